@@ -1,0 +1,56 @@
+#include "analysis/draft.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+bool loom_fail_to_write(GError **error, const char *path) {
+    const char *reason = g_strerror(errno ? errno : EIO);
+    return loom_fail(error, LOOM_ERROR_ENVIRONMENT, "cannot write %s: %s", path, reason);
+}
+
+/* A symbolic link stays one: the file that it points to is replaced. */
+static char *target_of(const char *path) {
+    char *real = realpath(path, NULL);
+    return real ? real : g_strdup(path);
+}
+
+char *loom_draft_begin(const char *path, GError **error) {
+    g_autofree char *target = target_of(path);
+    GStatBuf status;
+    bool exists = g_stat(target, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode)) {
+        g_set_error(error, LOOM_ERROR, LOOM_ERROR_ENVIRONMENT, "cannot write %s: %s", path,
+                    S_ISDIR(status.st_mode) ? g_strerror(EISDIR) : "it is not a regular file");
+        return NULL;
+    }
+    g_autofree char *draft = g_strconcat(target, ".part-XXXXXX", NULL);
+    errno = ENOENT;
+    int file = !*path || (exists && g_access(target, W_OK) != 0)
+                   ? -1
+                   : g_mkstemp_full(draft, O_RDWR, 0666);
+    if (file < 0) {
+        loom_fail_to_write(error, path);
+        return NULL;
+    }
+    close(file);
+    return g_steal_pointer(&draft);
+}
+
+bool loom_draft_publish(const char *draft, const char *path, GError **error) {
+    g_autofree char *target = target_of(path);
+    int file = g_open(draft, O_RDWR, 0);
+    bool published = (file >= 0 && fsync(file) == 0 && g_rename(draft, target) == 0) ||
+                     loom_fail_to_write(error, path);
+    if (file >= 0)
+        close(file);
+    if (!published)
+        loom_draft_discard(draft);
+    return published;
+}
+
+void loom_draft_discard(const char *draft) {
+    g_unlink(draft);
+}

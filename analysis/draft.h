@@ -1,0 +1,15 @@
+/* An output is written under a temporary name and renamed when it is whole, so that a failure never
+ * damages an earlier file or leaves half of a new one. */
+#pragma once
+
+#include "sim/error.h"
+
+/* Checks that `path` can be written, makes an empty file beside it, and returns that one's name. */
+char *loom_draft_begin(const char *path, GError **error);
+
+/* Both remove the draft. */
+bool loom_draft_publish(const char *draft, const char *path, GError **error);
+void loom_draft_discard(const char *draft);
+
+/* Sets an environment error for `path` from errno, and returns false. */
+bool loom_fail_to_write(GError **error, const char *path);

@@ -1,0 +1,21 @@
+/* Reads a result file. */
+#pragma once
+
+#include "sim/error.h"
+#include "sim/records.h"
+
+typedef struct loom_reader loom_reader;
+
+/* Whether it starts as HDF5 files do. */
+bool loom_is_hdf5_file(const char *path);
+
+loom_reader *loom_reader_open(const char *path, GError **error);
+void loom_reader_free(loom_reader *reader);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_reader, loom_reader_free)
+
+char *loom_reader_scenario(loom_reader *reader, GError **error);
+
+/* Passes every row of the table to the sink. Columns are matched by name; one that the file lacks
+ * reads as zero. */
+bool loom_reader_rows(loom_reader *reader, loom_table_id table, const loom_record_sink *sink,
+                      GError **error);

@@ -1,0 +1,117 @@
+#include "analysis/summary.h"
+
+#include <math.h>
+
+typedef struct {
+    loom_time end, in_steps, device, exposed_comm, in_collectives;
+    double collective_bytes, bus_bytes;
+} rank_tally;
+
+static void clear_job(void *job) {
+    g_array_unref(((loom_job_tally *)job)->ranks);
+}
+
+loom_summary *loom_summary_new(void) {
+    loom_summary *summary = g_new0(loom_summary, 1);
+    summary->nodes = g_array_new(FALSE, FALSE, sizeof(loom_node_row));
+    summary->ports = g_array_new(FALSE, FALSE, sizeof(loom_port_row));
+    summary->jobs = g_array_new(FALSE, FALSE, sizeof(loom_job_tally));
+    g_array_set_clear_func(summary->jobs, clear_job);
+    return summary;
+}
+
+void loom_summary_free(loom_summary *summary) {
+    g_array_unref(summary->nodes);
+    g_array_unref(summary->ports);
+    g_array_unref(summary->jobs);
+    loom_distribution_clear(&summary->fct);
+    loom_distribution_clear(&summary->slowdown);
+    g_free(summary);
+}
+
+static void take_step(loom_summary *summary, const loom_step_row *step) {
+    loom_job_tally *job = &g_array_index(summary->jobs, loom_job_tally, step->job);
+    if (step->rank >= job->ranks->len)
+        g_array_set_size(job->ranks, step->rank + 1);
+    rank_tally *rank = &g_array_index(job->ranks, rank_tally, step->rank);
+    rank->end = step->end_ps;
+    rank->in_steps += step->end_ps - step->start_ps;
+    rank->device += step->device_ps;
+    rank->exposed_comm += step->exposed_comm_ps;
+    rank->in_collectives += step->collective_ps;
+    rank->collective_bytes += (double)step->collective_bytes;
+    rank->bus_bytes += (double)step->bus_bytes;
+    job->step_rows++;
+    job->last_rank = step->rank; /* rows come in order of time */
+}
+
+static void take_flow(loom_summary *summary, const loom_flow_row *flow) {
+    summary->flows++;
+    summary->retransmits += flow->retransmits;
+    summary->timeouts += flow->timeouts;
+    summary->timeout_wait += (double)flow->timeout_wait_ps;
+    if (!flow->completed)
+        return;
+    g_array_index(summary->jobs, loom_job_tally, flow->job).bytes += flow->size_bytes;
+    loom_distribution_add(&summary->fct, (double)flow->fct_ps);
+    loom_distribution_add(&summary->slowdown, flow->slowdown);
+}
+
+static void take_port(loom_summary *summary, const loom_port_row *port) {
+    loom_port_row *total = &summary->total;
+    g_array_append_vals(summary->ports, port, 1);
+    total->tx_data_packets += port->tx_data_packets;
+    total->delivered_bytes += port->delivered_bytes;
+    total->max_queue_bytes = MAX(total->max_queue_bytes, port->max_queue_bytes);
+    total->ecn_marks += port->ecn_marks;
+    total->cnps_sent += port->cnps_sent;
+    total->pauses_sent += port->pauses_sent;
+    total->link_drops += port->link_drops;
+    total->buffer_drops += port->buffer_drops;
+    total->headroom_drops += port->headroom_drops;
+}
+
+void loom_summary_take(loom_summary *summary, loom_table_id table, const void *row) {
+    summary->digest += loom_row_digest(table, row);
+    if (table == LOOM_TABLE_FLOWS) {
+        take_flow(summary, row);
+    } else if (table == LOOM_TABLE_STEPS) {
+        take_step(summary, row);
+    } else if (table == LOOM_TABLE_PORTS) {
+        take_port(summary, row);
+    } else if (table == LOOM_TABLE_NODES) {
+        g_array_append_vals(summary->nodes, row, 1);
+    } else if (table == LOOM_TABLE_JOBS) {
+        loom_job_tally job = {.row = *(const loom_job_row *)row,
+                              .ranks = g_array_new(FALSE, TRUE, sizeof(rank_tally))};
+        g_array_append_val(summary->jobs, job);
+    }
+}
+
+const char *loom_status_name(loom_status status) {
+    static const char *const names[] = {"completed", "stopped", "stalled", "failed", "interrupted"};
+    return names[status];
+}
+
+static double per_second(double bytes, loom_time time) {
+    return bytes > 0 && time > 0 ? bytes / loom_seconds(time) : NAN;
+}
+
+loom_job_result loom_job_result_of(const loom_job_tally *job) {
+    if (job->step_rows < (uint64_t)job->row.ranks * job->row.steps)
+        return (loom_job_result){false, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+    const rank_tally *rank = &g_array_index(job->ranks, rank_tally, job->last_rank);
+    loom_time time = rank->end - job->row.start_ps, compute = rank->in_steps - rank->exposed_comm;
+    double steps = job->row.steps;
+    return (loom_job_result){
+        .finished = true,
+        .time = (double)time,
+        .step_time = (double)time / steps,
+        .compute = (double)compute / steps,
+        .host = (double)(compute - rank->device) / steps,
+        .exposed_comm = (double)(time - compute) / steps,
+        .algorithm_bandwidth = per_second(rank->collective_bytes, rank->in_collectives),
+        .bus_bandwidth = per_second(rank->bus_bytes, rank->in_collectives),
+        .goodput = per_second((double)job->bytes, time),
+    };
+}

@@ -1,0 +1,62 @@
+/* What a run comes to, worked out from its records as they stream by. */
+#pragma once
+
+#include "analysis/distribution.h"
+#include "sim/records.h"
+
+typedef enum {
+    LOOM_COMPLETED,
+    LOOM_STOPPED,
+    LOOM_STALLED,
+    LOOM_FAILED,
+    LOOM_INTERRUPTED
+} loom_status;
+
+typedef struct {
+    loom_status status;
+    loom_time sim_time;
+    double wall_seconds;
+} loom_outcome;
+
+typedef struct {
+    loom_job_row row;
+    uint64_t step_rows;
+    GArray *ranks; /* each one's sums */
+    uint32_t last_rank;
+    int64_t bytes;
+} loom_job_tally;
+
+/* A job, seen from the rank that finishes last. Times are picoseconds a step, except `time`. */
+typedef struct {
+    bool finished;
+    double time, step_time, compute, host, exposed_comm;
+    double algorithm_bandwidth, bus_bandwidth; /* bytes a second; NAN without collectives */
+    double goodput;                            /* all ranks' payload, in bytes a second */
+} loom_job_result;
+
+typedef struct {
+    loom_outcome outcome;
+    uint64_t digest;
+    GArray *nodes, *ports, *jobs; /* of loom_node_row, loom_port_row, loom_job_tally */
+    int64_t flows, retransmits, timeouts;
+    double timeout_wait; /* picoseconds, summed over queue pairs */
+    loom_distribution fct, slowdown;
+    loom_port_row total; /* sums over all ports, but the largest max_queue_bytes */
+} loom_summary;
+
+loom_summary *loom_summary_new(void);
+void loom_summary_free(loom_summary *summary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_summary, loom_summary_free)
+
+void loom_summary_take(loom_summary *summary, loom_table_id table, const void *row);
+
+const char *loom_status_name(loom_status status);
+loom_job_result loom_job_result_of(const loom_job_tally *job);
+
+static inline int64_t loom_port_drops(const loom_port_row *port) {
+    return port->link_drops + port->buffer_drops + port->headroom_drops;
+}
+
+/* summary_text.c and summary_json.c. `file` is the saved result's name, or NULL. */
+char *loom_summary_text(loom_summary *summary, const char *file);
+char *loom_summary_json(loom_summary *summary, const char *file);

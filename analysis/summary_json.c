@@ -1,0 +1,95 @@
+/* The summary for scripts. What a run did not measure is null. */
+#include "analysis/summary.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+
+#define SECOND ((double)LOOM_SECOND)
+
+static json_t *number(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *describe_distribution(loom_distribution *values, double unit) {
+    static const struct {
+        const char *key;
+        double fraction;
+    } quantiles[] = {{"p50", 0.5}, {"p95", 0.95}, {"p99", 0.99}, {"p999", 0.999}};
+    bool any = values->count > 0;
+    json_t *object = json_object();
+    json_object_set_new(object, "min", number(any ? values->min / unit : NAN));
+    json_object_set_new(object, "mean",
+                        number(any ? values->sum / (double)values->count / unit : NAN));
+    for (size_t i = 0; i < G_N_ELEMENTS(quantiles); i++)
+        json_object_set_new(
+            object, quantiles[i].key,
+            number(any ? loom_distribution_quantile(values, quantiles[i].fraction) / unit : NAN));
+    json_object_set_new(object, "max", number(any ? values->max / unit : NAN));
+    return object;
+}
+
+static void put_count(json_t *object, const char *key, int64_t count) {
+    json_object_set_new(object, key, json_integer(count));
+}
+
+static json_t *describe_job(const loom_job_tally *job) {
+    loom_job_result result = loom_job_result_of(job);
+    json_t *object = json_pack("{ss ss sb}", "name", job->row.name, "kind", job->row.kind,
+                               "finished", result.finished);
+    put_count(object, "ranks", job->row.ranks);
+    put_count(object, "steps", job->row.steps);
+    json_object_set_new(object, "time_s", number(result.time / SECOND));
+    json_object_set_new(object, "step_time_s", number(result.step_time / SECOND));
+    json_object_set_new(object, "compute_s", number(result.compute / SECOND));
+    json_object_set_new(object, "host_s", number(result.host / SECOND));
+    json_object_set_new(object, "exposed_comm_s", number(result.exposed_comm / SECOND));
+    json_object_set_new(object, "algbw_GBps", number(result.algorithm_bandwidth / 1e9));
+    json_object_set_new(object, "busbw_GBps", number(result.bus_bandwidth / 1e9));
+    json_object_set_new(object, "goodput_GBps", number(result.goodput / 1e9));
+    return object;
+}
+
+static json_t *describe_flows(loom_summary *summary) {
+    json_t *object = json_object();
+    put_count(object, "count", summary->flows);
+    put_count(object, "completed", (int64_t)summary->fct.count);
+    put_count(object, "bytes", summary->total.delivered_bytes);
+    json_object_set_new(object, "fct_s", describe_distribution(&summary->fct, SECOND));
+    json_object_set_new(object, "slowdown", describe_distribution(&summary->slowdown, 1));
+    return object;
+}
+
+static json_t *describe_network(const loom_summary *summary) {
+    const loom_port_row *total = &summary->total;
+    json_t *object = json_object();
+    put_count(object, "data_packet_hops", total->tx_data_packets);
+    put_count(object, "drops", loom_port_drops(total));
+    put_count(object, "link_drops", total->link_drops);
+    put_count(object, "buffer_drops", total->buffer_drops);
+    put_count(object, "headroom_drops", total->headroom_drops);
+    put_count(object, "retransmits", summary->retransmits);
+    put_count(object, "timeouts", summary->timeouts);
+    json_object_set_new(object, "timeout_wait_s", number(summary->timeout_wait / SECOND));
+    put_count(object, "ecn_marks", total->ecn_marks);
+    put_count(object, "cnps", total->cnps_sent);
+    put_count(object, "pfc_pauses", total->pauses_sent);
+    put_count(object, "max_queue_bytes", total->max_queue_bytes);
+    return object;
+}
+
+char *loom_summary_json(loom_summary *summary, const char *file) {
+    g_autofree char *digest = g_strdup_printf("%016" PRIx64, summary->digest);
+    g_autofree char *name = file ? g_utf8_make_valid(file, -1) : NULL;
+    json_t *jobs = json_array();
+    for (guint i = 0; i < summary->jobs->len; i++)
+        json_array_append_new(jobs, describe_job(&g_array_index(summary->jobs, loom_job_tally, i)));
+    json_t *all =
+        json_pack("{ss ss sf sf ss? so so so}", "status", loom_status_name(summary->outcome.status),
+                  "digest", digest, "sim_time_s", loom_seconds(summary->outcome.sim_time),
+                  "wall_time_s", summary->outcome.wall_seconds, "result_file", name, "jobs", jobs,
+                  "flows", describe_flows(summary), "network", describe_network(summary));
+    g_autofree char *text = json_dumps(all, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
+    json_decref(all);
+    return g_strconcat(text, "\n", NULL);
+}

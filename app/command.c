@@ -1,0 +1,35 @@
+#include "app/command.h"
+
+#include <glib/gstdio.h>
+#include <string.h>
+
+GStrv loom_parse_options(const loom_command *command, char **arguments, const GOptionEntry *options,
+                         guint least, guint most, GError **error) {
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_auto(GStrv) operands = NULL;
+    const GOptionEntry rest[] = {
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, NULL}, {0}};
+    g_option_context_set_help_enabled(context, FALSE);
+    g_option_context_add_main_entries(context, options, NULL);
+    g_option_context_add_main_entries(context, rest, NULL);
+    g_auto(GStrv) copy = g_strdupv(arguments);
+    g_autoptr(GError) problem = NULL;
+    if (g_option_context_parse_strv(context, &copy, &problem)) {
+        guint count = operands ? g_strv_length(operands) : 0;
+        if (count >= least && count <= most)
+            return operands ? g_steal_pointer(&operands) : g_new0(char *, 1);
+        problem = g_error_new_literal(LOOM_ERROR, LOOM_ERROR_INPUT,
+                                      count < least ? "expected a file" : "too many arguments");
+    }
+    g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT, "%s\n%.*s", problem->message,
+                (int)strcspn(command->help, "\n"), command->help);
+    return NULL;
+}
+
+bool loom_check_distinct(const char *input, const char *output, GError **error) {
+    GStatBuf in, out;
+    bool same = output && g_stat(input, &in) == 0 && g_stat(output, &out) == 0 &&
+                in.st_dev == out.st_dev && in.st_ino == out.st_ino;
+    return !same || loom_fail(error, LOOM_ERROR_INPUT,
+                              "-o %s would replace the input: expected another name", output);
+}

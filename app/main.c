@@ -1,0 +1,60 @@
+#include "analysis/draft.h"
+#include "app/command.h"
+#include "scenario/setting.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+static const loom_command *const commands[] = {&loom_run_command, &loom_params_command,
+                                               &loom_export_command};
+
+static void print_usage(FILE *out) {
+    fputs("loomsim simulates AI training fabrics, packet by packet.\n\n", out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  loomsim %-8s %s\n", commands[i]->name, commands[i]->purpose);
+    fputs("\nFor more, try `loomsim COMMAND --help`.\n", out);
+}
+
+static bool asks_for_help(char **arguments) {
+    return g_strv_contains((const char *const *)arguments, "--help") ||
+           g_strv_contains((const char *const *)arguments, "-h");
+}
+
+static int dispatch(char **arguments, GError **error) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        g_ptr_array_add(names, (char *)commands[i]->name);
+        if (strcmp(arguments[0], commands[i]->name) != 0)
+            continue;
+        if (!asks_for_help(arguments))
+            return commands[i]->run(arguments, error);
+        fputs(commands[i]->help, stdout);
+        return 0;
+    }
+    if (strcmp(arguments[0], "--version") == 0)
+        puts("loomsim " LOOM_VERSION);
+    else if (strcmp(arguments[0], "help") == 0 || asks_for_help(arguments))
+        print_usage(stdout);
+    else
+        g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT,
+                    "unknown command \"%s\"; did you mean \"%s\"? See `loomsim --help`.",
+                    arguments[0], loom_nearest(arguments[0], names));
+    return 0;
+}
+
+int main(int count, char **arguments) {
+    if (count < 2) {
+        print_usage(stderr);
+        return LOOM_ERROR_INPUT;
+    }
+    signal(SIGXFSZ, SIG_IGN); /* a size limit then shows as a failed write */
+    g_autoptr(GError) error = NULL;
+    int status = dispatch(arguments + 1, &error);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !error)
+        loom_fail_to_write(&error, "to standard output");
+    if (!error)
+        return status;
+    fprintf(stderr, "loomsim: %s\n", error->message);
+    return error->code;
+}

@@ -1,0 +1,15 @@
+/* A progress bar on standard error, if that is a terminal. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    bool enabled, shown;
+    int64_t started, next_draw; /* wall-clock microseconds */
+} loom_progress;
+
+loom_progress loom_progress_start(void);
+bool loom_progress_is_due(const loom_progress *progress);
+void loom_progress_draw(loom_progress *progress, double fraction, double simulated_ps);
+void loom_progress_erase(loom_progress *progress);

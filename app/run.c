@@ -1,0 +1,179 @@
+#include "analysis/reader.h"
+#include "analysis/writer.h"
+#include "app/command.h"
+#include "app/progress.h"
+#include "app/simulation.h"
+#include "scenario/file.h"
+#include "scenario/syntax.h"
+#include "sim/crew.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { MOST_THREADS = 256, MOST_THREADS_UNASKED = 16, SIGNAL_EXIT_BASE = 128 };
+
+typedef struct {
+    GStrv assignments;
+    char *output;
+    gboolean json, verify, force_threads;
+    gint threads;
+} run_flags;
+
+static void clear_flags(run_flags *flags) {
+    g_strfreev(flags->assignments);
+    g_free(flags->output);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run_flags, clear_flags)
+
+/* The program's only mutable global: a signal handler can reach nothing else. */
+static atomic_int caught_signal;
+
+static void catch_signal(int number) {
+    caught_signal = number;
+}
+
+static void catch_interruptions(void) {
+    struct sigaction action = {.sa_handler = catch_signal, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+typedef struct {
+    loom_summary *summary;
+    loom_writer *writer; /* or NULL */
+    const loom_record_config *wanted;
+} destination;
+
+static void take_row(void *context, loom_table_id table, const void *row) {
+    const destination *to = context;
+    loom_summary_take(to->summary, table, row);
+    if (to->writer && (table != LOOM_TABLE_FLOWS || to->wanted->flow_table) &&
+        (table != LOOM_TABLE_OPERATIONS || to->wanted->operation_table))
+        loom_writer_take(to->writer, table, row);
+}
+
+static bool simulate(loom_simulation *simulation, destination *to, GError **error) {
+    const loom_record_sink sink = {take_row, to};
+    loom_progress progress = loom_progress_start();
+    bool sound = true;
+    loom_simulation_start(simulation, &sink);
+    while (sound && !simulation->ended && !caught_signal) {
+        sound = loom_simulation_advance(simulation, &sink, error) &&
+                (!to->writer || loom_writer_check(to->writer, error));
+        if (loom_progress_is_due(&progress))
+            loom_progress_draw(&progress, loom_simulation_progress(simulation),
+                               (double)simulation->kernel->now);
+    }
+    loom_progress_erase(&progress);
+    return sound && loom_simulation_conclude(simulation, &sink, error);
+}
+
+static loom_scenario *load(const loom_schema *schema, const char *path, const run_flags *flags,
+                           GError **error) {
+    g_autofree char *text = NULL;
+    if (loom_is_hdf5_file(path)) {
+        g_autoptr(loom_reader) reader = loom_reader_open(path, error);
+        text = reader ? loom_reader_scenario(reader, error) : NULL;
+    } else if (loom_check_distinct(path, flags->output, error)) {
+        text = loom_read_text(path, error);
+    }
+    return text ? loom_scenario_load(schema, text, path, (const char *const *)flags->assignments,
+                                     error)
+                : NULL;
+}
+
+static void print_warnings(loom_scenario *scenario, const run_flags *flags, bool from_result) {
+    const loom_setting *record = loom_setting_find(scenario->root, "record");
+    if (record->source && !flags->output && !from_result)
+        loom_warn(scenario, record, "has no effect without -o FILE.h5");
+    for (guint i = 0; i < scenario->warnings->len; i++)
+        fprintf(stderr, "loomsim: warning: %s\n", (char *)scenario->warnings->pdata[i]);
+    if (flags->verify && (flags->threads > 1 || flags->force_threads))
+        fputs("loomsim: warning: --verify runs on one thread\n", stderr);
+}
+
+/* Part of a run never takes the place of an earlier result. */
+static char *final_name(const char *output, loom_status status) {
+    if (status != LOOM_INTERRUPTED || !g_file_test(output, G_FILE_TEST_EXISTS))
+        return g_strdup(output);
+    size_t stem = strlen(output) - (g_str_has_suffix(output, ".h5") ? 3 : 0);
+    return g_strdup_printf("%.*s.interrupted.h5", (int)stem, output);
+}
+
+static int report(const loom_simulation *simulation, const destination *to, const run_flags *flags,
+                  GError **error) {
+    loom_status status = simulation->outcome.status;
+    g_autofree char *file = to->writer ? final_name(flags->output, status) : NULL;
+    bool saved = to->writer && loom_writer_finish(to->writer, to->summary, file, error);
+    g_autofree char *text =
+        (flags->json ? loom_summary_json : loom_summary_text)(to->summary, saved ? file : NULL);
+    fputs(text, stdout);
+    if (!*error && (status == LOOM_STALLED || status == LOOM_FAILED)) {
+        g_autofree char *reason = loom_simulation_explain(simulation);
+        g_set_error_literal(error, LOOM_ERROR, LOOM_ERROR_JOB, reason);
+    }
+    return status == LOOM_INTERRUPTED ? SIGNAL_EXIT_BASE + caught_signal : 0;
+}
+
+static int run_file(const char *path, const run_flags *flags, GError **error) {
+    int64_t started = g_get_monotonic_time();
+    uint32_t cores = loom_usable_cores();
+    loom_run_options options = {.threads = flags->threads ? (uint32_t)flags->threads
+                                                          : MIN(cores, MOST_THREADS_UNASKED),
+                                .force_threads = flags->force_threads,
+                                .verify = flags->verify};
+    g_autoptr(loom_schema) schema = loom_full_schema();
+    g_autoptr(loom_scenario) scenario = load(schema, path, flags, error);
+    g_autoptr(loom_simulation) simulation =
+        scenario ? loom_simulation_new(scenario, options, error) : NULL;
+    if (!simulation)
+        return 0;
+    print_warnings(scenario, flags, loom_is_hdf5_file(path));
+
+    catch_interruptions();
+    g_autofree char *resolved = loom_write_settings(scenario->root);
+    g_autoptr(loom_writer) writer =
+        flags->output ? loom_writer_open(flags->output, resolved, error) : NULL;
+    g_autoptr(loom_summary) summary = loom_summary_new();
+    destination to = {summary, writer, &simulation->probes->config};
+    if (*error || !simulate(simulation, &to, error))
+        return 0;
+    summary->outcome = simulation->outcome;
+    summary->outcome.wall_seconds = (double)(g_get_monotonic_time() - started) / G_USEC_PER_SEC;
+    return report(simulation, &to, flags, error);
+}
+
+static int run(char **arguments, GError **error) {
+    g_auto(run_flags) flags = {0};
+    const GOptionEntry options[] = {
+        {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags.assignments, NULL, NULL},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &flags.output, NULL, NULL},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &flags.json, NULL, NULL},
+        {"threads", 0, 0, G_OPTION_ARG_INT, &flags.threads, NULL, NULL},
+        {"force-threads", 0, 0, G_OPTION_ARG_NONE, &flags.force_threads, NULL, NULL},
+        {"verify", 0, 0, G_OPTION_ARG_NONE, &flags.verify, NULL, NULL},
+        {0}};
+    g_auto(GStrv) operands = loom_parse_options(&loom_run_command, arguments, options, 1, 1, error);
+    if (operands && (flags.threads < 0 || flags.threads > MOST_THREADS))
+        g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT, "--threads %d: expected 1 to %d",
+                    flags.threads, MOST_THREADS);
+    return !operands || *error ? 0 : run_file(operands[0], &flags, error);
+}
+
+const loom_command loom_run_command = {
+    "run", "Simulate a scenario",
+    "Usage: loomsim run SCENARIO [--set KEY=VALUE]... [-o RESULT.h5] [--json] [--threads N] "
+    "[--verify]\n"
+    "\n"
+    "SCENARIO is a scenario file, or a result file whose run is to be repeated.\n"
+    "\n"
+    "  --set KEY=VALUE   Change a setting; see `loomsim params`\n"
+    "  -o RESULT.h5      Save the results\n"
+    "  --json            Print the summary as JSON\n"
+    "  --threads N       Use up to N threads (default: the cores, up to 16). Results do not "
+    "change\n"
+    "  --force-threads   Use them all for every window, however small; for testing\n"
+    "  --verify          Run on the slow checking kernel, which must give the same digest\n",
+    run};

@@ -1,0 +1,169 @@
+#include "app/simulation.h"
+
+#include "topologies/overrides.h"
+#include "workloads/job.h"
+
+#define LOOM_CONFIG loom_run_config
+static const loom_param params[] = {
+    {LOOM_KEY(seed), LOOM_RANGE(COUNT, "0", "9223372036854775806"), .fallback = "1",
+     .help = "Decides every random draw: paths, marks, losses, ties and traffic."},
+    {LOOM_KEY(stop_time), LOOM_RANGE(TIME, "1ps", "30d"), .keyword = "never", .fallback = "never",
+     .help = "Simulated time at which to stop, finished or not."},
+    {LOOM_KEY(stall_time), LOOM_RANGE(TIME, "1us", "30d"), .fallback = "1s",
+     .help = "A run has stalled after this long with no new byte delivered and no compute, start "
+             "or retry pending."},
+    {LOOM_KEY(notice_delay), LOOM_RANGE(TIME, "1ns", "1s"), .fallback = "2us",
+     .help = "Time for word to pass between hosts off the network. The barrier between steps of "
+             "flows takes two."},
+    {0}};
+
+loom_schema *loom_full_schema(void) {
+    loom_schema *schema = loom_schema_new();
+    loom_schema_add(schema, "", params);
+    loom_scenario_declare(schema);
+    loom_topology_declare(schema);
+    loom_fabric_declare(schema);
+    loom_workload_declare(schema);
+    loom_probes_declare(schema);
+    return schema;
+}
+
+static bool assemble(loom_simulation *self, loom_scenario *scenario, GError **error) {
+    if (!loom_read(scenario->root, params, &self->config, error))
+        return false;
+    uint64_t seed = (uint64_t)self->config.seed;
+    self->graph = loom_topology_build(scenario->root, error);
+    self->overrides = self->graph ? loom_overrides_apply(scenario->root, self->graph, error) : NULL;
+    if (!self->overrides)
+        return false;
+    self->routes = loom_routes_new(self->graph);
+    self->jobs = loom_workload_build(scenario, self->graph, self->routes, seed, error);
+    if (!self->jobs)
+        return false;
+
+    loom_fabric_plan plan = {.scenario = scenario,
+                             .graph = self->graph,
+                             .routes = self->routes,
+                             .overrides = self->overrides,
+                             .seed = seed,
+                             .job_count = self->jobs->len,
+                             .eager_timers = self->options.verify};
+    for (guint i = 0; i < self->jobs->len; i++) {
+        const loom_job *job = self->jobs->pdata[i];
+        plan.has_connections |= job->program != NULL;
+        self->planned_bytes += job->planned_bytes * (double)job->steps;
+    }
+    self->fabric = loom_fabric_new(&plan, error);
+    self->probes = self->fabric ? loom_probes_new(scenario->root, self->fabric, error) : NULL;
+    return self->probes != NULL;
+}
+
+loom_simulation *loom_simulation_new(loom_scenario *scenario, loom_run_options options,
+                                     GError **error) {
+    g_autoptr(loom_simulation) self = g_new0(loom_simulation, 1);
+    self->options = options;
+    if (!assemble(self, scenario, error))
+        return NULL;
+    loom_scenario_warn_of_unused(scenario);
+    return g_steal_pointer(&self);
+}
+
+void loom_simulation_free(loom_simulation *self) {
+    if (self->kernel)
+        self->kernel->free(self->kernel);
+    g_clear_pointer(&self->probes, loom_probes_free);
+    g_clear_pointer(&self->fabric, loom_fabric_free);
+    g_clear_pointer(&self->jobs, g_ptr_array_unref);
+    g_clear_pointer(&self->routes, loom_routes_free);
+    g_clear_pointer(&self->overrides, g_array_unref);
+    g_clear_pointer(&self->graph, loom_graph_free);
+    g_free(self);
+}
+
+static void place(void *fabric, uint32_t host, loom_client *client) {
+    loom_server_admit(loom_fabric_server(fabric, host), client);
+}
+
+void loom_simulation_start(loom_simulation *self, const loom_record_sink *sink) {
+    loom_fabric_record_layout(self->fabric, sink);
+    for (guint i = 0; i < self->jobs->len; i++) {
+        loom_job_row row = loom_job_launch(self->jobs->pdata[i], place, self->fabric);
+        sink->take(sink->context, LOOM_TABLE_JOBS, &row);
+    }
+    loom_kernel_config config = {.nodes = self->fabric->nodes,
+                                 .node_count = self->fabric->node_count,
+                                 .lookahead = loom_fabric_lookahead(self->fabric),
+                                 .notice_delay = self->config.notice_delay,
+                                 .threads = self->options.threads,
+                                 .force_threads = self->options.force_threads};
+    self->kernel =
+        self->options.verify ? loom_heap_kernel_new(&config) : loom_windowed_kernel_new(&config);
+}
+
+static loom_time last_instant(const loom_simulation *self) {
+    return self->config.stop_time == LOOM_AUTO ? LOOM_HORIZON : self->config.stop_time;
+}
+
+/* The times of these checks follow from the models' state alone, so both kernels end alike. */
+static void check_for_end(loom_simulation *self) {
+    loom_time now = self->kernel->now;
+    loom_fabric_state state = loom_fabric_survey(self->fabric);
+    self->next_check = MIN(state.busy_until + self->config.stall_time, last_instant(self));
+    bool stuck = state.busy_until + self->config.stall_time <= now ||
+                 (!state.has_messages && state.busy_until < now);
+    self->ended = state.finished || stuck || now == last_instant(self);
+    if (state.finished)
+        self->outcome = (loom_outcome){.status = LOOM_COMPLETED, .sim_time = state.busy_until};
+    else if (state.failed || now == LOOM_HORIZON)
+        self->outcome =
+            (loom_outcome){.status = LOOM_FAILED, .sim_time = MIN(state.busy_until, now)};
+    else
+        self->outcome =
+            (loom_outcome){.status = stuck ? LOOM_STALLED : LOOM_STOPPED, .sim_time = now};
+}
+
+bool loom_simulation_advance(loom_simulation *self, const loom_record_sink *sink, GError **error) {
+    loom_kernel *kernel = self->kernel;
+    if (!kernel->advance(kernel, MIN(self->next_check, self->probes->due), error))
+        return false;
+    loom_kernel_drain_records(kernel, sink);
+    if (kernel->now == self->probes->due)
+        loom_probes_sample(self->probes, kernel->next(kernel), sink);
+    if (kernel->now == self->next_check)
+        check_for_end(self);
+    return true;
+}
+
+bool loom_simulation_conclude(loom_simulation *self, const loom_record_sink *sink, GError **error) {
+    loom_kernel *kernel = self->kernel;
+    if (!self->ended)
+        self->outcome = (loom_outcome){.status = LOOM_INTERRUPTED, .sim_time = kernel->now};
+    loom_fabric_record_totals(self->fabric, kernel->now);
+    loom_kernel_drain_records(kernel, sink);
+    return !self->options.verify ||
+           loom_fabric_check_bytes(self->fabric, loom_heap_kernel_bytes_in_flight(kernel), error);
+}
+
+double loom_simulation_progress(const loom_simulation *self) {
+    double bytes = (double)loom_fabric_delivered_bytes(self->fabric) / MAX(self->planned_bytes, 1);
+    double time = (double)self->kernel->now / (double)last_instant(self);
+    return MIN(MAX(bytes, time), 1);
+}
+
+char *loom_simulation_explain(const loom_simulation *self) {
+    GString *text = g_string_new(NULL);
+    if (self->kernel->now == LOOM_HORIZON)
+        return g_string_free(
+            g_string_append(text,
+                            "the run failed: it passed the limit of 30 days of simulated time"),
+            FALSE);
+    if (self->outcome.status == LOOM_FAILED)
+        g_string_append(text, "the job failed:");
+    else
+        g_string_printf(text, "the run stalled, with no progress after %s:",
+                        loom_show_time((double)loom_fabric_survey(self->fabric).busy_until).text);
+    g_autoptr(GPtrArray) lines = loom_fabric_explain(self->fabric, self->kernel->now);
+    for (guint i = 0; i < lines->len; i++)
+        g_string_append_printf(text, "\n  %s", (char *)lines->pdata[i]);
+    return g_string_free(text, FALSE);
+}

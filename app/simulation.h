@@ -1,0 +1,56 @@
+/* One run: assembled from a scenario, then driven to its end. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "models/probes.h"
+#include "sim/kernel.h"
+
+typedef struct {
+    uint32_t threads;
+    bool force_threads, verify;
+} loom_run_options;
+
+typedef struct {
+    int64_t seed;
+    loom_time stop_time, stall_time, notice_delay;
+} loom_run_config;
+
+typedef struct {
+    loom_run_options options;
+    loom_run_config config;
+    loom_graph *graph;
+    GArray *overrides;
+    loom_routes *routes;
+    GPtrArray *jobs;
+    loom_fabric *fabric;
+    loom_probes *probes;
+    loom_kernel *kernel;
+    double planned_bytes;
+
+    loom_time next_check; /* for the end, or a stall */
+    bool ended;
+    loom_outcome outcome;
+} loom_simulation;
+
+/* Every key of a scenario. */
+loom_schema *loom_full_schema(void);
+
+/* The scenario must outlive it. */
+loom_simulation *loom_simulation_new(loom_scenario *scenario, loom_run_options options,
+                                     GError **error);
+void loom_simulation_free(loom_simulation *simulation);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_simulation, loom_simulation_free)
+
+/* Start once, advance until `ended` (a few milliseconds' work each time), then conclude. Concluding
+ * before the end marks the run as interrupted. Errors are broken invariants. */
+void loom_simulation_start(loom_simulation *simulation, const loom_record_sink *sink);
+bool loom_simulation_advance(loom_simulation *simulation, const loom_record_sink *sink,
+                             GError **error);
+bool loom_simulation_conclude(loom_simulation *simulation, const loom_record_sink *sink,
+                              GError **error);
+
+/* From 0 to 1. */
+double loom_simulation_progress(const loom_simulation *simulation);
+
+/* Why a stalled or failed run did not finish. */
+char *loom_simulation_explain(const loom_simulation *simulation);

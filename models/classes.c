@@ -1,0 +1,62 @@
+#include "models/classes.h"
+
+enum { LEAST_QUANTUM = 4096 };
+
+typedef struct {
+    const char *name;
+    loom_numbers dscp;
+    bool lossless, strict;
+    int64_t weight;
+} class_config;
+
+#define LOOM_CONFIG class_config
+const loom_param loom_class_params[] = {
+    {LOOM_KEY(name), .type = LOOM_PARAM_TEXT, .fallback = "", .help = "A name for --set to use."},
+    {LOOM_KEY(dscp), .type = LOOM_PARAM_NUMBERS, LOOM_RANGE(COUNT, "0", "63"), .fallback = "",
+     .help = "DSCP values of this class. Those that no class lists go to the first."},
+    {LOOM_KEY(lossless), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help = "Whether PFC protects the class."},
+    {LOOM_KEY(strict), .type = LOOM_PARAM_FLAG, .fallback = "false",
+     .help = "Whether it goes before all weighted classes, and before strict ones listed earlier."},
+    {LOOM_KEY(weight), LOOM_RANGE(COUNT, "1", "1000"), .fallback = "1", .only_if = "strict = false",
+     .help = "Its share of a link's bytes among the weighted classes."},
+    {0}};
+
+static bool claim_dscp(loom_classes *classes, uint64_t *claimed, const loom_setting *entry,
+                       loom_numbers dscp, GError **error) {
+    for (size_t i = 0; i < dscp.count; i++) {
+        if (*claimed >> dscp.at[i] & 1)
+            return loom_refuse(error, loom_setting_find(entry, "dscp"),
+                               "DSCP %d is listed twice: expected one class for it",
+                               (int)dscp.at[i]);
+        *claimed |= UINT64_C(1) << dscp.at[i];
+        classes->of_dscp[dscp.at[i]] = classes->count;
+    }
+    return true;
+}
+
+bool loom_classes_read(loom_setting *list, bool pfc_enabled, loom_classes *classes,
+                       GError **error) {
+    guint count = loom_groups_count(list), weighted = 0;
+    if (count < 1 || count > LOOM_MOST_CLASSES)
+        return loom_refuse(error, list, "expected 1 to %d classes; got %u", LOOM_MOST_CLASSES,
+                           count);
+    uint64_t claimed = 0;
+    int64_t least_weight = INT64_MAX;
+    for (*classes = (loom_classes){0}; classes->count < count; classes->count++) {
+        loom_setting *entry = loom_groups_at(list, classes->count);
+        class_config config = {0};
+        if (!loom_read(entry, loom_class_params, &config, error) ||
+            !claim_dscp(classes, &claimed, entry, config.dscp, error))
+            return false;
+        classes->lossless |= (uint8_t)((config.lossless && pfc_enabled) << classes->count);
+        classes->strict |= (uint8_t)(config.strict << classes->count);
+        classes->quantum[classes->count] = config.weight * LEAST_QUANTUM;
+        weighted += !config.strict;
+        least_weight = config.strict ? least_weight : MIN(least_weight, config.weight);
+    }
+    classes->contested = weighted > 1;
+    for (guint i = 0; i < count; i++)
+        classes->quantum[i] /= least_weight;
+    return true;
+}

@@ -1,0 +1,122 @@
+#include "models/fabric.h"
+
+static uint32_t port_count(const loom_fabric *fabric, uint32_t node) {
+    return loom_graph_ports(fabric->blueprint.graph, node);
+}
+
+loom_time loom_fabric_lookahead(const loom_fabric *fabric) {
+    loom_time least = LOOM_NEVER;
+    for (uint32_t node = 0; node < fabric->node_count; node++)
+        for (uint32_t port = 0; port < port_count(fabric, node); port++) {
+            loom_time own = loom_port_lookahead(loom_fabric_port(fabric, node, port));
+            least = MIN(least, own);
+        }
+    return least;
+}
+
+loom_fabric_state loom_fabric_survey(const loom_fabric *fabric) {
+    loom_fabric_state state = {.finished = true};
+    for (uint32_t host = 0; host < fabric->host_count; host++) {
+        const loom_server *server = loom_fabric_server(fabric, host);
+        state.busy_until = MAX(state.busy_until, server->host.busy_until);
+        for (uint32_t job = 0; job < server->job_count; job++)
+            state.finished &= !server->clients[job] || server->clients[job]->finished;
+        const loom_qp *qp;
+        TAILQ_FOREACH (qp, &server->nic.qps, listing) {
+            state.failed |= qp->failed;
+            state.has_messages |= qp->oldest != NULL;
+            if (qp->deadline != LOOM_NEVER)
+                state.busy_until = MAX(state.busy_until, qp->deadline);
+        }
+    }
+    return state;
+}
+
+int64_t loom_fabric_delivered_bytes(const loom_fabric *fabric) {
+    int64_t bytes = 0;
+    for (uint32_t host = 0; host < fabric->host_count; host++)
+        bytes += loom_fabric_server(fabric, host)->nic.delivered_bytes;
+    return bytes;
+}
+
+void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink *sink) {
+    const loom_graph *graph = fabric->blueprint.graph;
+    g_autofree loom_link_row *links = g_new0(loom_link_row, graph->link_count);
+    for (uint32_t node = 0; node < fabric->node_count; node++) {
+        loom_node_row row = {.node = node, .ports = port_count(fabric, node)};
+        loom_copy_text(row.name, sizeof row.name, loom_graph_name(graph, node));
+        loom_copy_text(row.tier, sizeof row.tier,
+                       loom_tier_name(loom_graph_vertex(graph, node)->tier));
+        if (node >= fabric->host_count) {
+            row.buffer_bytes = ((const loom_switch *)fabric->nodes[node])->buffer_size;
+            row.shared_pool_bytes = ((const loom_switch *)fabric->nodes[node])->buffer.pool;
+        }
+        sink->take(sink->context, LOOM_TABLE_NODES, &row);
+        for (uint32_t port = 0; port < row.ports; port++) {
+            const loom_edge *edge = loom_graph_edge(graph, node, port);
+            if (node < edge->peer)
+                links[edge->link] = (loom_link_row){edge->link,
+                                                    node,
+                                                    port,
+                                                    edge->peer,
+                                                    edge->peer_port,
+                                                    edge->cable.rate,
+                                                    edge->cable.delay,
+                                                    edge->cable.loss};
+        }
+    }
+    for (uint32_t link = 0; link < graph->link_count; link++)
+        sink->take(sink->context, LOOM_TABLE_LINKS, &links[link]);
+}
+
+void loom_fabric_record_totals(loom_fabric *fabric, loom_time now) {
+    for (uint32_t id = 0; id < fabric->node_count; id++) {
+        fabric->nodes[id]->now = now;
+        loom_nic *nic = id < fabric->host_count ? &loom_fabric_server(fabric, id)->nic : NULL;
+        if (nic)
+            loom_sender_record_unfinished(nic);
+        for (uint32_t port = 0; port < port_count(fabric, id); port++) {
+            loom_port_row *row = loom_node_record(fabric->nodes[id], LOOM_TABLE_PORTS);
+            *row = loom_port_totals(loom_fabric_port(fabric, id, port), now);
+            row->delivered_bytes = nic ? nic->delivered_bytes : 0;
+        }
+    }
+}
+
+static int64_t queued_wire_bytes(const loom_switch *self) {
+    int64_t bytes = 0;
+    for (uint32_t i = 0; i < self->port_count * self->class_count; i++) {
+        const loom_fifo *fifo = &self->queues[i].packets;
+        for (loom_packet *packet = fifo->head; packet; packet = loom_fifo_after(fifo, packet))
+            bytes += packet->wire_bytes;
+    }
+    return bytes;
+}
+
+bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GError **error) {
+    int64_t on_links = 0, unacknowledged = 0;
+    for (uint32_t id = 0; id < fabric->node_count; id++) {
+        int64_t sent = 0;
+        for (uint32_t i = 0; i < port_count(fabric, id); i++) {
+            const loom_port *port = loom_fabric_port(fabric, id, i);
+            sent += port->tx_bytes;
+            on_links += port->tx_bytes - port->detail->lost_bytes;
+        }
+        if (id < fabric->host_count) {
+            const loom_nic *nic = &loom_fabric_server(fabric, id)->nic;
+            on_links -= nic->received_bytes;
+            unacknowledged += nic->delivered_bytes - nic->acknowledged_bytes;
+            continue;
+        }
+        const loom_switch *self = (const loom_switch *)fabric->nodes[id];
+        on_links -= self->received_bytes;
+        if (self->received_bytes != sent + self->dropped_bytes + queued_wire_bytes(self))
+            return loom_fail(error, LOOM_ERROR_CHECK, "bytes are not conserved in %s",
+                             loom_graph_name(fabric->blueprint.graph, id));
+    }
+    if (on_links != in_flight)
+        return loom_fail(error, LOOM_ERROR_CHECK, "bytes are not conserved on the links");
+    if (unacknowledged < 0 || (unacknowledged > 0 && !loom_fabric_survey(fabric).has_messages))
+        return loom_fail(error, LOOM_ERROR_CHECK, "the bytes delivered are not those acknowledged");
+    return true;
+}

@@ -1,0 +1,64 @@
+/* Every node of a run. Only fabric-wide actions, between windows, look at more than one. */
+#pragma once
+
+#include "models/server.h"
+#include "models/switch.h"
+
+typedef struct {
+    loom_blueprint blueprint;
+    loom_node **nodes; /* as the graph numbers them */
+    uint32_t node_count, host_count;
+    loom_latency *latencies;
+    GHashTable *configs; /* one for each distinct stack of settings */
+} loom_fabric;
+
+/* These must outlive the fabric. */
+typedef struct {
+    loom_scenario *scenario;
+    const loom_graph *graph;
+    const loom_routes *routes;
+    const GArray *overrides;
+    uint64_t seed;
+    uint32_t job_count;
+    bool has_connections; /* some job keeps queue pairs from message to message */
+    bool eager_timers;
+} loom_fabric_plan;
+
+/* fabric_setup.c */
+void loom_fabric_declare(loom_schema *schema);
+loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error);
+void loom_fabric_free(loom_fabric *fabric);
+
+static inline loom_server *loom_fabric_server(const loom_fabric *fabric, uint32_t host) {
+    return (loom_server *)fabric->nodes[host];
+}
+
+static inline loom_port *loom_fabric_port(const loom_fabric *fabric, uint32_t node, uint32_t port) {
+    return node < fabric->host_count ? &loom_fabric_server(fabric, node)->nic.port
+                                     : &((loom_switch *)fabric->nodes[node])->ports[port];
+}
+
+/* fabric.c */
+
+/* No frame takes effect sooner than this after it is sent. */
+loom_time loom_fabric_lookahead(const loom_fabric *fabric);
+
+typedef struct {
+    bool finished;        /* every client */
+    bool failed;          /* some queue pair */
+    bool has_messages;    /* that are not yet acknowledged */
+    loom_time busy_until; /* the latest progress, or pending compute, start or retry */
+} loom_fabric_state;
+
+loom_fabric_state loom_fabric_survey(const loom_fabric *fabric);
+int64_t loom_fabric_delivered_bytes(const loom_fabric *fabric);
+
+void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink *sink);
+/* At the end of a run: the ports' totals, and the messages that are left. */
+void loom_fabric_record_totals(loom_fabric *fabric, loom_time now);
+
+/* Checks that no byte appeared or vanished. */
+bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GError **error);
+
+/* explain.c: lines that say who waits for what, and which queue pairs failed. */
+GPtrArray *loom_fabric_explain(const loom_fabric *fabric, loom_time now);

@@ -1,0 +1,38 @@
+/* From a number to a pointer, looked up for every packet: one cache line, where GHashTable needs
+ * three and two calls. Open addressing; all zero is empty. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct {
+    uint64_t key;
+    void *value; /* NULL: the place is free */
+} loom_id_entry;
+
+typedef struct {
+    loom_id_entry *entries;
+    uint32_t count, capacity;
+} loom_id_map;
+
+static inline uint32_t loom_id_map_home(const loom_id_map *map, uint64_t key) {
+    return (uint32_t)((key ^ key >> 27) * UINT64_C(0x9e3779b97f4a7c15) >> 32) & (map->capacity - 1);
+}
+
+/* The key's place, or the free one where it would go. */
+static inline loom_id_entry *loom_id_map_place(const loom_id_map *map, uint64_t key) {
+    uint32_t i = loom_id_map_home(map, key);
+    while (map->entries[i].key != key && map->entries[i].value)
+        i = (i + 1) & (map->capacity - 1);
+    return &map->entries[i];
+}
+
+static inline void *loom_id_map_get(const loom_id_map *map, uint64_t key) {
+    return map->count ? loom_id_map_place(map, key)->value : NULL;
+}
+
+void loom_id_map_set(loom_id_map *map, uint64_t key, void *value);
+/* Returns what was there, or NULL. */
+void *loom_id_map_take(loom_id_map *map, uint64_t key);
+/* `free_value` may be NULL. */
+void loom_id_map_clear(loom_id_map *map, void (*free_value)(void *));

@@ -1,0 +1,89 @@
+#include "models/nic.h"
+
+void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
+                   const loom_blueprint *blueprint, const loom_nic_config *config,
+                   const loom_classes *classes) {
+    loom_port_plan plan = loom_blueprint_port(blueprint, host->node.id, 0, classes);
+    *nic = (loom_nic){.host = host,
+                      .config = config,
+                      .classes = classes,
+                      .clients = clients,
+                      .line_rate = plan.edge->cable.rate,
+                      .timeout_timer = LOOM_NEVER,
+                      .blueprint = blueprint};
+    loom_port_init(&nic->port, nic->replies, &plan);
+    nic->frame_time = loom_port_time_for(&nic->port, loom_data_wire_bytes((uint64_t)config->mtu));
+    TAILQ_INIT(&nic->qps);
+    for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
+        TAILQ_INIT(&nic->turns[c]);
+}
+
+void loom_nic_clear(loom_nic *nic) {
+    loom_sender_clear(nic);
+    loom_id_map_clear(&nic->receivers, g_free);
+    loom_port_clear(&nic->port);
+}
+
+void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet) {
+    if (G_UNLIKELY(packet->kind == LOOM_PACKET_PFC)) {
+        loom_port_obey_pfc(&nic->port, loom_nic_node(nic), packet);
+        return;
+    }
+    nic->received_bytes += packet->wire_bytes;
+    if (packet->kind == LOOM_PACKET_DATA)
+        loom_receiver_on_data(nic, packet);
+    else
+        loom_sender_on_reply(nic, packet);
+}
+
+/* Within a class, ACKs and CNPs go before data. Returns whether anything left. */
+static bool send_from(loom_nic *nic, unsigned traffic_class) {
+    const loom_packet *reply = nic->replies[traffic_class].packets.head;
+    loom_qp *qp = reply ? NULL : loom_pacing_next(nic, traffic_class);
+    if (reply) {
+        loom_port_transmit(&nic->port, loom_nic_node(nic), reply);
+        loom_port_charge(&nic->port, reply);
+        loom_port_dequeue(&nic->port, loom_nic_node(nic), traffic_class);
+    } else {
+        nic->port.backlog &= (uint8_t) ~(1U << traffic_class);
+        if (qp)
+            loom_sender_transmit(nic, qp);
+    }
+    nic->port.backlog |= (uint8_t)(!TAILQ_EMPTY(&nic->turns[traffic_class]) << traffic_class);
+    return reply || qp;
+}
+
+static void depart(loom_nic *nic) {
+    loom_port *port = &nic->port;
+    bool sent = false;
+    while (!sent && loom_port_sendable(port))
+        sent = send_from(nic, loom_port_choose(port));
+    port->armed = false;
+    loom_port_arm(port, loom_nic_node(nic));
+}
+
+void loom_nic_on_timer(loom_nic *nic, loom_timer_id id) {
+    uint64_t argument = loom_timer_argument(id);
+    switch (loom_timer_kind(id)) {
+    case LOOM_TIMER_DEPARTURE:
+        depart(nic);
+        break;
+    case LOOM_TIMER_PAUSE_EXPIRY:
+        loom_port_expire_pause(&nic->port, loom_nic_node(nic), (unsigned)argument);
+        break;
+    case LOOM_TIMER_ACK_TIMEOUT:
+        loom_sender_on_timeout(nic, (uint32_t)argument);
+        break;
+    case LOOM_TIMER_CNP:
+        loom_receiver_on_cnp_timer(nic, argument);
+        break;
+    case LOOM_TIMER_CLOSE:
+        loom_receiver_close(nic, argument);
+        break;
+    default: {
+        loom_qp *qp = loom_id_map_get(&nic->senders, argument);
+        if (qp)
+            loom_pacing_on_timer(nic, qp, loom_timer_kind(id));
+    }
+    }
+}

@@ -1,0 +1,111 @@
+/* When a queue pair may send. Those within their rate take turns, a packet each; the others wait
+ * for a timer.
+ *
+ * The congestion control's timers are lazy: they are caught up when the queue pair is next touched.
+ * Only one that waits is woken for them, as a tick may let it send sooner. Under --verify each tick
+ * is an event of its own, and the results must be the same. */
+#include "models/nic.h"
+
+static loom_time next_send(const loom_nic *nic, const loom_qp *qp) {
+    if (qp->limits.rate >= nic->line_rate)
+        return 0;
+    return qp->paced_from + qp->last_wire_bytes * LOOM_BYTE_AT_1BPS / qp->limits.rate;
+}
+
+static bool has_data(const loom_qp *qp) {
+    return qp->window.next < qp->window.posted && !qp->failed;
+}
+
+static void set_timer(loom_nic *nic, const loom_qp *qp, unsigned kind, loom_time *pending,
+                      loom_time time) {
+    if (*pending != time && time != LOOM_NEVER)
+        loom_node_set_timer(loom_nic_node(nic), time, loom_timer_id_of(kind, qp->number));
+    *pending = time;
+}
+
+static void follow_limits(loom_nic *nic, loom_qp *qp) {
+    if (G_UNLIKELY(nic->blueprint->eager_timers))
+        set_timer(nic, qp, LOOM_TIMER_CC_TICK, &qp->tick_timer, qp->limits.wake_at);
+}
+
+static void wait_until(loom_nic *nic, loom_qp *qp, loom_time time) {
+    set_timer(nic, qp, LOOM_TIMER_PACING, &qp->pacing_timer,
+              nic->blueprint->eager_timers ? time : MIN(time, qp->limits.wake_at));
+}
+
+void loom_pacing_schedule(loom_nic *nic, loom_qp *qp) {
+    loom_node *node = loom_nic_node(nic);
+    if (qp->has_turn)
+        return;
+    if (!has_data(qp)) {
+        qp->pacing_timer = LOOM_NEVER;
+        return;
+    }
+    loom_qp_catch_up(nic, qp, node->now);
+    loom_time time = next_send(nic, qp);
+    if (time > MAX(node->now, nic->port.free_at)) {
+        wait_until(nic, qp, time);
+        return;
+    }
+    qp->pacing_timer = LOOM_NEVER;
+    qp->has_turn = true;
+    TAILQ_INSERT_TAIL(&nic->turns[qp->traffic_class], qp, turn);
+    nic->port.backlog |= (uint8_t)(1U << qp->traffic_class);
+    loom_port_arm(&nic->port, node);
+}
+
+void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp) {
+    if (qp->has_turn)
+        TAILQ_REMOVE(&nic->turns[qp->traffic_class], qp, turn);
+    qp->has_turn = false;
+}
+
+loom_qp *loom_pacing_next(loom_nic *nic, unsigned traffic_class) {
+    loom_time now = loom_nic_node(nic)->now;
+    for (loom_qp *qp; (qp = TAILQ_FIRST(&nic->turns[traffic_class]));) {
+        loom_pacing_withdraw(nic, qp);
+        if (!has_data(qp))
+            continue;
+        loom_qp_catch_up(nic, qp, now);
+        loom_time time = next_send(nic, qp);
+        if (time > now) { /* the rate was cut while it waited for its turn */
+            wait_until(nic, qp, time);
+            continue;
+        }
+        /* Being held up by one other packet is made good, so that it does not lower the rate. */
+        qp->paced_from = time ? MAX(time, now - nic->frame_time) : now;
+        return qp;
+    }
+    return NULL;
+}
+
+void loom_pacing_note_send(loom_nic *nic, loom_qp *qp, uint32_t wire_bytes) {
+    qp->last_wire_bytes = wire_bytes;
+    if (nic->config->cc->on_send) {
+        nic->config->cc->on_send(qp->cc_state, &qp->limits, wire_bytes);
+        follow_limits(nic, qp);
+    }
+    loom_pacing_schedule(nic, qp);
+}
+
+void loom_pacing_on_cnp(loom_nic *nic, loom_qp *qp) {
+    loom_time now = loom_nic_node(nic)->now;
+    if (!nic->config->cc->on_cnp)
+        return;
+    loom_qp_catch_up(nic, qp, now);
+    nic->config->cc->on_cnp(qp->cc_state, &qp->limits, now);
+    follow_limits(nic, qp);
+    loom_pacing_schedule(nic, qp);
+}
+
+void loom_pacing_on_timer(loom_nic *nic, loom_qp *qp, unsigned kind) {
+    loom_time now = loom_nic_node(nic)->now;
+    if (kind == LOOM_TIMER_PACING && qp->pacing_timer == now) {
+        loom_pacing_schedule(nic, qp);
+    } else if (kind == LOOM_TIMER_CC_TICK && qp->limits.wake_at == now) {
+        nic->config->cc->on_timer(qp->cc_state, &qp->limits, now);
+        follow_limits(nic, qp);
+        if (qp->pacing_timer != LOOM_NEVER)
+            wait_until(nic, qp, now);
+    }
+}

@@ -1,0 +1,153 @@
+/* The sending end of a link, in a switch or a NIC: serialisation, propagation and loss, a queue for
+ * each class, the choice among classes, and PFC frames sent and obeyed. */
+#pragma once
+
+#include "models/classes.h"
+#include "models/timer_kinds.h"
+#include "models/wire.h"
+#include "topologies/graph.h"
+
+typedef struct {
+    loom_fifo packets;
+    int64_t bytes, peak_bytes;
+} loom_queue;
+
+/* What most packets never need. */
+typedef struct {
+    const loom_edge *edge;
+    const loom_classes *classes;
+    int64_t odd_bits, carry; /* the part of a byte's time that is under 1 ps, in 1/rate ps */
+    const int64_t *next_drop;
+    loom_random random;
+
+    int64_t credit[LOOM_MOST_CLASSES];
+    unsigned turn;
+
+    loom_time pfc_flight;
+    uint32_t quanta;
+    uint8_t stopping;      /* classes that the peer is being told to stop */
+    uint8_t expiry_timers; /* classes that have one pending */
+    loom_time paused_until[LOOM_MOST_CLASSES], paused_since;
+
+    int64_t pfc_frames, lost_bytes;
+    loom_port_row totals; /* as far as they are not kept in loom_port */
+} loom_port_detail;
+
+typedef struct {
+    loom_time free_at;
+    loom_time flight; /* from the last bit leaving to the packet taking effect */
+    uint32_t ps_per_byte, peer;
+    uint16_t peer_port, index;
+    uint8_t backlog, paused, pfc_due, strict; /* masks of classes */
+    bool armed;                               /* a departure timer is pending */
+    bool contested;
+    bool plain; /* loses nothing, and a byte takes a whole number of picoseconds */
+    loom_queue *queues;
+    int64_t tx_packets, tx_data_packets, tx_bytes;
+    loom_port_detail *detail;
+} loom_port;
+
+/* How long a node takes to act on a frame that has arrived. */
+typedef struct {
+    loom_time packet, pfc;
+} loom_latency;
+
+typedef struct {
+    const loom_edge *edge;
+    uint32_t node;
+    uint16_t index;
+    loom_latency peer_latency;
+    const loom_classes *classes;
+    uint64_t seed;
+} loom_port_plan;
+
+/* `queues` has a zeroed entry for each class. */
+void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *plan);
+void loom_port_clear(loom_port *port);
+
+static inline uint64_t loom_port_class_id(unsigned port, unsigned traffic_class) {
+    return (uint64_t)port * LOOM_MOST_CLASSES + traffic_class;
+}
+
+/* The time that bytes take on the link, rounded down. */
+loom_time loom_port_time_for(const loom_port *port, int64_t bytes);
+
+/* The least time from sending any frame to its taking effect. */
+loom_time loom_port_lookahead(const loom_port *port);
+
+static inline unsigned loom_port_sendable(const loom_port *port) {
+    return port->backlog & ~(unsigned)port->paused;
+}
+
+/* Whether a packet of the class may leave at once, with no queue and no timer. */
+static inline bool loom_port_is_open(const loom_port *port, loom_time now, unsigned traffic_class) {
+    return (port->free_at <= now) & !port->armed & !(port->paused >> traffic_class & 1);
+}
+
+/* Asks for a departure timer, if there is something to send and none is pending. */
+static inline void loom_port_arm(loom_port *port, loom_node *node) {
+    if (port->armed || !(loom_port_sendable(port) | port->pfc_due))
+        return;
+    port->armed = true;
+    loom_node_set_timer(node, MAX(port->free_at, node->now),
+                        loom_timer_id_of(LOOM_TIMER_DEPARTURE, port->index));
+}
+
+void loom_port_transmit_with_care(loom_port *port, loom_node *node, const loom_packet *packet);
+
+/* The port must be free. */
+static inline void loom_port_transmit(loom_port *port, loom_node *node, const loom_packet *packet) {
+    port->tx_packets++;
+    port->tx_data_packets += packet->kind == LOOM_PACKET_DATA;
+    port->tx_bytes += packet->wire_bytes;
+    port->free_at = node->now + (loom_time)packet->wire_bytes * port->ps_per_byte;
+    if (G_LIKELY(port->plain))
+        loom_node_send(node, packet, port->peer, port->peer_port, port->free_at + port->flight);
+    else
+        loom_port_transmit_with_care(port, node, packet);
+}
+
+/* Returns the queued copy. */
+static inline loom_packet *loom_port_enqueue(loom_port *port, loom_node *node,
+                                             const loom_packet *packet) {
+    loom_queue *queue = &port->queues[packet->traffic_class];
+    loom_packet *copy = loom_fifo_push(&queue->packets, &node->worker->pool);
+    *copy = *packet;
+    queue->bytes += loom_buffer_bytes(packet);
+    queue->peak_bytes = MAX(queue->peak_bytes, queue->bytes);
+    port->backlog |= (uint8_t)(1U << packet->traffic_class);
+    loom_port_arm(port, node);
+    return copy;
+}
+
+/* Removes the class's first packet, once it has been sent. */
+static inline void loom_port_dequeue(loom_port *port, loom_node *node, unsigned traffic_class) {
+    loom_queue *queue = &port->queues[traffic_class];
+    queue->bytes -= loom_buffer_bytes(queue->packets.head);
+    loom_fifo_drop_head(&queue->packets, &node->worker->pool);
+    port->backlog &= (uint8_t) ~((unsigned)loom_fifo_is_empty(&queue->packets) << traffic_class);
+}
+
+unsigned loom_port_choose_by_weight(loom_port *port);
+
+/* The class to send from. One must be sendable; report what it sent to loom_port_charge. */
+static inline unsigned loom_port_choose(loom_port *port) {
+    unsigned sendable = loom_port_sendable(port), strict = sendable & port->strict;
+    if (G_UNLIKELY(port->contested) && !strict)
+        return loom_port_choose_by_weight(port);
+    return 31U - (unsigned)__builtin_clz(strict ? strict : sendable);
+}
+
+static inline void loom_port_charge(loom_port *port, const loom_packet *sent) {
+    if (G_UNLIKELY(port->contested))
+        port->detail->credit[sent->traffic_class] -= sent->wire_bytes;
+}
+
+/* Queues a PFC frame that stops or resumes the class at the peer. */
+void loom_port_signal(loom_port *port, loom_node *node, unsigned traffic_class, bool stop);
+void loom_port_transmit_pfc(loom_port *port, loom_node *node);
+void loom_port_obey_pfc(loom_port *port, loom_node *node, const loom_packet *frame);
+void loom_port_expire_pause(loom_port *port, loom_node *node, unsigned traffic_class);
+
+int64_t loom_port_queued_bytes(const loom_port *port);
+loom_port_row loom_port_totals(const loom_port *port, loom_time now);

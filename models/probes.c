@@ -1,0 +1,184 @@
+#include "models/probes.h"
+
+#define LOOM_CONFIG loom_record_config
+static const loom_param params[] = {
+    {LOOM_KEY(ports), .type = LOOM_PARAM_TEXTS, .fallback = "",
+     .help =
+         "Ports whose queue, rate and pauses are sampled, such as \"leaf0->host0\" or \"spine*\"."},
+    {LOOM_KEY(flows), .type = LOOM_PARAM_TEXTS, .fallback = "",
+     .help = "Queue pairs whose rate is sampled, by their hosts, such as \"host1->host0\" or "
+             "\"*->host0\"."},
+    {LOOM_KEY(interval), LOOM_RANGE(TIME, "1ns", "1d"), .fallback = "10us",
+     .help = "Time between samples."},
+    {LOOM_KEY(start), LOOM_RANGE(TIME, "0s", "30d"), .fallback = "0s",
+     .help = "When the first sample's interval starts."},
+    {LOOM_KEY(stop), LOOM_RANGE(TIME, "0s", "30d"), .keyword = "never", .fallback = "never",
+     .help = "No sample is taken after this."},
+    {LOOM_KEY(flow_table), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help = "Whether /flows gets a row for each message. The summary and digest are the same."},
+    {LOOM_KEY(operation_table), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help = "Whether /operations gets a row for each task."},
+    {0}};
+
+typedef struct {
+    const loom_port *port;
+    int64_t tx_bytes, paused_ps; /* at the last sample */
+    bool moved;
+} port_probe;
+
+void loom_probes_declare(loom_schema *schema) {
+    loom_schema_add(schema, "record", params);
+}
+
+static bool matches_any(const loom_graph *graph, uint32_t from, uint32_t to,
+                        const char *const *patterns) {
+    while (patterns && *patterns && !loom_graph_pair_matches(graph, from, to, *patterns))
+        patterns++;
+    return patterns && *patterns;
+}
+
+/* Appends the matching ports to `found`, if it is given. Returns whether there are any. */
+static bool find_ports(const loom_fabric *fabric, const char *const *patterns, GArray *found) {
+    const loom_graph *graph = fabric->blueprint.graph;
+    bool any = false;
+    for (uint32_t node = 0; node < fabric->node_count; node++)
+        for (uint32_t i = 0; i < loom_graph_ports(graph, node); i++) {
+            port_probe probe = {.port = loom_fabric_port(fabric, node, i)};
+            if (!matches_any(graph, node, probe.port->peer, patterns))
+                continue;
+            any = true;
+            if (found)
+                g_array_append_val(found, probe);
+        }
+    return any;
+}
+
+static bool names_hosts(const loom_graph *graph, const char *pattern) {
+    g_auto(GStrv) ends = g_strsplit(pattern, "->", 2);
+    for (char **end = ends; *end; end++) {
+        uint32_t host = 0;
+        while (host < graph->host_count && !loom_graph_node_matches(graph, host, g_strstrip(*end)))
+            host++;
+        if (host == graph->host_count)
+            return false;
+    }
+    return true;
+}
+
+static bool check(const loom_record_config *config, const loom_setting *group,
+                  const loom_fabric *fabric, GError **error) {
+    g_autofree char *names = loom_graph_describe_names(fabric->blueprint.graph);
+    for (const char *const *pattern = config->ports; pattern && *pattern; pattern++)
+        if (!find_ports(fabric, (const char *const[]){*pattern, NULL}, NULL))
+            return loom_refuse(error, loom_setting_find(group, "ports"),
+                               "no port matches \"%s\": expected NODE or NODE->NEIGHBOUR, of %s",
+                               *pattern, names);
+    for (const char *const *pattern = config->flows; pattern && *pattern; pattern++)
+        if (!names_hosts(fabric->blueprint.graph, *pattern))
+            return loom_refuse(
+                error, loom_setting_find(group, "flows"),
+                "no hosts match \"%s\": expected HOST or HOST->HOST; the nodes are %s", *pattern,
+                names);
+    return config->start + config->interval <= config->stop ||
+           loom_refuse(error, loom_setting_find(group, "stop"),
+                       "expected at least one interval after start");
+}
+
+loom_probes *loom_probes_new(loom_setting *root, const loom_fabric *fabric, GError **error) {
+    loom_setting *group = loom_setting_group(root, "record");
+    loom_record_config config = {0};
+    if (!loom_read(group, params, &config, error))
+        return NULL;
+    config.stop = config.stop == LOOM_AUTO ? LOOM_NEVER : config.stop;
+    if (!check(&config, group, fabric, error))
+        return NULL;
+    bool sampling = config.ports || config.flows;
+    static const char *const timing[] = {"interval", "start", "stop"};
+    for (size_t i = 0; i < G_N_ELEMENTS(timing); i++)
+        loom_setting_find(group, timing[i])->used = sampling;
+
+    loom_probes *probes = g_new(loom_probes, 1);
+    *probes = (loom_probes){config, fabric, g_array_new(FALSE, FALSE, sizeof(port_probe)),
+                            sampling ? config.start : LOOM_NEVER};
+    if (config.ports)
+        find_ports(fabric, config.ports, probes->ports);
+    return probes;
+}
+
+void loom_probes_free(loom_probes *probes) {
+    g_array_unref(probes->ports);
+    g_free(probes);
+}
+
+static int64_t rate_of(const loom_probes *probes, int64_t bytes) {
+    return (int64_t)((double)bytes * (double)LOOM_BYTE_AT_1BPS / (double)probes->config.interval);
+}
+
+/* The sample at the start only sets the baselines. */
+static void emit(const loom_probes *probes, const loom_record_sink *sink, loom_table_id table,
+                 const void *row) {
+    if (probes->due > probes->config.start)
+        sink->take(sink->context, table, row);
+}
+
+/* Each of these returns whether the interval saw anything move. The first one that does not is
+ * still recorded, so that a plotted line comes down to zero. */
+
+static bool sample_port(const loom_probes *probes, port_probe *probe,
+                        const loom_record_sink *sink) {
+    loom_port_row totals = loom_port_totals(probe->port, probes->due);
+    loom_port_sample row = {probes->due,
+                            totals.node,
+                            totals.port,
+                            totals.peer_node,
+                            loom_port_queued_bytes(probe->port),
+                            rate_of(probes, totals.tx_bytes - probe->tx_bytes),
+                            totals.paused_ps - probe->paused_ps};
+    bool moved = row.queue_bytes || row.tx_rate_bps || row.paused_ps || probe->port->paused;
+    if (moved || probe->moved)
+        emit(probes, sink, LOOM_TABLE_PORT_SERIES, &row);
+    *probe = (port_probe){probe->port, totals.tx_bytes, totals.paused_ps, moved};
+    return moved;
+}
+
+static bool sample_flow(const loom_probes *probes, const loom_nic *nic, loom_qp *qp,
+                        const loom_record_sink *sink) {
+    uint32_t src = loom_nic_node(nic)->id;
+    if (qp->probe.choice == LOOM_UNDECIDED)
+        qp->probe.choice = matches_any(nic->blueprint->graph, src, qp->dst, probes->config.flows)
+                               ? LOOM_WATCHED
+                               : LOOM_IGNORED;
+    if (qp->probe.choice == LOOM_IGNORED)
+        return false;
+    loom_qp_catch_up(nic, qp, probes->due - 1);
+    loom_flow_sample row = {probes->due,
+                            src,
+                            qp->dst,
+                            qp->number,
+                            qp->limits.rate,
+                            rate_of(probes, qp->sent_bytes - qp->probe.sent_bytes),
+                            (int64_t)(qp->window.highest - qp->window.acked)};
+    bool moved = row.tx_rate_bps || (qp->window.next < qp->window.posted && !qp->failed);
+    if (moved || qp->probe.moved)
+        emit(probes, sink, LOOM_TABLE_FLOW_SERIES, &row);
+    qp->probe.sent_bytes = qp->sent_bytes;
+    qp->probe.moved = moved;
+    return moved;
+}
+
+void loom_probes_sample(loom_probes *probes, loom_time next_event, const loom_record_sink *sink) {
+    const loom_record_config *config = &probes->config;
+    bool moved = false;
+    for (guint i = 0; i < probes->ports->len; i++)
+        moved |= sample_port(probes, &g_array_index(probes->ports, port_probe, i), sink);
+    for (uint32_t host = 0; config->flows && host < probes->fabric->host_count; host++) {
+        const loom_nic *nic = &loom_fabric_server(probes->fabric, host)->nic;
+        loom_qp *qp;
+        TAILQ_FOREACH (qp, &nic->qps, listing)
+            moved |= sample_flow(probes, nic, qp, sink);
+    }
+    loom_time idle = moved ? 0 : MIN(next_event, LOOM_HORIZON) - probes->due;
+    probes->due += (idle / config->interval + 1) * config->interval;
+    if (probes->due > config->stop || (!moved && next_event == LOOM_NEVER))
+        probes->due = LOOM_NEVER;
+}

@@ -1,0 +1,22 @@
+/* ECMP: a hash of the 5-tuple, seeded for each switch so that tiers do not polarise. Between two
+ * RoCE NICs only the UDP source port can vary. */
+#pragma once
+
+#include "sim/packet.h"
+#include "sim/random.h"
+#include "topologies/routes.h"
+
+static inline uint64_t loom_ecmp_seed(uint64_t seed, uint32_t node) {
+    return loom_random_for(seed, LOOM_RANDOM_ECMP, node).state;
+}
+
+/* The port by which the packet leaves the switch `node`. */
+static inline uint16_t loom_ecmp_port(const loom_routes *routes, uint32_t node, uint64_t seed,
+                                      const loom_packet *packet) {
+    loom_attachment target = routes->attachments[packet->dst];
+    if (routes->host_count + target.leaf == node)
+        return target.port;
+    const uint16_t *set = loom_routes_towards(routes, node, target.leaf);
+    uint64_t tuple = (uint64_t)packet->src << 40 | (uint64_t)packet->dst << 16 | packet->udp_source;
+    return set[1 + loom_reduce(loom_mix(tuple ^ seed), set[0])];
+}

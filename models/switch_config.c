@@ -1,0 +1,91 @@
+#include "models/switch_config.h"
+
+#define LOOM_CONFIG loom_switch_config
+const loom_param loom_switch_params[] = {
+    {LOOM_KEY(buffer), LOOM_RANGE(SIZE, "1kB", "1TiB"), .fallback = "auto",
+     .help = "All packet memory of a switch. auto: 64MiB, or twice its headroom and reserves if "
+             "that is more."},
+    {LOOM_KEY(sharing), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"dynamic", "static", NULL}, .fallback = "dynamic",
+     .help = "How the pool is shared: by dynamic thresholds, or in equal parts for each class of "
+             "each port."},
+    {LOOM_FIELD("latency", latency.packet), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "600ns",
+     .help = "From a packet's last bit arriving to its joining a queue."},
+    {LOOM_FIELD("classes", class_list), .type = LOOM_PARAM_GROUPS, .members = loom_class_params,
+     .fallback = "({ name = \"rdma\"; dscp = [26]; }, "
+                 "{ name = \"control\"; dscp = [48]; lossless = false; strict = true; })",
+     .help = "Traffic classes. A NIC uses those of its switch; all must map DSCP alike."},
+    {LOOM_FIELD("pfc.enabled", pfc_enabled), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help = "Whether the switch sends PFC. If not, every class is lossy."},
+    {LOOM_FIELD("pfc.response", latency.pfc), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "500ns",
+     .help = "From a PFC frame's last bit arriving to the port obeying it."},
+    {0}};
+#undef LOOM_CONFIG
+
+#define WITH_PFC "pfc.enabled = true"
+#define WITH_ECN "ecn.enabled = true"
+#define LOOM_CONFIG loom_switch_port_config
+const loom_param loom_switch_port_params[] = {
+    {LOOM_KEY(reserve), LOOM_RANGE(SIZE, "0", "1GiB"), .fallback = "4KiB",
+     .help = "Memory that each class of each port has to itself."},
+    {LOOM_KEY(lossy_alpha), LOOM_RANGE(RATIO, "0.0001", "1024"), .fallback = "1",
+     .only_if = "sharing = dynamic",
+     .help = "A lossy queue drops once it holds this times the pool's free bytes."},
+    {LOOM_FIELD("pfc.alpha", alpha), LOOM_RANGE(RATIO, "0.0001", "1024"), .fallback = "0.125",
+     .only_if = WITH_PFC " and sharing = dynamic",
+     .help = "An ingress is paused once it holds this times the pool's free bytes."},
+    {LOOM_FIELD("pfc.headroom", headroom), LOOM_RANGE(SIZE, "0", "1TiB"), .fallback = "auto",
+     .only_if = WITH_PFC,
+     .help = "Memory of each lossless class of each port for what arrives after a pause is sent. "
+             "auto: the worst case."},
+    {LOOM_FIELD("pfc.xon_offset", xon_offset), LOOM_RANGE(SIZE, "0", "1GiB"), .fallback = "auto",
+     .only_if = WITH_PFC,
+     .help = "How far below its threshold an ingress must fall to resume. auto: two full packets."},
+    {LOOM_FIELD("pfc.quanta", quanta), LOOM_RANGE(COUNT, "512", "65535"), .fallback = "65535",
+     .only_if = WITH_PFC,
+     .help = "A pause's length, in units of 512 bit times. It is renewed after half of that."},
+    {LOOM_FIELD("ecn.enabled", ecn_enabled), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help = "Whether the switch marks data packets."},
+    {LOOM_FIELD("ecn.kmin", kmin), LOOM_RANGE(SIZE, "0", "1TiB"), .fallback = "auto",
+     .only_if = WITH_ECN,
+     .help = "Queue length above which marking starts. auto: 1kB for each Gb/s of the port."},
+    {LOOM_FIELD("ecn.kmax", kmax), LOOM_RANGE(SIZE, "0", "1TiB"), .fallback = "auto",
+     .only_if = WITH_ECN,
+     .help =
+         "Queue length above which every packet is marked. auto: 4kB for each Gb/s of the port."},
+    {LOOM_FIELD("ecn.pmax", pmax), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0.2",
+     .only_if = WITH_ECN, .help = "Chance of a mark at kmax."},
+    {LOOM_FIELD("ecn.mark_on", mark_on), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"arrival", "departure", NULL}, .fallback = "arrival",
+     .only_if = WITH_ECN,
+     .help =
+         "Whether a packet is marked by the queue that it finds or the one that it leaves behind."},
+    {0}};
+
+loom_switch_config *loom_switch_config_read(loom_layers layers, GError **error) {
+    g_autofree loom_switch_config *config = g_new0(loom_switch_config, 1);
+    if (!loom_read_layers(layers, loom_switch_params, config, error) ||
+        !loom_classes_read(config->class_list, config->pfc_enabled, &config->classes, error))
+        return NULL;
+    config->buffer_setting = loom_layers_find(layers, "buffer");
+    return g_steal_pointer(&config);
+}
+
+loom_switch_port_config *loom_switch_port_config_read(loom_layers layers, int64_t rate,
+                                                      GError **error) {
+    g_autofree loom_switch_port_config *config = g_new0(loom_switch_port_config, 1);
+    if (!loom_read_layers(layers, loom_switch_port_params, config, error))
+        return NULL;
+    config->headroom_setting = loom_layers_find(layers, "pfc.headroom");
+    const loom_setting *blamed =
+        loom_layers_find(layers, config->kmin == LOOM_AUTO ? "ecn.kmax" : "ecn.kmin");
+    bool follows_rate = config->kmin == LOOM_AUTO || config->kmax == LOOM_AUTO;
+    config->kmin = config->kmin == LOOM_AUTO ? rate / 1000000 : config->kmin;
+    config->kmax = config->kmax == LOOM_AUTO ? rate / 250000 : config->kmax;
+    if (config->kmin <= config->kmax)
+        return g_steal_pointer(&config);
+    (void)loom_refuse(error, blamed, "kmin (%s B) is above kmax (%s B): expected kmin <= kmax%s",
+                      loom_show_count(config->kmin).text, loom_show_count(config->kmax).text,
+                      follows_rate ? "; the one that is not set follows the port's rate" : "");
+    return NULL;
+}

@@ -1,0 +1,20 @@
+/* The models' timers, in the order in which those of one instant fire. */
+#pragma once
+
+#include "sim/message.h"
+
+enum {
+    /* The argument is a queue pair's number. Ticks come first, so that catching up on them at the
+     * next touch gives what firing them on time gives. */
+    LOOM_TIMER_CC_TICK,
+    LOOM_TIMER_ACK_TIMEOUT,
+    LOOM_TIMER_PACING,
+    /* The argument is the sending host, then the queue pair's number. */
+    LOOM_TIMER_CNP,
+    LOOM_TIMER_CLOSE,
+    /* The argument is a port and a class: loom_port_class_id. */
+    LOOM_TIMER_PAUSE_EXPIRY,
+    LOOM_TIMER_PAUSE_REFRESH,
+    /* The argument is a port. It comes last, to choose among all that the instant brought. */
+    LOOM_TIMER_DEPARTURE = LOOM_TIMER_CLIENT + 1,
+};

@@ -1,0 +1,94 @@
+#include "scenario/assign.h"
+
+#include "scenario/syntax.h"
+
+#include <string.h>
+
+#define SOURCE "--set"
+
+static bool is_named(const loom_setting *entry, const char *name) {
+    const loom_setting *label = loom_setting_find(entry, "name");
+    return label && g_strcmp0(label->text, name) == 0;
+}
+
+static loom_setting *entry_of(loom_setting *groups, const char *name) {
+    guint count = loom_groups_count(groups);
+    for (guint i = 0; i < count; i++)
+        if (is_named(loom_groups_at(groups, i), name))
+            return loom_groups_at(groups, i);
+    guint64 index;
+    bool numbered = count > 0 && g_ascii_string_to_unsigned(name, 10, 0, count - 1, &index, NULL);
+    return numbered ? loom_groups_at(groups, (guint)index) : NULL;
+}
+
+/* The member to go on into. A list that is still at its default is written out first. */
+static loom_setting *enter(loom_setting *group, const char *name, const loom_param *param) {
+    loom_setting *member = loom_setting_find(group, name);
+    if (member)
+        return member;
+    if (param && param->type == LOOM_PARAM_GROUPS && param->fallback && *param->fallback)
+        return loom_setting_put(group, loom_param_default(param, name));
+    member = loom_setting_group(group, name);
+    member->source = SOURCE;
+    return member;
+}
+
+/* Returns the group that the last of the names belongs in. */
+static loom_setting *walk(const loom_schema *schema, loom_setting *group, char **names,
+                          GError **error) {
+    g_autoptr(GString) key = g_string_new(NULL);
+    for (; names[1]; names++) {
+        g_string_append_printf(key, "%s%s", key->len ? "." : "", *names);
+        const loom_param *param = loom_schema_find(schema, key->str);
+        group = enter(group, *names, param);
+        loom_setting *entry = param && names[2] ? entry_of(group, names[1]) : NULL;
+        if (entry) {
+            group = entry;
+            names++;
+        } else if (group->form == LOOM_LIST && group->children->len == 1) {
+            group = loom_setting_at(group, 0);
+        }
+        if (group->form == LOOM_GROUP)
+            continue;
+        g_autofree char *example = loom_setting_key(
+            group->form == LOOM_LIST && group->children->len ? loom_setting_at(group, 0) : group);
+        if (group->form == LOOM_LIST)
+            g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT,
+                        SOURCE ": %s is a list with no entry \"%s\": expected an entry's name or "
+                               "number, as in %s.KEY",
+                        key->str, names[1], example);
+        else
+            g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT, SOURCE ": %s is a value, not a group",
+                        example);
+        return NULL;
+    }
+    return group;
+}
+
+bool loom_assign(const loom_schema *schema, loom_setting *root, const char *assignment,
+                 GError **error) {
+    g_auto(GStrv) sides = g_strsplit(assignment, "=", 2);
+    if (g_strv_length(sides) != 2 ||
+        !g_regex_match_simple("^[^.]+(\\.[^.]+){0,15}$", g_strstrip(sides[0]), G_REGEX_RAW, 0))
+        return loom_fail(error, LOOM_ERROR_INPUT,
+                         SOURCE " %s: expected KEY=VALUE, such as nic.cc=none", assignment);
+    g_auto(GStrv) names = g_strsplit(sides[0], ".", 0);
+    loom_setting *group = walk(schema, root, names, error);
+    if (!group)
+        return false;
+
+    const char *name = names[g_strv_length(names) - 1], *text = g_strstrip(sides[1]);
+    loom_setting *value = *text && strchr("{([\"", *text)
+                              ? loom_parse_value(name, text, SOURCE, error)
+                              : loom_setting_new(LOOM_VALUE, name, text);
+    if (!value)
+        return false;
+    value->source = SOURCE;
+    value->folder = ".";
+    loom_setting *earlier = loom_setting_find(group, name);
+    if (earlier && earlier->form == LOOM_GROUP && value->form == LOOM_GROUP)
+        loom_setting_merge(earlier, value);
+    else
+        loom_setting_put(group, value);
+    return true;
+}

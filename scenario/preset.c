@@ -1,0 +1,86 @@
+#include "scenario/preset.h"
+
+#include "scenario/file.h"
+#include "scenario/syntax.h"
+
+#include <gio/gio.h>
+#include <string.h>
+
+#define RESOURCES "/loomsim/presets/"
+
+enum { MOST_NESTING = 8, MOST_PRESETS = 256 };
+
+typedef struct {
+    const char *const *preset;
+} preset_config;
+
+#define LOOM_CONFIG preset_config
+const loom_param loom_preset_params[] = {
+    {LOOM_KEY(preset), .type = LOOM_PARAM_TEXTS, .fallback = "",
+     .help = "Scenario fragments to start from: built-in names or paths. Later ones win."},
+    {0}};
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+GPtrArray *loom_preset_names(void) {
+    g_auto(GStrv) files = g_resources_enumerate_children(RESOURCES, 0, NULL);
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (char **file = files; file && *file; file++)
+        g_ptr_array_add(names, g_strndup(*file, strcspn(*file, ".")));
+    g_ptr_array_sort(names, compare_names);
+    return names;
+}
+
+char *loom_preset_text(const char *name) {
+    g_autofree char *path = g_strconcat(RESOURCES, name, ".cfg", NULL);
+    g_autoptr(GBytes) bytes = g_resources_lookup_data(path, 0, NULL);
+    return bytes ? g_strdup(g_bytes_get_data(bytes, NULL)) : NULL;
+}
+
+static loom_setting *load(const loom_setting *named_by, const char *name, GError **error) {
+    g_autofree char *text = loom_preset_text(name);
+    if (text) {
+        g_autofree char *source = g_strconcat("preset ", name, NULL);
+        return loom_parse_settings(text, source, ".", error);
+    }
+    g_autofree char *path =
+        g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(named_by->folder, name, NULL);
+    if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
+        g_autoptr(GPtrArray) names = loom_preset_names();
+        (void)loom_refuse(
+            error, named_by,
+            "\"%s\" is no built-in preset and there is no file %s; did you mean \"%s\"?", name,
+            path, loom_nearest(name, names));
+        return NULL;
+    }
+    g_autofree char *folder = g_path_get_dirname(path);
+    text = loom_read_text(path, error);
+    return text ? loom_parse_settings(text, path, folder, error) : NULL;
+}
+
+/* Takes `fragment`. */
+static bool lay_over(loom_setting *base, loom_setting *fragment, int depth, int *loaded,
+                     GError **error) {
+    g_autoptr(loom_setting) own = fragment;
+    preset_config config = {0};
+    if (!own || !loom_read(own, loom_preset_params, &config, error))
+        return false;
+    loom_setting *list = loom_setting_find(own, "preset");
+    for (const char *const *name = config.preset; name && *name; name++) {
+        if (depth == MOST_NESTING || ++*loaded > MOST_PRESETS)
+            return loom_refuse(error, list, "too many presets; does \"%s\" name itself?", *name);
+        if (!lay_over(base, load(list, *name, error), depth + 1, loaded, error))
+            return false;
+    }
+    g_ptr_array_remove(own->children, list);
+    loom_setting_merge(base, g_steal_pointer(&own));
+    return true;
+}
+
+loom_setting *loom_apply_presets(loom_setting *file, GError **error) {
+    g_autoptr(loom_setting) root = loom_setting_new(LOOM_GROUP, NULL, NULL);
+    int loaded = 0;
+    return lay_over(root, file, 0, &loaded, error) ? g_steal_pointer(&root) : NULL;
+}

@@ -1,0 +1,8 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<gresources>
+  <gresource prefix="/loomsim/presets">
+    <file>lossy.cfg</file>
+    <file>pfc-only.cfg</file>
+    <file>sonic-ecn.cfg</file>
+  </gresource>
+</gresources>

@@ -1,0 +1,63 @@
+#include "scenario/scenario.h"
+
+#include "scenario/assign.h"
+#include "scenario/preset.h"
+#include "scenario/syntax.h"
+
+enum { MOST_UNUSED_WARNINGS = 40 };
+
+void loom_scenario_declare(loom_schema *schema) {
+    loom_schema_add(schema, "", loom_preset_params);
+}
+
+static bool assign_all(const loom_schema *schema, loom_setting *root,
+                       const char *const *assignments, bool presets, GError **error) {
+    for (; assignments && *assignments; assignments++)
+        if (g_str_has_prefix(*assignments, "preset=") == presets &&
+            !loom_assign(schema, root, *assignments, error))
+            return false;
+    return true;
+}
+
+loom_scenario *loom_scenario_load(const loom_schema *schema, const char *text, const char *path,
+                                  const char *const *assignments, GError **error) {
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autoptr(loom_setting) file = loom_parse_settings(text, path, folder, error);
+    if (!file || !assign_all(schema, file, assignments, true, error))
+        return NULL;
+    g_autoptr(loom_setting) root = loom_apply_presets(g_steal_pointer(&file), error);
+    if (!root || !assign_all(schema, root, assignments, false, error) ||
+        !loom_schema_check(schema, root, error))
+        return NULL;
+    loom_scenario *scenario = g_new(loom_scenario, 1);
+    *scenario = (loom_scenario){.schema = schema,
+                                .root = g_steal_pointer(&root),
+                                .warnings = g_ptr_array_new_with_free_func(g_free)};
+    return scenario;
+}
+
+void loom_scenario_free(loom_scenario *scenario) {
+    loom_setting_free(scenario->root);
+    g_ptr_array_unref(scenario->warnings);
+    g_free(scenario);
+}
+
+static void warn_of_unused(loom_scenario *scenario, const loom_setting *setting, guint *budget) {
+    if (setting->used || setting->form == LOOM_GROUP) {
+        for (guint i = 0; i < setting->children->len; i++) {
+            const loom_setting *child = loom_setting_at(setting, i);
+            if (child->name || child->form == LOOM_GROUP)
+                warn_of_unused(scenario, child, budget);
+        }
+    } else if (setting->source && *budget > 0) {
+        g_autofree char *condition = loom_schema_condition(scenario->schema, setting);
+        loom_warn(scenario, setting, "has no effect in this scenario%s%s%s",
+                  condition ? " (it needs " : "", condition ? condition : "", condition ? ")" : "");
+        --*budget;
+    }
+}
+
+void loom_scenario_warn_of_unused(loom_scenario *scenario) {
+    guint budget = MOST_UNUSED_WARNINGS;
+    warn_of_unused(scenario, scenario->root, &budget);
+}

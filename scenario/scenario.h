@@ -1,0 +1,25 @@
+/* A scenario, put together from its sources. Later ones win: defaults, presets, the file, --set. */
+#pragma once
+
+#include "scenario/schema.h"
+
+typedef struct {
+    const loom_schema *schema;
+    loom_setting *root;
+    GPtrArray *warnings; /* of strings */
+} loom_scenario;
+
+/* Declares `preset`. */
+void loom_scenario_declare(loom_schema *schema);
+
+/* `text` came from the file at `path`; `assignments` are KEY=VALUE, up to a NULL, or NULL. */
+loom_scenario *loom_scenario_load(const loom_schema *schema, const char *text, const char *path,
+                                  const char *const *assignments, GError **error);
+void loom_scenario_free(loom_scenario *scenario);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_scenario, loom_scenario_free)
+
+#define loom_warn(scenario, setting, ...)                                                          \
+    g_ptr_array_add((scenario)->warnings, loom_setting_message(setting, __VA_ARGS__))
+
+/* Once everything has been built: warns of each setting that nothing read. */
+void loom_scenario_warn_of_unused(loom_scenario *scenario);

@@ -1,0 +1,179 @@
+#include "scenario/schema.h"
+
+#include <string.h>
+
+static void free_key(void *data) {
+    loom_key *key = data;
+    g_free(key->key);
+    g_free(key->when);
+    g_free(key->mirror_of);
+    g_free(key);
+}
+
+loom_schema *loom_schema_new(void) {
+    loom_schema *schema = g_new(loom_schema, 1);
+    schema->keys = g_ptr_array_new_with_free_func(free_key);
+    return schema;
+}
+
+void loom_schema_free(loom_schema *schema) {
+    g_ptr_array_unref(schema->keys);
+    g_free(schema);
+}
+
+static char *join(const char *group, const char *name) {
+    return g_strconcat(group, *group ? "." : "", name, NULL);
+}
+
+static void declare(loom_schema *schema, loom_key key) {
+    g_ptr_array_add(schema->keys, g_memdup2(&key, sizeof key));
+}
+
+static char *condition_of(const char *group, const loom_param *param, const char *inherited) {
+    if (!param->only_if)
+        return g_strdup(inherited);
+    g_autofree char *separator = g_strconcat(" and ", group, ".", NULL);
+    g_auto(GStrv) conditions = g_strsplit(param->only_if, " and ", 0);
+    g_autofree char *qualified = g_strjoinv(separator, conditions);
+    return g_strconcat(inherited ? inherited : "", inherited ? " and " : "", group, ".", qualified,
+                       NULL);
+}
+
+static void add_table(loom_schema *schema, const char *group, const loom_param *params,
+                      const char *when) {
+    for (const loom_param *param = params; param && param->name; param++) {
+        char *key = join(group, param->name);
+        declare(schema, (loom_key){.key = key,
+                                   .param = param,
+                                   .when = condition_of(group, param, when),
+                                   .help = param->help});
+        add_table(schema, key, param->members, when);
+    }
+    for (const loom_param *param = params; param && param->name; param++)
+        for (const loom_alternative *const *member = param->family; member && *member; member++) {
+            g_autofree char *chosen =
+                g_strdup_printf("%s.%s = %s", group, param->name, (*member)->name);
+            g_autofree char *own = join(group, (*member)->name);
+            add_table(schema, param->family_has_groups ? own : group, (*member)->params, chosen);
+            add_table(schema, group, (*member)->shared_params, chosen);
+        }
+}
+
+void loom_schema_add(loom_schema *schema, const char *group, const loom_param *params) {
+    add_table(schema, group, params, NULL);
+}
+
+void loom_schema_mirror(loom_schema *schema, const char *group, const char *of, const char *help) {
+    declare(schema, (loom_key){.key = g_strdup(group), .mirror_of = g_strdup(of), .help = help});
+}
+
+/* What follows "group." in the key, or NULL if it is not inside the group. */
+static const char *inside(const char *key, const char *group) {
+    size_t length = strlen(group);
+    if (length == 0)
+        return key;
+    return strncmp(key, group, length) == 0 && key[length] == '.' ? key + length + 1 : NULL;
+}
+
+/* The key under which `name` in `group` is declared. */
+static char *descend(const loom_schema *schema, const char *group, const char *name) {
+    g_autofree char *joined = join(group, name);
+    for (guint i = 0; i < schema->keys->len; i++) {
+        const loom_key *key = schema->keys->pdata[i];
+        if (key->mirror_of && strcmp(key->key, joined) == 0)
+            return g_strdup(key->mirror_of);
+    }
+    return g_steal_pointer(&joined);
+}
+
+static char *declared_key(const loom_schema *schema, const loom_setting *setting) {
+    if (!setting->parent)
+        return g_strdup("");
+    g_autofree char *group = declared_key(schema, setting->parent);
+    return setting->name ? descend(schema, group, setting->name) : g_steal_pointer(&group);
+}
+
+const loom_param *loom_schema_find(const loom_schema *schema, const char *key) {
+    g_auto(GStrv) names = g_strsplit(key, ".", 0);
+    g_autofree char *declared = g_strdup("");
+    for (char **name = names; *name; name++) {
+        g_autofree char *group = declared;
+        declared = descend(schema, group, *name);
+    }
+    for (guint i = 0; i < schema->keys->len; i++) {
+        const loom_key *candidate = schema->keys->pdata[i];
+        if (strcmp(candidate->key, declared) == 0)
+            return candidate->param;
+    }
+    return NULL;
+}
+
+static bool refuse_unknown(const loom_schema *schema, const loom_setting *setting,
+                           const char *group, GError **error) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autofree char *ending = g_strconcat(".", setting->name, NULL);
+    const char *elsewhere = NULL;
+    for (guint i = 0; i < schema->keys->len; i++) {
+        const loom_key *key = schema->keys->pdata[i];
+        const char *rest = inside(key->key, group);
+        if (rest)
+            g_ptr_array_add(names, g_strndup(rest, strcspn(rest, ".")));
+        if (g_str_has_suffix(key->key, ending) && (rest || !elsewhere))
+            elsewhere = key->key;
+    }
+    return loom_refuse(error, setting, "unknown key; did you mean \"%s\"%s%s?",
+                       loom_nearest(setting->name, names), elsewhere ? ", or " : "",
+                       elsewhere ? elsewhere : "");
+}
+
+static bool check_members(const loom_schema *schema, loom_setting *group, const char *key,
+                          GError **error);
+
+static bool check(const loom_schema *schema, loom_setting *setting, const char *group,
+                  GError **error) {
+    g_autofree char *key = descend(schema, group, setting->name);
+    g_autoptr(GError) fault = NULL;
+    bool has_members = false, accepted = false;
+    for (guint i = 0; i < schema->keys->len; i++) {
+        const loom_key *candidate = schema->keys->pdata[i];
+        has_members |= inside(candidate->key, key) != NULL;
+        if (!accepted && strcmp(candidate->key, key) == 0)
+            accepted = loom_param_accepts(candidate->param, setting, fault ? NULL : &fault);
+    }
+    if (!accepted && fault) {
+        g_propagate_error(error, g_steal_pointer(&fault));
+        return false;
+    }
+    if (!has_members)
+        return accepted || refuse_unknown(schema, setting, group, error);
+    if (!accepted && setting->form != LOOM_GROUP)
+        return loom_refuse(error, setting, "expected a group { ... }; see `loomsim params %s`",
+                           key);
+    for (guint i = 0; i < loom_groups_count(setting); i++)
+        if (!check_members(schema, loom_groups_at(setting, i), key, error))
+            return false;
+    return true;
+}
+
+static bool check_members(const loom_schema *schema, loom_setting *group, const char *key,
+                          GError **error) {
+    for (guint i = 0; i < group->children->len; i++)
+        if (!check(schema, loom_setting_at(group, i), key, error))
+            return false;
+    return true;
+}
+
+bool loom_schema_check(const loom_schema *schema, loom_setting *root, GError **error) {
+    return check_members(schema, root, "", error);
+}
+
+char *loom_schema_condition(const loom_schema *schema, const loom_setting *setting) {
+    g_autofree char *declared = declared_key(schema, setting);
+    GString *conditions = g_string_new(NULL);
+    for (guint i = 0; i < schema->keys->len; i++) {
+        const loom_key *key = schema->keys->pdata[i];
+        if (key->when && strcmp(key->key, declared) == 0)
+            g_string_append_printf(conditions, "%s%s", conditions->len ? " or " : "", key->when);
+    }
+    return g_string_free(conditions, conditions->len == 0);
+}

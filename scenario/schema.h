@@ -1,0 +1,33 @@
+/* Every key that a scenario may hold, gathered from the parameter tables. */
+#pragma once
+
+#include "scenario/param.h"
+
+typedef struct {
+    char *key;               /* dotted, without the names of list entries */
+    const loom_param *param; /* NULL for a mirror */
+    char *when;              /* the choice that it belongs to, such as "nic.cc = dcqcn"; or NULL */
+    char *mirror_of;         /* the group whose keys this one takes too */
+    const char *help;
+} loom_key;
+
+typedef struct {
+    GPtrArray *keys; /* of loom_key, as declared; alternatives may declare the same one */
+} loom_schema;
+
+loom_schema *loom_schema_new(void);
+void loom_schema_free(loom_schema *schema);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_schema, loom_schema_free)
+
+/* Declares a table under a group ("" for the top), with its families and members. */
+void loom_schema_add(loom_schema *schema, const char *group, const loom_param *params);
+void loom_schema_mirror(loom_schema *schema, const char *group, const char *of, const char *help);
+
+/* The first declaration of a key, or NULL. */
+const loom_param *loom_schema_find(const loom_schema *schema, const char *key);
+
+/* Refuses unknown keys and malformed values, whether or not the run would use them. */
+bool loom_schema_check(const loom_schema *schema, loom_setting *root, GError **error);
+
+/* Says under which choice a setting would have an effect, or returns NULL. */
+char *loom_schema_condition(const loom_schema *schema, const loom_setting *setting);

@@ -1,0 +1,60 @@
+/* A scenario as a tree of text, in which every setting knows where it came from and whether
+ * anything has read it. */
+#pragma once
+
+#include "sim/error.h"
+
+typedef enum { LOOM_VALUE, LOOM_GROUP, LOOM_LIST } loom_form;
+
+typedef struct loom_setting {
+    loom_form form;
+    char *name; /* NULL in a list */
+    char *text; /* of a value */
+    GPtrArray *children;
+    struct loom_setting *parent;
+
+    const char *source; /* interned: a file, a preset or "--set"; NULL for a default */
+    const char *folder; /* interned: what paths are relative to */
+    unsigned line;      /* 0 if the source has none */
+
+    bool used;
+    bool bare;    /* saved without quotes */
+    void *parsed; /* a list's values in their C form, freed with the setting */
+} loom_setting;
+
+loom_setting *loom_setting_new(loom_form form, const char *name, const char *text);
+void loom_setting_free(loom_setting *setting);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_setting, loom_setting_free)
+
+static inline loom_setting *loom_setting_at(const loom_setting *parent, guint index) {
+    return parent->children->pdata[index];
+}
+
+/* Takes the child, in place of any of that name, and returns it. */
+loom_setting *loom_setting_put(loom_setting *parent, loom_setting *child);
+
+/* A path is dotted names of groups. `group` may be NULL. */
+loom_setting *loom_setting_find(const loom_setting *group, const char *path);
+
+/* The group at the path, made if need be. */
+loom_setting *loom_setting_group(loom_setting *group, const char *path);
+
+/* Moves all of `later` into `base` and frees it. Groups merge; values and lists are replaced. */
+void loom_setting_merge(loom_setting *base, loom_setting *later);
+
+/* The key as --set takes it, such as "workload.background.size". */
+char *loom_setting_key(const loom_setting *setting);
+
+/* "file:line: key: " and the message. */
+char *loom_setting_message(const loom_setting *setting, const char *format, ...)
+    G_GNUC_PRINTF(2, 3);
+
+/* Sets an input error from such a message, which it frees. */
+void loom_set_input_error(GError **error, char *message);
+
+/* Blames a setting and is false, for `return loom_refuse(...)`. */
+#define loom_refuse(error, setting, ...)                                                           \
+    (loom_set_input_error(error, loom_setting_message(setting, __VA_ARGS__)), false)
+
+/* The nearest of the names by edit distance; NULL if there are none. */
+const char *loom_nearest(const char *word, const GPtrArray *names);

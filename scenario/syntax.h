@@ -1,0 +1,15 @@
+/* Between libconfig text and a tree of settings. */
+#pragma once
+
+#include "scenario/setting.h"
+
+/* Every setting is marked as coming from `source` and `folder`. */
+loom_setting *loom_parse_settings(const char *text, const char *source, const char *folder,
+                                  GError **error);
+
+/* One list, group or quoted string, from a source without lines. */
+loom_setting *loom_parse_value(const char *name, const char *text, const char *source,
+                               GError **error);
+
+/* Writes the settings that were used. */
+char *loom_write_settings(const loom_setting *root);

@@ -1,0 +1,5 @@
+#include "sim/error.h"
+
+GQuark loom_error_quark(void) {
+    return g_quark_from_static_string("loomsim");
+}

@@ -1,0 +1,89 @@
+/* What a model sees of the kernel. A node owns its state, and reaches another node only by a
+ * packet or a notice. */
+#pragma once
+
+#include "sim/chunk.h"
+#include "sim/random.h"
+#include "sim/records.h"
+#include "sim/timers.h"
+
+typedef struct loom_node loom_node;
+
+typedef struct {
+    void (*on_packet)(loom_node *node, const loom_packet *packet);
+    void (*on_timer)(loom_node *node, loom_timer_id id);
+    /* Under --verify, after each event: the invariant that is broken, or NULL. */
+    const char *(*check)(const loom_node *node);
+} loom_node_ops;
+
+/* Inboxes exist for this many windows, the current one included. */
+enum { LOOM_SLOTS = 8 };
+
+/* The thread that is running a node. Whatever the node sends stays here, unseen by the other
+ * threads, until the window ends. */
+typedef struct {
+    loom_time window_end;
+    uint64_t near_span; /* how far past the window's end the slots reach */
+    uint32_t width, slot;
+    loom_packet **inboxes[LOOM_SLOTS]; /* for each node, the end of its newest chunk */
+    GArray *addressed[LOOM_SLOTS];     /* ids of nodes that have something to do */
+    GArray *far_packets, *notices;     /* of loom_event */
+    loom_time notice_delay;
+    loom_batch records;
+    loom_pool pool;
+} loom_worker;
+
+struct loom_node {
+    const loom_node_ops *ops;
+    loom_worker *worker;
+    loom_time now;
+    loom_timers timers;
+    uint64_t tie_seed;
+    uint32_t id;
+    float locality; /* in [0, 1); nodes with like values share a thread if they can */
+};
+
+void loom_node_init(loom_node *node, const loom_node_ops *ops, uint32_t id, uint64_t seed);
+void loom_node_clear(loom_node *node);
+
+static inline void loom_node_set_timer(loom_node *node, loom_time time, loom_timer_id id) {
+    loom_timers_push(&node->timers, (loom_timer){id, time});
+}
+
+/* A notice is a timer that fires at another node, one notice delay from now. */
+void loom_node_notify(loom_node *node, uint32_t to, loom_timer_id id);
+
+/* Returns a zeroed row for the caller to fill at once. */
+static inline void *loom_node_record(loom_node *node, loom_table_id table) {
+    return loom_batch_add(&node->worker->records, table, node->now, node->id);
+}
+
+loom_packet *loom_worker_post_far(loom_worker *worker, uint32_t to, loom_time time);
+loom_packet *loom_worker_extend_inbox(loom_worker *worker, uint32_t slot, uint32_t to);
+
+static inline loom_packet *loom_worker_post(loom_worker *worker, uint32_t slot, uint32_t to) {
+    loom_packet *place = worker->inboxes[slot][to];
+    if (G_UNLIKELY(loom_chunk_ends_at(place)))
+        place = loom_worker_extend_inbox(worker, slot, to);
+    worker->inboxes[slot][to] = place + 1;
+    return place;
+}
+
+/* Hands a copy of the packet to a port of node `to`, where it takes effect at `time`. */
+static inline loom_packet *loom_node_send(loom_node *node, const loom_packet *packet, uint32_t to,
+                                          uint16_t port, loom_time time) {
+    loom_worker *worker = node->worker;
+    /* A time inside the window wraps round to a far one, and is caught there. */
+    uint64_t ahead = (uint64_t)(time - worker->window_end);
+    loom_packet *copy;
+    if (G_LIKELY(ahead < worker->near_span)) {
+        uint32_t slot = (worker->slot + 1 + (uint32_t)ahead / worker->width) % LOOM_SLOTS;
+        copy = loom_worker_post(worker, slot, to);
+    } else {
+        copy = loom_worker_post_far(worker, to, time);
+    }
+    *copy = *packet;
+    copy->time = time;
+    copy->port = port;
+    return copy;
+}

@@ -1,0 +1,46 @@
+/* Random streams. Each has one owner and one purpose, so that no draw disturbs another's. */
+#pragma once
+
+#include <stdint.h>
+
+typedef enum {
+    LOOM_RANDOM_TIES,
+    LOOM_RANDOM_LOSS,
+    LOOM_RANDOM_ECN,
+    LOOM_RANDOM_ECMP,
+    LOOM_RANDOM_SOURCE_PORT,
+    LOOM_RANDOM_TRAFFIC,
+} loom_purpose;
+
+/* SplitMix64: eight bytes of state, so every port can afford a stream. */
+typedef struct {
+    uint64_t state;
+} loom_random;
+
+static inline uint64_t loom_mix(uint64_t x) {
+    x = (x ^ x >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    x = (x ^ x >> 27) * UINT64_C(0x94d049bb133111eb);
+    return x ^ x >> 31;
+}
+
+static inline uint64_t loom_hash(uint64_t so_far, uint64_t value) {
+    return loom_mix((so_far ^ value) + UINT64_C(0x9e3779b97f4a7c15));
+}
+
+static inline loom_random loom_random_for(uint64_t seed, loom_purpose purpose, uint64_t owner) {
+    return (loom_random){loom_hash(loom_hash(loom_hash(0, seed), purpose), owner)};
+}
+
+static inline uint64_t loom_random_next(loom_random *random) {
+    return loom_mix(random->state += UINT64_C(0x9e3779b97f4a7c15));
+}
+
+/* In [0, 1). */
+static inline double loom_random_unit(loom_random *random) {
+    return (double)(int64_t)(loom_random_next(random) >> 11) * 0x1p-53;
+}
+
+/* Maps well-mixed bits onto [0, count) without a division. */
+static inline uint32_t loom_reduce(uint64_t bits, uint32_t count) {
+    return (uint32_t)((bits >> 32) * count >> 32);
+}

@@ -1,0 +1,199 @@
+#include "sim/records.h"
+
+#include "sim/random.h"
+
+#include <string.h>
+
+/* clang-format off */
+#define TYPE_OF(value) _Generic(value, uint32_t: LOOM_COLUMN_U32, int64_t: LOOM_COLUMN_I64, \
+                                double: LOOM_COLUMN_F64, char *: LOOM_COLUMN_TEXT)
+#define COLUMN(field) \
+    {#field, TYPE_OF(((ROW *)0)->field), offsetof(ROW, field), sizeof(((ROW *)0)->field)}
+/* clang-format on */
+
+#define ROW loom_node_row
+static const loom_column node_columns[] = {
+    COLUMN(node), COLUMN(ports),        COLUMN(name),
+    COLUMN(tier), COLUMN(buffer_bytes), COLUMN(shared_pool_bytes),
+    {0}};
+#undef ROW
+
+#define ROW loom_link_row
+static const loom_column link_columns[] = {COLUMN(link),     COLUMN(a_node), COLUMN(a_port),
+                                           COLUMN(b_node),   COLUMN(b_port), COLUMN(rate_bps),
+                                           COLUMN(delay_ps), COLUMN(loss),   {0}};
+#undef ROW
+
+#define ROW loom_job_row
+static const loom_column job_columns[] = {
+    COLUMN(job), COLUMN(ranks), COLUMN(steps), COLUMN(name), COLUMN(kind), COLUMN(start_ps), {0}};
+#undef ROW
+
+#define ROW loom_step_row
+static const loom_column step_columns[] = {COLUMN(job),
+                                           COLUMN(rank),
+                                           COLUMN(step),
+                                           COLUMN(start_ps),
+                                           COLUMN(end_ps),
+                                           COLUMN(device_ps),
+                                           COLUMN(exposed_comm_ps),
+                                           COLUMN(collective_ps),
+                                           COLUMN(collective_bytes),
+                                           COLUMN(bus_bytes),
+                                           {0}};
+#undef ROW
+
+#define ROW loom_operation_row
+static const loom_column operation_columns[] = {
+    COLUMN(job),         COLUMN(rank),      COLUMN(step), COLUMN(node), COLUMN(id),
+    COLUMN(released_by), COLUMN(last_peer), COLUMN(name), COLUMN(kind), COLUMN(bytes),
+    COLUMN(start_ps),    COLUMN(end_ps),    {0}};
+#undef ROW
+
+#define ROW loom_flow_row
+static const loom_column flow_columns[] = {COLUMN(job),
+                                           COLUMN(src),
+                                           COLUMN(dst),
+                                           COLUMN(qp),
+                                           COLUMN(id),
+                                           COLUMN(size_bytes),
+                                           COLUMN(start_ps),
+                                           COLUMN(fct_ps),
+                                           COLUMN(ideal_fct_ps),
+                                           COLUMN(slowdown),
+                                           COLUMN(completed),
+                                           COLUMN(retransmits),
+                                           COLUMN(timeouts),
+                                           COLUMN(cnps),
+                                           COLUMN(timeout_wait_ps),
+                                           {0}};
+#undef ROW
+
+#define ROW loom_port_row
+static const loom_column port_columns[] = {COLUMN(node),
+                                           COLUMN(port),
+                                           COLUMN(link),
+                                           COLUMN(peer_node),
+                                           COLUMN(rate_bps),
+                                           COLUMN(headroom_bytes),
+                                           COLUMN(tx_packets),
+                                           COLUMN(tx_bytes),
+                                           COLUMN(tx_data_packets),
+                                           COLUMN(delivered_bytes),
+                                           COLUMN(max_queue_bytes),
+                                           COLUMN(ecn_marks),
+                                           COLUMN(cnps_sent),
+                                           COLUMN(pauses_sent),
+                                           COLUMN(paused_ps),
+                                           COLUMN(link_drops),
+                                           COLUMN(buffer_drops),
+                                           COLUMN(headroom_drops),
+                                           {0}};
+#undef ROW
+
+#define ROW loom_port_sample
+static const loom_column port_sample_columns[] = {
+    COLUMN(time_ps),     COLUMN(node),        COLUMN(port),      COLUMN(peer_node),
+    COLUMN(queue_bytes), COLUMN(tx_rate_bps), COLUMN(paused_ps), {0}};
+#undef ROW
+
+#define ROW loom_flow_sample
+static const loom_column flow_sample_columns[] = {COLUMN(time_ps),
+                                                  COLUMN(src),
+                                                  COLUMN(dst),
+                                                  COLUMN(qp),
+                                                  COLUMN(allowed_rate_bps),
+                                                  COLUMN(tx_rate_bps),
+                                                  COLUMN(unacked_packets),
+                                                  {0}};
+#undef ROW
+
+const loom_table *loom_table_of(loom_table_id id) {
+    static const loom_table tables[LOOM_TABLE_COUNT] = {
+        [LOOM_TABLE_NODES] = {"nodes", sizeof(loom_node_row), node_columns, false},
+        [LOOM_TABLE_LINKS] = {"links", sizeof(loom_link_row), link_columns, false},
+        [LOOM_TABLE_JOBS] = {"jobs", sizeof(loom_job_row), job_columns, false},
+        [LOOM_TABLE_STEPS] = {"steps", sizeof(loom_step_row), step_columns, false},
+        [LOOM_TABLE_OPERATIONS] = {"operations", sizeof(loom_operation_row), operation_columns,
+                                   true},
+        [LOOM_TABLE_FLOWS] = {"flows", sizeof(loom_flow_row), flow_columns, true},
+        [LOOM_TABLE_PORTS] = {"ports", sizeof(loom_port_row), port_columns, true},
+        [LOOM_TABLE_PORT_SERIES] = {"series/ports", sizeof(loom_port_sample), port_sample_columns,
+                                    false},
+        [LOOM_TABLE_FLOW_SERIES] = {"series/flows", sizeof(loom_flow_sample), flow_sample_columns,
+                                    false},
+    };
+    return &tables[id];
+}
+
+uint64_t loom_row_digest(loom_table_id id, const void *row) {
+    const loom_table *table = loom_table_of(id);
+    if (!table->digested)
+        return 0;
+    uint64_t hash = id;
+    for (const loom_column *column = table->columns; column->name; column++) {
+        const void *field = (const char *)row + column->offset;
+        if (column->type == LOOM_COLUMN_U32)
+            hash = loom_hash(hash, *(const uint32_t *)field);
+        else if (column->type == LOOM_COLUMN_I64)
+            hash = loom_hash(hash, *(const uint64_t *)field);
+    }
+    return hash;
+}
+
+void loom_copy_text(char *column, size_t size, const char *text) {
+    const char *valid_end;
+    g_utf8_validate_len(text, strnlen(text, size - 1), &valid_end);
+    g_strlcpy(column, text, (size_t)(valid_end - text) + 1);
+}
+
+typedef struct {
+    loom_time time;
+    uint64_t node;
+} stamp;
+
+void loom_batch_init(loom_batch *batch) {
+    for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++)
+        batch->tables[id] =
+            g_array_new(FALSE, TRUE, (guint)(sizeof(stamp) + loom_table_of(id)->row_size));
+}
+
+void loom_batch_clear(loom_batch *batch) {
+    for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++)
+        g_array_unref(batch->tables[id]);
+}
+
+static stamp *stamp_at(GArray *rows, guint index) {
+    return (stamp *)(rows->data + (size_t)index * g_array_get_element_size(rows));
+}
+
+void *loom_batch_add(loom_batch *batch, loom_table_id table, loom_time time, uint32_t node) {
+    GArray *rows = g_array_set_size(batch->tables[table], batch->tables[table]->len + 1);
+    stamp *added = stamp_at(rows, rows->len - 1);
+    *added = (stamp){time, node};
+    return added + 1;
+}
+
+void loom_batch_absorb(loom_batch *batch, loom_batch *other) {
+    for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++) {
+        g_array_append_vals(batch->tables[id], other->tables[id]->data, other->tables[id]->len);
+        g_array_set_size(other->tables[id], 0);
+    }
+}
+
+static int compare_stamps(const void *left, const void *right) {
+    const stamp *a = left, *b = right;
+    if (a->time != b->time)
+        return a->time < b->time ? -1 : 1;
+    return (a->node > b->node) - (a->node < b->node);
+}
+
+void loom_batch_drain(loom_batch *batch, const loom_record_sink *sink) {
+    for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++) {
+        GArray *rows = batch->tables[id];
+        g_array_sort(rows, compare_stamps); /* stable: a node's rows of one instant keep order */
+        for (guint i = 0; i < rows->len; i++)
+            sink->take(sink->context, id, stamp_at(rows, i) + 1);
+        g_array_set_size(rows, 0);
+    }
+}

@@ -1,0 +1,318 @@
+/* Time is cut into windows so short that nothing sent in one takes effect in it. Within a window
+ * the nodes are therefore independent: each runs all its events in one go, on any thread.
+ *
+ * Packets for the next few windows wait in the sending thread's inbox slots. Later packets wait in
+ * a heap, and later timers behind an alarm; one thread tends both between windows. */
+#include "sim/alarms.h"
+#include "sim/crew.h"
+#include "sim/event.h"
+#include "sim/kernel.h"
+#include "sim/sort.h"
+
+#include <stdatomic.h>
+
+/* A sort key is, from the top: time within the window, tie order, place in the inbox. */
+enum { TIME_BITS = 22, INDEX_BITS = 64 - TIME_BITS - LOOM_TIE_BITS };
+enum { EVENTS_PER_STRETCH = 500000, EVENTS_WORTH_SHARING = 600, CACHE_LINE = 128 };
+
+/* One thread's part of a window. */
+typedef struct {
+    _Alignas(CACHE_LINE) _Atomic uint32_t taken; /* of `due`; threads that are done take more */
+    uint32_t due_count;
+    uint32_t *due; /* nodes */
+
+    _Alignas(CACHE_LINE) loom_worker *worker;
+    GArray *sleepers; /* nodes whose alarm must move */
+    uint64_t events;
+    /* The inbox of the node that is running. */
+    const loom_packet **packets;
+    uint64_t *keys, *scratch;
+    loom_packet **chunk_ends;
+    size_t capacity;
+} share;
+
+typedef struct {
+    uint64_t last_round; /* in which it was due */
+    uint32_t home;       /* the share that it belongs to */
+} seat;
+
+typedef struct {
+    loom_kernel base;
+    loom_kernel_config config;
+    loom_time width, start, cut; /* the window runs from start to cut: at most its width */
+    uint64_t round, last_events;
+    uint32_t slot;
+    bool shared;
+    share *shares;
+    seat *seats;
+    loom_worker **senders; /* the workers that hold something for this window */
+    uint32_t sender_count;
+    GArray *far_packets;
+    loom_alarms alarms;
+    loom_crew *crew;
+} windowed_kernel;
+
+static void grow_inbox(share *own) {
+    own->capacity = MAX(1024, 2 * own->capacity);
+    if (own->capacity > (size_t)1 << INDEX_BITS)
+        g_error("more packets reach one node in one window than the kernel can sort");
+    own->packets = g_renew(const loom_packet *, own->packets, own->capacity);
+    own->keys = g_renew(uint64_t, own->keys, own->capacity);
+    own->scratch = g_renew(uint64_t, own->scratch, own->capacity);
+    own->chunk_ends = g_renew(loom_packet *, own->chunk_ends, own->capacity);
+}
+
+/* Takes the node's chunks from every sender, newest first, and returns their number. */
+static size_t take_chunks(const windowed_kernel *kernel, share *own, uint32_t node) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < kernel->sender_count; i++) {
+        loom_packet **inbox = &kernel->senders[i]->inboxes[kernel->slot][node];
+        if (!*inbox)
+            continue;
+        for (loom_packet *end = *inbox; end; end = loom_chunk_before(end)->link) {
+            if ((count + 1) * LOOM_CHUNK_PACKETS > own->capacity)
+                grow_inbox(own);
+            own->chunk_ends[count++] = end;
+        }
+        *inbox = NULL;
+    }
+    return count;
+}
+
+static size_t sort_inbox(const windowed_kernel *kernel, share *own, const loom_node *node,
+                         size_t chunks) {
+    const loom_time start = kernel->start;
+    const uint64_t tie_seed = node->tie_seed;
+    uint64_t *keys = own->keys;
+    size_t count = 0;
+    while (chunks > 0) {
+        loom_packet *end = own->chunk_ends[--chunks];
+        for (const loom_packet *packet = loom_chunk_before(end)->packets; packet < end; packet++) {
+            uint64_t order = (uint64_t)(packet->time - start) << LOOM_TIE_BITS |
+                             loom_tie_order(tie_seed, packet);
+            own->packets[count] = packet;
+            keys[count] = order << INDEX_BITS | count;
+            count++;
+        }
+    }
+    loom_sort_keys(keys, own->scratch, count);
+    return count;
+}
+
+static inline uint64_t run_timers(loom_node *node, loom_time through) {
+    uint64_t fired = 0;
+    for (; loom_timers_next(&node->timers) <= through; fired++) {
+        loom_timer timer = loom_timers_pop(&node->timers);
+        node->now = timer.time;
+        node->ops->on_timer(node, timer.id);
+    }
+    return fired;
+}
+
+static void book_next_timer(const windowed_kernel *kernel, share *own, const loom_node *node) {
+    loom_time time = loom_timers_next(&node->timers), ahead = time - kernel->start;
+    if (ahead < LOOM_SLOTS * kernel->width) {
+        uint32_t slot = (kernel->slot + (uint32_t)ahead / own->worker->width) % LOOM_SLOTS;
+        if (!own->worker->inboxes[slot][node->id])
+            g_array_append_val(own->worker->addressed[slot], node->id);
+    } else if (time != loom_alarm_of(&kernel->alarms, node->id)) {
+        g_array_append_val(own->sleepers, node->id);
+    }
+}
+
+static void run_node(const windowed_kernel *kernel, share *own, loom_node *node) {
+    loom_worker *worker = node->worker = own->worker;
+    size_t chunks = take_chunks(kernel, own, node->id);
+    size_t count = sort_inbox(kernel, own, node, chunks);
+    uint64_t events = count;
+    for (size_t i = 0; i < count; i++) {
+        const loom_packet *packet = own->packets[own->keys[i] % (1U << INDEX_BITS)];
+        if (G_UNLIKELY(packet->time >= kernel->cut)) {
+            *loom_worker_post(worker, kernel->slot, node->id) = *packet;
+            continue;
+        }
+        events += run_timers(node, packet->time);
+        node->now = packet->time;
+        node->ops->on_packet(node, packet);
+    }
+    own->events += events + run_timers(node, kernel->cut - 1);
+    for (size_t i = 0; i < chunks; i++)
+        loom_pool_give(&worker->pool, loom_chunk_before(own->chunk_ends[i]));
+    book_next_timer(kernel, own, node);
+}
+
+/* A thread runs its own nodes, whose state is in its cache, and then helps the others. */
+static void run_share(void *context, uint32_t member) {
+    const windowed_kernel *kernel = context;
+    uint32_t threads = kernel->config.threads;
+    for (uint32_t i = 0; i < (kernel->config.force_threads ? 1 : threads); i++) {
+        share *from = &kernel->shares[(member + i) % threads];
+        for (uint32_t next = from->taken++; next < from->due_count; next = from->taken++)
+            run_node(kernel, &kernel->shares[member], kernel->config.nodes[from->due[next]]);
+    }
+}
+
+static void make_due(windowed_kernel *kernel, uint32_t node) {
+    seat *place = &kernel->seats[node];
+    if (place->last_round == kernel->round)
+        return;
+    place->last_round = kernel->round;
+    share *home = &kernel->shares[kernel->shared ? place->home : 0];
+    home->due[home->due_count++] = node;
+}
+
+static void open_window(windowed_kernel *kernel, loom_time first, loom_time limit) {
+    loom_time index = first / kernel->width;
+    loom_time end = (index + 1) * kernel->width;
+    kernel->start = end - kernel->width;
+    kernel->cut = MIN(end, limit);
+    kernel->slot = (uint32_t)(index % LOOM_SLOTS);
+    kernel->round++;
+    kernel->shared = kernel->config.threads > 1 &&
+                     (kernel->config.force_threads || kernel->last_events >= EVENTS_WORTH_SHARING);
+
+    while (loom_events_next(kernel->far_packets) < end) {
+        loom_event event = loom_events_pop(kernel->far_packets);
+        *loom_worker_post(kernel->base.workers[0], kernel->slot, event.node) = event.packet;
+    }
+    while (loom_alarms_next(&kernel->alarms) < end)
+        make_due(kernel, loom_alarms_pop(&kernel->alarms));
+    kernel->sender_count = 0;
+    for (uint32_t i = 0; i < kernel->config.threads; i++) {
+        loom_worker *worker = kernel->base.workers[i];
+        GArray *addressed = worker->addressed[kernel->slot];
+        worker->window_end = end;
+        worker->slot = kernel->slot;
+        if (addressed->len == 0)
+            continue;
+        kernel->senders[kernel->sender_count++] = worker;
+        for (guint j = 0; j < addressed->len; j++)
+            make_due(kernel, g_array_index(addressed, uint32_t, j));
+        g_array_set_size(addressed, 0);
+    }
+}
+
+static void set_alarm(windowed_kernel *kernel, uint32_t node) {
+    loom_alarms_set(&kernel->alarms, node, loom_timers_next(&kernel->config.nodes[node]->timers));
+}
+
+static void file_far_events(windowed_kernel *kernel, share *own) {
+    loom_worker *worker = own->worker;
+    for (guint i = 0; i < worker->far_packets->len; i++)
+        loom_events_push(kernel->far_packets, &g_array_index(worker->far_packets, loom_event, i));
+    for (guint i = 0; i < worker->notices->len; i++) {
+        const loom_event *notice = &g_array_index(worker->notices, loom_event, i);
+        loom_node_set_timer(kernel->config.nodes[notice->node], notice->time, notice->order);
+        set_alarm(kernel, notice->node);
+    }
+    for (guint i = 0; i < own->sleepers->len; i++)
+        set_alarm(kernel, g_array_index(own->sleepers, uint32_t, i));
+    g_array_set_size(worker->far_packets, 0);
+    g_array_set_size(worker->notices, 0);
+    g_array_set_size(own->sleepers, 0);
+}
+
+static void run_window(windowed_kernel *kernel) {
+    if (kernel->shared) {
+        if (!kernel->crew)
+            kernel->crew = loom_crew_new(kernel->config.threads, run_share, kernel);
+        loom_crew_run(kernel->crew);
+    } else {
+        share *own = &kernel->shares[0];
+        for (uint32_t i = 0; i < own->due_count; i++)
+            run_node(kernel, own, kernel->config.nodes[own->due[i]]);
+    }
+    kernel->last_events = 0;
+    for (uint32_t i = 0; i < (kernel->shared ? kernel->config.threads : 1); i++) {
+        share *own = &kernel->shares[i];
+        file_far_events(kernel, own);
+        kernel->last_events += own->events;
+        own->events = own->due_count = 0;
+        atomic_store_explicit(&own->taken, 0, memory_order_relaxed);
+    }
+}
+
+static loom_time next(const loom_kernel *base) {
+    const windowed_kernel *kernel = (const windowed_kernel *)base;
+    loom_time far = MIN(loom_events_next(kernel->far_packets), loom_alarms_next(&kernel->alarms));
+    for (uint32_t ahead = 0; ahead < LOOM_SLOTS; ahead++)
+        for (uint32_t i = 0; i < base->worker_count; i++)
+            if (base->workers[i]->addressed[(kernel->slot + ahead) % LOOM_SLOTS]->len)
+                return MAX(base->now, MIN(far, kernel->start + ahead * kernel->width));
+    return MAX(base->now, far);
+}
+
+static bool advance(loom_kernel *base, loom_time limit, GError **error G_GNUC_UNUSED) {
+    windowed_kernel *kernel = (windowed_kernel *)base;
+    for (uint64_t events = 0; events < EVENTS_PER_STRETCH; events += kernel->last_events) {
+        loom_time first = next(base);
+        if (first >= limit) {
+            base->now = limit;
+            break;
+        }
+        open_window(kernel, first, limit);
+        run_window(kernel);
+        base->now = kernel->cut;
+    }
+    return true;
+}
+
+static void destroy(loom_kernel *base) {
+    windowed_kernel *kernel = (windowed_kernel *)base;
+    g_clear_pointer(&kernel->crew, loom_crew_free);
+    for (uint32_t i = 0; i < kernel->config.threads; i++) {
+        share *own = &kernel->shares[i];
+        for (uint32_t slot = 0; slot < LOOM_SLOTS; slot++) {
+            g_free(own->worker->inboxes[slot]);
+            g_array_unref(own->worker->addressed[slot]);
+        }
+        g_array_unref(own->sleepers);
+        g_free(own->due);
+        g_free(own->packets);
+        g_free(own->keys);
+        g_free(own->scratch);
+        g_free(own->chunk_ends);
+    }
+    g_aligned_free(kernel->shares);
+    g_free(kernel->seats);
+    g_free(kernel->senders);
+    g_free(kernel->alarms.tree);
+    g_array_unref(kernel->far_packets);
+    loom_kernel_clear(base);
+    g_free(kernel);
+}
+
+static void init_share(const windowed_kernel *kernel, share *own, loom_worker *worker) {
+    own->worker = worker;
+    own->due = g_new(uint32_t, kernel->config.node_count);
+    own->sleepers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    worker->width = (uint32_t)kernel->width;
+    worker->near_span = (uint64_t)kernel->width * (LOOM_SLOTS - 1);
+    for (uint32_t slot = 0; slot < LOOM_SLOTS; slot++) {
+        worker->inboxes[slot] = g_new0(loom_packet *, kernel->config.node_count);
+        worker->addressed[slot] = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    }
+}
+
+loom_kernel *loom_windowed_kernel_new(const loom_kernel_config *config) {
+    windowed_kernel *kernel = g_new(windowed_kernel, 1);
+    *kernel = (windowed_kernel){
+        .base = {.advance = advance, .next = next, .free = destroy},
+        .config = *config,
+        .width = MIN(MIN(config->lookahead, config->notice_delay), 1 << TIME_BITS),
+        .shares = g_aligned_alloc0(config->threads, sizeof(share), CACHE_LINE),
+        .seats = g_new0(seat, config->node_count),
+        .senders = g_new(loom_worker *, config->threads),
+        .far_packets = g_array_new(FALSE, FALSE, sizeof(loom_event)),
+        .alarms = loom_alarms_new(config->node_count),
+    };
+    loom_kernel_init(&kernel->base, config, config->threads);
+    for (uint32_t i = 0; i < config->threads; i++)
+        init_share(kernel, &kernel->shares[i], kernel->base.workers[i]);
+    for (uint32_t i = 0; i < config->node_count; i++) {
+        uint32_t home = (uint32_t)(config->nodes[i]->locality * (float)config->threads);
+        kernel->seats[i].home = MIN(home, config->threads - 1);
+        set_alarm(kernel, i);
+    }
+    return &kernel->base;
+}

@@ -1,0 +1,79 @@
+#include "topologies/graph.h"
+
+#include <string.h>
+
+static void clear_vertex(void *data) {
+    loom_vertex *vertex = data;
+    g_free(vertex->name);
+    g_array_unref(vertex->edges);
+}
+
+loom_graph *loom_graph_new(void) {
+    loom_graph *graph = g_new0(loom_graph, 1);
+    graph->vertices = g_array_new(FALSE, FALSE, sizeof(loom_vertex));
+    g_array_set_clear_func(graph->vertices, clear_vertex);
+    graph->drop_lists = g_ptr_array_new_with_free_func(g_free);
+    return graph;
+}
+
+void loom_graph_free(loom_graph *graph) {
+    g_array_unref(graph->vertices);
+    g_ptr_array_unref(graph->drop_lists);
+    g_free(graph);
+}
+
+const char *loom_tier_name(loom_tier tier) {
+    static const char *const names[LOOM_TIER_COUNT] = {"host", "leaf", "spine", "core"};
+    return names[tier];
+}
+
+uint32_t loom_graph_add_tier(loom_graph *graph, loom_tier tier, uint32_t count) {
+    uint32_t first = graph->vertices->len;
+    for (uint32_t i = 0; i < count; i++) {
+        loom_vertex vertex = {.name = g_strdup_printf("%s%u", loom_tier_name(tier), i),
+                              .tier = tier,
+                              .position = (float)i / (float)count,
+                              .edges = g_array_new(FALSE, FALSE, sizeof(loom_edge))};
+        g_array_append_val(graph->vertices, vertex);
+    }
+    if (tier == LOOM_TIER_HOST)
+        graph->host_count = count;
+    return first;
+}
+
+void loom_graph_connect(loom_graph *graph, uint32_t a, uint32_t b, loom_cable cable) {
+    uint32_t link = graph->link_count++;
+    loom_edge from_a = {link, b, (uint16_t)loom_graph_ports(graph, b), cable, NULL};
+    loom_edge from_b = {link, a, (uint16_t)loom_graph_ports(graph, a), cable, NULL};
+    g_array_append_val(loom_graph_vertex(graph, a)->edges, from_a);
+    g_array_append_val(loom_graph_vertex(graph, b)->edges, from_b);
+}
+
+bool loom_graph_node_matches(const loom_graph *graph, uint32_t node, const char *pattern) {
+    const char *name = loom_graph_name(graph, node);
+    return strpbrk(pattern, "*?") ? g_pattern_match_simple(pattern, name)
+                                  : strcmp(pattern, name) == 0;
+}
+
+bool loom_graph_pair_matches(const loom_graph *graph, uint32_t from, uint32_t to,
+                             const char *pattern) {
+    const char *arrow = strstr(pattern, "->");
+    if (!arrow)
+        return loom_graph_node_matches(graph, from, pattern);
+    g_autofree char *left = g_strchomp(g_strndup(pattern, (size_t)(arrow - pattern)));
+    return loom_graph_node_matches(graph, from, left) &&
+           loom_graph_node_matches(graph, to, arrow + 2 + strspn(arrow + 2, " "));
+}
+
+char *loom_graph_describe_names(const loom_graph *graph) {
+    GString *text = g_string_new(NULL);
+    for (uint32_t first = 0, end = 0; first < graph->vertices->len; first = end) {
+        while (end < graph->vertices->len &&
+               loom_graph_vertex(graph, end)->tier == loom_graph_vertex(graph, first)->tier)
+            end++;
+        g_string_append_printf(text, "%s%s", first ? ", " : "", loom_graph_name(graph, first));
+        if (end > first + 1)
+            g_string_append_printf(text, " to %s", loom_graph_name(graph, end - 1));
+    }
+    return g_string_free(text, FALSE);
+}

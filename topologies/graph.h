@@ -1,0 +1,80 @@
+/* A fabric as a graph. Hosts are nodes 0 to host_count - 1; switches follow, tier by tier. */
+#pragma once
+
+#include "sim/clock.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum { LOOM_MOST_PORTS = 32768, LOOM_MOST_LINKS = 1 << 24 };
+
+typedef enum {
+    LOOM_TIER_HOST,
+    LOOM_TIER_LEAF,
+    LOOM_TIER_SPINE,
+    LOOM_TIER_CORE,
+    LOOM_TIER_COUNT
+} loom_tier;
+
+typedef struct {
+    int64_t rate;
+    loom_time delay;
+    double loss;
+} loom_cable;
+
+/* One direction of a link, named by the port that it leaves from. */
+typedef struct {
+    uint32_t link, peer;
+    uint16_t peer_port;
+    loom_cable cable;
+    const int64_t *drops; /* packets to lose, counted from 1, rising; ends with a 0; or NULL */
+} loom_edge;
+
+typedef struct {
+    char *name;
+    loom_tier tier;
+    float position; /* within its tier, in [0, 1) */
+    GArray *edges;  /* of loom_edge, by port */
+} loom_vertex;
+
+typedef struct {
+    GArray *vertices;
+    uint32_t host_count, link_count;
+    GPtrArray *drop_lists;
+} loom_graph;
+
+loom_graph *loom_graph_new(void);
+void loom_graph_free(loom_graph *graph);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_graph, loom_graph_free)
+
+const char *loom_tier_name(loom_tier tier);
+
+/* Adds nodes named after the tier ("leaf0", "leaf1", ...) and returns the first one's id. */
+uint32_t loom_graph_add_tier(loom_graph *graph, loom_tier tier, uint32_t count);
+
+/* Joins the next free port of each node. */
+void loom_graph_connect(loom_graph *graph, uint32_t a, uint32_t b, loom_cable cable);
+
+static inline loom_vertex *loom_graph_vertex(const loom_graph *graph, uint32_t node) {
+    return &g_array_index(graph->vertices, loom_vertex, node);
+}
+
+static inline const char *loom_graph_name(const loom_graph *graph, uint32_t node) {
+    return loom_graph_vertex(graph, node)->name;
+}
+
+static inline uint32_t loom_graph_ports(const loom_graph *graph, uint32_t node) {
+    return loom_graph_vertex(graph, node)->edges->len;
+}
+
+static inline loom_edge *loom_graph_edge(const loom_graph *graph, uint32_t node, uint32_t port) {
+    return &g_array_index(loom_graph_vertex(graph, node)->edges, loom_edge, port);
+}
+
+/* Patterns may use * and ?. An edge matches "FROM->TO", or "FROM" alone. */
+bool loom_graph_node_matches(const loom_graph *graph, uint32_t node, const char *pattern);
+bool loom_graph_pair_matches(const loom_graph *graph, uint32_t from, uint32_t to,
+                             const char *pattern);
+
+/* For messages: "host0 to host15, leaf0 to leaf3". */
+char *loom_graph_describe_names(const loom_graph *graph);

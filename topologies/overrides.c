@@ -1,0 +1,131 @@
+#include "topologies/overrides.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    loom_setting *overrides;
+    loom_override target;
+    const char *name;
+    loom_cable cable;
+    loom_numbers drop;
+} override_config;
+
+#define LOOM_CONFIG override_config
+static const loom_param target_params[] = {
+    {LOOM_KEY(name), .type = LOOM_PARAM_TEXT, .fallback = "", .help = "A name for --set to use."},
+    {LOOM_FIELD("node", target.node), .type = LOOM_PARAM_TEXTS, .fallback = "",
+     .help = "Nodes that this entry's switch or nic settings are for, such as \"leaf3\" or "
+             "\"spine*\"."},
+    {LOOM_FIELD("port_rate", target.port_rate), LOOM_LINK_RATE, .fallback = "",
+     .help = "Limits this entry's switch or nic settings to ports of this rate."},
+    {LOOM_FIELD("link", target.link), .type = LOOM_PARAM_TEXTS, .fallback = "",
+     .help = "Links to change, such as \"leaf0->spine1\", or \"host3\" for all of a node's."},
+    {0}};
+
+static const loom_param link_params[] = {
+    {LOOM_FIELD("rate", cable.rate), LOOM_LINK_RATE, .fallback = "",
+     .help = "The links' rate, both ways."},
+    {LOOM_FIELD("delay", cable.delay), LOOM_LINK_DELAY, .fallback = "",
+     .help = "The links' delay, both ways."},
+    {LOOM_FIELD("loss", cable.loss), LOOM_RANGE(RATIO, "0", "1"), .fallback = "",
+     .help = "The links' chance of losing a packet, both ways."},
+    {LOOM_KEY(drop), .type = LOOM_PARAM_NUMBERS, LOOM_RANGE(COUNT, "1", "1e15"), .fallback = "",
+     .help = "Packets to lose in the arrow's direction, counted from 1. PFC frames do not count."},
+    {0}};
+
+static const loom_param list_params[] = {
+    {LOOM_KEY(overrides), .type = LOOM_PARAM_GROUPS, .members = target_params, .fallback = "",
+     .help = "Settings for chosen nodes, links or port rates. Later entries win."},
+    {0}};
+
+void loom_overrides_declare(loom_schema *schema) {
+    loom_schema_add(schema, "", list_params);
+    loom_schema_add(schema, "overrides", link_params);
+}
+
+static int compare_numbers(const void *left, const void *right) {
+    int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static const int64_t *keep_drops(loom_graph *graph, loom_numbers drop) {
+    int64_t *list = g_new0(int64_t, drop.count + 1);
+    for (size_t i = 0; i < drop.count; i++)
+        list[i] = drop.at[i];
+    qsort(list, drop.count, sizeof *list, compare_numbers);
+    g_ptr_array_add(graph->drop_lists, list);
+    return list;
+}
+
+static bool refuse_pattern(const loom_graph *graph, const loom_setting *group, const char *key,
+                           const char *pattern, GError **error) {
+    g_autofree char *names = loom_graph_describe_names(graph);
+    return loom_refuse(error, loom_setting_find(group, key),
+                       "no %s matches \"%s\"; the nodes are %s", key, pattern, names);
+}
+
+static bool change_links(loom_graph *graph, loom_setting *group, const char *pattern,
+                         GError **error) {
+    bool found = false;
+    const int64_t *drops = NULL;
+    for (uint32_t node = 0; node < graph->vertices->len; node++)
+        for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++) {
+            loom_edge *edge = loom_graph_edge(graph, node, port);
+            if (!loom_graph_pair_matches(graph, node, edge->peer, pattern))
+                continue;
+            override_config config = {.cable = edge->cable};
+            if (!loom_read(group, link_params, &config, error))
+                return false;
+            edge->cable = loom_graph_edge(graph, edge->peer, edge->peer_port)->cable = config.cable;
+            if (config.drop.at)
+                edge->drops = drops = drops ? drops : keep_drops(graph, config.drop);
+            found = true;
+        }
+    return found || refuse_pattern(graph, group, "link", pattern, error);
+}
+
+static bool apply(loom_graph *graph, const loom_override *target, GError **error) {
+    if (!target->link == !(target->node || target->port_rate))
+        return loom_refuse(error, target->group, "expected either link, or node and/or port_rate");
+    for (const char *const *pattern = target->link; pattern && *pattern; pattern++)
+        if (!change_links(graph, target->group, *pattern, error))
+            return false;
+    for (const char *const *pattern = target->node; pattern && *pattern; pattern++) {
+        uint32_t node = 0;
+        while (node < graph->vertices->len && !loom_graph_node_matches(graph, node, *pattern))
+            node++;
+        if (node == graph->vertices->len)
+            return refuse_pattern(graph, target->group, "node", *pattern, error);
+    }
+    return true;
+}
+
+GArray *loom_overrides_apply(loom_setting *root, loom_graph *graph, GError **error) {
+    override_config all = {0};
+    g_autoptr(GArray) overrides = g_array_new(FALSE, FALSE, sizeof(loom_override));
+    if (!loom_read(root, list_params, &all, error))
+        return NULL;
+    for (guint i = 0; i < loom_groups_count(all.overrides); i++) {
+        override_config config = {.target.group = loom_groups_at(all.overrides, i)};
+        if (!loom_read(config.target.group, target_params, &config, error) ||
+            !apply(graph, &config.target, error))
+            return NULL;
+        g_array_append_val(overrides, config.target);
+    }
+    return g_steal_pointer(&overrides);
+}
+
+void loom_overrides_collect(const GArray *overrides, const loom_graph *graph, uint32_t node,
+                            int64_t port_rate, const char *name, GPtrArray *layers) {
+    for (guint i = 0; i < overrides->len; i++) {
+        const loom_override *entry = &g_array_index(overrides, loom_override, i);
+        loom_setting *group = loom_setting_find(entry->group, name);
+        if (!group || entry->link || (entry->port_rate && entry->port_rate != port_rate))
+            continue;
+        bool covered = !entry->node;
+        for (const char *const *pattern = entry->node; !covered && *pattern; pattern++)
+            covered = loom_graph_node_matches(graph, node, *pattern);
+        if (covered)
+            g_ptr_array_add(layers, group);
+    }
+}

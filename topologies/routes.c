@@ -1,0 +1,118 @@
+#include "topologies/routes.h"
+
+#include <string.h>
+
+#define UNREACHED UINT32_MAX
+
+typedef struct {
+    uint32_t peer; /* a switch, counted from 0 */
+    uint16_t port;
+} trunk;
+
+/* The links between switches, packed for searching. */
+typedef struct {
+    uint32_t switches;
+    uint32_t *first; /* a switch's trunks are first[s] to first[s + 1] */
+    trunk *trunks;
+    uint32_t *distance, *queue;
+    GArray *sets;
+    GHashTable *offsets; /* a set, as GBytes, to its offset in `sets` */
+} router;
+
+static void pack_trunks(router *work, const loom_graph *graph) {
+    GArray *trunks = g_array_sized_new(FALSE, FALSE, sizeof(trunk), 1);
+    work->first = g_new0(uint32_t, work->switches + 1);
+    for (uint32_t s = 0; s < work->switches; s++) {
+        for (uint32_t port = 0; port < loom_graph_ports(graph, graph->host_count + s); port++) {
+            uint32_t peer = loom_graph_edge(graph, graph->host_count + s, port)->peer;
+            if (peer >= graph->host_count)
+                g_array_append_vals(trunks, &(trunk){peer - graph->host_count, (uint16_t)port}, 1);
+        }
+        work->first[s + 1] = trunks->len;
+    }
+    work->trunks = (trunk *)g_array_free(trunks, FALSE);
+}
+
+static void measure_from(router *work, uint32_t leaf) {
+    for (uint32_t s = 0; s < work->switches; s++)
+        work->distance[s] = s == leaf ? 0 : UNREACHED;
+    work->queue[0] = leaf;
+    for (uint32_t head = 0, tail = 1; head < tail; head++) {
+        uint32_t s = work->queue[head];
+        for (uint32_t i = work->first[s]; i < work->first[s + 1]; i++) {
+            uint32_t peer = work->trunks[i].peer;
+            if (work->distance[peer] == UNREACHED) {
+                work->distance[peer] = work->distance[s] + 1;
+                work->queue[tail++] = peer;
+            }
+        }
+    }
+}
+
+/* Returns the set's offset. `guess` is that of the set for the leaf before, which is often it. */
+static uint32_t intern(router *work, const uint16_t *set, uint32_t guess) {
+    size_t size = (set[0] + (size_t)1) * sizeof *set;
+    const uint16_t *guessed = &g_array_index(work->sets, uint16_t, guess);
+    if (guessed[0] == set[0] && memcmp(guessed, set, size) == 0)
+        return guess;
+    g_autoptr(GBytes) key = g_bytes_new(set, size);
+    uint32_t offset = GPOINTER_TO_UINT(g_hash_table_lookup(work->offsets, key));
+    if (offset == 0 && set[0] > 0) {
+        offset = work->sets->len;
+        g_array_append_vals(work->sets, set, set[0] + 1U);
+        g_hash_table_insert(work->offsets, g_steal_pointer(&key), GUINT_TO_POINTER(offset));
+    }
+    return offset;
+}
+
+static void fill_sets(router *work, loom_routes *routes) {
+    g_autofree uint16_t *set = g_new(uint16_t, LOOM_MOST_PORTS + 1);
+    for (uint32_t leaf = 0; leaf < routes->leaf_count; leaf++) {
+        measure_from(work, leaf);
+        for (uint32_t s = 0; s < work->switches; s++) {
+            set[0] = 0;
+            for (uint32_t i = work->first[s]; i < work->first[s + 1]; i++)
+                if (work->distance[work->trunks[i].peer] < work->distance[s])
+                    set[++set[0]] = work->trunks[i].port;
+            uint32_t *entry = &routes->set_of[(size_t)s * routes->leaf_count + leaf];
+            *entry = intern(work, set, leaf > 0 ? entry[-1] : 0);
+        }
+    }
+}
+
+loom_routes *loom_routes_new(const loom_graph *graph) {
+    loom_routes *routes = g_new0(loom_routes, 1);
+    routes->host_count = graph->host_count;
+    routes->attachments = g_new(loom_attachment, graph->host_count);
+    for (uint32_t host = 0; host < graph->host_count; host++) {
+        const loom_edge *edge = loom_graph_edge(graph, host, 0);
+        routes->attachments[host] =
+            (loom_attachment){edge->peer - graph->host_count, edge->peer_port};
+        routes->leaf_count = MAX(routes->leaf_count, edge->peer - graph->host_count + 1);
+    }
+
+    router work = {.switches = graph->vertices->len - graph->host_count};
+    work.distance = g_new(uint32_t, work.switches);
+    work.queue = g_new(uint32_t, work.switches);
+    work.sets = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint16_t)), 1); /* the empty set */
+    work.offsets =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    routes->set_of = g_new(uint32_t, (size_t)work.switches * routes->leaf_count);
+    pack_trunks(&work, graph);
+    fill_sets(&work, routes);
+    routes->sets = (uint16_t *)g_array_free(work.sets, FALSE);
+
+    g_hash_table_unref(work.offsets);
+    g_free(work.first);
+    g_free(work.trunks);
+    g_free(work.distance);
+    g_free(work.queue);
+    return routes;
+}
+
+void loom_routes_free(loom_routes *routes) {
+    g_free(routes->attachments);
+    g_free(routes->set_of);
+    g_free(routes->sets);
+    g_free(routes);
+}

@@ -1,0 +1,57 @@
+/* A Chakra execution trace, a file for each rank. */
+#include "workloads/chakra/chakra.h"
+
+#define USUAL_GROUP_FILE "comm_group.json"
+
+typedef struct {
+    const char *path, *groups;
+    int64_t flop_rate;
+} chakra_config;
+
+#define LOOM_CONFIG chakra_config
+static const loom_param params[] = {
+    {LOOM_KEY(path), .type = LOOM_PARAM_PATH,
+     .help = "The trace: a folder of NAME.RANK.et files, plain or gzipped, or one of them, or "
+             "their NAME."},
+    {LOOM_KEY(groups), .type = LOOM_PARAM_PATH, .fallback = "",
+     .help = "A JSON file of each process group's ranks. Without it, " USUAL_GROUP_FILE
+             " beside the trace, if there is one."},
+    {LOOM_KEY(flop_rate), LOOM_RANGE(FLOPS, "1MFLOP/s", "1000PFLOP/s"), .fallback = "400TFLOP/s",
+     .help = "Speed of compute nodes that give an operation count and no duration."},
+    {0}};
+
+static bool build(loom_job *job, const void *data, GError **error) {
+    const chakra_config *config = data;
+    const loom_setting *path = loom_setting_find(job->settings, "path");
+    g_autoptr(GPtrArray) files = loom_chakra_find_files(path, error);
+    if (!files || !loom_job_check_rank(job, files->len - 1, path, error))
+        return false;
+    job->ranks = files->len;
+    loom_program_begin(job);
+
+    g_auto(loom_chakra_groups) groups;
+    loom_chakra_groups_init(&groups, job);
+    g_autofree char *folder = g_path_get_dirname(files->pdata[0]);
+    g_autofree char *beside = g_build_filename(folder, USUAL_GROUP_FILE, NULL);
+    if ((config->groups || g_file_test(beside, G_FILE_TEST_EXISTS)) &&
+        !loom_chakra_groups_read(&groups, config->groups ? config->groups : beside, error))
+        return false;
+
+    loom_chakra_reader reader = {.groups = &groups, .flop_rate = config->flop_rate};
+    for (uint32_t rank = 0; rank < job->ranks; rank++) {
+        loom_task_graph *graph = loom_task_graph_new();
+        g_ptr_array_add(job->program->graphs, graph);
+        if (!loom_chakra_decode(&reader, files->pdata[rank], rank, graph, error))
+            return false;
+    }
+    loom_setting_find(job->settings, "flop_rate")->used = reader.used_flop_rate;
+    if (config->groups)
+        loom_setting_find(job->settings, "groups")->used = job->program->groups->len > 1;
+    if (job->ranks == 1)
+        loom_warn(job->scenario, path, "the trace has one rank's file, so nothing is sent");
+    return loom_chakra_groups_resolve(&groups, error) && loom_chakra_match(job, files, error) &&
+           loom_program_finish(job, error);
+}
+
+const loom_workload_ops loom_chakra_workload = {
+    {"chakra", params, sizeof(chakra_config), loom_collective_params}, build};

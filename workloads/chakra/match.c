@@ -1,0 +1,119 @@
+#include "workloads/chakra/chakra.h"
+
+#include <inttypes.h>
+
+enum { MOST_WARNINGS = 5 };
+
+/* The n-th collective of a group, over all its members. */
+typedef struct {
+    const loom_task *first;
+    uint32_t first_rank, members;
+    bool has_bytes;
+} meeting;
+
+static meeting *meeting_of(GPtrArray *by_group, const loom_task *task) {
+    GArray *meetings = by_group->pdata[task->group];
+    if (task->sequence >= meetings->len)
+        g_array_set_size(meetings, task->sequence + 1);
+    return &g_array_index(meetings, meeting, task->sequence);
+}
+
+static bool attend(meeting *entry, const loom_task *task, uint32_t rank, const char *file,
+                   GError **error) {
+    if (entry->members++ == 0) {
+        entry->first = task;
+        entry->first_rank = rank;
+    }
+    entry->has_bytes |= task->bytes > 0;
+    const loom_task *first = entry->first;
+    bool may_differ = !loom_schedule_for(task->op, "ring") && task->op != LOOM_OP_BARRIER;
+    if (first->op == task->op && (first->bytes == task->bytes || may_differ))
+        return true;
+    return loom_fail(error, LOOM_ERROR_INPUT,
+                     "%s: rank %u, node %" PRId64 " is %s of %" PRIu64
+                     " B, but the same collective of its group is %s of %" PRIu64
+                     " B on rank %u (node %" PRId64 ")",
+                     file, rank, task->id, loom_op_name(task->op), task->bytes,
+                     loom_op_name(first->op), first->bytes, entry->first_rank, first->id);
+}
+
+static bool refuse_absence(const loom_job *job, const meeting *entry, const GPtrArray *files,
+                           GError **error) {
+    const loom_group *group = loom_program_group(job->program, entry->first->group);
+    for (guint place = 0; place < group->ranks->len; place++) {
+        uint32_t rank = g_array_index(group->ranks, uint32_t, place), count = 0;
+        const loom_task_graph *graph = loom_program_graph(job->program, rank);
+        for (uint32_t i = 0; i < graph->tasks->len; i++)
+            count += loom_task_is_collective(loom_task_at(graph, i)) &&
+                     loom_task_at(graph, i)->group == entry->first->group;
+        if (count <= entry->first->sequence)
+            return loom_fail(error, LOOM_ERROR_INPUT,
+                             "%s: rank %u has only %u collectives in group \"%s\", so node %" PRId64
+                             " (%s) of rank %u would wait for it for ever; is the file truncated?",
+                             (char *)files->pdata[rank], rank, count, group->name, entry->first->id,
+                             loom_op_name(entry->first->op), entry->first_rank);
+    }
+    g_assert_not_reached();
+}
+
+static bool settle(loom_job *job, loom_task *task, const meeting *entry, const GPtrArray *files,
+                   guint *warnings, GError **error) {
+    guint ranks = loom_program_group(job->program, task->group)->ranks->len;
+    if (entry->members < ranks)
+        return refuse_absence(job, entry, files, error);
+    /* comm_size is a rank's input, and a gather's whole buffer holds every rank's. */
+    if (task->op == LOOM_OP_ALL_GATHER || task->op == LOOM_OP_GATHER)
+        task->bytes = MIN(task->bytes, INT64_MAX / 4 / ranks) * ranks;
+    task->empty = !entry->has_bytes && task->op != LOOM_OP_BARRIER;
+    if (task->empty && task == entry->first && ++*warnings <= MOST_WARNINGS)
+        g_ptr_array_add(
+            job->scenario->warnings,
+            g_strdup_printf("%s: rank %u, node %" PRId64
+                            " (%.80s): the %s has 0 bytes, and sends nothing%s",
+                            (char *)files->pdata[entry->first_rank], entry->first_rank, task->id,
+                            task->name, loom_op_name(task->op),
+                            *warnings == MOST_WARNINGS ? "; further ones are not listed" : ""));
+    return true;
+}
+
+/* A receive without a send shows as a stall, but a send without a receive would go unnoticed. */
+static void warn_of_unreceived(loom_job *job) {
+    int64_t messages = 0;
+    double bytes = 0;
+    for (uint32_t rank = 0; rank < job->ranks; rank++) {
+        const loom_task_graph *graph = loom_program_graph(job->program, rank);
+        for (uint32_t i = 0; i < graph->tasks->len; i++) {
+            const loom_task *task = loom_task_at(graph, i);
+            int direction = (task->op == LOOM_OP_SEND) - (task->op == LOOM_OP_RECV);
+            messages += direction;
+            bytes += direction * (double)task->bytes;
+        }
+    }
+    if (messages > 0 || (messages == 0 && bytes != 0))
+        loom_warn(job->scenario, loom_setting_find(job->settings, "path"),
+                  "sends and receives differ, by %" PRId64
+                  " messages and %.0f B; the sends' sizes are used",
+                  messages, bytes);
+}
+
+bool loom_chakra_match(loom_job *job, const GPtrArray *files, GError **error) {
+    g_autoptr(GPtrArray) by_group = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    while (by_group->len < job->program->groups->len)
+        g_ptr_array_add(by_group, g_array_new(FALSE, TRUE, sizeof(meeting)));
+    guint warnings = 0;
+    for (int pass = 0; pass < 2; pass++)
+        for (uint32_t rank = 0; rank < job->ranks; rank++) {
+            const loom_task_graph *graph = loom_program_graph(job->program, rank);
+            for (uint32_t i = 0; i < graph->tasks->len; i++) {
+                loom_task *task = loom_task_at(graph, i);
+                if (!loom_task_is_collective(task))
+                    continue;
+                meeting *entry = meeting_of(by_group, task);
+                if (pass == 0 ? !attend(entry, task, rank, files->pdata[rank], error)
+                              : !settle(job, task, entry, files, &warnings, error))
+                    return false;
+            }
+        }
+    warn_of_unreceived(job);
+    return true;
+}

@@ -1,0 +1,92 @@
+/* A collective algorithm is a schedule: a pure function that says what a rank sends and receives at
+ * each step. Nothing is stored for steps that have not begun.
+ *
+ * A collective's bytes are split over channels, each of which runs the schedule by itself. A
+ * schedule has lanes, which advance independently, each on its own connections. A message of step i
+ * is received in step i of the lane that it is addressed to. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    LOOM_OP_ALL_REDUCE,
+    LOOM_OP_ALL_GATHER,
+    LOOM_OP_REDUCE_SCATTER,
+    LOOM_OP_ALL_TO_ALL,
+    LOOM_OP_BROADCAST,
+    LOOM_OP_REDUCE,
+    /* Only traces have these. */
+    LOOM_OP_GATHER,
+    LOOM_OP_SCATTER,
+    LOOM_OP_BARRIER,
+    LOOM_OP_SEND,
+    LOOM_OP_RECV,
+} loom_op;
+
+const char *loom_op_name(loom_op op);
+
+/* Bus bandwidth over algorithm bandwidth, as nccl-tests defines it. */
+double loom_op_bus_factor(loom_op op, uint32_t ranks);
+
+/* One channel of one collective, as one rank sees it. Ranks are places in the group, and the root
+ * is 0. There are at least two. */
+typedef struct {
+    loom_op op;
+    uint32_t ranks, self;
+    uint32_t peer;  /* of a send or receive */
+    uint64_t bytes; /* the whole buffer, as in nccl-tests */
+    uint64_t slice; /* the most in one message of a pipeline; 0 leaves it to the algorithm */
+} loom_plan;
+
+typedef struct {
+    uint64_t steps;
+    uint64_t lag; /* step i sends once steps up to i - lag have received */
+} loom_shape;
+
+/* As a lag: sends wait for nothing, not even for free slots. */
+#define LOOM_ALL_AT_ONCE (UINT64_C(1) << 62)
+
+typedef struct {
+    uint32_t sends, receives;
+    uint32_t to[2], from[2];
+    uint32_t to_lane;
+    uint64_t bytes; /* of each send */
+} loom_step;
+
+enum { LOOM_MOST_LANES = 4, LOOM_MOST_CHANNELS = 64 };
+
+typedef struct {
+    const char *name;
+    uint32_t ops; /* mask */
+    uint32_t lanes;
+    bool pipelined; /* it uses `slice` and can fill its slots */
+    loom_shape (*shape)(const loom_plan *plan);
+    loom_step (*step)(const loom_plan *plan, uint32_t lane, uint64_t index);
+} loom_schedule;
+
+extern const loom_schedule loom_ring, loom_chain, loom_double_tree, loom_halving_doubling,
+    loom_direct, loom_pairwise;
+
+/* "auto", then each algorithm's name, up to a NULL. */
+extern const char *const loom_algorithm_names[];
+
+/* The schedule of that name for the operation, or NULL. "auto" always finds one. */
+const loom_schedule *loom_schedule_for(loom_op op, const char *algorithm);
+
+/* One of `parts` nearly equal parts. */
+static inline uint64_t loom_part(uint64_t total, uint64_t parts, uint64_t index) {
+    return total / parts + (index < total % parts);
+}
+
+static inline uint64_t loom_divide_up(uint64_t total, uint64_t size) {
+    return (total + size - 1) / size;
+}
+
+/* The number of messages in which `bytes` go down a pipeline: 16 if their size stays between
+ * NCCL's 128 KiB and 512 KiB. */
+static inline uint64_t loom_slices(const loom_plan *plan, uint64_t bytes) {
+    uint64_t slice = plan->slice ? plan->slice : CLAMP(bytes / 16, 128 << 10, 512 << 10);
+    return MAX(loom_divide_up(bytes, slice), 1);
+}

@@ -1,0 +1,53 @@
+#include "workloads/job.h"
+
+#include <inttypes.h>
+
+uint32_t loom_job_room(const loom_job *job) {
+    return job->hosts.at ? (uint32_t)job->hosts.count
+                         : job->graph->host_count - (uint32_t)job->first_host;
+}
+
+bool loom_job_check_rank(const loom_job *job, int64_t rank, const loom_setting *setting,
+                         GError **error) {
+    uint32_t room = loom_job_room(job);
+    return rank < room ||
+           loom_refuse(error, setting,
+                       "rank %" PRId64 " has no host: %s %u host%s, for ranks 0 to %u", rank,
+                       room < job->graph->host_count ? "the job is placed on" : "the fabric has",
+                       room, room == 1 ? "" : "s", room - 1);
+}
+
+bool loom_job_check_pair(const loom_job *job, uint32_t a, uint32_t b, const loom_setting *setting,
+                         GError **error) {
+    uint32_t from = loom_job_host(job, a), to = loom_job_host(job, b);
+    return loom_routes_join(job->routes, from, to) ||
+           loom_refuse(error, setting, "%s cannot reach %s: the topology has no path between them",
+                       loom_graph_name(job->graph, from), loom_graph_name(job->graph, to));
+}
+
+bool loom_job_count_ranks(loom_job *job, int64_t ranks, GError **error) {
+    job->ranks = ranks == LOOM_AUTO ? loom_job_room(job) : (uint32_t)ranks;
+    return loom_job_check_rank(job, job->ranks - 1, loom_setting_find(job->settings, "ranks"),
+                               error);
+}
+
+bool loom_job_add_flow(loom_job *job, loom_flow flow, const loom_setting *setting, GError **error) {
+    if (!loom_job_check_rank(job, MAX(flow.src, flow.dst), setting, error))
+        return false;
+    if (flow.src == flow.dst)
+        return loom_refuse(error, setting, "src and dst are both %" PRId64 ": expected two hosts",
+                           flow.src);
+    if (!job->flows)
+        job->flows = g_array_new(FALSE, FALSE, sizeof flow);
+    g_array_append_val(job->flows, flow);
+    job->planned_bytes += (double)flow.size;
+    return loom_job_check_pair(job, (uint32_t)flow.src, (uint32_t)flow.dst, setting, error);
+}
+
+loom_message loom_job_message(const loom_job *job, uint32_t from, uint32_t to) {
+    return (loom_message){.from = {.server = loom_job_host(job, from)},
+                          .to = {.server = loom_job_host(job, to)},
+                          .job = job->index,
+                          .sender_rank = from,
+                          .dscp = (uint8_t)job->dscp};
+}
