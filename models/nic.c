@@ -1,5 +1,7 @@
 #include "models/nic.h"
 
+enum { MANY_QPS = 8 };
+
 void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
                    const loom_blueprint *blueprint, const loom_nic_config *config,
                    const loom_classes *classes) {
@@ -34,6 +36,30 @@ void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet) {
         loom_receiver_on_data(nic, packet);
     else
         loom_sender_on_reply(nic, packet);
+}
+
+static const loom_id_map *map_for(const loom_nic *nic, const loom_packet *packet, uint64_t *key) {
+    bool data = packet->kind == LOOM_PACKET_DATA;
+    *key = loom_qp_key(data ? packet->src : 0, packet->qp);
+    return data ? &nic->receivers : &nic->senders;
+}
+
+/* With many queue pairs, each packet would wait for two cache misses in a row. */
+void loom_nic_prefetch(const loom_nic *nic, const loom_packet *const *packets, size_t count) {
+    if (nic->senders.count + nic->receivers.count < MANY_QPS)
+        return;
+    uint64_t key;
+    for (size_t i = 0; i < count; i++) {
+        const loom_id_map *map = map_for(nic, packets[i], &key);
+        if (map->count)
+            __builtin_prefetch(&map->entries[loom_id_map_home(map, key)]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        const loom_id_map *map = map_for(nic, packets[i], &key);
+        const void *state = loom_id_map_get(map, key);
+        if (state)
+            loom_prefetch(state, map == &nic->senders ? offsetof(loom_qp, listing) : 1);
+    }
 }
 
 /* Within a class, ACKs and CNPs go before data. Returns whether anything left. */

@@ -22,6 +22,7 @@ typedef struct loom_qp {
     TAILQ_ENTRY(loom_qp) turn; /* among those of its class that may send */
     loom_send_window window;
     loom_transfer *oldest, *sending;
+    uint64_t oldest_end; /* its end_psn, which every ACK needs */
     loom_cc_limits limits;
     loom_time paced_from; /* the next packet may follow this by the last one's time at the rate */
     loom_time deadline;   /* for the awaited ACK */
@@ -76,6 +77,7 @@ void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
                    const loom_classes *classes);
 void loom_nic_clear(loom_nic *nic);
 void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet);
+void loom_nic_prefetch(const loom_nic *nic, const loom_packet *const *packets, size_t count);
 void loom_nic_on_timer(loom_nic *nic, loom_timer_id id);
 
 static inline loom_node *loom_nic_node(const loom_nic *nic) {

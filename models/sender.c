@@ -79,6 +79,7 @@ void loom_sender_post(loom_nic *nic, const loom_message *message) {
     };
     *(qp->oldest ? &qp->newest->next : &qp->oldest) = transfer;
     qp->newest = transfer;
+    qp->oldest_end = qp->oldest->end_psn;
     if (!qp->sending)
         qp->sending = transfer;
     loom_pacing_schedule(nic, qp);
@@ -152,6 +153,7 @@ static void complete_oldest(loom_nic *nic, loom_qp *qp) {
     loom_node *node = loom_nic_node(nic);
     g_autofree loom_transfer *transfer = qp->oldest;
     qp->oldest = transfer->next;
+    qp->oldest_end = qp->oldest ? qp->oldest->end_psn : UINT64_MAX;
     if (qp->sending == transfer)
         qp->sending = transfer->next;
     loom_flow_row *row = loom_node_record(node, LOOM_TABLE_FLOWS);
@@ -178,7 +180,7 @@ void loom_sender_on_reply(loom_nic *nic, const loom_packet *packet) {
     if (loom_window_acknowledge(&qp->window, packet->psn)) {
         qp->retries_used = 0;
         restart_timeout(nic, qp);
-        while (qp->oldest && qp->oldest->end_psn <= qp->window.acked)
+        while (qp->oldest_end <= qp->window.acked)
             complete_oldest(nic, qp);
     }
     if (!qp->oldest && !qp->sibling)

@@ -18,13 +18,17 @@ static const char *check(const loom_node *node) {
     return ((const loom_server *)node)->nic.broken;
 }
 
+static void prefetch(const loom_node *node, const loom_packet *const *packets, size_t count) {
+    loom_nic_prefetch(&((const loom_server *)node)->nic, packets, count);
+}
+
 static void post(loom_host *host, const loom_message *message) {
     loom_sender_post(&((loom_server *)host)->nic, message);
 }
 
 loom_server *loom_server_new(const loom_blueprint *blueprint, uint32_t id, uint32_t job_count,
                              const loom_nic_config *config, const loom_classes *classes) {
-    static const loom_node_ops ops = {on_packet, on_timer, check};
+    static const loom_node_ops ops = {on_packet, on_timer, check, prefetch};
     loom_server *server = g_malloc0(sizeof *server + job_count * sizeof(loom_client *));
     server->job_count = job_count;
     server->host.post = post;

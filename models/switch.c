@@ -177,4 +177,16 @@ static const char *check(const loom_node *node) {
                : NULL;
 }
 
-const loom_node_ops loom_switch_ops = {on_packet, on_timer, check};
+static void prefetch(const loom_node *node, const loom_packet *const *packets G_GNUC_UNUSED,
+                     size_t count) {
+    const loom_switch *self = (const loom_switch *)node;
+    size_t ports = self->port_count, queues = ports * self->class_count;
+    if (count < 2 * ports)
+        return; /* most ports will not be touched */
+    loom_prefetch(self->ports, ports * sizeof *self->ports);
+    loom_prefetch(self->markers, ports * sizeof *self->markers);
+    loom_prefetch(self->queues, queues * sizeof *self->queues);
+    loom_prefetch(self->accounts, queues * sizeof *self->accounts);
+}
+
+const loom_node_ops loom_switch_ops = {on_packet, on_timer, check, prefetch};

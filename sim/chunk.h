@@ -53,6 +53,11 @@ static inline void loom_pool_give(loom_pool *pool, loom_chunk *chunk) {
     pool->chunks[pool->count++] = chunk;
 }
 
+static inline void loom_prefetch(const void *start, size_t bytes) {
+    for (size_t offset = 0; offset < bytes; offset += 64)
+        __builtin_prefetch((const char *)start + offset);
+}
+
 /* True of NULL too. */
 static inline bool loom_chunk_ends_at(const loom_packet *end) {
     return (uintptr_t)end % LOOM_CHUNK_BYTES == 0;
@@ -91,6 +96,9 @@ static inline void loom_fifo_drop_head(loom_fifo *fifo, loom_pool *pool) {
     } else if (loom_chunk_ends_at(next)) {
         fifo->head = loom_chunk_before(next)->link;
         loom_pool_give(pool, loom_chunk_before(next));
+        loom_prefetch(fifo->head, 4 * sizeof *next);
+    } else {
+        __builtin_prefetch((const char *)next + 3 * sizeof *next); /* long queues leave the cache */
     }
 }
 

@@ -14,6 +14,8 @@ typedef struct {
     void (*on_timer)(loom_node *node, loom_timer_id id);
     /* Under --verify, after each event: the invariant that is broken, or NULL. */
     const char *(*check)(const loom_node *node);
+    /* A look at a window's packets, in no order, so as to fetch into cache what they will need. */
+    void (*prefetch)(const loom_node *node, const loom_packet *const *packets, size_t count);
 } loom_node_ops;
 
 /* Inboxes exist for this many windows, the current one included. */

@@ -13,7 +13,12 @@
 
 /* A sort key is, from the top: time within the window, tie order, place in the inbox. */
 enum { TIME_BITS = 22, INDEX_BITS = 64 - TIME_BITS - LOOM_TIE_BITS };
-enum { EVENTS_PER_STRETCH = 500000, EVENTS_WORTH_SHARING = 600, CACHE_LINE = 128 };
+enum {
+    EVENTS_PER_STRETCH = 500000,
+    EVENTS_WORTH_SHARING = 600,
+    CACHE_LINE = 128,
+    NODE_HOT_BYTES = 384
+};
 
 /* One thread's part of a window. */
 typedef struct {
@@ -62,6 +67,19 @@ static void grow_inbox(share *own) {
     own->chunk_ends = g_renew(loom_packet *, own->chunk_ends, own->capacity);
 }
 
+static void prefetch_chunk(loom_packet *end) {
+    const char *start = (const char *)loom_chunk_before(end);
+    loom_prefetch(start, (size_t)((const char *)end - start));
+}
+
+/* For the node after the one about to run. */
+static void prefetch_node(const windowed_kernel *kernel, uint32_t node) {
+    loom_prefetch(kernel->config.nodes[node], NODE_HOT_BYTES);
+    for (uint32_t i = 0; i < kernel->sender_count; i++)
+        if (kernel->senders[i]->inboxes[kernel->slot][node])
+            prefetch_chunk(kernel->senders[i]->inboxes[kernel->slot][node]);
+}
+
 /* Takes the node's chunks from every sender, newest first, and returns their number. */
 static size_t take_chunks(const windowed_kernel *kernel, share *own, uint32_t node) {
     size_t count = 0;
@@ -73,6 +91,7 @@ static size_t take_chunks(const windowed_kernel *kernel, share *own, uint32_t no
             if ((count + 1) * LOOM_CHUNK_PACKETS > own->capacity)
                 grow_inbox(own);
             own->chunk_ends[count++] = end;
+            prefetch_chunk(end);
         }
         *inbox = NULL;
     }
@@ -95,6 +114,7 @@ static size_t sort_inbox(const windowed_kernel *kernel, share *own, const loom_n
             count++;
         }
     }
+    node->ops->prefetch(node, own->packets, count);
     loom_sort_keys(keys, own->scratch, count);
     return count;
 }
@@ -120,7 +140,10 @@ static void book_next_timer(const windowed_kernel *kernel, share *own, const loo
     }
 }
 
-static void run_node(const windowed_kernel *kernel, share *own, loom_node *node) {
+static void run_node(const windowed_kernel *kernel, share *own, const share *from, uint32_t place) {
+    if (place + 1 < from->due_count)
+        prefetch_node(kernel, from->due[place + 1]);
+    loom_node *node = kernel->config.nodes[from->due[place]];
     loom_worker *worker = node->worker = own->worker;
     size_t chunks = take_chunks(kernel, own, node->id);
     size_t count = sort_inbox(kernel, own, node, chunks);
@@ -148,7 +171,7 @@ static void run_share(void *context, uint32_t member) {
     for (uint32_t i = 0; i < (kernel->config.force_threads ? 1 : threads); i++) {
         share *from = &kernel->shares[(member + i) % threads];
         for (uint32_t next = from->taken++; next < from->due_count; next = from->taken++)
-            run_node(kernel, &kernel->shares[member], kernel->config.nodes[from->due[next]]);
+            run_node(kernel, &kernel->shares[member], from, next);
     }
 }
 
@@ -220,7 +243,7 @@ static void run_window(windowed_kernel *kernel) {
     } else {
         share *own = &kernel->shares[0];
         for (uint32_t i = 0; i < own->due_count; i++)
-            run_node(kernel, own, kernel->config.nodes[own->due[i]]);
+            run_node(kernel, own, own, i);
     }
     kernel->last_events = 0;
     for (uint32_t i = 0; i < (kernel->shared ? kernel->config.threads : 1); i++) {
