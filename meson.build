@@ -2,7 +2,7 @@ project(
   'loomsim', 'c',
   version: '0.1.0',
   license: 'Apache-2.0',
-  meson_version: '>= 1.0',
+  meson_version: '>= 0.61',
   default_options: ['c_std=c17', 'buildtype=release', 'b_lto=true', 'warning_level=2'],
 )
 
@@ -23,7 +23,7 @@ add_project_arguments(
 )
 
 libraries = [dependency('threads'), cc.find_library('m', required: false)]
-libraries += dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
+libraries += dependency('glib-2.0', version: '>= 2.72', include_type: 'system')
 libraries += dependency('hdf5', language: 'c', version: '>= 1.10.7', include_type: 'system')
 foreach name : ['gio-2.0', 'libconfig', 'zlib', 'gsl', 'jansson', 'libprotobuf-c']
   libraries += dependency(name, include_type: 'system')

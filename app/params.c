@@ -13,7 +13,7 @@ static char *describe_values(const loom_key *key) {
         return g_strdup_printf("any key of %s", key->mirror_of);
     if (param->type == LOOM_PARAM_CHOICE) {
         g_autoptr(GPtrArray) choices = loom_param_choices(param);
-        return g_strjoinv(", ", (char **)choices->pdata);
+        return loom_join_names(choices);
     }
     static const char *const others[] = {[LOOM_PARAM_FLAG] = "true, false",
                                          [LOOM_PARAM_TEXT] = "text",

@@ -56,7 +56,7 @@ const loom_param loom_switch_port_params[] = {
     {LOOM_FIELD("ecn.pmax", pmax), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0.2",
      .only_if = WITH_ECN, .help = "Chance of a mark at kmax."},
     {LOOM_FIELD("ecn.mark_on", mark_on), .type = LOOM_PARAM_CHOICE,
-     .choices = (const char *const[]){"arrival", "departure", NULL}, .fallback = "arrival",
+     .choices = (const char *const[]){"arrival", "departure", NULL}, .fallback = "departure",
      .only_if = WITH_ECN,
      .help =
          "Whether a packet is marked by the queue that it finds or the one that it leaves behind."},

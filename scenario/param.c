@@ -5,7 +5,7 @@
 #include <string.h>
 
 GPtrArray *loom_param_choices(const loom_param *param) {
-    GPtrArray *names = g_ptr_array_new_null_terminated(1, NULL, TRUE);
+    GPtrArray *names = g_ptr_array_new();
     for (const char *const *choice = param->choices; choice && *choice; choice++)
         g_ptr_array_add(names, (char *)*choice);
     for (const loom_alternative *const *member = param->family; member && *member; member++)
@@ -60,7 +60,7 @@ static bool parse_choice(const GPtrArray *names, loom_setting *setting, int *ind
             *index = (int)i;
             return true;
         }
-    g_autofree char *all = g_strjoinv(", ", (char **)names->pdata);
+    g_autofree char *all = loom_join_names(names);
     return loom_refuse(error, setting, "unknown value \"%s\"; did you mean \"%s\"? Choices: %s",
                        setting->text, loom_nearest(setting->text, names), all);
 }

@@ -141,3 +141,10 @@ const char *loom_nearest(const char *word, const GPtrArray *names) {
     }
     return nearest;
 }
+
+char *loom_join_names(const GPtrArray *names) {
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < names->len; i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
+    return g_string_free(text, FALSE);
+}

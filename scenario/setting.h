@@ -58,3 +58,6 @@ void loom_set_input_error(GError **error, char *message);
 
 /* The nearest of the names by edit distance; NULL if there are none. */
 const char *loom_nearest(const char *word, const GPtrArray *names);
+
+/* "a, b, c" */
+char *loom_join_names(const GPtrArray *names);

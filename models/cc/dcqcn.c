@@ -1,5 +1,5 @@
 /* DCQCN's sender, as in "Congestion Control for Large-Scale RDMA Deployments" (SIGCOMM 2015). The
- * paper's steps were for 40G; here they grow with the line rate. */
+ * paper's values were for 40G, and leave 400G links idle; the defaults react and recover faster. */
 #include "models/cc/cc.h"
 
 /* Below this, alpha no longer moves a rate, and its timer can stop. */
@@ -17,18 +17,18 @@ static const loom_param params[] = {
      .help = "Weight of the newest sample in alpha, the estimate of congestion."},
     {LOOM_KEY(initial_alpha), LOOM_RANGE(RATIO, "0", "1"), .fallback = "1",
      .help = "Alpha at the first CNP, which cuts the rate by half of it."},
-    {LOOM_KEY(alpha_period), LOOM_RANGE(TIME, "100ns", "1s"), .fallback = "55us",
+    {LOOM_KEY(alpha_period), LOOM_RANGE(TIME, "100ns", "1s"), .fallback = "11us",
      .help = "Alpha decays after each such time without a CNP."},
-    {LOOM_KEY(increase_period), LOOM_RANGE(TIME, "100ns", "1s"), .fallback = "55us",
+    {LOOM_KEY(increase_period), LOOM_RANGE(TIME, "100ns", "1s"), .fallback = "11us",
      .help = "The rate rises after each such time without a CNP."},
     {LOOM_KEY(byte_counter), LOOM_RANGE(SIZE, "1kB", "1TB"), .fallback = "10MB",
      .help = "The rate also rises after this many bytes sent without a CNP."},
     {LOOM_KEY(fast_recovery_steps), LOOM_RANGE(COUNT, "0", "1000"), .fallback = "5",
      .help = "The paper's F: the count of rises at which the target rate starts to grow."},
     {LOOM_KEY(additive_step), LOOM_RANGE(RATE, "1kbps", "100Tbps"), .fallback = "auto",
-     .help = "Additive increase of the target rate. auto: 1/1000 of the line rate."},
+     .help = "Additive increase of the target rate. auto: 1/400 of the line rate."},
     {LOOM_KEY(hyper_step), LOOM_RANGE(RATE, "1kbps", "100Tbps"), .fallback = "auto",
-     .help = "Increase once both the timer and the byte counter are past F. auto: 1/200 of the "
+     .help = "Increase once both the timer and the byte counter are past F. auto: 1/80 of the "
              "line rate."},
     {LOOM_KEY(min_rate), LOOM_RANGE(RATE, "1kbps", "100Tbps"), .fallback = "10Mbps",
      .help = "No cut goes below this."},
@@ -56,9 +56,9 @@ static int64_t target_step(const dcqcn_state *state) {
     if (MAX(state->timer_count, state->byte_count) < config->fast_recovery_steps)
         return 0;
     if (past <= 0)
-        return config->additive_step == LOOM_AUTO ? state->line_rate / 1000 : config->additive_step;
+        return config->additive_step == LOOM_AUTO ? state->line_rate / 400 : config->additive_step;
     return (past + 1) *
-           (config->hyper_step == LOOM_AUTO ? state->line_rate / 200 : config->hyper_step);
+           (config->hyper_step == LOOM_AUTO ? state->line_rate / 80 : config->hyper_step);
 }
 
 static void increase(dcqcn_state *state, loom_cc_limits *limits) {

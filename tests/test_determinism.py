@@ -1,0 +1,98 @@
+"""Random scenarios must give one digest on any number of threads, and on the checking kernel."""
+
+import json
+import os
+import random
+
+import pytest
+from harness import flow_list
+
+SEEDS = int(os.environ.get("LOOMSIM_SEEDS", "24"))
+
+
+def random_job(rng, hosts):
+    kind = rng.choice(["flows", "incast", "permutation", "collective", "data_parallel"])
+    size = rng.choice([3, 5000, 200_000, 700_001])
+    common = f"steps = {rng.randint(1, 2)}; dscp = {rng.choice([26, 10])};"
+    if kind == "flows":
+        entries = [
+            (*rng.sample(range(hosts), 2), rng.randrange(size), f"{rng.choice([0, rng.randrange(90)])}us")
+            for _ in range(rng.randint(1, 30))
+        ]
+        return f"{{ {flow_list(*entries)} {common} }}"
+    if kind == "collective":
+        op, algorithm = rng.choice(
+            [("all_reduce", a) for a in ("ring", "tree", "halving_doubling")]
+            + [("all_to_all", "direct"), ("all_to_all", "pairwise"), ("broadcast", "ring")]
+        )
+        common += f'op = "{op}"; algorithm = "{algorithm}"; channels = {rng.randint(1, 2)};'
+    if kind == "data_parallel":
+        return f'{{ kind = "{kind}"; gradients = {size}; bucket = 250000; forward = "40us"; {common} }}'
+    return f'{{ kind = "{kind}"; size = {size}; {common} }}'
+
+
+def random_scenario(seed):
+    """Loss, PFC, mixed rates and zero delay come round by the seed; the rest is drawn."""
+    rng = random.Random(seed)
+    pick = rng.choice
+    shape, hosts = pick(
+        [
+            ('kind = "star"; hosts = 9;', 9),
+            ('leaves = 3; hosts_per_leaf = 4; spines = 2; uplink_rate = "106.25G";', 12),
+            ('kind = "fat_tree"; k = 4; core_rate = "200G";', 16),
+        ]
+    )
+    instant = seed % 4 == 1
+    latency = "0s" if instant else pick(["0s", "300ns", "1us"])
+    return f"""seed = {seed}; notice_delay = "{pick(["2us", "50ns"])}";
+        stop_time = "{pick(["never", "never", "77us"])}";
+        topology = {{ {shape} rate = "{pick(["400G", "100G", "53.125G"])}";
+                     delay = "{"0s" if instant else pick(["10ns", "1us", "300m"])}";
+                     loss = {0.003 if seed % 3 == 0 else 0}; }};
+        overrides = ({{ link = "host{rng.randrange(hosts)}"; rate = "25G"; }},
+                     {{ link = "host{rng.randrange(hosts)}"; delay = "{pick(["0s", "20us"])}"; }});
+        switch = {{ latency = "{latency}"; buffer = "auto"; lossy_alpha = 0.001;
+            pfc = {{ enabled = {str(seed % 3 != 2).lower()}; response = "{latency}"; alpha = 0.001;
+                    quanta = {pick([65535, 2000])}; }};
+            ecn = {{ kmin = 5000; kmax = {pick([5000, 80000])}; mark_on = "{pick(["arrival", "departure"])}"; }};
+            classes = ({{ dscp = [26]; weight = 3; }}, {{ dscp = [10]; }},
+                       {{ dscp = [48]; strict = true; lossless = false; }}); }};
+        nic = {{ latency = "{latency}"; pfc_response = "{latency}"; mtu = {pick([1024, 4096])};
+            cc = "{pick(["none", "dcqcn", "dcqcn"])}"; ack_every = {pick([1, 16])}; qps = {pick([1, 3])};
+            ack_timeout = {pick([3, 6])}; retry_count = {pick([2, 1000, 1000])}; ack_dscp = "{pick([48, "data"])}";
+            cnp_interval = "{pick(["0s", "4us"])}";
+            dcqcn = {{ g = 0.25; byte_counter = "50kB"; min_rate = "500Mbps";
+                      alpha_period = "{pick(["1us", "7us"])}"; increase_period = "{pick(["2us", "7us"])}"; }}; }};
+        workload = ({", ".join(random_job(rng, hosts) for _ in range(rng.randint(1, 3)))});
+        """
+
+
+def outcome(sim, scenario, *flags):
+    report = json.loads(sim.call(*sim.arguments(scenario, []), "--json", *flags, status=(0, 3)).stdout)
+    del report["wall_time_s"], report["result_file"]
+    return report
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_one_digest(sim, seed):
+    scenario = random_scenario(seed)
+    expected = outcome(sim, scenario, "--threads", 1, "-o", "saved.h5")
+    assert expected["flows"]["count"] > 0
+    assert outcome(sim, scenario, "--verify") == expected
+    for threads in (2, 7):
+        assert outcome(sim, scenario, "--threads", threads, "--force-threads") == expected
+    watched = ["--set", "record.ports=*", "--set", "record.flows=*", "--set", "record.interval=3.3us"]
+    assert outcome(sim, sim.folder / "saved.h5", *watched) == expected
+
+
+def test_the_scenarios_cover_what_they_should(sim):
+    reports = [outcome(sim, random_scenario(seed), "--threads", 1) for seed in range(24)]
+    for counter in ("link_drops", "buffer_drops", "timeouts", "cnps", "pfc_pauses"):
+        assert sum(report["network"][counter] > 0 for report in reports) >= 3, counter
+    assert {"completed", "stopped"} <= {report["status"] for report in reports}
+
+
+def test_threads_that_help_each_other_change_nothing(sim):
+    scenario = 'topology = { kind = "fat_tree"; }; workload = { op = "all_to_all"; size = "1MiB"; };'
+    expected = outcome(sim, scenario, "--threads", 1)
+    assert outcome(sim, scenario, "--threads", 2) == outcome(sim, scenario, "--threads", 7) == expected

@@ -1,0 +1,61 @@
+"""The examples, the manual and the layout of the source."""
+
+import re
+import shlex
+import shutil
+
+import pytest
+from harness import ROOT
+
+ROOMS = {
+    "sim": [],
+    "scenario": ["sim"],
+    "topologies": ["sim", "scenario"],
+    "models": ["sim", "scenario", "topologies"],
+    "workloads": ["sim", "scenario", "topologies"],
+    "analysis": ["sim", "scenario"],
+}
+EXAMPLES = sorted(path.name for path in (ROOT / "examples").glob("*.cfg"))
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("room", ROOMS)
+def test_a_folder_includes_only_what_it_may(room):
+    included = {
+        folder
+        for path in (ROOT / room).rglob("*.[ch]")
+        for folder in re.findall(r'#include "([^/"]+)/', path.read_text())
+    }
+    assert room in included and included <= {room, *ROOMS[room]}
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.long] * (n == "demo.cfg")) for n in EXAMPLES]
+)
+def test_an_example_runs_without_a_warning(sim, name):
+    result = sim.run(ROOT / "examples" / name, flags=())
+    assert result.status == "completed" and result.stderr == ""
+    assert result.flows["completed"] == result.flows["count"] > 0
+
+
+def test_the_parameter_page_is_current(sim):
+    """To renew it: build/loomsim params --markdown > docs/parameters.md"""
+    assert (ROOT / "docs" / "parameters.md").read_text() == sim.call("params", "--markdown").stdout
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs" / "tutorial.md"], ids=lambda p: p.name)
+def test_a_page_shows_what_its_commands_print(sim, page):
+    shutil.copytree(ROOT / "examples", sim.folder / "examples")
+    sessions = re.findall(r"^\$ build/loomsim (.*)\n((?:[^$`].*\n|\n)*)", page.read_text().replace("\\\n", ""), re.M)
+    assert sessions
+    for command, shown in sessions:
+        process = sim.call(*shlex.split(command), status=(0, 2, 3))
+        for line in shown.splitlines():
+            if not line.startswith(("Run ", "...")):  # the first has the wall time
+                assert line in process.stdout + process.stderr
+
+
+def test_links_in_the_manual_lead_somewhere():
+    links = [(page, to) for page in PAGES for to in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text())]
+    assert links and [to for page, to in links if not (page.parent / to).exists()] == []
