@@ -63,8 +63,8 @@ void loom_reader_free(loom_reader *reader) {
     g_free(reader);
 }
 
-char *loom_reader_scenario(loom_reader *reader, GError **error) {
-    g_auto(loom_hid) dataset = H5Dopen2(reader->file, "scenario", H5P_DEFAULT);
+char *loom_reader_text(loom_reader *reader, const char *name, GError **error) {
+    g_auto(loom_hid) dataset = H5Dopen2(reader->file, name, H5P_DEFAULT);
     g_auto(loom_hid) type = H5Dget_type(dataset);
     g_auto(loom_hid) space = H5Dget_space(dataset);
     size_t size = H5Tget_size(type);
@@ -74,7 +74,7 @@ char *loom_reader_scenario(loom_reader *reader, GError **error) {
         if (H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text) >= 0)
             return g_steal_pointer(&text);
     }
-    refuse_damaged(reader, "/scenario", error);
+    refuse_damaged(reader, name, error);
     return NULL;
 }
 

@@ -13,7 +13,8 @@ loom_reader *loom_reader_open(const char *path, GError **error);
 void loom_reader_free(loom_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_reader, loom_reader_free)
 
-char *loom_reader_scenario(loom_reader *reader, GError **error);
+/* "scenario" or "summary". */
+char *loom_reader_text(loom_reader *reader, const char *name, GError **error);
 
 /* Passes every row of the table to the sink. Columns are matched by name; one that the file lacks
  * reads as zero. */

@@ -42,7 +42,7 @@ static void take_step(loom_summary *summary, const loom_step_row *step) {
     rank->collective_bytes += (double)step->collective_bytes;
     rank->bus_bytes += (double)step->bus_bytes;
     job->step_rows++;
-    job->last_rank = step->rank; /* rows come in order of time */
+    job->end = MAX(job->end, step->end_ps);
 }
 
 static void take_flow(loom_summary *summary, const loom_flow_row *flow) {
@@ -97,11 +97,25 @@ static double per_second(double bytes, loom_time time) {
     return bytes > 0 && time > 0 ? bytes / loom_seconds(time) : NAN;
 }
 
+static loom_time compute_of(const rank_tally *rank) {
+    return rank->in_steps - rank->exposed_comm;
+}
+
+/* The others also wait for this one's compute, which is no fault of the fabric. */
+static const rank_tally *busiest_rank(const loom_job_tally *job) {
+    const rank_tally *ranks = (const rank_tally *)job->ranks->data, *busiest = ranks;
+    for (const rank_tally *rank = ranks; rank < ranks + job->ranks->len; rank++)
+        if (compute_of(rank) > compute_of(busiest) ||
+            (compute_of(rank) == compute_of(busiest) && rank->end > busiest->end))
+            busiest = rank;
+    return busiest;
+}
+
 loom_job_result loom_job_result_of(const loom_job_tally *job) {
     if (job->step_rows < (uint64_t)job->row.ranks * job->row.steps)
         return (loom_job_result){false, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
-    const rank_tally *rank = &g_array_index(job->ranks, rank_tally, job->last_rank);
-    loom_time time = rank->end - job->row.start_ps, compute = rank->in_steps - rank->exposed_comm;
+    const rank_tally *rank = busiest_rank(job);
+    loom_time time = job->end - job->row.start_ps, compute = compute_of(rank);
     double steps = job->row.steps;
     return (loom_job_result){
         .finished = true,

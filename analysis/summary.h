@@ -22,11 +22,11 @@ typedef struct {
     loom_job_row row;
     uint64_t step_rows;
     GArray *ranks; /* each one's sums */
-    uint32_t last_rank;
+    loom_time end;
     int64_t bytes;
 } loom_job_tally;
 
-/* A job, seen from the rank that finishes last. Times are picoseconds a step, except `time`. */
+/* A job, seen from the rank that computes longest. Times are picoseconds a step, except `time`. */
 typedef struct {
     bool finished;
     double time, step_time, compute, host, exposed_comm;

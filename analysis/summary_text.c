@@ -130,9 +130,9 @@ static void describe_network(GString *out, const loom_summary *summary) {
     else
         line(out, "PFC", "%s pause frames", COUNT(total->pauses_sent));
     describe_drops(out, summary);
-    line(out, "recovery", "%s packets sent again; %s timeout%s, %s lost to them",
+    line(out, "recovery", "%s packets sent again; %s timeout%s, %s lost to them%s",
          COUNT(summary->retransmits), COUNT(summary->timeouts), plural(summary->timeouts),
-         TIME(summary->timeout_wait));
+         TIME(summary->timeout_wait), summary->timeouts > 1 ? " over all queue pairs" : "");
     if (rank_ports(summary, queue_length, top))
         line(out, "longest queue", "%s at %s->%s", SIZE(top[0]->max_queue_bytes), ENDS(top[0]));
     size_t links = rank_ports(summary, busy_time, top);

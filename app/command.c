@@ -1,5 +1,7 @@
 #include "app/command.h"
 
+#include "analysis/reader.h"
+
 #include <glib/gstdio.h>
 #include <string.h>
 
@@ -26,10 +28,14 @@ GStrv loom_parse_options(const loom_command *command, char **arguments, const GO
     return NULL;
 }
 
-bool loom_check_distinct(const char *input, const char *output, GError **error) {
-    GStatBuf in, out;
-    bool same = output && g_stat(input, &in) == 0 && g_stat(output, &out) == 0 &&
-                in.st_dev == out.st_dev && in.st_ino == out.st_ino;
-    return !same || loom_fail(error, LOOM_ERROR_INPUT,
-                              "-o %s would replace the input: expected another name", output);
+bool loom_check_output(const char *output, bool hdf5, GError **error) {
+    GStatBuf status;
+    if (output && *output == '-')
+        return loom_fail(error, LOOM_ERROR_INPUT, "-o %s: expected a file name", output);
+    if (!output || g_stat(output, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+        return true;
+    return (loom_is_hdf5_file(output) || g_str_has_suffix(output, ".h5")) == hdf5 ||
+           loom_fail(error, LOOM_ERROR_INPUT,
+                     "-o %s would replace a file that is %s result: expected another name", output,
+                     hdf5 ? "no" : "a");
 }

@@ -16,5 +16,5 @@ extern const loom_command loom_run_command, loom_params_command, loom_export_com
 GStrv loom_parse_options(const loom_command *command, char **arguments, const GOptionEntry *options,
                          guint least, guint most, GError **error);
 
-/* Refuses an output that is the input itself. */
-bool loom_check_distinct(const char *input, const char *output, GError **error);
+/* Refuses an output that would replace a file of the other kind, such as a scenario. */
+bool loom_check_output(const char *output, bool hdf5, GError **error);

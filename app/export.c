@@ -42,7 +42,7 @@ static int run(char **arguments, GError **error) {
         loom_parse_options(&loom_export_command, arguments, options, 1, 1, error);
     loom_table_id table;
     if (!operands || !find_table(name ? name : "flows", &table, error) ||
-        !loom_check_distinct(operands[0], output, error))
+        !loom_check_output(output, false, error))
         return 0;
     if (format && g_ascii_strcasecmp(format, "csv") != 0)
         return loom_fail(error, LOOM_ERROR_INPUT, "--format %s: expected csv", format);

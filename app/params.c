@@ -82,13 +82,13 @@ static void print_presets(bool markdown) {
     }
 }
 
-/* Prints the keys that start with the prefix, and returns their number. */
-static guint print_keys(const loom_schema *schema, const char *prefix, bool markdown) {
+/* Prints the keys that start with the text, or else contain it, and returns their number. */
+static guint print_keys(const loom_schema *schema, const char *text, bool anywhere, bool markdown) {
     g_autoptr(GString) section = g_string_new(NULL);
     guint count = 0;
     for (guint i = 0; i < schema->keys->len; i++) {
         const loom_key *key = schema->keys->pdata[i];
-        if (!g_str_has_prefix(key->key, prefix))
+        if (anywhere ? !strstr(key->key, text) : !g_str_has_prefix(key->key, text))
             continue;
         if (markdown)
             print_table_row(key, section);
@@ -112,7 +112,8 @@ static int run(char **arguments, GError **error) {
     if (markdown)
         puts("# Parameters\n\nMade from the program's own tables by `loomsim params --markdown`. "
              "[Scenarios](scenarios.md) explains units and syntax.");
-    if (print_keys(schema, prefix, markdown) == 0) {
+    if (!print_keys(schema, prefix, false, markdown) &&
+        !print_keys(schema, prefix, true, markdown)) {
         g_autoptr(GPtrArray) names = g_ptr_array_new();
         for (guint i = 0; i < schema->keys->len; i++)
             g_ptr_array_add(names, ((loom_key *)schema->keys->pdata[i])->key);

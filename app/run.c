@@ -7,12 +7,18 @@
 #include "scenario/syntax.h"
 #include "sim/crew.h"
 
+#include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_THREADS = 256, MOST_THREADS_UNASKED = 16, SIGNAL_EXIT_BASE = 128 };
+enum {
+    THREADS_UNASKED = G_MININT,
+    MOST_THREADS = 256,
+    MOST_THREADS_UNASKED = 16,
+    SIGNAL_EXIT_BASE = 128
+};
 
 typedef struct {
     GStrv assignments;
@@ -35,9 +41,11 @@ static void catch_signal(int number) {
 }
 
 static void catch_interruptions(void) {
-    struct sigaction action = {.sa_handler = catch_signal, .sa_flags = SA_RESTART};
+    struct sigaction action = {.sa_handler = catch_signal, .sa_flags = SA_RESTART}, hangup;
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
+        sigaction(SIGHUP, &action, NULL);
 }
 
 typedef struct {
@@ -70,42 +78,80 @@ static bool simulate(loom_simulation *simulation, destination *to, GError **erro
     return sound && loom_simulation_conclude(simulation, &sink, error);
 }
 
-static loom_scenario *load(const loom_schema *schema, const char *path, const run_flags *flags,
-                           GError **error) {
-    g_autofree char *text = NULL;
-    if (loom_is_hdf5_file(path)) {
-        g_autoptr(loom_reader) reader = loom_reader_open(path, error);
-        text = reader ? loom_reader_scenario(reader, error) : NULL;
-    } else if (loom_check_distinct(path, flags->output, error)) {
-        text = loom_read_text(path, error);
-    }
-    return text ? loom_scenario_load(schema, text, path, (const char *const *)flags->assignments,
-                                     error)
-                : NULL;
+static char *read_saved(const char *path, const char *name, GError **error) {
+    g_autoptr(loom_reader) reader = loom_reader_open(path, error);
+    return reader ? loom_reader_text(reader, name, error) : NULL;
 }
 
-static void print_warnings(loom_scenario *scenario, const run_flags *flags, bool from_result) {
+static loom_scenario *load(const loom_schema *schema, const char *path, const run_flags *flags,
+                           GError **error) {
+    bool saved = loom_is_hdf5_file(path);
+    for (char **assignment = flags->assignments; saved && assignment && *assignment; assignment++)
+        if (loom_assigns_preset(*assignment)) {
+            g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT,
+                        "--set preset: a result file sets every key, and so would override the "
+                        "preset; set the keys themselves");
+            return NULL;
+        }
+    g_autofree char *text =
+        saved ? read_saved(path, "scenario", error) : loom_read_text(path, error);
+    loom_scenario *scenario =
+        text
+            ? loom_scenario_load(schema, text, path, (const char *const *)flags->assignments, error)
+            : NULL;
+    if (scenario && saved)
+        scenario->saved_source = g_intern_string(path);
+    return scenario;
+}
+
+static void print_warnings(loom_scenario *scenario, const run_flags *flags) {
     const loom_setting *record = loom_setting_find(scenario->root, "record");
-    if (record->source && !flags->output && !from_result)
-        loom_warn(scenario, record, "has no effect without -o FILE.h5");
+    for (guint i = 0; !flags->output && i < record->children->len; i++) {
+        const loom_setting *key = loom_setting_at(record, i);
+        if (key->source && key->source != scenario->saved_source) {
+            loom_warn(scenario, key, "nothing is recorded without -o FILE.h5");
+            break;
+        }
+    }
     for (guint i = 0; i < scenario->warnings->len; i++)
         fprintf(stderr, "loomsim: warning: %s\n", (char *)scenario->warnings->pdata[i]);
     if (flags->verify && (flags->threads > 1 || flags->force_threads))
         fputs("loomsim: warning: --verify runs on one thread\n", stderr);
 }
 
+/* A result file names its traces and flow files, but does not hold them. */
+static void warn_if_not_repeated(const char *path, const loom_summary *summary,
+                                 const run_flags *flags) {
+    for (char **assignment = flags->assignments; assignment && *assignment; assignment++)
+        if (!g_str_has_prefix(*assignment, "record."))
+            return;
+    g_autofree char *saved = read_saved(path, "summary", NULL);
+    g_autofree char *digest = g_strdup_printf("%016" PRIx64, summary->digest);
+    if (saved && summary->outcome.status != LOOM_INTERRUPTED && !strstr(saved, digest) &&
+        !strstr(saved, "\"interrupted\""))
+        fprintf(stderr,
+                "loomsim: warning: the digest is not that of %s: a file that it names, or loomsim, "
+                "has changed\n",
+                path);
+}
+
 /* Part of a run never takes the place of an earlier result. */
 static char *final_name(const char *output, loom_status status) {
-    if (status != LOOM_INTERRUPTED || !g_file_test(output, G_FILE_TEST_EXISTS))
-        return g_strdup(output);
-    size_t stem = strlen(output) - (g_str_has_suffix(output, ".h5") ? 3 : 0);
-    return g_strdup_printf("%.*s.interrupted.h5", (int)stem, output);
+    char *name = g_strdup(output);
+    for (int tries = 1;
+         output && status == LOOM_INTERRUPTED && g_file_test(name, G_FILE_TEST_EXISTS); tries++) {
+        int stem = (int)strlen(output) - (g_str_has_suffix(output, ".h5") ? 3 : 0);
+        g_free(name);
+        name = g_strdup_printf("%.*s.interrupted%s.h5", stem, output,
+                               tries > 1 ? loom_show_exactly(tries).text : "");
+    }
+    return name;
 }
 
 static int report(const loom_simulation *simulation, const destination *to, const run_flags *flags,
                   GError **error) {
     loom_status status = simulation->outcome.status;
-    g_autofree char *file = to->writer ? final_name(flags->output, status) : NULL;
+    g_autofree char *file = final_name(flags->output, status);
     bool saved = to->writer && loom_writer_finish(to->writer, to->summary, file, error);
     g_autofree char *text =
         (flags->json ? loom_summary_json : loom_summary_text)(to->summary, saved ? file : NULL);
@@ -120,8 +166,9 @@ static int report(const loom_simulation *simulation, const destination *to, cons
 static int run_file(const char *path, const run_flags *flags, GError **error) {
     int64_t started = g_get_monotonic_time();
     uint32_t cores = loom_usable_cores();
-    loom_run_options options = {.threads = flags->threads ? (uint32_t)flags->threads
-                                                          : MIN(cores, MOST_THREADS_UNASKED),
+    loom_run_options options = {.threads = flags->threads != THREADS_UNASKED
+                                               ? (uint32_t)flags->threads
+                                               : MIN(cores, MOST_THREADS_UNASKED),
                                 .force_threads = flags->force_threads,
                                 .verify = flags->verify};
     g_autoptr(loom_schema) schema = loom_full_schema();
@@ -130,7 +177,7 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
         scenario ? loom_simulation_new(scenario, options, error) : NULL;
     if (!simulation)
         return 0;
-    print_warnings(scenario, flags, loom_is_hdf5_file(path));
+    print_warnings(scenario, flags);
 
     catch_interruptions();
     g_autofree char *resolved = loom_write_settings(scenario->root);
@@ -142,11 +189,13 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
         return 0;
     summary->outcome = simulation->outcome;
     summary->outcome.wall_seconds = (double)(g_get_monotonic_time() - started) / G_USEC_PER_SEC;
+    if (scenario->saved_source)
+        warn_if_not_repeated(path, summary, flags);
     return report(simulation, &to, flags, error);
 }
 
 static int run(char **arguments, GError **error) {
-    g_auto(run_flags) flags = {0};
+    g_auto(run_flags) flags = {.threads = THREADS_UNASKED};
     const GOptionEntry options[] = {
         {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags.assignments, NULL, NULL},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &flags.output, NULL, NULL},
@@ -156,10 +205,12 @@ static int run(char **arguments, GError **error) {
         {"verify", 0, 0, G_OPTION_ARG_NONE, &flags.verify, NULL, NULL},
         {0}};
     g_auto(GStrv) operands = loom_parse_options(&loom_run_command, arguments, options, 1, 1, error);
-    if (operands && (flags.threads < 0 || flags.threads > MOST_THREADS))
-        g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT, "--threads %d: expected 1 to %d",
-                    flags.threads, MOST_THREADS);
-    return !operands || *error ? 0 : run_file(operands[0], &flags, error);
+    if (!operands || !loom_check_output(flags.output, true, error))
+        return 0;
+    if (flags.threads != THREADS_UNASKED && (flags.threads < 1 || flags.threads > MOST_THREADS))
+        return loom_fail(error, LOOM_ERROR_INPUT, "--threads %d: expected 1 to %d", flags.threads,
+                         MOST_THREADS);
+    return run_file(operands[0], &flags, error);
 }
 
 const loom_command loom_run_command = {

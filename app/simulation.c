@@ -7,6 +7,9 @@
 static const loom_param params[] = {
     {LOOM_KEY(seed), LOOM_RANGE(COUNT, "0", "9223372036854775806"), .fallback = "1",
      .help = "Decides every random draw: paths, marks, losses, ties and traffic."},
+    {LOOM_KEY(fidelity), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"packet", NULL}, .fallback = "packet",
+     .help = "What the simulation follows."},
     {LOOM_KEY(stop_time), LOOM_RANGE(TIME, "1ps", "30d"), .keyword = "never", .fallback = "never",
      .help = "Simulated time at which to stop, finished or not."},
     {LOOM_KEY(stall_time), LOOM_RANGE(TIME, "1us", "30d"), .fallback = "1s",

@@ -12,6 +12,7 @@ typedef struct {
 
 typedef struct {
     int64_t seed;
+    int fidelity;
     loom_time stop_time, stall_time, notice_delay;
 } loom_run_config;
 
@@ -38,19 +39,17 @@ loom_schema *loom_full_schema(void);
 /* The scenario must outlive it. */
 loom_simulation *loom_simulation_new(loom_scenario *scenario, loom_run_options options,
                                      GError **error);
-void loom_simulation_free(loom_simulation *simulation);
+void loom_simulation_free(loom_simulation *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_simulation, loom_simulation_free)
 
 /* Start once, advance until `ended` (a few milliseconds' work each time), then conclude. Concluding
  * before the end marks the run as interrupted. Errors are broken invariants. */
-void loom_simulation_start(loom_simulation *simulation, const loom_record_sink *sink);
-bool loom_simulation_advance(loom_simulation *simulation, const loom_record_sink *sink,
-                             GError **error);
-bool loom_simulation_conclude(loom_simulation *simulation, const loom_record_sink *sink,
-                              GError **error);
+void loom_simulation_start(loom_simulation *self, const loom_record_sink *sink);
+bool loom_simulation_advance(loom_simulation *self, const loom_record_sink *sink, GError **error);
+bool loom_simulation_conclude(loom_simulation *self, const loom_record_sink *sink, GError **error);
 
 /* From 0 to 1. */
-double loom_simulation_progress(const loom_simulation *simulation);
+double loom_simulation_progress(const loom_simulation *self);
 
 /* Why a stalled or failed run did not finish. */
-char *loom_simulation_explain(const loom_simulation *simulation);
+char *loom_simulation_explain(const loom_simulation *self);

@@ -118,7 +118,9 @@ static void mark_unused(loom_setting *setting, const char *name) {
 /* Settings whose effect depends on another part of the scenario. */
 static void mark_idle_settings(const builder *work) {
     loom_setting *root = work->plan->scenario->root;
-    bool any_lossless = false, any_lossy = false;
+    bool any_lossless = false, any_lossy = false, any_cnps = false;
+    for (uint32_t host = 0; host < work->fabric->host_count; host++)
+        any_cnps |= ((const loom_nic_config *)work->configs[host])->cc->on_cnp != NULL;
     for (uint32_t node = work->fabric->host_count; node < work->fabric->node_count; node++) {
         const loom_classes *classes = &((const loom_switch_config *)work->configs[node])->classes;
         any_lossless |= classes->lossless != 0;
@@ -128,10 +130,28 @@ static void mark_idle_settings(const builder *work) {
         mark_unused(root, "pfc_response");
         mark_unused(root, "response");
     }
+    if (!any_cnps) {
+        mark_unused(root, "cnp_interval");
+        mark_unused(root, "cnp_dscp");
+    }
     if (!any_lossy)
         mark_unused(root, "lossy_alpha");
     if (!work->plan->has_connections)
         mark_unused(root, "qps");
+}
+
+static bool check_port_overrides(const GArray *overrides, GError **error) {
+    for (guint i = 0; i < overrides->len; i++) {
+        const loom_override *entry = &g_array_index(overrides, loom_override, i);
+        const loom_setting *group =
+            entry->port_rate ? loom_setting_find(entry->group, "switch") : NULL;
+        for (const loom_param *param = loom_switch_params; param->name; param++)
+            if (loom_setting_find(group, param->name))
+                return loom_refuse(
+                    error, loom_setting_find(group, param->name),
+                    "this is for a whole switch: expected it under node, without port_rate");
+    }
+    return true;
 }
 
 static bool build(builder *work, GError **error) {
@@ -139,7 +159,7 @@ static bool build(builder *work, GError **error) {
     routing_config routing;
     if (!loom_read(loom_setting_group(work->plan->scenario->root, "routing"), routing_params,
                    &routing, error) ||
-        !configure_nodes(work, error))
+        !check_port_overrides(work->plan->overrides, error) || !configure_nodes(work, error))
         return false;
     for (uint32_t id = 0; id < fabric->node_count; id++) {
         fabric->nodes[id] =

@@ -31,9 +31,8 @@ const loom_param loom_nic_params[] = {
     {LOOM_FIELD("cc", cc_choice), .type = LOOM_PARAM_CHOICE, .family = controls,
      .family_has_groups = true, .fallback = "dcqcn", .help = "Congestion control."},
     {LOOM_KEY(cnp_interval), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "10us",
-     .only_if = "cc = dcqcn", .help = "Least time between two CNPs for one queue pair."},
-    {LOOM_KEY(cnp_dscp), LOOM_RANGE(COUNT, "0", "63"), .fallback = "48", .only_if = "cc = dcqcn",
-     .help = "DSCP of CNPs."},
+     .help = "Least time between two CNPs for one queue pair."},
+    {LOOM_KEY(cnp_dscp), LOOM_RANGE(COUNT, "0", "63"), .fallback = "48", .help = "DSCP of CNPs."},
     {0}};
 
 loom_nic_config *loom_nic_config_read(loom_layers layers, GError **error) {

@@ -99,8 +99,7 @@ void loom_pacing_note_send(loom_nic *nic, loom_qp *qp, uint32_t wire_bytes) {
 
 void loom_pacing_on_cnp(loom_nic *nic, loom_qp *qp) {
     loom_time now = loom_nic_node(nic)->now;
-    if (!nic->config->cc->on_cnp)
-        return;
+
     loom_qp_catch_up(nic, qp, now);
     nic->config->cc->on_cnp(qp->cc_state, &qp->limits, now);
     follow_limits(nic, qp);

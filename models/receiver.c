@@ -68,7 +68,7 @@ void loom_receiver_on_data(loom_nic *nic, const loom_packet *packet) {
         state->udp_source = packet->udp_source;
         loom_id_map_set(&nic->receivers, key, state);
     }
-    if (packet->flags & LOOM_PACKET_MARKED && nic->config->cc->on_cnp)
+    if (packet->flags & LOOM_PACKET_MARKED && packet->flags & LOOM_PACKET_WANTS_CNP)
         note_mark(nic, key, state);
 
     loom_arrival arrival = loom_window_receive(&state->window, packet->psn);

@@ -118,7 +118,8 @@ void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
         .udp_source = qp->udp_source,
         .kind = LOOM_PACKET_DATA,
         .traffic_class = qp->traffic_class & 15U,
-        .flags = (uint8_t)(loom_padding(payload) | (wants_ack ? LOOM_PACKET_WANTS_ACK : 0)),
+        .flags = (uint8_t)(loom_padding(payload) | (wants_ack ? LOOM_PACKET_WANTS_ACK : 0) |
+                           (nic->config->cc->on_cnp ? LOOM_PACKET_WANTS_CNP : 0)),
     };
     if (G_UNLIKELY(psn < window->highest))
         transfer->row.retransmits++;

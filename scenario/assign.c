@@ -7,7 +7,8 @@
 #define SOURCE "--set"
 
 static bool is_named(const loom_setting *entry, const char *name) {
-    const loom_setting *label = loom_setting_find(entry, "name");
+    const loom_setting *label =
+        loom_setting_find(entry, loom_setting_find(entry, "name") ? "name" : "kind");
     return label && g_strcmp0(label->text, name) == 0;
 }
 
@@ -21,27 +22,32 @@ static loom_setting *entry_of(loom_setting *groups, const char *name) {
     return numbered ? loom_groups_at(groups, (guint)index) : NULL;
 }
 
-/* The member to go on into. A list that is still at its default is written out first. */
-static loom_setting *enter(loom_setting *group, const char *name, const loom_param *param) {
+/* The member to go on into. A list that is inherited, or at its default, is written out first. */
+static loom_setting *enter(const loom_setting *root, loom_setting *group, const char *name,
+                           const loom_key *key) {
     loom_setting *member = loom_setting_find(group, name);
     if (member)
         return member;
-    if (param && param->type == LOOM_PARAM_GROUPS && param->fallback && *param->fallback)
-        return loom_setting_put(group, loom_param_default(param, name));
+    if (key && key->param->members && key->param->fallback && *key->param->fallback) {
+        const loom_setting *inherited = loom_setting_find(root, key->key);
+        return loom_setting_put(group, inherited ? loom_setting_copy(inherited)
+                                                 : loom_param_default(key->param, name));
+    }
     member = loom_setting_group(group, name);
     member->source = SOURCE;
     return member;
 }
 
 /* Returns the group that the last of the names belongs in. */
-static loom_setting *walk(const loom_schema *schema, loom_setting *group, char **names,
+static loom_setting *walk(const loom_schema *schema, loom_setting *root, char **names,
                           GError **error) {
     g_autoptr(GString) key = g_string_new(NULL);
+    loom_setting *group = root;
     for (; names[1]; names++) {
         g_string_append_printf(key, "%s%s", key->len ? "." : "", *names);
-        const loom_param *param = loom_schema_find(schema, key->str);
-        group = enter(group, *names, param);
-        loom_setting *entry = param && names[2] ? entry_of(group, names[1]) : NULL;
+        const loom_key *declared = loom_schema_find(schema, key->str);
+        group = enter(root, group, *names, declared);
+        loom_setting *entry = declared && names[2] ? entry_of(group, names[1]) : NULL;
         if (entry) {
             group = entry;
             names++;

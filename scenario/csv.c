@@ -21,6 +21,13 @@ static GPtrArray *split(const char *line, char separator) {
     }
 }
 
+static bool has_open_quote(const char *line) {
+    bool open = false;
+    for (; *line; line++)
+        open ^= *line == '"';
+    return open;
+}
+
 static bool check_header(const loom_setting *row, GPtrArray *header, const loom_param *columns,
                          GError **error) {
     g_autoptr(GPtrArray) known = g_ptr_array_new();
@@ -43,9 +50,13 @@ static bool check_header(const loom_setting *row, GPtrArray *header, const loom_
 }
 
 static bool fill_row(loom_setting *row, const GPtrArray *header, const GPtrArray *cells,
-                     GError **error) {
+                     char separator, GError **error) {
     for (guint i = 0; i < cells->len; i++) {
         const char *name = i < header->len ? header->pdata[i] : "", *text = cells->pdata[i];
+        if (separator == ';' && strchr(text, '.') &&
+            g_regex_match_simple("^[0-9]{1,3}(\\.[0-9]{3})+$", text, 0, 0))
+            return loom_refuse(error, row, "%s: is the point in %s a decimal one? Write it without",
+                               name, text);
         if (*text && !*name)
             return loom_refuse(error, row, "\"%s\" is in a column that has no name", text);
         if (*text)
@@ -68,6 +79,8 @@ bool loom_read_csv(const char *path, const loom_param *columns, loom_csv_handler
         g_autoptr(loom_setting) row = loom_setting_new(LOOM_GROUP, NULL, NULL);
         row->source = g_intern_string(path);
         row->line = number;
+        if (has_open_quote(line))
+            return loom_refuse(error, row, "a quote is never closed");
         if (!header) {
             const char *found = strpbrk(line, ",;") ? strpbrk(line, ",;") : "\t";
             separator = *found;
@@ -77,7 +90,7 @@ bool loom_read_csv(const char *path, const loom_param *columns, loom_csv_handler
             continue;
         }
         g_autoptr(GPtrArray) cells = split(line, separator);
-        if (!fill_row(row, header, cells, error) || !handle(context, row, error))
+        if (!fill_row(row, header, cells, separator, error) || !handle(context, row, error))
             return false;
     }
     return text != NULL;

@@ -2,6 +2,7 @@
 
 #include "scenario/syntax.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 GPtrArray *loom_param_choices(const loom_param *param) {
@@ -30,9 +31,9 @@ static bool parse_quantity(const loom_param *param, loom_setting *setting, void 
         return true;
     }
     if (!loom_parse_quantity(text, param->unit, &value))
-        return loom_refuse(error, setting, "expected %s%s%s; got \"%s\"",
+        return loom_refuse(error, setting, "expected %s%s%s; got \"%s\". %s",
                            loom_unit_expectation(param->unit), keyword ? ", or " : "",
-                           keyword ? keyword : "", text);
+                           keyword ? keyword : "", text, param->help);
     if (!loom_parse_quantity(param->min, param->unit, &min) ||
         !loom_parse_quantity(param->max, param->unit, &max))
         g_error("the range of %s is malformed", param->name);
@@ -81,8 +82,8 @@ static bool parse_text(const loom_param *param, loom_setting *setting, const cha
         return loom_refuse(error, setting, "expected one line of text");
     /* Absolute, so that the saved scenario runs from any folder. */
     if (param->type == LOOM_PARAM_PATH && !g_path_is_absolute(setting->text)) {
-        g_autofree char *joined = g_build_filename(setting->folder, setting->text, NULL);
-        rewrite(setting, g_canonicalize_filename(joined, NULL));
+        g_autofree char *folder = realpath(setting->folder, NULL); /* ".." must follow links */
+        rewrite(setting, g_canonicalize_filename(setting->text, folder));
     }
     *text = setting->text;
     return true;
@@ -173,9 +174,8 @@ loom_setting *loom_layers_find(loom_layers layers, const char *path) {
     return found;
 }
 
-static bool holds(loom_layers layers, const char *condition) {
+bool loom_condition_holds(const char *condition, const loom_setting *subject) {
     g_auto(GStrv) words = g_strsplit(condition, " ", 3);
-    const loom_setting *subject = loom_layers_find(layers, words[0]);
     return (subject && g_strcmp0(subject->text, words[2]) == 0) == (words[1][0] == '=');
 }
 
@@ -184,8 +184,10 @@ static bool applies(loom_layers layers, const loom_param *param) {
         return true;
     g_auto(GStrv) conditions = g_strsplit(param->only_if, " and ", 0);
     bool all = true;
-    for (char **condition = conditions; *condition; condition++)
-        all &= holds(layers, *condition);
+    for (char **condition = conditions; *condition; condition++) {
+        g_autofree char *key = g_strndup(*condition, strcspn(*condition, " "));
+        all &= loom_condition_holds(*condition, loom_layers_find(layers, key));
+    }
     return all;
 }
 

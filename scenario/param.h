@@ -88,6 +88,9 @@ static inline loom_setting *loom_groups_at(loom_setting *groups, guint index) {
 /* Whether the setting would be read without error. */
 bool loom_param_accepts(const loom_param *param, loom_setting *setting, GError **error);
 
+/* For one "key = value" or "key != value", given the setting of that key or NULL. */
+bool loom_condition_holds(const char *condition, const loom_setting *subject);
+
 /* The default as a setting with this name. */
 loom_setting *loom_param_default(const loom_param *param, const char *name);
 

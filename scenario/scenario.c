@@ -10,10 +10,14 @@ void loom_scenario_declare(loom_schema *schema) {
     loom_schema_add(schema, "", loom_preset_params);
 }
 
+bool loom_assigns_preset(const char *assignment) {
+    return g_regex_match_simple("^\\s*preset\\s*=", assignment, G_REGEX_RAW, 0);
+}
+
 static bool assign_all(const loom_schema *schema, loom_setting *root,
                        const char *const *assignments, bool presets, GError **error) {
     for (; assignments && *assignments; assignments++)
-        if (g_str_has_prefix(*assignments, "preset=") == presets &&
+        if (loom_assigns_preset(*assignments) == presets &&
             !loom_assign(schema, root, *assignments, error))
             return false;
     return true;
@@ -49,7 +53,7 @@ static void warn_of_unused(loom_scenario *scenario, const loom_setting *setting,
             if (child->name || child->form == LOOM_GROUP)
                 warn_of_unused(scenario, child, budget);
         }
-    } else if (setting->source && *budget > 0) {
+    } else if (setting->source && setting->source != scenario->saved_source && *budget > 0) {
         g_autofree char *condition = loom_schema_condition(scenario->schema, setting);
         loom_warn(scenario, setting, "has no effect in this scenario%s%s%s",
                   condition ? " (it needs " : "", condition ? condition : "", condition ? ")" : "");

@@ -6,11 +6,14 @@
 typedef struct {
     const loom_schema *schema;
     loom_setting *root;
-    GPtrArray *warnings; /* of strings */
+    GPtrArray *warnings;      /* of strings */
+    const char *saved_source; /* interned: a result file, whose settings nobody wrote; or NULL */
 } loom_scenario;
 
 /* Declares `preset`. */
 void loom_scenario_declare(loom_schema *schema);
+
+bool loom_assigns_preset(const char *assignment);
 
 /* `text` came from the file at `path`; `assignments` are KEY=VALUE, up to a NULL, or NULL. */
 loom_scenario *loom_scenario_load(const loom_schema *schema, const char *text, const char *path,

@@ -93,7 +93,7 @@ static char *declared_key(const loom_schema *schema, const loom_setting *setting
     return setting->name ? descend(schema, group, setting->name) : g_steal_pointer(&group);
 }
 
-const loom_param *loom_schema_find(const loom_schema *schema, const char *key) {
+const loom_key *loom_schema_find(const loom_schema *schema, const char *key) {
     g_auto(GStrv) names = g_strsplit(key, ".", 0);
     g_autofree char *declared = g_strdup("");
     for (char **name = names; *name; name++) {
@@ -103,7 +103,7 @@ const loom_param *loom_schema_find(const loom_schema *schema, const char *key) {
     for (guint i = 0; i < schema->keys->len; i++) {
         const loom_key *candidate = schema->keys->pdata[i];
         if (strcmp(candidate->key, declared) == 0)
-            return candidate->param;
+            return candidate;
     }
     return NULL;
 }
@@ -137,7 +137,7 @@ static bool check(const loom_schema *schema, loom_setting *setting, const char *
     for (guint i = 0; i < schema->keys->len; i++) {
         const loom_key *candidate = schema->keys->pdata[i];
         has_members |= inside(candidate->key, key) != NULL;
-        if (!accepted && strcmp(candidate->key, key) == 0)
+        if (!accepted && candidate->param && g_strcmp0(candidate->key, key) == 0)
             accepted = loom_param_accepts(candidate->param, setting, fault ? NULL : &fault);
     }
     if (!accepted && fault) {
@@ -167,13 +167,34 @@ bool loom_schema_check(const loom_schema *schema, loom_setting *root, GError **e
     return check_members(schema, root, "", error);
 }
 
+/* The subject of a condition is looked for in the groups around the setting, nearest first. */
+static bool holds_around(const loom_schema *schema, const loom_setting *setting, const char *when) {
+    g_auto(GStrv) conditions = g_strsplit(when, " and ", 0);
+    bool all = true;
+    for (char **condition = conditions; *condition; condition++) {
+        g_autofree char *key = g_strndup(*condition, strcspn(*condition, " "));
+        const loom_setting *subject = NULL;
+        for (const loom_setting *group = setting->parent; group && !subject;
+             group = group->parent) {
+            g_autofree char *declared = declared_key(schema, group);
+            subject =
+                inside(key, declared) ? loom_setting_find(group, inside(key, declared)) : NULL;
+        }
+        all &= loom_condition_holds(*condition, subject);
+    }
+    return all;
+}
+
 char *loom_schema_condition(const loom_schema *schema, const loom_setting *setting) {
     g_autofree char *declared = declared_key(schema, setting);
-    GString *conditions = g_string_new(NULL);
+    g_autoptr(GString) conditions = g_string_new(NULL);
     for (guint i = 0; i < schema->keys->len; i++) {
         const loom_key *key = schema->keys->pdata[i];
-        if (key->when && strcmp(key->key, declared) == 0)
-            g_string_append_printf(conditions, "%s%s", conditions->len ? " or " : "", key->when);
+        if (!key->when || strcmp(key->key, declared) != 0)
+            continue;
+        if (holds_around(schema, setting, key->when))
+            return NULL;
+        g_string_append_printf(conditions, "%s%s", conditions->len ? " or " : "", key->when);
     }
-    return g_string_free(conditions, conditions->len == 0);
+    return conditions->len ? g_strdup(conditions->str) : NULL;
 }

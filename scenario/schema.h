@@ -23,11 +23,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_schema, loom_schema_free)
 void loom_schema_add(loom_schema *schema, const char *group, const loom_param *params);
 void loom_schema_mirror(loom_schema *schema, const char *group, const char *of, const char *help);
 
-/* The first declaration of a key, or NULL. */
-const loom_param *loom_schema_find(const loom_schema *schema, const char *key);
+/* The first declaration of a key, seen through mirrors; or NULL. */
+const loom_key *loom_schema_find(const loom_schema *schema, const char *key);
 
 /* Refuses unknown keys and malformed values, whether or not the run would use them. */
 bool loom_schema_check(const loom_schema *schema, loom_setting *root, GError **error);
 
-/* Says under which choice a setting would have an effect, or returns NULL. */
+/* The choice that a setting needs in order to apply, if it has not been made; or NULL. */
 char *loom_schema_condition(const loom_schema *schema, const loom_setting *setting);

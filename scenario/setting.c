@@ -12,6 +12,16 @@ loom_setting *loom_setting_new(loom_form form, const char *name, const char *tex
     return setting;
 }
 
+loom_setting *loom_setting_copy(const loom_setting *setting) {
+    loom_setting *copy = loom_setting_new(setting->form, setting->name, setting->text);
+    copy->source = setting->source;
+    copy->folder = setting->folder;
+    copy->line = setting->line;
+    for (guint i = 0; i < setting->children->len; i++)
+        loom_setting_put(copy, loom_setting_copy(loom_setting_at(setting, i)));
+    return copy;
+}
+
 void loom_setting_free(loom_setting *setting) {
     g_ptr_array_unref(setting->children);
     g_free(setting->name);

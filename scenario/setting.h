@@ -23,6 +23,7 @@ typedef struct loom_setting {
 } loom_setting;
 
 loom_setting *loom_setting_new(loom_form form, const char *name, const char *text);
+loom_setting *loom_setting_copy(const loom_setting *setting);
 void loom_setting_free(loom_setting *setting);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_setting, loom_setting_free)
 

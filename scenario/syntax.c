@@ -78,6 +78,8 @@ static char *copy_word(scanner *scan) {
         return NULL;
     if (scan->last == '=' || scan->last == ':')
         return g_strdup_printf("a word needs quotes: \"%s\"", word);
+    if (g_ascii_isdigit(scan->last) && strchr(";,/})", scan->at[strspn(scan->at, " \t")]))
+        return g_strdup("a quantity with a unit needs quotes, as in \"8 MiB\"");
     char *dot = strchr(word, '.');
     if (!dot)
         return NULL;
@@ -90,6 +92,10 @@ static char *copy_punctuation(scanner *scan) {
     char c = *scan->at++;
     if (c == '@')
         return g_strdup("@include is not supported: name the file under `preset`");
+    if (c == '\'' || c == '%')
+        return g_strdup("a word or a quantity with a unit needs double quotes");
+    if (c == '{' && scan->last == '[')
+        return g_strdup("a list of groups is written ({ ... }, { ... })");
     if ((unsigned char)c >= 0x80)
         return g_strdup("expected plain ASCII outside strings; are these curly quotes?");
     if (strchr("{([", c) && ++scan->depth > MOST_DEPTH)

@@ -15,6 +15,7 @@ enum {
     LOOM_PACKET_PADDING = 3, /* mask: bytes added to fill the payload's last word */
     LOOM_PACKET_WANTS_ACK = 4,
     LOOM_PACKET_MARKED = 8, /* ECN: congestion experienced */
+    LOOM_PACKET_WANTS_CNP = 16,
 };
 
 typedef struct {

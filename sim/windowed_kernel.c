@@ -72,7 +72,6 @@ static void prefetch_chunk(loom_packet *end) {
     loom_prefetch(start, (size_t)((const char *)end - start));
 }
 
-/* For the node after the one about to run. */
 static void prefetch_node(const windowed_kernel *kernel, uint32_t node) {
     loom_prefetch(kernel->config.nodes[node], NODE_HOT_BYTES);
     for (uint32_t i = 0; i < kernel->sender_count; i++)
@@ -140,10 +139,7 @@ static void book_next_timer(const windowed_kernel *kernel, share *own, const loo
     }
 }
 
-static void run_node(const windowed_kernel *kernel, share *own, const share *from, uint32_t place) {
-    if (place + 1 < from->due_count)
-        prefetch_node(kernel, from->due[place + 1]);
-    loom_node *node = kernel->config.nodes[from->due[place]];
+static void run_node(const windowed_kernel *kernel, share *own, loom_node *node) {
     loom_worker *worker = node->worker = own->worker;
     size_t chunks = take_chunks(kernel, own, node->id);
     size_t count = sort_inbox(kernel, own, node, chunks);
@@ -164,15 +160,30 @@ static void run_node(const windowed_kernel *kernel, share *own, const share *fro
     book_next_timer(kernel, own, node);
 }
 
+static uint32_t claim(const windowed_kernel *kernel, share *from) {
+    if (kernel->shared)
+        return from->taken++;
+    uint32_t place = atomic_load_explicit(&from->taken, memory_order_relaxed);
+    atomic_store_explicit(&from->taken, place + 1, memory_order_relaxed);
+    return place;
+}
+
+/* A node is claimed one turn early, so that its inbox can be fetched meanwhile. */
+static void run_due_nodes(const windowed_kernel *kernel, share *own, share *from) {
+    for (uint32_t place = claim(kernel, from), next; place < from->due_count; place = next) {
+        next = claim(kernel, from);
+        if (next < from->due_count)
+            prefetch_node(kernel, from->due[next]);
+        run_node(kernel, own, kernel->config.nodes[from->due[place]]);
+    }
+}
+
 /* A thread runs its own nodes, whose state is in its cache, and then helps the others. */
 static void run_share(void *context, uint32_t member) {
     const windowed_kernel *kernel = context;
     uint32_t threads = kernel->config.threads;
-    for (uint32_t i = 0; i < (kernel->config.force_threads ? 1 : threads); i++) {
-        share *from = &kernel->shares[(member + i) % threads];
-        for (uint32_t next = from->taken++; next < from->due_count; next = from->taken++)
-            run_node(kernel, &kernel->shares[member], from, next);
-    }
+    for (uint32_t i = 0; i < (kernel->config.force_threads ? 1 : threads); i++)
+        run_due_nodes(kernel, &kernel->shares[member], &kernel->shares[(member + i) % threads]);
 }
 
 static void make_due(windowed_kernel *kernel, uint32_t node) {
@@ -241,9 +252,7 @@ static void run_window(windowed_kernel *kernel) {
             kernel->crew = loom_crew_new(kernel->config.threads, run_share, kernel);
         loom_crew_run(kernel->crew);
     } else {
-        share *own = &kernel->shares[0];
-        for (uint32_t i = 0; i < own->due_count; i++)
-            run_node(kernel, own, own, i);
+        run_due_nodes(kernel, kernel->shares, kernel->shares);
     }
     kernel->last_events = 0;
     for (uint32_t i = 0; i < (kernel->shared ? kernel->config.threads : 1); i++) {

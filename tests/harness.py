@@ -84,7 +84,9 @@ class Simulator:
             timeout=300,
             **options,
         )
-        assert process.returncode in (status if isinstance(status, tuple) else (status,)), process.stderr
+        assert process.returncode in (status if isinstance(status, tuple) else (status,)), (
+            process.stderr
+        )
         return process
 
     def arguments(self, scenario, settings):

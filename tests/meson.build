@@ -48,8 +48,7 @@ foreach name : [
     test(
       name,
       find_program(python),
-      args: ['-m', 'pytest', '--tap', '-p', 'no:terminal', '-p', 'no:cacheprovider', selection, files('test_' + name + '.py')],
-      protocol: 'tap',
+      args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', selection, files('test_' + name + '.py')],
       env: test_env,
       depends: loomsim,
       timeout: 600,

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -17,14 +18,18 @@ def count(build: Path) -> Counter[str]:
     total: Counter[str] = Counter()
     for entry in map(json.loads, log.read_text().splitlines()):
         own: Counter[str] = Counter()
-        for line in entry.get("stdout", "").splitlines():
+        lines = entry.get("stdout", "").splitlines()
+        for line in lines:  # GLib's tests speak TAP
             if line.startswith("not ok"):
                 own["failed"] += 1
-            elif line.startswith("ok"):
+            elif line.startswith("ok "):
                 own["skipped" if "# SKIP" in line else "passed"] += 1
+        for number, word in re.findall(r"(\d+) (passed|failed|skipped)", "".join(lines[-1:])):
+            own[word] += int(number)  # pytest's last line
         # A program may die, or be skipped, without a line to say so.
-        verdict = {"OK": "passed", "SKIP": "skipped"}.get(entry["result"], "failed")
-        own[verdict] = max(own[verdict], 1)
+        if entry["result"] != "OK":
+            verdict = "skipped" if entry["result"] == "SKIP" else "failed"
+            own[verdict] = max(own[verdict], 1)
         total += own
     return total
 

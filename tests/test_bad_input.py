@@ -28,7 +28,10 @@ GOOD = incast(2, "1MiB")  # two lines
         ("seed = 99999999999999999999;", ["64 bits"]),
         ("seed = -1;", ["out of range"]),
         ('switch = { ecn = { kmin = "2MB"; kmax = "1MB"; }; };', ["ecn.kmin", "above kmax"]),
-        ('switch = { leaf = { ecn = { kmax = "1kB"; }; }; };', ["switch.leaf.ecn.kmax", "above kmax"]),
+        (
+            'switch = { leaf = { ecn = { kmax = "1kB"; }; }; };',
+            ["switch.leaf.ecn.kmax", "above kmax"],
+        ),
         ('switch = { pfc = { enabled = "yes"; }; };', ["true or false"]),
         ("switch = 5;", ["expected a group"]),
         ("nic = { mtu = { a = 1; }; };", ["single value"]),
@@ -37,12 +40,25 @@ GOOD = incast(2, "1MiB")  # two lines
         ("/* seed = 2;", ["never closed"]),
         ('" seed = 2;', ["never closed"]),
         ('preset = "C:\\temp";', ["backslash"]),
+        ("switch = { buffer = 8 MiB; };", ["needs quotes"]),
+        ("nic = { cc = 'none'; };", ["double quotes"]),
+        ("overrides = [{}];", ["({ ... }, { ... })"]),
+        ('nic = { ack_timeout = "1ms"; };', ["exponent"]),
+        ('overrides = ({ node = "host0"; rate = "1G"; });', ["expected link"]),
+        ('overrides = ({ link = "host0"; });', ["expected a rate"]),
+        (
+            'overrides = ({ port_rate = "1G"; switch = { sharing = "static"; }; });',
+            ["whole switch"],
+        ),
         ('@include "."', ["@include"]),
         ("nic = { mtu = 1024; ", ["bracket"]),
         ("seed = 1; seed = 2;", ["duplicate"]),
         ("nic = { cc = \u201cnone\u201d; };", ["curly quotes"]),
         ("a = " + "(" * 500, ["nested too deeply"]),
-        ('overrides = ({ node = "leaf7"; });', ['no node matches "leaf7"', "host0 to host2, leaf0"]),
+        (
+            'overrides = ({ node = "leaf7"; });',
+            ['no node matches "leaf7"', "host0 to host2, leaf0"],
+        ),
         ('overrides = ({ link = "host0->host1"; });', ["no link matches"]),
         ('overrides = ({ rate = "1G"; });', ["expected either link"]),
         ('record = { ports = "leaf0->spine0"; };', ["no port matches"]),
@@ -60,6 +76,7 @@ def test_a_fault_is_named_with_its_file_and_line(sim, line, parts):
     ("scenario", "part"),
     [
         ("", "expected the key workload"),
+        ("workload = { size = 0; steps = 9999; };", "takes no time"),
         ("workload = ();", "1 to 1024 jobs"),
         (star(4) + "workload = { ranks = 5; };", "2: workload.ranks: rank 4 has no host"),
         (star(4) + 'workload = { kind = "incast"; senders = 4; };', "rank 4 has no host"),
@@ -104,10 +121,15 @@ def test_a_faulty_setting_on_the_command_line(sim, setting, part):
 @pytest.mark.parametrize(
     ("rows", "part"),
     [
-        ("src,dst,sise\n", ':1: expected a header of column names; "sise" is none. Did you mean "size"'),
+        (
+            "src,dst,sise\n",
+            ':1: expected a header of column names; "sise" is none. Did you mean "size"',
+        ),
         ("src,dst,size\n0,1,5\n\n0,1\n", ":4: expected the key size"),
         ("src,dst,size,start\n0,1,5,2\n", ":2: start: expected a time"),
         ("src,dst,size\n0,1,5,7\n", ":2: "),
+        ("src;dst;size\n0;1;1.000\n", ":2: size: is the point"),
+        ('src,dst,size\n0,1,"5\n', ":2: a quote"),
         ("src,dst,size\n0,900,5\n", ":2: rank 900 has no host"),
     ],
 )
@@ -126,8 +148,9 @@ def test_a_faulty_file_of_flows(sim, rows, part):
         ("run missing.cfg", "No such file"),
         ("run .", "Is a directory"),
         ("run case.cfg --thread 2", "--thread"),
-        ("run case.cfg --threads 9999", "1 to 256"),
-        ("run case.cfg -o case.cfg", "would replace the input"),
+        ("run case.cfg --threads 0", "1 to 256"),
+        ("run case.cfg -o --json", "expected a file name"),
+        ("run case.cfg -o case.cfg", "would replace a file that is no result"),
         ("params nicc", "no key starts with"),
         ("export case.cfg", "not a loomsim result"),
         ("export case.cfg --format xls", "expected csv"),
@@ -140,5 +163,8 @@ def test_a_faulty_command_line(sim, arguments, part):
 
 
 def test_a_run_that_would_outlast_the_clock_fails(sim):
-    scenario = star(2) + 'workload = { kind = "data_parallel"; gradients = 8; forward = "1d"; steps = 99; };'
+    scenario = (
+        star(2)
+        + 'workload = { kind = "data_parallel"; gradients = 8; forward = "1d"; steps = 99; };'
+    )
     assert "30 days" in sim.run(scenario, status=3).stderr

@@ -1,12 +1,30 @@
 import gzip
+import json
 import struct
 
 import pytest
 from harness import MIB
 from pytest import approx
 from traces import (
-    ALL_GATHER, ALL_REDUCE, ALL_TO_ALL, BARRIER, BROADCAST, COLLECTIVE, GATHER, REDUCE, REDUCE_SCATTER, SCATTER, SEND,
-    collective, compute, field, node, recv, send, varint, write_trace,
+    ALL_GATHER,
+    ALL_REDUCE,
+    ALL_TO_ALL,
+    BARRIER,
+    BROADCAST,
+    COLLECTIVE,
+    GATHER,
+    REDUCE,
+    REDUCE_SCATTER,
+    SCATTER,
+    SEND,
+    collective,
+    compute,
+    field,
+    node,
+    recv,
+    send,
+    varint,
+    write_trace,
 )
 
 STEP = [compute(1, 100), collective(2, ALL_REDUCE, MIB, [1]), compute(3, 50, [2])]
@@ -43,7 +61,10 @@ def test_ctrl_deps_count_only_without_data_deps(sim):
 
 
 def test_a_collectives_recorded_duration_is_not_used(sim):
-    times = [sim.run(write_trace(sim, [[collective(1, ALL_REDUCE, MIB, us=us)]] * 2)).time for us in (0, 9999)]
+    times = [
+        sim.run(write_trace(sim, [[collective(1, ALL_REDUCE, MIB, us=us)]] * 2)).time
+        for us in (0, 9999)
+    ]
     assert times[0] == times[1] < 1e-4
 
 
@@ -62,11 +83,15 @@ def test_host_nodes_are_not_traffic(sim, flag):
 @pytest.mark.parametrize(
     "size",
     [
-        field(7, MIB), field(11, MIB), field(15, 2 * MIB), field(17, 2 * MIB),
-        varint(19 << 3 | 5) + struct.pack("<I", MIB), varint(25 << 3 | 1) + struct.pack("<q", MIB),
+        field(7, MIB),
+        field(11, MIB),
+        field(15, 2 * MIB),
+        field(17, 2 * MIB),
+        varint(19 << 3 | 5) + struct.pack("<I", MIB),
+        varint(25 << 3 | 1) + struct.pack("<q", MIB),
         varint(3 << 3 | 1) + struct.pack("<d", MIB),
     ],
-    ids="int32 uint32 sint32 sint64 fixed32 sfixed64 double".split(),
+    ids=["int32", "uint32", "sint32", "sint64", "fixed32", "sfixed64", "double"],
 )
 def test_any_encoding_of_a_number(sim, size):
     nodes = [collective(1, ALL_REDUCE, size, extra=field(99, "unknown"))]
@@ -75,8 +100,17 @@ def test_any_encoding_of_a_number(sim, size):
 
 @pytest.mark.parametrize(
     ("op", "moved"),
-    [(ALL_REDUCE, 6), (ALL_GATHER, 12), (REDUCE_SCATTER, 3), (8, 3), (ALL_TO_ALL, 3), (BROADCAST, 3),
-     (REDUCE, 3), (GATHER, 3), (SCATTER, 0.75)],
+    [
+        (ALL_REDUCE, 6),
+        (ALL_GATHER, 12),
+        (REDUCE_SCATTER, 3),
+        (8, 3),
+        (ALL_TO_ALL, 3),
+        (BROADCAST, 3),
+        (REDUCE, 3),
+        (GATHER, 3),
+        (SCATTER, 0.75),
+    ],
 )
 def test_comm_size_is_a_ranks_input(sim, op, moved):
     assert sim.run(write_trace(sim, [[collective(1, op, MIB)]] * 4)).flows["bytes"] == moved * MIB
@@ -94,7 +128,9 @@ def test_all_to_all_may_be_uneven(sim):
 
 def test_ids_may_differ_between_ranks(sim):
     other = [collective(70, ALL_REDUCE, MIB, [90]), compute(90, 100), compute(5, 50, [70])]
-    assert sim.run(write_trace(sim, [STEP, other])).time == sim.run(write_trace(sim, [STEP] * 2)).time
+    assert (
+        sim.run(write_trace(sim, [STEP, other])).time == sim.run(write_trace(sim, [STEP] * 2)).time
+    )
 
 
 def test_sends_and_receives_ignore_comm_type(sim):
@@ -126,7 +162,8 @@ def test_groups_come_from_a_file_with_comments(sim):
 
 
 def test_groups_may_be_embedded(sim):
-    config = """['[{"pg_name": "0", "ranks": []}, {"pg_name": "1", "ranks": [0, 2]}, {"pg_name": "2", "ranks": [1, 3]}]']"""
+    groups = {"0": [], "1": [0, 2], "2": [1, 3]}
+    config = repr([json.dumps([{"pg_name": name, "ranks": r} for name, r in groups.items()])])
     init = node(7, 1, name="## process_group:init ##", extra=field(8, field(1, config)))
     result = sim.run(write_trace(sim, in_groups("1", "2", "1", "2", first=[init])))
     assert pairs(result) == CROSSED and result.stderr == ""
@@ -175,8 +212,14 @@ def test_a_truncated_file_is_refused_wherever_it_is_cut(sim, packed):
         ([[node(1, SEND, comm_size=1)], STEP[:1]], None, "comm_dst"),
         ([[send(1, 2, 1)], STEP[:1]], None, "comm_dst is 2: expected 0 to 1"),
         ([[collective(1, ALL_REDUCE, -1)]], None, "comm_size is -1"),
+        ([[node(1, 0, comm_size=8)]], None, "its type is 0"),
+        ([[compute(1, 1, is_cpu_op="maybe")]], None, "a number in is_cpu_op"),
         ([[collective(1, 12, 1)]], None, "comm_type is 12"),
-        ([[collective(1, ALL_REDUCE, 8)], [collective(1, ALL_GATHER, 8)]], None, "all_gather of 8 B"),
+        (
+            [[collective(1, ALL_REDUCE, 8)], [collective(1, ALL_GATHER, 8)]],
+            None,
+            "all_gather of 8 B",
+        ),
         ([[collective(1, ALL_REDUCE, 8)], [collective(1, ALL_REDUCE, 9)]], None, "of 9 B"),
         (in_groups("a", "a"), {"b": [0, 1]}, 'group "a", which is not in'),
         (in_groups("a", "a"), {"a": [0, 1, 2]}, "rank 2, which has no file"),
@@ -201,4 +244,25 @@ def test_a_missing_file_or_host_is_refused(sim):
 
 
 def test_a_send_that_nobody_receives_draws_a_warning(sim):
-    assert "sends and receives differ" in sim.run(write_trace(sim, [[send(1, 1, 8)], STEP[:1]])).stderr
+    assert (
+        "sends and receives differ" in sim.run(write_trace(sim, [[send(1, 1, 8)], STEP[:1]])).stderr
+    )
+
+
+def test_waiting_for_a_straggler_is_not_blamed_on_the_fabric(sim):
+    ranks = [[compute(1, us), collective(2, ALL_REDUCE, MIB, [1])] for us in (10000, 10)]
+    job = sim.run(write_trace(sim, ranks)).job
+    assert job["compute_s"] == approx(0.01) and 10e-6 < job["exposed_comm_s"] < 50e-6
+
+
+@pytest.mark.parametrize(
+    ("nodes", "groups", "warning"),
+    [
+        (STEP, {"unused": [2, 3]}, "groups name rank 3, but its files end at rank 1"),
+        ([collective(1, ALL_REDUCE, 8, is_cpu_op="true")], None, "no device node communicates"),
+        ([*STEP, compute(9, 0, tensor_size=8)], None, "2 nodes have a tensor_size"),
+    ],
+    ids=["ranks", "traffic", "time"],
+)
+def test_what_seems_to_be_missing_draws_a_warning(sim, nodes, groups, warning):
+    assert warning in sim.run(write_trace(sim, [nodes] * 2, groups)).stderr

@@ -1,8 +1,19 @@
 """Cases whose answer can be worked out by hand."""
 
 import pytest
-from harness import ACK, DELAY, GIB, HEADER, MIB, MTU, NIC_LATENCY, SWITCH_LATENCY
-from harness import flows, incast, star
+from harness import (
+    ACK,
+    DELAY,
+    GIB,
+    HEADER,
+    MIB,
+    MTU,
+    NIC_LATENCY,
+    SWITCH_LATENCY,
+    flows,
+    incast,
+    star,
+)
 from pytest import approx
 
 
@@ -50,7 +61,9 @@ def test_each_tier_has_its_own_rate_delay_and_latency(sim):
 
 @pytest.mark.parametrize("size", [1, 5000, 12290, 3 * MIB + 17])
 def test_a_flow_alone_has_a_slowdown_of_one_on_mixed_rates(sim, size):
-    scenario = 'topology = { kind = "fat_tree"; k = 4; uplink_rate = "106.25G"; core_rate = "200G"; };'
+    scenario = (
+        'topology = { kind = "fat_tree"; k = 4; uplink_rate = "106.25G"; core_rate = "200G"; };'
+    )
     result = sim.run(scenario + flows((0, 15, size)), "nic.cc=none")
     # The ideal time leaves out that the last ACK may wait behind the one before: 7 ns at most.
     row = result.table("flows").iloc[0]

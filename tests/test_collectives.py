@@ -8,7 +8,10 @@ PAYLOAD_RATE = 50e9 * MTU / (MTU + HEADER)
 
 
 def job(ranks, op, algorithm, size, more=""):
-    return star(ranks) + f'workload = {{ op = "{op}"; algorithm = "{algorithm}"; size = {size}; {more} }};'
+    return (
+        star(ranks)
+        + f'workload = {{ op = "{op}"; algorithm = "{algorithm}"; size = {size}; {more} }};'
+    )
 
 
 @pytest.mark.long
@@ -57,8 +60,12 @@ def test_a_small_buffer_takes_its_chain_of_latencies(sim, op, algorithm, hops):
 @pytest.mark.parametrize("algorithm", ["ring", "tree", "halving_doubling"])
 def test_any_number_of_ranks_and_bytes(sim, ranks, algorithm):
     size = 1_000_003
-    more = "channels = 3;" + ("" if algorithm == "halving_doubling" else 'slice = "16KiB"; slots = 2;')
-    result = sim.run(job(ranks, "all_reduce", algorithm, size, more), "nic.qps=2", flags=["--verify"])
+    more = "channels = 3;" + (
+        "" if algorithm == "halving_doubling" else 'slice = "16KiB"; slots = 2;'
+    )
+    result = sim.run(
+        job(ranks, "all_reduce", algorithm, size, more), "nic.qps=2", flags=["--verify"]
+    )
     assert result.flows["bytes"] == approx(2 * (ranks - 1) * size, abs=30)
 
 
@@ -78,11 +85,18 @@ def test_jobs_run_side_by_side(sim):
 
 @pytest.mark.parametrize(
     "scenario",
-    [incast(4, "1MiB"), job(4, "all_reduce", "ring", MIB), star(3) + flows((0, 1, MIB), (2, 1, 100, "50us"))],
+    [
+        incast(4, "1MiB"),
+        job(4, "all_reduce", "ring", MIB),
+        star(3) + flows((0, 1, MIB), (2, 1, 100, "50us")),
+    ],
     ids=["incast", "collective", "flows"],
 )
 def test_steps_run_back_to_back(sim, scenario):
-    once, five = sim.run(scenario, "nic.cc=none"), sim.run(scenario, "nic.cc=none", "workload.steps=5", "notice_delay=100ns")
+    once, five = (
+        sim.run(scenario, "nic.cc=none"),
+        sim.run(scenario, "nic.cc=none", "workload.steps=5", "notice_delay=100ns"),
+    )
     assert five.flows["count"] == 5 * once.flows["count"]
     assert five.time == approx(5 * once.time, rel=0.005)
     assert five.job["step_time_s"] == approx(five.time / 5)
@@ -96,8 +110,11 @@ def test_a_permutation_is_one(sim):
 
 @pytest.mark.parametrize("backward_ms", [0.1, 8])
 def test_gradients_overlap_the_backward_pass(sim, backward_ms):
-    scenario = star(4) + f"""workload = {{ kind = "data_parallel"; gradients = "64MiB"; bucket = "16MiB";
+    scenario = (
+        star(4)
+        + f"""workload = {{ kind = "data_parallel"; gradients = "64MiB"; bucket = "16MiB";
         forward = "1ms"; backward = "{backward_ms}ms"; optimizer = "2ms"; }};"""
+    )
     bucket = sim.run(job(4, "all_reduce", "ring", 16 * MIB)).time
     backward = backward_ms / 1e3
     result = sim.run(scenario).job

@@ -16,7 +16,11 @@ def random_job(rng, hosts):
     common = f"steps = {rng.randint(1, 2)}; dscp = {rng.choice([26, 10])};"
     if kind == "flows":
         entries = [
-            (*rng.sample(range(hosts), 2), rng.randrange(size), f"{rng.choice([0, rng.randrange(90)])}us")
+            (
+                *rng.sample(range(hosts), 2),
+                rng.randrange(size),
+                f"{rng.choice([0, rng.randrange(90)])}us",
+            )
             for _ in range(rng.randint(1, 30))
         ]
         return f"{{ {flow_list(*entries)} {common} }}"
@@ -27,8 +31,10 @@ def random_job(rng, hosts):
         )
         common += f'op = "{op}"; algorithm = "{algorithm}"; channels = {rng.randint(1, 2)};'
     if kind == "data_parallel":
-        return f'{{ kind = "{kind}"; gradients = {size}; bucket = 250000; forward = "40us"; {common} }}'
-    return f'{{ kind = "{kind}"; size = {size}; {common} }}'
+        common += f'gradients = {size}; bucket = 250000; forward = "40us";'
+    else:
+        common += f"size = {size};"
+    return f'{{ kind = "{kind}"; {common} }}'
 
 
 def random_scenario(seed):
@@ -54,21 +60,27 @@ def random_scenario(seed):
         switch = {{ latency = "{latency}"; buffer = "auto"; lossy_alpha = 0.001;
             pfc = {{ enabled = {str(seed % 3 != 2).lower()}; response = "{latency}"; alpha = 0.001;
                     quanta = {pick([65535, 2000])}; }};
-            ecn = {{ kmin = 5000; kmax = {pick([5000, 80000])}; mark_on = "{pick(["arrival", "departure"])}"; }};
+            ecn = {{ kmin = 5000; kmax = {pick([5000, 80000])};
+                    mark_on = "{pick(["arrival", "departure"])}"; }};
             classes = ({{ dscp = [26]; weight = 3; }}, {{ dscp = [10]; }},
                        {{ dscp = [48]; strict = true; lossless = false; }}); }};
         nic = {{ latency = "{latency}"; pfc_response = "{latency}"; mtu = {pick([1024, 4096])};
-            cc = "{pick(["none", "dcqcn", "dcqcn"])}"; ack_every = {pick([1, 16])}; qps = {pick([1, 3])};
-            ack_timeout = {pick([3, 6])}; retry_count = {pick([2, 1000, 1000])}; ack_dscp = "{pick([48, "data"])}";
+            cc = "{pick(["none", "dcqcn", "dcqcn"])}"; ack_every = {pick([1, 16])};
+            qps = {pick([1, 3])};
+            ack_timeout = {pick([3, 6])}; retry_count = {pick([2, 1000, 1000])};
+            ack_dscp = "{pick([48, "data"])}";
             cnp_interval = "{pick(["0s", "4us"])}";
             dcqcn = {{ g = 0.25; byte_counter = "50kB"; min_rate = "500Mbps";
-                      alpha_period = "{pick(["1us", "7us"])}"; increase_period = "{pick(["2us", "7us"])}"; }}; }};
+                      alpha_period = "{pick(["1us", "7us"])}";
+                      increase_period = "{pick(["2us", "7us"])}"; }}; }};
         workload = ({", ".join(random_job(rng, hosts) for _ in range(rng.randint(1, 3)))});
         """
 
 
 def outcome(sim, scenario, *flags):
-    report = json.loads(sim.call(*sim.arguments(scenario, []), "--json", *flags, status=(0, 3)).stdout)
+    report = json.loads(
+        sim.call(*sim.arguments(scenario, []), "--json", *flags, status=(0, 3)).stdout
+    )
     del report["wall_time_s"], report["result_file"]
     return report
 
@@ -81,7 +93,14 @@ def test_one_digest(sim, seed):
     assert outcome(sim, scenario, "--verify") == expected
     for threads in (2, 7):
         assert outcome(sim, scenario, "--threads", threads, "--force-threads") == expected
-    watched = ["--set", "record.ports=*", "--set", "record.flows=*", "--set", "record.interval=3.3us"]
+    watched = [
+        "--set",
+        "record.ports=*",
+        "--set",
+        "record.flows=*",
+        "--set",
+        "record.interval=3.3us",
+    ]
     assert outcome(sim, sim.folder / "saved.h5", *watched) == expected
 
 
@@ -93,6 +112,10 @@ def test_the_scenarios_cover_what_they_should(sim):
 
 
 def test_threads_that_help_each_other_change_nothing(sim):
-    scenario = 'topology = { kind = "fat_tree"; }; workload = { op = "all_to_all"; size = "1MiB"; };'
+    scenario = (
+        'topology = { kind = "fat_tree"; }; workload = { op = "all_to_all"; size = "1MiB"; };'
+    )
     expected = outcome(sim, scenario, "--threads", 1)
-    assert outcome(sim, scenario, "--threads", 2) == outcome(sim, scenario, "--threads", 7) == expected
+    assert (
+        outcome(sim, scenario, "--threads", 2) == outcome(sim, scenario, "--threads", 7) == expected
+    )

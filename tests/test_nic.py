@@ -16,7 +16,9 @@ def test_acks_are_coalesced(sim, every, acks):
 def test_queue_pairs_take_turns(sim):
     result = sim.run(star(5) + flows(*[(0, dst, "4MiB") for dst in range(1, 5)]))
     times = sorted(result.table("flows").fct_ps)
-    assert [b - a for a, b in zip(times, times[1:], strict=False)] == approx([PACKET_TIME * 1e12] * 3)
+    assert [b - a for a, b in zip(times, times[1:], strict=False)] == approx(
+        [PACKET_TIME * 1e12] * 3
+    )
 
 
 def test_a_gap_is_answered_by_one_nak_and_costs_a_round_trip(sim):
@@ -61,7 +63,9 @@ def test_progress_refills_the_retries(sim):
 
 
 def test_a_stuck_flow_is_described(sim):
-    result = sim.run(TEN_PACKETS + drop("host0->leaf0", 10), "nic.ack_timeout=0", "nic.ack_every=1", status=3)
+    result = sim.run(
+        TEN_PACKETS + drop("host0->leaf0", 10), "nic.ack_timeout=0", "nic.ack_every=1", status=3
+    )
     assert result.status == "stalled"
     for part in ["host0->leaf0->host1", "9 acknowledged, 10 sent", "400 Gb/s", "none on its path"]:
         assert part in result.stderr
@@ -106,9 +110,16 @@ def test_dcqcn_follows_the_papers_rules_under_congestion(sim):
     """Replays the rules on the moments at which the simulated rate fell."""
     g, period, step, line = 1 / 16, 55, 1e9, 400e9
     result = sim.run(
-        incast(2, "128MiB"), "record.flows=host1", "record.interval=100ns", "record.stop=3ms",
-        "nic.cnp_interval=50us", f"nic.dcqcn.g={g}", "nic.dcqcn.byte_counter=1TB",
-        "nic.dcqcn.alpha_period=55us", "nic.dcqcn.increase_period=55us", "nic.dcqcn.additive_step=1G",
+        incast(2, "128MiB"),
+        "record.flows=host1",
+        "record.interval=100ns",
+        "record.stop=3ms",
+        "nic.cnp_interval=50us",
+        f"nic.dcqcn.g={g}",
+        "nic.dcqcn.byte_counter=1TB",
+        "nic.dcqcn.alpha_period=55us",
+        "nic.dcqcn.increase_period=55us",
+        "nic.dcqcn.additive_step=1G",
     )
     series = result.table("series/flows")
     changes = series[series.allowed_rate_bps.diff().fillna(0) != 0]
@@ -129,7 +140,12 @@ def test_dcqcn_follows_the_papers_rules_under_congestion(sim):
 
 def test_cnps_keep_their_interval(sim):
     # The rate cannot fall, so every interval sees marks.
-    result = sim.run(incast(2, "32MiB"), "nic.dcqcn.min_rate=400G", "nic.cnp_interval=50us", "switch.ecn.kmax=400kB")
+    result = sim.run(
+        incast(2, "32MiB"),
+        "nic.dcqcn.min_rate=400G",
+        "nic.cnp_interval=50us",
+        "switch.ecn.kmax=400kB",
+    )
     assert result.network["cnps"] == approx(2 * result.time / 50e-6, abs=3)
 
 
@@ -152,9 +168,17 @@ def test_a_connection_keeps_its_rate_from_message_to_message(sim):
         return result.table("flows").query("job == 0").slowdown.iloc[-1]
 
     assert last_slowdown('op = "broadcast"; ranks = 2; size = "8MiB"; slice = "8MiB";') > 1.8
-    assert last_slowdown('kind = "flows"; flows = { src = 0; dst = 1; size = "8MiB"; };') == approx(1)
+    assert last_slowdown('kind = "flows"; flows = { src = 0; dst = 1; size = "8MiB"; };') == approx(
+        1
+    )
 
 
 def test_messages_take_a_connections_queue_pairs_in_turn(sim):
     result = sim.run(star(4) + 'workload = { size = "1MiB"; };', "nic.qps=4")
     assert list(result.table("flows").query("src == 0").sort_values("id").qp) == [0, 1, 2, 3, 0, 1]
+
+
+def test_a_receiver_answers_marks_whatever_it_runs_itself(sim):
+    scenario = incast(4, "8MiB")
+    mixed = sim.run(scenario + 'overrides = ({ node = "host0"; nic = { cc = "none"; }; });')
+    assert mixed.network["cnps"] > 0 and mixed.digest == sim.run(scenario).digest

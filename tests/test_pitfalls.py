@@ -6,7 +6,18 @@ import resource
 import pytest
 from harness import GIB, KIB, MIB, MTU, drop, flows, incast, star
 from pytest import approx
-from traces import ALL_GATHER, ALL_REDUCE, COLLECTIVE, collective, compute, field, node, recv, send, write_trace
+from traces import (
+    ALL_GATHER,
+    ALL_REDUCE,
+    COLLECTIVE,
+    collective,
+    compute,
+    field,
+    node,
+    recv,
+    send,
+    write_trace,
+)
 
 
 def test_an_empty_collective(sim):
@@ -23,10 +34,18 @@ def test_a_size_past_2_gib(sim):
     assert 64.4e-3 < result.time < 66e-3
 
 
-@pytest.mark.parametrize("loss", [drop("host0->leaf0", 10), drop("host1->leaf0", 1)], ids=["data", "ack"])
+@pytest.mark.parametrize(
+    "loss", [drop("host0->leaf0", 10), drop("host1->leaf0", 1)], ids=["data", "ack"]
+)
 def test_tail_loss(sim, loss):
-    result = sim.run(star(2) + flows((0, 1, 10 * MTU)) + loss, "nic.ack_timeout=14", flags=["--verify"])
-    assert (result.flows["count"], result.flows["completed"], result.flows["bytes"]) == (1, 1, 10 * MTU)
+    result = sim.run(
+        star(2) + flows((0, 1, 10 * MTU)) + loss, "nic.ack_timeout=14", flags=["--verify"]
+    )
+    assert (result.flows["count"], result.flows["completed"], result.flows["bytes"]) == (
+        1,
+        1,
+        10 * MTU,
+    )
     assert result.network["timeouts"] == 1 and result.time == approx(67.1e-3, rel=1e-3)
 
 
@@ -64,7 +83,9 @@ def test_an_unreachable_pair(sim):
 
 def test_overlapping_groups(sim):
     few = [collective(1, ALL_REDUCE, KIB, pg_name="few"), collective(2, ALL_GATHER, KIB, [1])]
-    scenario = write_trace(sim, [[collective(1, ALL_GATHER, KIB)]] * 4 + [few] * 4, {"few": [4, 5, 6, 7]})
+    scenario = write_trace(
+        sim, [[collective(1, ALL_GATHER, KIB)]] * 4 + [few] * 4, {"few": [4, 5, 6, 7]}
+    )
     assert sim.run(scenario).flows["bytes"] == 2 * 3 * KIB + 8 * 7 * KIB
 
 
@@ -77,7 +98,13 @@ def test_tags_do_not_clash(sim):
             + [recv(20 + i, 1 - rank, sizes[i], tags[i]) for i in (2, 0, 1)]
             for rank in (0, 1)
         ]
-        return sim.run(write_trace(sim, ranks)).table("operations").query("rank == 0").set_index("id").end_ps
+        return (
+            sim.run(write_trace(sim, ranks))
+            .table("operations")
+            .query("rank == 0")
+            .set_index("id")
+            .end_ps
+        )
 
     times = ends([0, 1, 2**31 - 1])
     assert times[20] < times[21] < times[22] < times[1]
@@ -103,9 +130,17 @@ def test_chunks_that_wait_for_each_other(sim):
     def nodes(rank):
         for chunk in range(3 * 4):  # each stage has one chunk active at a time
             yield collective(2 * chunk, ALL_REDUCE, 256 * KIB, pg_name=f"row{rank // 4}", stream=1)
-            yield collective(2 * chunk + 1, ALL_REDUCE, 256 * KIB, [2 * chunk], pg_name=f"column{rank % 4}", stream=2)
+            yield collective(
+                2 * chunk + 1,
+                ALL_REDUCE,
+                256 * KIB,
+                [2 * chunk],
+                pg_name=f"column{rank % 4}",
+                stream=2,
+            )
 
-    slow = 'overrides = ({ link = ["host1", "host6"]; rate = "25G"; }, { link = "host11"; rate = "100G"; });'
+    slow = """overrides = ({ link = ["host1", "host6"]; rate = "25G"; },
+                           { link = "host11"; rate = "100G"; });"""
     result = sim.run(write_trace(sim, [list(nodes(rank)) for rank in range(16)], groups) + slow)
     assert result.flows["bytes"] == 12 * 8 * 6 * 256 * KIB
 
@@ -120,7 +155,10 @@ def test_a_true_deadlock_says_who_waits_for_what(sim):
 
 
 def test_collectives_in_opposite_orders_deadlock(sim):
-    ranks = [[collective(i, ALL_REDUCE, KIB, pg_name=name, stream=1) for i, name in enumerate(order)] for order in ("ab", "ba")]
+    ranks = [
+        [collective(i, ALL_REDUCE, KIB, pg_name=name, stream=1) for i, name in enumerate(order)]
+        for order in ("ab", "ba")
+    ]
     result = sim.run(write_trace(sim, ranks, {"a": [0, 1], "b": [0, 1]}), status=3)
     assert 'waits for rank 1, in collective 0 of group "a"' in result.stderr
 
@@ -134,7 +172,8 @@ def test_a_cycle(sim):
 
 def test_a_size_is_never_silently_zero(sim):
     signed, unsigned = (
-        sim.run(write_trace(sim, [[collective(5, ALL_REDUCE, field(number, MIB))]] * 2)) for number in (9, 13)
+        sim.run(write_trace(sim, [[collective(5, ALL_REDUCE, field(number, MIB))]] * 2))
+        for number in (9, 13)
     )
     assert signed.digest == unsigned.digest and signed.flows["bytes"] == 2 * MIB
     message = sim.refuse(write_trace(sim, [[node(5, COLLECTIVE, comm_type=ALL_REDUCE)]] * 2))
@@ -142,7 +181,9 @@ def test_a_size_is_never_silently_zero(sim):
 
 
 def test_the_same_input_gives_the_same_answer(sim):
-    first, second = (sim.run(incast(16, "4MiB"), flags=["--threads", n, "--force-threads"]) for n in (2, 3))
+    first, second = (
+        sim.run(incast(16, "4MiB"), flags=["--threads", n, "--force-threads"]) for n in (2, 3)
+    )
     assert first.network["ecn_marks"] > 0 and first.digest == second.digest
     assert first.table("flows").equals(second.table("flows"))
     assert sim.run(incast(16, "4MiB"), "seed=2").digest != first.digest
@@ -153,7 +194,11 @@ ENDLESS = incast(2, "16TiB")
 
 @pytest.mark.parametrize(
     ("path", "reason"),
-    [("case.cfg/out.h5", "Not a directory"), ("nowhere/out.h5", "No such file"), (".", "Is a directory")],
+    [
+        ("case.cfg/out.h5", "Not a directory"),
+        ("nowhere/out.h5", "No such file"),
+        (".", "Is a directory"),
+    ],
 )
 def test_an_unwritable_output_fails_before_the_run(sim, path, reason):
     message = sim.call(*sim.arguments(ENDLESS, []), "-o", path, status=1).stderr
@@ -163,7 +208,10 @@ def test_an_unwritable_output_fails_before_the_run(sim, path, reason):
 @pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
 def test_a_read_only_folder_fails_before_the_run(sim):
     (sim.folder / "locked").mkdir(0o555)
-    assert "Permission denied" in sim.call(*sim.arguments(ENDLESS, []), "-o", "locked/a.h5", status=1).stderr
+    assert (
+        "Permission denied"
+        in sim.call(*sim.arguments(ENDLESS, []), "-o", "locked/a.h5", status=1).stderr
+    )
 
 
 @pytest.mark.parametrize("limit", [1000, 30000])
@@ -171,7 +219,10 @@ def test_a_write_that_fails_later_keeps_the_earlier_result(sim, limit):
     earlier = sim.run(incast(2, "1MiB")).path
     before = earlier.read_bytes()
     process = sim.call(
-        *sim.arguments('workload = { size = "1MiB"; };', []), "-o", earlier, status=1,
+        *sim.arguments('workload = { size = "1MiB"; };', []),
+        "-o",
+        earlier,
+        status=1,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
     assert "cannot write" in process.stderr and "File too large" in process.stderr

@@ -44,10 +44,14 @@ def test_the_parameter_page_is_current(sim):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("page", [ROOT / "README.md", ROOT / "docs" / "tutorial.md"], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "docs" / "tutorial.md"], ids=lambda p: p.name
+)
 def test_a_page_shows_what_its_commands_print(sim, page):
     shutil.copytree(ROOT / "examples", sim.folder / "examples")
-    sessions = re.findall(r"^\$ build/loomsim (.*)\n((?:[^$`].*\n|\n)*)", page.read_text().replace("\\\n", ""), re.M)
+    sessions = re.findall(
+        r"^\$ build/loomsim (.*)\n((?:[^$`].*\n|\n)*)", page.read_text().replace("\\\n", ""), re.M
+    )
     assert sessions
     for command, shown in sessions:
         process = sim.call(*shlex.split(command), status=(0, 2, 3))
@@ -57,5 +61,12 @@ def test_a_page_shows_what_its_commands_print(sim, page):
 
 
 def test_links_in_the_manual_lead_somewhere():
-    links = [(page, to) for page in PAGES for to in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text())]
+    links = [
+        (page, to) for page in PAGES for to in re.findall(r"\]\(([^)#:]+)[#)]", page.read_text())
+    ]
     assert links and [to for page, to in links if not (page.parent / to).exists()] == []
+
+
+def test_the_bad_link_example_shows_what_it_says(sim):
+    path = ROOT / "examples" / "bad_link.cfg"
+    assert sim.run(path).time > 4.29 > 10 * sim.run(path, "nic.ack_timeout=10").time

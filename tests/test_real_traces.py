@@ -27,7 +27,10 @@ EXPECTED = {
         },
     ),
     "resnet50_dp_64rank": ([(215, 0, 161, 1082450, 0)] * 64, {"all_reduce": (54, 102011648)}),
-    "ring_sendrecv_8rank": ([(35, 0, 7, 49, 0)] * 8, {"recv": (14, 1835008), "send": (14, 1835008)}),
+    "ring_sendrecv_8rank": (
+        [(35, 0, 7, 49, 0)] * 8,
+        {"recv": (14, 1835008), "send": (14, 1835008)},
+    ),
     "groups_2d_16rank": ([(3, 0, 1, 100, 0)] * 16, {"all_reduce": (2, 2097152)}),
     "groups_3d_8rank": ([(5, 0, 2, 200, 0)] * 8, {"all_reduce": (3, 3145728)}),
 } | {
@@ -38,7 +41,9 @@ EXPECTED = {
 
 
 def run(sim, name, *settings):
-    return sim.run(f'workload = {{ kind = "chakra"; path = "{DATA / name}"; }};', *settings, flags=())
+    return sim.run(
+        f'workload = {{ kind = "chakra"; path = "{DATA / name}"; }};', *settings, flags=()
+    )
 
 
 @pytest.mark.parametrize(
@@ -60,7 +65,9 @@ def test_counts_and_bytes(sim, name):
 
 
 def test_the_recorded_job_takes_its_recorded_time(sim):
-    assert run(sim, "pytorch_allreduce_2rank", "topology.rate=1.8Tbps").time == approx(0.146, rel=0.03)
+    assert run(sim, "pytorch_allreduce_2rank", "topology.rate=1.8Tbps").time == approx(
+        0.146, rel=0.03
+    )
 
 
 def test_one_rank_alone_takes_its_longest_path(sim):

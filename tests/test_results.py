@@ -13,7 +13,17 @@ import pytest
 from harness import LOOMSIM, MIB, ROOT, US, drop, flows, incast, read_table, star
 from pytest import approx
 
-TABLES = "nodes links jobs steps operations flows ports series/ports series/flows".split()
+TABLES = [
+    "nodes",
+    "links",
+    "jobs",
+    "steps",
+    "operations",
+    "flows",
+    "ports",
+    "series/ports",
+    "series/flows",
+]
 BUSY = (
     star(9)
     + """switch = { buffer = "4MB"; }; record = { ports = "*"; flows = "*"; };
@@ -39,7 +49,10 @@ def test_the_file_has_its_layout_and_the_manual_every_column(sim):
 def test_the_json_agrees_with_the_tables(sim):
     result = sim.run(BUSY)
     messages, ports = result.table("flows"), result.table("ports")
-    assert result.flows["count"] == len(messages) and result.flows["bytes"] == messages.size_bytes.sum()
+    assert (
+        result.flows["count"] == len(messages)
+        and result.flows["bytes"] == messages.size_bytes.sum()
+    )
     for key, fraction in [("min", 0), ("p50", 0.5), ("p99", 0.99), ("p999", 0.999), ("max", 1)]:
         assert result.flows["fct_s"][key] == approx(messages.fct_ps.quantile(fraction) / 1e12)
         assert result.flows["slowdown"][key] == approx(messages.slowdown.quantile(fraction))
@@ -59,9 +72,17 @@ def test_series_add_up_to_the_totals(sim):
 
 def test_series_keep_to_their_window_and_skip_idle_time(sim):
     scenario = star(2) + flows((0, 1, MIB), (0, 1, MIB, "100s"))
-    times = sim.run(scenario, "record.ports=host0", "record.interval=1us").table("series/ports").time_ps
+    times = (
+        sim.run(scenario, "record.ports=host0", "record.interval=1us").table("series/ports").time_ps
+    )
     assert len(times) < 50 and times.max() > 100e12
-    window = sim.run(scenario, "record.ports=host0", "record.interval=2us", "record.start=5us", "record.stop=11us")
+    window = sim.run(
+        scenario,
+        "record.ports=host0",
+        "record.interval=2us",
+        "record.start=5us",
+        "record.stop=11us",
+    )
     assert list(window.table("series/ports").time_ps) == [7 * US, 9 * US, 11 * US]
 
 
@@ -75,7 +96,10 @@ def test_the_digest_is_the_same_saved_or_not(sim):
 def test_csv_export(sim, table):
     path = sim.run(BUSY).path
     text = sim.call("export", path, "--format", "csv", "--table", table).stdout
-    exported, stored = pandas.read_csv(io.StringIO(text), float_precision="round_trip"), read_table(path, table)
+    exported, stored = (
+        pandas.read_csv(io.StringIO(text), float_precision="round_trip"),
+        read_table(path, table),
+    )
     assert list(exported.columns) == list(stored.columns)
     assert numpy.array_equal(exported.select_dtypes("number"), stored.select_dtypes("number"))
     assert table != "jobs" or list(exported.name) == ["incast", "'=a,\"b"]
@@ -99,21 +123,34 @@ def test_a_file_of_format_1_still_opens(sim):
     path = ROOT / "tests" / "format1.h5"
     assert sim.run(path).flows["bytes"] == read_table(path, "flows").size_bytes.sum()
     for table in TABLES:
-        assert sim.call("export", path, "--table", table).stdout.count("\n") == 1 + len(read_table(path, table))
+        assert sim.call("export", path, "--table", table).stdout.count("\n") == 1 + len(
+            read_table(path, table)
+        )
 
 
 def test_the_summary_says_where_and_why(sim):
     scenario = star(2) + flows((0, 1, 40960)) + drop("leaf0->host1", 10)
     text = sim.call(*sim.arguments(scenario, ["nic.ack_timeout=14"]), "-o", "a.h5").stdout
-    for part in ["1 on the link leaf0->host1", "1 timeout, 67.11 ms lost", "40 KiB delivered", "hottest links   host0->leaf0"]:
+    for part in [
+        "1 on the link leaf0->host1",
+        "1 timeout, 67.11 ms lost",
+        "40 KiB delivered",
+        "hottest links   host0->leaf0",
+    ]:
         assert part in text
     assert text.endswith("Step time 67.12 ms. Results are in a.h5\n")
 
 
 def test_a_stopped_run_claims_no_step_time(sim):
     result = sim.run(ENDLESS, "stop_time=100us")
-    assert (result.status, result.json["sim_time_s"], result.job["step_time_s"]) == ("stopped", 100e-6, None)
-    assert (result.flows["count"], result.flows["completed"]) == (2, 0) and result.flows["bytes"] > MIB
+    assert (result.status, result.json["sim_time_s"], result.job["step_time_s"]) == (
+        "stopped",
+        100e-6,
+        None,
+    )
+    assert (result.flows["count"], result.flows["completed"]) == (2, 0) and result.flows[
+        "bytes"
+    ] > MIB
     assert list(result.table("flows").fct_ps) == [-1, -1]
 
 

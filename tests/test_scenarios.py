@@ -11,7 +11,9 @@ SMALL = incast(4, "2MiB")
 def test_later_sources_win(sim):
     (sim.folder / "site").mkdir()
     (sim.folder / "site" / "base.cfg").write_text('topology = { rate = "10G"; delay = "7us"; };')
-    (sim.folder / "site" / "lab.cfg").write_text('preset = "base.cfg"; topology = { rate = "25G"; };')
+    (sim.folder / "site" / "lab.cfg").write_text(
+        'preset = "base.cfg"; topology = { rate = "25G"; };'
+    )
     scenario = 'preset = ["pfc-only", "site/lab.cfg"];' + flows((0, 1, 100))
 
     def link(text, *settings):
@@ -40,7 +42,9 @@ def test_built_in_presets(sim, preset, settings):
 
 def test_list_entries_are_reached_by_name_or_number(sim):
     scenario = star(4) + 'workload = ({ name = "a"; size = 400; }, { name = "b"; size = 400; });'
-    result = sim.run(scenario, "workload.b.size=800", "workload.0.ranks=2", "workload.b.hosts=3,1,0,2")
+    result = sim.run(
+        scenario, "workload.b.size=800", "workload.0.ranks=2", "workload.b.hosts=3,1,0,2"
+    )
     assert list(result.table("flows").groupby("job").size_bytes.sum()) == [2 * 400, 6 * 800]
     alone = star(4) + 'workload = { name = "a"; };'
     assert sim.run(alone, "workload.a.size=8").digest == sim.run(alone, "workload.size=8").digest
@@ -65,7 +69,10 @@ def test_overrides_reach_nodes_and_port_rates(sim):
 @pytest.mark.parametrize(
     ("settings", "unused"),
     [
-        (["topology.k=4"], "topology.k: has no effect in this scenario (it needs topology.kind = fat_tree)"),
+        (
+            ["topology.k=4"],
+            "topology.k: has no effect in this scenario (it needs topology.kind = fat_tree)",
+        ),
         (["nic.cc=none", "nic.dcqcn.g=0.5"], "nic.dcqcn.g"),
         (["nic.cc=none", "nic.cnp_interval=1us"], "nic.cnp_interval"),
         (["switch.core.buffer=1GB"], "switch.core.buffer"),
@@ -78,8 +85,14 @@ def test_overrides_reach_nodes_and_port_rates(sim):
         (["nic.qps=2"], "nic.qps"),
         (["workload.algorithm=tree"], "workload.algorithm"),
         (["record.interval=1us"], "record.interval"),
-        (['overrides=({ node = "host1"; switch = { latency = "0s"; }; })'], "overrides.0.switch.latency"),
-        (['overrides=({ port_rate = "1G"; switch = { reserve = 0; }; })'], "overrides.0.switch.reserve"),
+        (
+            ['overrides=({ node = "host1"; switch = { latency = "0s"; }; })'],
+            "overrides.0.switch.latency",
+        ),
+        (
+            ['overrides=({ port_rate = "1G"; switch = { reserve = 0; }; })'],
+            "overrides.0.switch.reserve",
+        ),
     ],
 )
 def test_a_setting_that_does_not_apply_draws_one_warning(sim, settings, unused):
@@ -104,7 +117,9 @@ FORMS = {
 def test_files_as_people_save_them(sim, form):
     folder = sim.folder / "my caf\u00e9"
     folder.mkdir()
-    (folder / "f.csv").write_bytes(FORMS[form]('Size;SRC;dst;start\n\n1MiB;0;1;\n"2 kB";2;1;5\u00b5s\n'))
+    (folder / "f.csv").write_bytes(
+        FORMS[form]('Size;SRC;dst;start\n\n1MiB;0;1;\n"2 kB";2;1;5\u00b5s\n')
+    )
     text = star(3) + 'workload = ({ kind = "Flows"; path = "f.csv"; },); # the end\n'
     (folder / "s.cfg").write_bytes(FORMS[form](text))
     result = sim.run(folder / "s.cfg")
@@ -116,3 +131,36 @@ def test_params_shows_defaults_units_and_ranges(sim):
     text = sim.call("params", "switch.latency").stdout
     assert text.startswith("switch.latency = 600ns\n") and "time, 0s to 1s" in text
     assert "pfc-only" in sim.call("params", "preset").stdout
+
+
+def test_a_tier_starts_from_the_classes_that_it_inherits(sim):
+    scenario = SMALL + 'switch = { classes = ({ name = "x"; lossless = false; }); };'
+    result = sim.run(scenario, "switch.leaf.classes.x.strict=false")
+    assert result.digest == sim.run(scenario).digest
+
+
+def test_a_job_without_a_name_is_reached_by_its_kind(sim):
+    assert sim.run(SMALL, "workload.incast.size=5").flows["bytes"] == 20
+
+
+def test_a_warning_names_only_a_condition_that_is_unmet(sim):
+    result = sim.run(star(2) + 'workload = { op = "all_to_all"; size = 8; slots = 2; };')
+    assert result.stderr.endswith("workload.slots: has no effect in this scenario\n")
+
+
+def test_a_path_follows_symbolic_links(sim):
+    (sim.folder / "real" / "cases").mkdir(parents=True)
+    (sim.folder / "link").symlink_to("real/cases")
+    (sim.folder / "real" / "f.csv").write_text("src,dst,size\n0,1,5\n")
+    (sim.folder / "link" / "a.cfg").write_text('workload = { kind = "flows"; path = "../f.csv"; };')
+    assert sim.run(sim.folder / "link" / "a.cfg").flows["bytes"] == 5
+
+
+def test_running_a_result_again(sim):
+    (sim.folder / "f.csv").write_text("src,dst,size\n0,1,5\n")
+    path = sim.run('workload = { kind = "flows"; path = "f.csv"; };').path
+    assert sim.run(path, "nic.cc=none").stderr == ""
+    assert "set the keys themselves" in sim.refuse(path, "preset = lossy")
+    assert "would replace" in sim.call("export", path, "-o", path, status=2).stderr
+    (sim.folder / "f.csv").write_text("src,dst,size\n0,1,6\n")
+    assert "has changed" in sim.run(path).stderr

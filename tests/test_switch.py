@@ -4,7 +4,11 @@ from pytest import approx
 
 FRAME = MTU + HEADER - 20  # in a buffer
 NO_CC = "nic.cc=none"
-NO_DELAY = ("topology.delay=0s", "switch.latency=0s", "nic.pfc_response=0s")  # so no headroom is used
+NO_DELAY = (
+    "topology.delay=0s",
+    "switch.latency=0s",
+    "nic.pfc_response=0s",
+)  # so no headroom is used
 
 
 def pool_of(result):
@@ -19,8 +23,12 @@ def steady_queue(result):
 @pytest.mark.parametrize(("senders", "alpha"), [(2, 0.125), (8, 0.125), (8, 1), (4, 2)])
 def test_saturated_ingresses_hold_the_dynamic_threshold(sim, senders, alpha):
     result = sim.run(
-        incast(senders, "64MiB"), NO_CC, "switch.buffer=32MiB", f"switch.pfc.alpha={alpha}",
-        "record.ports=leaf0->host0", *NO_DELAY,
+        incast(senders, "64MiB"),
+        NO_CC,
+        "switch.buffer=32MiB",
+        f"switch.pfc.alpha={alpha}",
+        "record.ports=leaf0->host0",
+        *NO_DELAY,
     )
     each = alpha * pool_of(result) / (1 + senders * alpha)
     assert steady_queue(result) == approx(senders * each, rel=0.01)
@@ -88,13 +96,14 @@ def test_pauses_spread_to_a_victim(sim):
 
 
 def two_classes(first, second, shared_sender=False):
+    other = (1, 2) if shared_sender else (2, 0)
     return (
         star(3)
         + f"""nic = {{ cc = "none"; }};
         switch = {{ classes = ({{ dscp = [1]; {first} }}, {{ dscp = [2]; {second} }},
                                {{ dscp = [48]; strict = true; }}); }};
         workload = ({{ dscp = 1; {flow_list((1, 0, "32MiB"))} }},
-                    {{ dscp = 2; {flow_list((1, 2, "32MiB") if shared_sender else (2, 0, "32MiB"))} }});"""
+                    {{ dscp = 2; {flow_list((*other, "32MiB"))} }});"""
     )
 
 
@@ -125,14 +134,19 @@ def test_a_pause_stops_only_its_class(sim):
 
 @pytest.mark.parametrize("mark_on", ["arrival", "departure"])
 @pytest.mark.parametrize(
-    ("kmin", "kmax", "chance"), [(9000, 10000, 0), (2000, 6000, 0.2), (3000, 7000, 0.1), (1000, 2000, 1)]
+    ("kmin", "kmax", "chance"),
+    [(9000, 10000, 0), (2000, 6000, 0.2), (3000, 7000, 0.1), (1000, 2000, 1)],
 )
 def test_marks_follow_the_wred_ramp(sim, mark_on, kmin, kmax, chance):
     # A burst leaves a standing queue of 4 MB, which a line-rate flow then keeps up.
     burst = 4_000_000 // FRAME * MTU
     result = sim.run(
-        star(3) + flows((1, 0, "200MiB"), (2, 0, burst)), NO_CC, "switch.ecn.pmax=0.4",
-        f"switch.ecn.kmin={kmin}kB", f"switch.ecn.kmax={kmax}kB", f"switch.ecn.mark_on={mark_on}",
+        star(3) + flows((1, 0, "200MiB"), (2, 0, burst)),
+        NO_CC,
+        "switch.ecn.pmax=0.4",
+        f"switch.ecn.kmin={kmin}kB",
+        f"switch.ecn.kmax={kmax}kB",
+        f"switch.ecn.mark_on={mark_on}",
     )
     packets = (200 * MIB + burst) / MTU
     assert result.network["ecn_marks"] / packets == approx(chance, rel=0.06)
@@ -156,6 +170,7 @@ def test_no_sender_always_wins_at_a_full_queue(sim):
     one_packet_flows = flows(*[(src, 0, MTU) for src in range(1, 5) for _ in range(1000)])
     result = sim.run(
         'preset = "lossy"; stop_time = "200us";' + star(5) + one_packet_flows,
-        NO_CC, "switch.buffer=100kB",
+        NO_CC,
+        "switch.buffer=100kB",
     )
     assert list(result.table("flows").groupby("src").completed.sum()) == approx([250] * 4, abs=50)

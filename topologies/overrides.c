@@ -87,6 +87,15 @@ static bool change_links(loom_graph *graph, loom_setting *group, const char *pat
 static bool apply(loom_graph *graph, const loom_override *target, GError **error) {
     if (!target->link == !(target->node || target->port_rate))
         return loom_refuse(error, target->group, "expected either link, or node and/or port_rate");
+    const loom_setting *change = NULL;
+    for (const loom_param *param = link_params; param->name && !change; param++)
+        change = loom_setting_find(target->group, param->name);
+    if (change && !target->link)
+        return loom_refuse(error, change,
+                           "this is for links: expected link in place of node or port_rate");
+    if (!change && target->link)
+        return loom_refuse(error, target->group,
+                           "expected a rate, delay, loss or drop for the link");
     for (const char *const *pattern = target->link; pattern && *pattern; pattern++)
         if (!change_links(graph, target->group, *pattern, error))
             return false;

@@ -97,7 +97,7 @@ loom_routes *loom_routes_new(const loom_graph *graph) {
     work.sets = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint16_t)), 1); /* the empty set */
     work.offsets =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    routes->set_of = g_new(uint32_t, (size_t)work.switches * routes->leaf_count);
+    routes->set_of = g_new0(uint32_t, (size_t)work.switches * routes->leaf_count);
     pack_trunks(&work, graph);
     fill_sets(&work, routes);
     routes->sets = (uint16_t *)g_array_free(work.sets, FALSE);

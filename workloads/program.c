@@ -65,13 +65,14 @@ const loom_schedule *loom_program_schedule(const loom_program *program, loom_op 
 }
 
 typedef struct {
-    bool any, chosen, pipelined;
+    bool any, chosen, pipelined, takes_time;
 } collective_use;
 
 static bool survey_rank(loom_job *job, uint32_t rank, collective_use *use, GError **error) {
     const loom_task_graph *graph = loom_program_graph(job->program, rank);
     for (uint32_t i = 0; i < graph->tasks->len; i++) {
         const loom_task *task = loom_task_at(graph, i);
+        use->takes_time |= task->duration > 0;
         if (task->kind != LOOM_TASK_COMMUNICATION)
             continue;
         uint32_t partner = task->peer;
@@ -84,6 +85,7 @@ static bool survey_rank(loom_job *job, uint32_t rank, collective_use *use, GErro
             use->chosen |= chosen_schedule(job->program, task->op) != NULL;
             use->pipelined |= loom_program_schedule(job->program, task->op)->pipelined;
         }
+        use->takes_time |= partner != rank && !task->empty;
         job->planned_bytes += sent * (double)task->bytes;
         if (!loom_job_check_pair(job, partner, rank, job->settings, error))
             return false;
@@ -98,6 +100,9 @@ bool loom_program_finish(loom_job *job, GError **error) {
     for (uint32_t rank = 0; rank < job->ranks; rank++)
         if (!survey_rank(job, rank, &use, error))
             return false;
+    if (!use.takes_time && job->steps > 1)
+        return loom_refuse(error, loom_setting_find(job->settings, "steps"),
+                           "the job takes no time: expected 1");
     loom_setting_find(job->settings, "algorithm")->used = use.chosen;
     loom_setting_find(job->settings, "channels")->used = use.any;
     loom_setting_find(job->settings, "slice")->used = use.pipelined;

@@ -16,7 +16,7 @@ typedef struct {
     size_t state_size;
     void (*start)(void *state, const void *config, int64_t line_rate);
     void (*on_send)(void *state, loom_cc_limits *limits, uint32_t wire_bytes);
-    /* Receivers send CNPs only if their algorithm has this hook. */
+    /* Only a sender that has this hook is sent CNPs. */
     void (*on_cnp)(void *state, loom_cc_limits *limits, loom_time now);
     /* `now` is the time that was asked for, though the call may come when the queue pair is next
      * touched. The timers of an idle queue pair must come to an end. */

@@ -49,6 +49,12 @@ static bool build(loom_job *job, const void *data, GError **error) {
         loom_setting_find(job->settings, "groups")->used = job->program->groups->len > 1;
     if (job->ranks == 1)
         loom_warn(job->scenario, path, "the trace has one rank's file, so nothing is sent");
+    else if (reader.communication_nodes == 0)
+        loom_warn(job->scenario, path, "no device node communicates, so nothing is sent");
+    if (reader.untimed_nodes > 0)
+        loom_warn(job->scenario, path,
+                  "%s nodes have a tensor_size but no duration or num_ops, and take no time",
+                  loom_show_count((int64_t)reader.untimed_nodes).text);
     return loom_chakra_groups_resolve(&groups, error) && loom_chakra_match(job, files, error) &&
            loom_program_finish(job, error);
 }

@@ -9,9 +9,10 @@ GPtrArray *loom_chakra_find_files(const loom_setting *path, GError **error);
 /* groups.c: process groups, from their names to their ranks. */
 typedef struct {
     loom_job *job;
-    GHashTable *defined; /* name to a GArray of ranks; an empty one means all */
-    GHashTable *used;    /* name to its index in the program */
-    const char *file;    /* the definitions came from, or NULL */
+    GHashTable *defined;   /* name to a GArray of ranks; an empty one means all */
+    GHashTable *used;      /* name to its index in the program */
+    const char *file;      /* the definitions came from, or NULL */
+    uint32_t highest_rank; /* in any definition */
 } loom_chakra_groups;
 
 void loom_chakra_groups_init(loom_chakra_groups *groups, loom_job *job);
@@ -31,6 +32,7 @@ typedef struct {
     loom_chakra_groups *groups;
     int64_t flop_rate;
     bool used_flop_rate;
+    uint64_t untimed_nodes, communication_nodes;
 } loom_chakra_reader;
 
 bool loom_chakra_decode(loom_chakra_reader *reader, const char *path, uint32_t rank,

@@ -49,6 +49,9 @@ static double number_in(const LoomEt__Attribute *a) {
         return 0;
     if (a->as_string) {
         loom_quantity value;
+        if (g_ascii_strcasecmp(a->as_string, "true") == 0 ||
+            g_ascii_strcasecmp(a->as_string, "false") == 0)
+            return g_ascii_tolower(a->as_string[0]) == 't';
         return loom_parse_quantity(a->as_string, LOOM_UNIT_RATIO, &value) ? value.ratio : NAN;
     }
     for (unsigned i = 0; i < a->base.n_unknown_fields; i++)
@@ -65,6 +68,8 @@ static bool read_whole(const decoder *state, const LoomEt__Node *node, const cha
     double number = number_in(found);
     if (!found)
         return refuse(state, node, "expected the attribute %s", name);
+    if (isnan(number))
+        return refuse(state, node, "expected a number in %s", name);
     if (!(number >= 0 && number <= (double)most) || number != floor(number))
         return refuse(state, node, "%s is %.0f: expected 0 to %" PRId64, name, number, most);
     *value = (int64_t)number;
@@ -117,6 +122,8 @@ static bool read_duration(const decoder *state, const LoomEt__Node *node, loom_t
         return refuse(state, node, "it lasts %g s: expected 0 to 30 days",
                       picoseconds / (double)LOOM_SECOND);
     task->duration = llround(picoseconds);
+    state->reader->untimed_nodes += task->kind == LOOM_TASK_COMPUTE && picoseconds == 0 &&
+                                    number_in(attribute(node, "tensor_size")) > 0;
     return true;
 }
 
@@ -130,7 +137,13 @@ static bool read_task(const decoder *state, const LoomEt__Node *node, loom_task 
         return refuse(state, node, "its type is %d: expected 0 to %d", node->type, TYPE_COLLECTIVE);
     if (strcmp(task->name, "## process_group:init ##") == 0 && node->inputs && node->inputs->values)
         loom_chakra_groups_read_embedded(state->reader->groups, node->inputs->values);
-    if (number_in(attribute(node, "is_cpu_op")) != 0) {
+    int64_t on_host = 0;
+    if (attribute(node, "is_cpu_op") && !read_whole(state, node, "is_cpu_op", 1, &on_host))
+        return false;
+    if (!on_host && node->type < TYPE_MEMORY_LOAD && attribute(node, "comm_size"))
+        return refuse(state, node, "it has a comm_size, but its type is %d: expected 5 to 7",
+                      node->type);
+    if (on_host || (node->type < TYPE_MEMORY_LOAD && node->duration_micros > 0)) {
         task->kind = LOOM_TASK_HOST;
         return read_duration(state, node, task);
     }
@@ -144,6 +157,7 @@ static bool read_task(const decoder *state, const LoomEt__Node *node, loom_task 
     task->kind = node->type <= TYPE_COMPUTE ? LOOM_TASK_COMPUTE : LOOM_TASK_COMMUNICATION;
     if (task->kind == LOOM_TASK_COMPUTE)
         return read_duration(state, node, task);
+    state->reader->communication_nodes++;
     return node->type == TYPE_COLLECTIVE ? read_collective(state, node, task)
                                          : read_point_to_point(state, node, task);
 }

@@ -37,6 +37,7 @@ static bool define(loom_chakra_groups *groups, const char *name, const json_t *l
             !g_hash_table_add(seen, GUINT_TO_POINTER(rank)))
             return false;
         g_array_append_val(ranks, rank);
+        groups->highest_rank = MAX(groups->highest_rank, rank);
     }
     g_autofree char *key = plain_name(name);
     if (json_is_array(list) && !g_hash_table_contains(groups->defined, key))
@@ -86,8 +87,14 @@ void loom_chakra_groups_read_embedded(loom_chakra_groups *groups, const char *in
     for (size_t i = 0; i < json_array_size(all); i++) {
         const json_t *entry = json_array_get(all, i);
         const char *name = json_string_value(json_object_get(entry, "pg_name"));
-        if (name)
-            define(groups, name, json_object_get(entry, "ranks"));
+        json_t *ranks = json_object_get(entry, "ranks");
+        json_int_t size =
+            json_array_size(ranks) ? 0 : json_integer_value(json_object_get(entry, "group_size"));
+        if (!name || g_hash_table_contains(groups->defined, name))
+            continue;
+        for (json_int_t rank = 0; rank < MIN(size, LOOM_MOST_HOSTS); rank++)
+            json_array_append_new(ranks, json_integer(rank));
+        define(groups, name, ranks);
     }
 }
 
@@ -136,6 +143,10 @@ bool loom_chakra_groups_resolve(loom_chakra_groups *groups, GError **error) {
             return false;
         inferred |= !members;
     }
+    if (groups->highest_rank >= job->ranks)
+        loom_warn(job->scenario, path,
+                  "its groups name rank %u, but its files end at rank %u; are some missing?",
+                  groups->highest_rank, job->ranks - 1);
     if (inferred)
         loom_warn(
             job->scenario, path,

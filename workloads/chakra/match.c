@@ -63,7 +63,7 @@ static bool settle(loom_job *job, loom_task *task, const meeting *entry, const G
         return refuse_absence(job, entry, files, error);
     /* comm_size is a rank's input, and a gather's whole buffer holds every rank's. */
     if (task->op == LOOM_OP_ALL_GATHER || task->op == LOOM_OP_GATHER)
-        task->bytes = MIN(task->bytes, INT64_MAX / 4 / ranks) * ranks;
+        task->bytes = MIN(task->bytes, UINT64_MAX / 8 / ranks) * ranks;
     task->empty = !entry->has_bytes && task->op != LOOM_OP_BARRIER;
     if (task->empty && task == entry->first && ++*warnings <= MOST_WARNINGS)
         g_ptr_array_add(
@@ -76,24 +76,48 @@ static bool settle(loom_job *job, loom_task *task, const meeting *entry, const G
     return true;
 }
 
+/* Sends less receives, for one sender, receiver and tag. */
+typedef struct {
+    int64_t messages;
+    double bytes;
+} balance;
+
+static void enter_in_balance(GHashTable *balances, const loom_task *task, uint32_t rank) {
+    bool send = task->op == LOOM_OP_SEND;
+    g_autofree char *key =
+        g_strdup_printf("from rank %u to rank %u with tag %u", send ? rank : task->peer,
+                        send ? task->peer : rank, task->tag);
+    balance *own = g_hash_table_lookup(balances, key);
+    if (!own) {
+        own = g_new0(balance, 1);
+        g_hash_table_insert(balances, g_steal_pointer(&key), own);
+    }
+    own->messages += send ? 1 : -1;
+    own->bytes += send ? (double)task->bytes : -(double)task->bytes;
+}
+
 /* A receive without a send shows as a stall, but a send without a receive would go unnoticed. */
 static void warn_of_unreceived(loom_job *job) {
-    int64_t messages = 0;
-    double bytes = 0;
+    g_autoptr(GHashTable) balances = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (uint32_t rank = 0; rank < job->ranks; rank++) {
         const loom_task_graph *graph = loom_program_graph(job->program, rank);
-        for (uint32_t i = 0; i < graph->tasks->len; i++) {
-            const loom_task *task = loom_task_at(graph, i);
-            int direction = (task->op == LOOM_OP_SEND) - (task->op == LOOM_OP_RECV);
-            messages += direction;
-            bytes += direction * (double)task->bytes;
-        }
+        for (uint32_t i = 0; i < graph->tasks->len; i++)
+            if (loom_task_at(graph, i)->op >= LOOM_OP_SEND)
+                enter_in_balance(balances, loom_task_at(graph, i), rank);
     }
-    if (messages > 0 || (messages == 0 && bytes != 0))
+    GHashTableIter entries;
+    g_hash_table_iter_init(&entries, balances);
+    void *key, *value;
+    for (guint warnings = 0;
+         warnings < MOST_WARNINGS && g_hash_table_iter_next(&entries, &key, &value);) {
+        const balance *own = value;
+        if (own->messages < 0 || (own->messages == 0 && own->bytes == 0))
+            continue;
         loom_warn(job->scenario, loom_setting_find(job->settings, "path"),
-                  "sends and receives differ, by %" PRId64
-                  " messages and %.0f B; the sends' sizes are used",
-                  messages, bytes);
+                  "sends and receives differ %s: %s", (char *)key,
+                  own->messages ? "some sends are never received" : "the sends' sizes are used");
+        warnings++;
+    }
 }
 
 bool loom_chakra_match(loom_job *job, const GPtrArray *files, GError **error) {
