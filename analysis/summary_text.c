@@ -33,8 +33,11 @@ static void describe_job(GString *out, const loom_job_tally *job) {
         line(out, "step time", "none: the job did not finish");
         return;
     }
-    line(out, "step time", "%s = %s compute + %s exposed communication", TIME(result.step_time),
-         TIME(result.compute), TIME(result.exposed_comm));
+    if (result.compute == 0)
+        line(out, "step time", "%s, with no compute", TIME(result.step_time));
+    else
+        line(out, "step time", "%s = %s compute + %s exposed communication", TIME(result.step_time),
+             TIME(result.compute), TIME(result.exposed_comm));
     if (job->row.steps > 1)
         line(out, "all steps", "%s", TIME(result.time));
     if (!isnan(result.bus_bandwidth))

@@ -107,6 +107,10 @@ static loom_time last_instant(const loom_simulation *self) {
     return self->config.stop_time == LOOM_AUTO ? LOOM_HORIZON : self->config.stop_time;
 }
 
+static bool is_out_of_time(const loom_simulation *self) {
+    return self->kernel->now == LOOM_HORIZON && self->config.stop_time == LOOM_AUTO;
+}
+
 /* The times of these checks follow from the models' state alone, so both kernels end alike. */
 static void check_for_end(loom_simulation *self) {
     loom_time now = self->kernel->now;
@@ -117,7 +121,7 @@ static void check_for_end(loom_simulation *self) {
     self->ended = state.finished || stuck || now == last_instant(self);
     if (state.finished)
         self->outcome = (loom_outcome){.status = LOOM_COMPLETED, .sim_time = state.busy_until};
-    else if (state.failed || now == LOOM_HORIZON)
+    else if (state.failed || is_out_of_time(self))
         self->outcome =
             (loom_outcome){.status = LOOM_FAILED, .sim_time = MIN(state.busy_until, now)};
     else
@@ -155,7 +159,7 @@ double loom_simulation_progress(const loom_simulation *self) {
 
 char *loom_simulation_explain(const loom_simulation *self) {
     GString *text = g_string_new(NULL);
-    if (self->kernel->now == LOOM_HORIZON)
+    if (is_out_of_time(self))
         return g_string_free(
             g_string_append(text,
                             "the run failed: it passed the limit of 30 days of simulated time"),
@@ -168,5 +172,7 @@ char *loom_simulation_explain(const loom_simulation *self) {
     g_autoptr(GPtrArray) lines = loom_fabric_explain(self->fabric, self->kernel->now);
     for (guint i = 0; i < lines->len; i++)
         g_string_append_printf(text, "\n  %s", (char *)lines->pdata[i]);
+    if (self->outcome.status == LOOM_STALLED && loom_fabric_survey(self->fabric).has_messages)
+        g_string_append(text, "\n  If these flows are only very slow, raise stall_time.");
     return g_string_free(text, FALSE);
 }

@@ -120,7 +120,7 @@ static void mark_idle_settings(const builder *work) {
     loom_setting *root = work->plan->scenario->root;
     bool any_lossless = false, any_lossy = false, any_cnps = false;
     for (uint32_t host = 0; host < work->fabric->host_count; host++)
-        any_cnps |= ((const loom_nic_config *)work->configs[host])->cc->on_cnp != NULL;
+        any_cnps |= loom_fabric_server(work->fabric, host)->nic.config->cc->on_cnp != NULL;
     for (uint32_t node = work->fabric->host_count; node < work->fabric->node_count; node++) {
         const loom_classes *classes = &((const loom_switch_config *)work->configs[node])->classes;
         any_lossless |= classes->lossless != 0;

@@ -1,6 +1,6 @@
 #include "models/nic.h"
 
-enum { MANY_QPS = 8 };
+enum { MANY_QPS = 8, MOST_PREFETCHES = 96 };
 
 void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
                    const loom_blueprint *blueprint, const loom_nic_config *config,
@@ -15,6 +15,7 @@ void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
                       .blueprint = blueprint};
     loom_port_init(&nic->port, nic->replies, &plan);
     nic->frame_time = loom_port_time_for(&nic->port, loom_data_wire_bytes((uint64_t)config->mtu));
+    loom_timers_grow(&nic->timeouts);
     TAILQ_INIT(&nic->qps);
     for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
         TAILQ_INIT(&nic->turns[c]);
@@ -38,27 +39,45 @@ void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet) {
         loom_sender_on_reply(nic, packet);
 }
 
-static const loom_id_map *map_for(const loom_nic *nic, const loom_packet *packet, uint64_t *key) {
-    bool data = packet->kind == LOOM_PACKET_DATA;
-    *key = loom_qp_key(data ? packet->src : 0, packet->qp);
-    return data ? &nic->receivers : &nic->senders;
+typedef struct {
+    const loom_id_map *map;
+    uint64_t key;
+} lookup;
+
+static size_t list_lookups(const loom_nic *nic, const loom_packet *const *packets, size_t count,
+                           lookup *lookups) {
+    size_t listed = 0;
+    for (; listed < MIN(count, MOST_PREFETCHES); listed++) {
+        const loom_packet *packet = packets[listed];
+        lookups[listed] = packet->kind == LOOM_PACKET_DATA
+                              ? (lookup){&nic->receivers, loom_qp_key(packet->src, packet->qp)}
+                              : (lookup){&nic->senders, packet->qp};
+    }
+    const loom_node *node = loom_nic_node(nic);
+    for (size_t i = 0; i < MIN(node->timers.count, MOST_PREFETCHES); i++) {
+        loom_timer timer = node->timers.heap[i];
+        lookups[listed] = (lookup){&nic->senders, loom_timer_argument(timer.id)};
+        listed += (timer.time < node->worker->window_end) &
+                  (loom_timer_kind(timer.id) == LOOM_TIMER_PACING);
+    }
+    return listed;
 }
 
-/* With many queue pairs, each packet would wait for two cache misses in a row. */
+/* With many queue pairs, each packet and pacing timer would wait for two cache misses in a row. */
 void loom_nic_prefetch(const loom_nic *nic, const loom_packet *const *packets, size_t count) {
     if (nic->senders.count + nic->receivers.count < MANY_QPS)
         return;
-    uint64_t key;
-    for (size_t i = 0; i < count; i++) {
-        const loom_id_map *map = map_for(nic, packets[i], &key);
-        if (map->count)
-            __builtin_prefetch(&map->entries[loom_id_map_home(map, key)]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        const loom_id_map *map = map_for(nic, packets[i], &key);
-        const void *state = loom_id_map_get(map, key);
-        if (state)
-            loom_prefetch(state, map == &nic->senders ? offsetof(loom_qp, listing) : 1);
+    lookup lookups[2 * MOST_PREFETCHES];
+    size_t listed = list_lookups(nic, packets, count, lookups);
+    for (const lookup *own = lookups; own < lookups + listed; own++)
+        if (own->map->count)
+            __builtin_prefetch(&own->map->entries[loom_id_map_home(own->map, own->key)]);
+    for (const lookup *own = lookups; own < lookups + listed; own++) {
+        const void *state = loom_id_map_get(own->map, own->key);
+        if (state && own->map == &nic->senders)
+            loom_qp_prefetch(nic, state);
+        else if (state)
+            __builtin_prefetch(state);
     }
 }
 

@@ -36,8 +36,9 @@ typedef struct loom_qp {
     TAILQ_ENTRY(loom_qp) listing;
     struct loom_qp *sibling; /* the next of its connection; NULL if it serves one message */
     loom_transfer *newest;
-    loom_time tick_timer, timeout_timer; /* with eager timers only */
-    uint64_t ideal_bytes;                /* the last size whose ideal time was worked out */
+    loom_time tick_timer; /* with eager timers only */
+    loom_time timeout_timer;
+    uint64_t ideal_bytes; /* the last size whose ideal time was worked out */
     loom_time ideal_time;
     struct {
         enum { LOOM_UNDECIDED, LOOM_WATCHED, LOOM_IGNORED } choice;
@@ -55,10 +56,9 @@ typedef struct {
     const loom_classes *classes;
     loom_client **clients; /* by job; NULL where a job has no part here */
     int64_t line_rate;
-    loom_time frame_time;    /* of a full packet */
-    loom_time timeout_timer; /* one serves all queue pairs; LOOM_NEVER if none is pending */
-    loom_id_map senders;     /* by number */
-    loom_id_map receivers;   /* by sending host and number */
+    loom_time frame_time;  /* of a full packet */
+    loom_id_map senders;   /* by number */
+    loom_id_map receivers; /* by sending host and number */
     int64_t received_bytes, delivered_bytes;
     loom_port port;
     loom_qp_list turns[LOOM_MOST_CLASSES];
@@ -67,6 +67,10 @@ typedef struct {
     const loom_blueprint *blueprint;
     loom_qp_list qps;        /* by number */
     loom_id_map connections; /* to the queue pair whose turn is next */
+    /* The queue pairs' timeout timers, kept out of the busy heap of the node, which has one for
+     * all. */
+    loom_timers timeouts;
+    loom_time timeout_timer;
     uint32_t qp_counter;
     int64_t message_counter, acknowledged_bytes;
     const char *broken; /* an invariant */
@@ -87,6 +91,11 @@ static inline loom_node *loom_nic_node(const loom_nic *nic) {
 /* How a receiver knows a queue pair. */
 static inline uint64_t loom_qp_key(uint32_t src, uint32_t number) {
     return (uint64_t)src << 32 | number;
+}
+
+static inline void loom_qp_prefetch(const loom_nic *nic, const loom_qp *qp) {
+    loom_prefetch(qp, offsetof(loom_qp, listing) + 63);
+    loom_prefetch(qp->cc_state, nic->config->cc->state_size);
 }
 
 /* pacing.c */

@@ -60,18 +60,18 @@ void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp) {
     qp->has_turn = false;
 }
 
-static void prefetch_followers(const loom_qp *qp) {
+static void prefetch_followers(const loom_nic *nic, const loom_qp *qp) {
     const loom_qp *second = TAILQ_NEXT(qp, turn), *third = second ? TAILQ_NEXT(second, turn) : NULL;
     if (!third)
         return;
     __builtin_prefetch(second->sending);
-    loom_prefetch(third, sizeof *third + 64);
+    loom_qp_prefetch(nic, third);
 }
 
 loom_qp *loom_pacing_next(loom_nic *nic, unsigned traffic_class) {
     loom_time now = loom_nic_node(nic)->now;
     for (loom_qp *qp; (qp = TAILQ_FIRST(&nic->turns[traffic_class]));) {
-        prefetch_followers(qp);
+        prefetch_followers(nic, qp);
         loom_pacing_withdraw(nic, qp);
         if (!has_data(qp))
             continue;

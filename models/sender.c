@@ -23,6 +23,18 @@ static loom_qp *open_qp(loom_nic *nic, const loom_message *message) {
     return qp;
 }
 
+/* Those of closed queue pairs would otherwise pile up for as long as the timeout lasts. */
+static void sweep_timeouts(loom_nic *nic) {
+    if (nic->timeouts.count <= 2 * nic->senders.count)
+        return;
+    while (nic->timeouts.count)
+        loom_timers_pop(&nic->timeouts);
+    const loom_qp *qp;
+    TAILQ_FOREACH (qp, &nic->qps, listing)
+        if (qp->timeout_timer != LOOM_NEVER)
+            loom_timers_push(&nic->timeouts, (loom_timer){qp->number, qp->timeout_timer});
+}
+
 static void close_qp(loom_nic *nic, loom_qp *qp) {
     loom_node *node = loom_nic_node(nic);
     /* If packets were sent twice, the receiver must go on knowing a late one for a duplicate. */
@@ -33,6 +45,7 @@ static void close_qp(loom_nic *nic, loom_qp *qp) {
     loom_id_map_take(&nic->senders, qp->number);
     TAILQ_REMOVE(&nic->qps, qp, listing);
     g_free(qp);
+    sweep_timeouts(nic);
 }
 
 static loom_qp *qp_for(loom_nic *nic, const loom_message *message) {
@@ -85,14 +98,24 @@ void loom_sender_post(loom_nic *nic, const loom_message *message) {
     loom_pacing_schedule(nic, qp);
 }
 
+static void set_nic_timeout_timer(loom_nic *nic) {
+    if (loom_timers_next(&nic->timeouts) >= nic->timeout_timer)
+        return;
+    nic->timeout_timer = loom_timers_next(&nic->timeouts);
+    loom_node_set_timer(loom_nic_node(nic), nic->timeout_timer,
+                        loom_timer_id_of(LOOM_TIMER_ACK_TIMEOUT, 0));
+}
+
 /* A timer that is pending is never later than a new deadline, so ACKs need not move it. */
 static void watch_deadline(loom_nic *nic, loom_qp *qp) {
-    loom_time *pending = nic->blueprint->eager_timers ? &qp->timeout_timer : &nic->timeout_timer;
-    if (qp->deadline >= *pending)
+    if (qp->deadline >= qp->timeout_timer)
         return;
-    *pending = qp->deadline;
-    loom_node_set_timer(loom_nic_node(nic), qp->deadline,
-                        loom_timer_id_of(LOOM_TIMER_ACK_TIMEOUT, qp->number));
+    qp->timeout_timer = qp->deadline;
+    if (nic->blueprint->eager_timers)
+        loom_node_set_timer(loom_nic_node(nic), qp->deadline,
+                            loom_timer_id_of(LOOM_TIMER_ACK_TIMEOUT, qp->number));
+    else
+        loom_timers_push(&nic->timeouts, (loom_timer){qp->number, qp->deadline});
 }
 
 static void restart_timeout(const loom_nic *nic, loom_qp *qp) {
@@ -133,6 +156,7 @@ void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
         if (qp->deadline == LOOM_NEVER) {
             restart_timeout(nic, qp);
             watch_deadline(nic, qp);
+            set_nic_timeout_timer(nic);
         }
     }
     qp->sent_bytes += packet.wire_bytes;
@@ -207,28 +231,23 @@ static void time_out(loom_nic *nic, loom_qp *qp) {
         client->ops->failed(client, &transfer->message);
 }
 
+static void check_deadline(loom_nic *nic, uint64_t number) {
+    loom_qp *qp = loom_id_map_get(&nic->senders, number);
+    if (!qp)
+        return;
+    qp->timeout_timer = LOOM_NEVER;
+    if (qp->deadline == loom_nic_node(nic)->now)
+        time_out(nic, qp);
+    watch_deadline(nic, qp);
+}
+
 void loom_sender_on_timeout(loom_nic *nic, uint32_t number) {
-    loom_time now = loom_nic_node(nic)->now;
-    loom_qp *earliest = NULL;
-    if (nic->blueprint->eager_timers) {
-        earliest = loom_id_map_get(&nic->senders, number);
-        if (!earliest)
-            return;
-        earliest->timeout_timer = LOOM_NEVER;
-        if (earliest->deadline == now)
-            time_out(nic, earliest);
-    } else {
-        nic->timeout_timer = LOOM_NEVER;
-        loom_qp *qp;
-        TAILQ_FOREACH (qp, &nic->qps, listing) {
-            if (qp->deadline == now)
-                time_out(nic, qp);
-            if (!earliest || qp->deadline < earliest->deadline)
-                earliest = qp;
-        }
-    }
-    if (earliest)
-        watch_deadline(nic, earliest);
+    if (nic->blueprint->eager_timers)
+        check_deadline(nic, number);
+    while (loom_timers_next(&nic->timeouts) == loom_nic_node(nic)->now)
+        check_deadline(nic, loom_timers_pop(&nic->timeouts).id);
+    nic->timeout_timer = LOOM_NEVER;
+    set_nic_timeout_timer(nic);
 }
 
 void loom_sender_record_unfinished(loom_nic *nic) {
@@ -250,4 +269,5 @@ static void free_qp(void *data) {
 void loom_sender_clear(loom_nic *nic) {
     loom_id_map_clear(&nic->senders, free_qp);
     loom_id_map_clear(&nic->connections, NULL);
+    g_free(nic->timeouts.heap);
 }

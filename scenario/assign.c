@@ -47,7 +47,9 @@ static loom_setting *walk(const loom_schema *schema, loom_setting *root, char **
         g_string_append_printf(key, "%s%s", key->len ? "." : "", *names);
         const loom_key *declared = loom_schema_find(schema, key->str);
         group = enter(root, group, *names, declared);
-        loom_setting *entry = declared && names[2] ? entry_of(group, names[1]) : NULL;
+        g_autofree char *deeper = g_strconcat(key->str, ".", names[1], NULL);
+        bool is_key = group->form == LOOM_GROUP && loom_schema_find(schema, deeper);
+        loom_setting *entry = declared && names[2] && !is_key ? entry_of(group, names[1]) : NULL;
         if (entry) {
             group = entry;
             names++;

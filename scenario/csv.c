@@ -21,6 +21,13 @@ static GPtrArray *split(const char *line, char separator) {
     }
 }
 
+/* A spreadsheet's #N/A or #DIV/0! is no comment: skipping it would lose a row. */
+static bool is_blank_or_comment(const char *line) {
+    line += strspn(line, " \t,;\"");
+    return !*line ||
+           (*line == '#' && !g_regex_match_simple("^#(N/A|[A-Z/0]+[!?]|#*)\"?[,;\t]", line, 0, 0));
+}
+
 static bool has_open_quote(const char *line) {
     bool open = false;
     for (; *line; line++)
@@ -73,8 +80,7 @@ bool loom_read_csv(const char *path, const loom_param *columns, loom_csv_handler
     unsigned number = 1;
     for (char *line = text, *end; line && (end = strchr(line, '\n')); line = end + 1, number++) {
         *end = '\0';
-        char first = line[strspn(line, " \t,;\"")];
-        if (!first || first == '#')
+        if (is_blank_or_comment(line))
             continue;
         g_autoptr(loom_setting) row = loom_setting_new(LOOM_GROUP, NULL, NULL);
         row->source = g_intern_string(path);

@@ -83,7 +83,7 @@ static char *descend(const loom_schema *schema, const char *group, const char *n
         if (key->mirror_of && strcmp(key->key, joined) == 0)
             return g_strdup(key->mirror_of);
     }
-    return g_steal_pointer(&joined);
+    return join(group, name);
 }
 
 static char *declared_key(const loom_schema *schema, const loom_setting *setting) {
@@ -177,8 +177,8 @@ static bool holds_around(const loom_schema *schema, const loom_setting *setting,
         for (const loom_setting *group = setting->parent; group && !subject;
              group = group->parent) {
             g_autofree char *declared = declared_key(schema, group);
-            subject =
-                inside(key, declared) ? loom_setting_find(group, inside(key, declared)) : NULL;
+            const char *rest = inside(key, declared);
+            subject = rest ? loom_setting_find(group, rest) : NULL;
         }
         all &= loom_condition_holds(*condition, subject);
     }

@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     loom_timer *heap;
     uint32_t count, capacity;
+    bool first_is_spent;
 } loom_timers;
 
 void loom_timers_grow(loom_timers *timers);
@@ -47,7 +48,24 @@ static inline loom_time loom_timers_next(const loom_timers *timers) {
     return timers->heap[0].time;
 }
 
+/* Puts the timer in place of the first, among `count`. */
+static inline void loom_timers_sink(loom_timer *heap, size_t count, loom_timer timer) {
+    size_t i = 0;
+    for (size_t child = 1; child < count; i = child, child = 2 * i + 1) {
+        child += loom_timer_precedes(heap[child + 1], heap[child]);
+        if (!loom_timer_precedes(heap[child], timer))
+            break;
+        heap[i] = heap[child];
+    }
+    heap[i] = timer;
+}
+
 static inline void loom_timers_push(loom_timers *timers, loom_timer timer) {
+    if (timers->first_is_spent) {
+        timers->first_is_spent = false;
+        loom_timers_sink(timers->heap, timers->count, timer);
+        return;
+    }
     if (G_UNLIKELY(timers->count + 1 >= timers->capacity))
         loom_timers_grow(timers);
     loom_timer *heap = timers->heap;
@@ -57,17 +75,24 @@ static inline void loom_timers_push(loom_timers *timers, loom_timer timer) {
     heap[i] = timer;
 }
 
+/* A timer's handler usually sets another, which can take its place in one move. So the first is
+ * only marked as spent; nothing but pushes may come before loom_timers_settle. */
+static inline loom_timer loom_timers_spend(loom_timers *timers) {
+    timers->first_is_spent = true;
+    return timers->heap[0];
+}
+
+static inline void loom_timers_settle(loom_timers *timers) {
+    if (!timers->first_is_spent)
+        return;
+    timers->first_is_spent = false;
+    size_t count = --timers->count;
+    loom_timers_sink(timers->heap, count, timers->heap[count]);
+    timers->heap[count].time = LOOM_NEVER;
+}
+
 static inline loom_timer loom_timers_pop(loom_timers *timers) {
-    loom_timer *heap = timers->heap;
-    size_t count = --timers->count, i = 0;
-    loom_timer first = heap[0], moved = heap[count];
-    for (size_t child = 1; child < count; i = child, child = 2 * i + 1) {
-        child += loom_timer_precedes(heap[child + 1], heap[child]);
-        if (!loom_timer_precedes(heap[child], moved))
-            break;
-        heap[i] = heap[child];
-    }
-    heap[i] = moved;
-    heap[count].time = LOOM_NEVER;
+    loom_timer first = loom_timers_spend(timers);
+    loom_timers_settle(timers);
     return first;
 }

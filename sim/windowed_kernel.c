@@ -121,9 +121,10 @@ static size_t sort_inbox(const windowed_kernel *kernel, share *own, const loom_n
 static inline uint64_t run_timers(loom_node *node, loom_time through) {
     uint64_t fired = 0;
     for (; loom_timers_next(&node->timers) <= through; fired++) {
-        loom_timer timer = loom_timers_pop(&node->timers);
+        loom_timer timer = loom_timers_spend(&node->timers);
         node->now = timer.time;
         node->ops->on_timer(node, timer.id);
+        loom_timers_settle(&node->timers);
     }
     return fired;
 }

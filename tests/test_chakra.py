@@ -212,6 +212,7 @@ def test_a_truncated_file_is_refused_wherever_it_is_cut(sim, packed):
         ([[node(1, SEND, comm_size=1)], STEP[:1]], None, "comm_dst"),
         ([[send(1, 2, 1)], STEP[:1]], None, "comm_dst is 2: expected 0 to 1"),
         ([[collective(1, ALL_REDUCE, -1)]], None, "comm_size is -1"),
+        ([[send(1, 0, 8)]], None, "its own rank"),
         ([[node(1, 0, comm_size=8)]], None, "its type is 0"),
         ([[compute(1, 1, is_cpu_op="maybe")]], None, "a number in is_cpu_op"),
         ([[collective(1, 12, 1)]], None, "comm_type is 12"),

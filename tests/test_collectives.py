@@ -31,10 +31,11 @@ def job(ranks, op, algorithm, size, more=""):
 )
 def test_a_large_buffer_runs_at_the_links_rate(sim, op, algorithm, total, link_time, bus_factor):
     size = 512 * MIB  # so that filling a pipeline takes little of the time
-    # With more slots, a tree's leaves run ahead and crowd the rest of it out.
-    result = sim.run(job(8, op, algorithm, size, "slots = 2;"), "nic.cc=none")
+    result = sim.run(job(8, op, algorithm, size), "nic.cc=none")
+    # A tree cannot keep its links full: its leaves run ahead (docs/workloads.md).
+    most = 1.15 if algorithm == "tree" else 1.01
     assert result.flows["bytes"] == total * size
-    assert 1 <= result.time / (link_time * size / PAYLOAD_RATE) < 1.03
+    assert 1 <= result.time / (link_time * size / PAYLOAD_RATE) < most
     assert result.job["algbw_GBps"] == approx(size / result.time / 1e9)
     assert result.job["busbw_GBps"] == approx(bus_factor * size / result.time / 1e9)
 
@@ -122,3 +123,15 @@ def test_gradients_overlap_the_backward_pass(sim, backward_ms):
     assert result["compute_s"] == approx(3e-3 + backward)
     assert result["exposed_comm_s"] == approx(exposed, rel=1e-3)
     assert math.isclose(result["step_time_s"], result["compute_s"] + result["exposed_comm_s"])
+
+
+def test_a_connection_has_no_more_messages_out_than_slots(sim):
+    slow = 'overrides = ({ link = "host1"; rate = "10G"; });'
+    table = sim.run(job(4, "all_reduce", "tree", 8 * MIB, "slots = 2;") + slow).table("flows")
+    table["end_ps"] = table.start_ps + table.fct_ps
+    most = max(
+        ((own.start_ps <= start) & (start < own.end_ps)).sum()
+        for _, own in table.groupby(["src", "qp"])
+        for start in own.start_ps
+    )
+    assert most == 2

@@ -182,3 +182,14 @@ def test_a_receiver_answers_marks_whatever_it_runs_itself(sim):
     scenario = incast(4, "8MiB")
     mixed = sim.run(scenario + 'overrides = ({ node = "host0"; nic = { cc = "none"; }; });')
     assert mixed.network["cnps"] > 0 and mixed.digest == sim.run(scenario).digest
+
+
+def test_a_failure_stops_the_whole_job(sim):
+    scenario = star(3) + 'workload = { op = "broadcast"; size = 8; steps = 100000; };'
+    dead = 'overrides = ({ link = "host2"; loss = 1; });'
+    assert (
+        sim.run(scenario + dead, "nic.ack_timeout=1", "nic.retry_count=0", status=3).json[
+            "sim_time_s"
+        ]
+        < 50e-6
+    )

@@ -30,7 +30,7 @@ TRACE = "trace"
 CHANGES = {
     CONGESTED: """seed=2 stop_time=50us topology.rate=100G topology.delay=2us
         topology.loss=0.001 topology.hosts=8 preset=pfc-only switch.buffer=5MB switch.sharing=static
-        switch.latency=1us switch.pfc.enabled=false switch.reserve=0 switch.pfc.alpha=0.25
+        switch.latency=1us switch.pfc.enabled=false switch.pfc.alpha=0.25
         switch.pfc.headroom=200kB switch.pfc.xon_offset=200kB switch.pfc.quanta=512
         switch.ecn.enabled=false switch.ecn.kmin=0 switch.ecn.kmax=100kB switch.ecn.pmax=1
         switch.ecn.mark_on=arrival switch.leaf={latency="0s";} switch.classes=({lossless=false;})
@@ -41,7 +41,7 @@ CHANGES = {
     RECOVERING: """nic.dcqcn.g=0.5 nic.dcqcn.initial_alpha=0.5 nic.dcqcn.alpha_period=1us
         nic.dcqcn.increase_period=50us nic.dcqcn.byte_counter=1MB nic.dcqcn.fast_recovery_steps=1
         nic.dcqcn.additive_step=9G nic.dcqcn.hyper_step=9G nic.dcqcn.min_rate=100G""",
-    DROPPING: "switch.lossy_alpha=0.1",
+    DROPPING: "switch.lossy_alpha=0.1 switch.reserve=100kB",
     star(2) + flows((0, 1, 1)) + drop("host0", 1): "nic.ack_timeout=5 nic.retry_count=0",
     CLOS: """topology.kind=star topology.leaves=3 topology.hosts_per_leaf=3
         topology.spines=1 topology.parallel_links=2

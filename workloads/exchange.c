@@ -12,9 +12,9 @@ struct loom_lane {
     loom_shape shape;
     uint32_t channel, number;
     uint64_t sent_steps, received_steps;
-    uint32_t received_parts; /* of the step after those */
-    uint32_t unacknowledged;
-    bool listening; /* it has a letter in the mailbox */
+    uint32_t received_parts;                 /* of the step after those */
+    uint32_t unacknowledged[2], second_host; /* a lane of a pipeline has at most two peers */
+    bool listening;                          /* it has a letter in the mailbox */
 };
 
 typedef struct {
@@ -95,7 +95,7 @@ static void send_what_is_ready(loom_lane *lane) {
          lane->sent_steps++) {
         loom_step step = step_of(lane, lane->sent_steps);
         if (exchange->schedule->pipelined && step.sends &&
-            lane->unacknowledged >= slots * step.sends)
+            MAX(lane->unacknowledged[0], lane->unacknowledged[1]) >= slots)
             return;
         for (uint32_t i = 0; i < step.sends; i++) {
             loom_message message =
@@ -104,7 +104,8 @@ static void send_what_is_ready(loom_lane *lane) {
             message.bytes = step.bytes;
             message.tag = tag_of(lane, step.to_lane, lane->sent_steps);
             message.cookie = lane;
-            lane->unacknowledged++;
+            lane->second_host = i ? message.to.server : lane->second_host;
+            lane->unacknowledged[i]++;
             mailbox->client->host->post(mailbox->client->host, &message);
         }
     }
@@ -112,7 +113,7 @@ static void send_what_is_ready(loom_lane *lane) {
 
 static bool is_done(const loom_lane *lane) {
     return MIN(lane->sent_steps, lane->received_steps) == lane->shape.steps &&
-           !lane->unacknowledged;
+           lane->unacknowledged[0] + lane->unacknowledged[1] == 0;
 }
 
 static loom_exchange *advance(loom_lane *lane) {
@@ -143,6 +144,7 @@ static void start_lanes(loom_exchange *exchange, loom_plan plan, uint32_t channe
                                          .plan = plan,
                                          .shape = exchange->schedule->shape(&plan),
                                          .channel = channel,
+                                         .second_host = UINT32_MAX,
                                          .number = i % exchange->schedule->lanes};
         advance(&exchange->lanes[i]);
     }
@@ -173,7 +175,7 @@ loom_exchange *loom_exchange_start(loom_mailbox *mailbox, const loom_task *task,
                       .slice = slice == LOOM_AUTO ? 0 : (uint64_t)slice};
     if (collective && plan.ranks > 1 && !task->empty)
         start_lanes(exchange, plan, (uint32_t)program->collectives.channels);
-    else if (!collective && task->peer != mailbox->rank)
+    else if (!collective)
         start_lanes(exchange, plan, 1);
     return exchange;
 }
@@ -185,7 +187,7 @@ void loom_exchange_free(loom_exchange *exchange) {
 
 loom_exchange *loom_exchange_acknowledged(const loom_message *message) {
     loom_lane *lane = message->cookie;
-    lane->unacknowledged--;
+    lane->unacknowledged[message->to.server == lane->second_host]--;
     return advance(lane);
 }
 

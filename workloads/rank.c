@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/* A task's token is its index. */
+enum { TOKEN_FAILED = LOOM_MOST_TASKS };
+
 typedef struct {
     uint32_t unmet;
     int64_t released_by; /* a task's id, or -1 */
@@ -144,9 +147,20 @@ static void run(rank_client *self) {
     }
 }
 
+/* Word of a failure goes to rank 0, and from there to all. */
+static void fail(rank_client *self, bool told) {
+    const loom_job *job = self->mailbox.job;
+    uint32_t to_tell = self->mailbox.rank == 0 ? job->ranks : !told;
+    for (uint32_t rank = 0; !self->failed && rank < to_tell; rank++)
+        loom_client_notify(&self->client, loom_job_host(job, rank), TOKEN_FAILED);
+    self->failed = true;
+}
+
 static void woken(loom_client *client, uint32_t token) {
     rank_client *self = (rank_client *)client;
-    if (token == LOOM_TOKEN_START)
+    if (token == TOKEN_FAILED)
+        fail(self, true);
+    else if (token == LOOM_TOKEN_START)
         begin_step(self, 0);
     else
         finish(self, token);
@@ -170,12 +184,12 @@ static void received(loom_client *client, const loom_message *message) {
 }
 
 static void failed(loom_client *client, const loom_message *message G_GNUC_UNUSED) {
-    ((rank_client *)client)->failed = true;
+    fail((rank_client *)client, false);
 }
 
 static void explain(const loom_client *client, GPtrArray *lines) {
     const rank_client *self = (const rank_client *)client;
-    for (uint32_t i = 0; i < self->graph->tasks->len; i++) {
+    for (uint32_t i = 0; !self->failed && i < self->graph->tasks->len; i++) {
         if (!self->states[i].exchange)
             continue;
         const loom_task *task = loom_task_at(self->graph, i);

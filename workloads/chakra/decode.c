@@ -104,6 +104,8 @@ static bool read_point_to_point(const decoder *state, const LoomEt__Node *node, 
                     state->reader->groups->job->ranks - 1, &peer) ||
         (attribute(node, "comm_tag") && !read_whole(state, node, "comm_tag", UINT32_MAX, &tag)))
         return false;
+    if (peer == state->rank)
+        return refuse(state, node, "its peer is its own rank: expected another");
     task->op = send ? LOOM_OP_SEND : LOOM_OP_RECV;
     task->bytes = (uint64_t)size;
     task->peer = (uint32_t)peer;
