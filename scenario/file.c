@@ -1,34 +1,55 @@
 #include "scenario/file.h"
 
 #include <errno.h>
+#include <glib/gstdio.h>
 #include <string.h>
 #include <zlib.h>
 
-enum { BLOCK_BYTES = 1 << 16, MOST_BYTES = 1 << 30 };
+enum { BLOCK_BYTES = 1 << 16, MOST_BYTES = 1 << 30, GZIP_ONLY = 16 };
 
-static const char *unpack(gzFile file, GByteArray *bytes) {
-    int got;
-    do {
-        guint before = bytes->len;
-        if (before > MOST_BYTES)
-            return "it holds more than the limit of 1 GiB";
-        got = gzread(file, g_byte_array_set_size(bytes, before + BLOCK_BYTES)->data + before,
-                     BLOCK_BYTES);
-        g_byte_array_set_size(bytes, before + (guint)MAX(got, 0));
-    } while (got > 0);
-    int status;
-    gzerror(file, &status);
-    if (status == Z_OK)
-        return NULL;
-    return status == Z_ERRNO ? g_strerror(errno) : "its gzip data is truncated or damaged";
+#define TOO_LARGE "it holds more than the limit of 1 GiB"
+
+/* These return what went wrong, or NULL. */
+
+static const char *read_all(const char *path, GByteArray *bytes) {
+    FILE *file = g_fopen(path, "rb");
+    if (!file)
+        return g_strerror(errno);
+    guint8 block[BLOCK_BYTES];
+    while (!feof(file) && !ferror(file) && bytes->len <= MOST_BYTES)
+        g_byte_array_append(bytes, block, (guint)fread(block, 1, sizeof block, file));
+    const char *problem = ferror(file) ? g_strerror(errno) : NULL;
+    fclose(file);
+    return bytes->len > MOST_BYTES ? TOO_LARGE : problem;
+}
+
+/* Not with gzread, which in some versions takes a truncated file for a whole one. */
+static const char *unpack(const GByteArray *packed, GByteArray *bytes) {
+    z_stream stream = {.next_in = packed->data, .avail_in = packed->len};
+    guint8 block[BLOCK_BYTES];
+    int status = inflateInit2(&stream, MAX_WBITS + GZIP_ONLY);
+    while (status == Z_OK && bytes->len <= MOST_BYTES) {
+        stream.next_out = block;
+        stream.avail_out = sizeof block;
+        status = inflate(&stream, Z_NO_FLUSH);
+        g_byte_array_append(bytes, block, BLOCK_BYTES - stream.avail_out);
+        if (status == Z_STREAM_END && stream.avail_in > 0)
+            status = inflateReset(&stream); /* files that were joined with cat */
+    }
+    inflateEnd(&stream);
+    if (bytes->len > MOST_BYTES)
+        return TOO_LARGE;
+    return status == Z_STREAM_END ? NULL : "its gzip data is truncated or damaged";
 }
 
 GBytes *loom_read_bytes(const char *path, GError **error) {
     g_autoptr(GByteArray) bytes = g_byte_array_new();
-    gzFile file = gzopen(path, "rb");
-    const char *problem = file ? unpack(file, bytes) : g_strerror(errno);
-    if (file)
-        gzclose(file);
+    const char *problem = read_all(path, bytes);
+    if (!problem && bytes->len >= 2 && memcmp(bytes->data, "\x1f\x8b", 2) == 0) {
+        g_autoptr(GByteArray) packed = bytes;
+        bytes = g_byte_array_new();
+        problem = unpack(packed, bytes);
+    }
     if (!problem)
         return g_byte_array_free_to_bytes(g_steal_pointer(&bytes));
     g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT, "cannot read %s: %s", path, problem);

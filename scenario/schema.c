@@ -70,9 +70,9 @@ void loom_schema_mirror(loom_schema *schema, const char *group, const char *of, 
 /* What follows "group." in the key, or NULL if it is not inside the group. */
 static const char *inside(const char *key, const char *group) {
     size_t length = strlen(group);
-    if (length == 0)
-        return key;
-    return strncmp(key, group, length) == 0 && key[length] == '.' ? key + length + 1 : NULL;
+    if (strncmp(key, group, length) != 0 || (length > 0 && key[length] != '.'))
+        return NULL;
+    return &key[length + (length > 0)];
 }
 
 /* The key under which `name` in `group` is declared. */

@@ -31,7 +31,7 @@ def random_job(rng, hosts):
         )
         common += f'op = "{op}"; algorithm = "{algorithm}"; channels = {rng.randint(1, 2)};'
     if kind == "data_parallel":
-        common += f'gradients = {size}; bucket = 250000; forward = "40us";'
+        common += f'gradients = {size}; bucket = 250000; forward = "15us";'
     else:
         common += f"size = {size};"
     return f'{{ kind = "{kind}"; {common} }}'
