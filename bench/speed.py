@@ -158,7 +158,7 @@ def main() -> int:
     missed: list[str] = []
     print(
         "| Case | Packet-hops | Time | Each hop | Peak memory | Over the floor "
-        "| With DCQCN | Two threads | htsim |\n" + "|---" * 9 + "|"
+        "| With DCQCN | Two threads' speed | htsim |\n" + "|---" * 9 + "|"
     )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -171,7 +171,7 @@ def main() -> int:
             print(
                 f"| {name} | {plain.hops / 1e6:.1f} M | {plain.seconds:.2f} s "
                 f"| {plain.ns_per_hop:.0f} ns | {plain.peak_mb:.0f} MB | {ratios['floor']:.2f}x "
-                f"| {ratios['dcqcn'] - 1:+.0%} | {ratios['two']:.2f}x faster | {peer} |",
+                f"| {ratios['dcqcn'] - 1:+.0%} | {ratios['two']:.2f}x | {peer} |",
                 flush=True,
             )
             missed += [f"{name}: {miss}" for miss in misses(name, ratios, plain.peak_mb)]

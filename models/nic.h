@@ -22,12 +22,13 @@ typedef struct loom_qp {
     TAILQ_ENTRY(loom_qp) turn; /* among those of its class that may send */
     loom_send_window window;
     loom_transfer *oldest, *sending;
-    uint64_t oldest_end; /* its end_psn, which every ACK needs */
+    uint64_t oldest_end, sending_end; /* their end_psn, so that most packets need not touch them */
     loom_cc_limits limits;
     loom_time paced_from; /* the next packet may follow this by the last one's time at the rate */
     loom_time deadline;   /* for the awaited ACK */
     int64_t sent_bytes;
     uint32_t number, dst, last_wire_bytes, unrequested;
+    uint32_t cnps; /* since the oldest message became so */
     uint16_t udp_source, retries_used;
     uint8_t traffic_class;
     bool has_turn, failed, rewound;

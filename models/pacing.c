@@ -62,10 +62,8 @@ void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp) {
 
 static void prefetch_followers(const loom_nic *nic, const loom_qp *qp) {
     const loom_qp *second = TAILQ_NEXT(qp, turn), *third = second ? TAILQ_NEXT(second, turn) : NULL;
-    if (!third)
-        return;
-    __builtin_prefetch(second->sending);
-    loom_qp_prefetch(nic, third);
+    if (third)
+        loom_qp_prefetch(nic, third);
 }
 
 loom_qp *loom_pacing_next(loom_nic *nic, unsigned traffic_class) {

@@ -64,6 +64,11 @@ static loom_qp *qp_for(loom_nic *nic, const loom_message *message) {
     return qp;
 }
 
+static void send_next(loom_qp *qp, loom_transfer *transfer) {
+    qp->sending = transfer;
+    qp->sending_end = transfer ? transfer->end_psn : 0;
+}
+
 void loom_sender_post(loom_nic *nic, const loom_message *message) {
     const loom_node *node = loom_nic_node(nic);
     loom_qp *qp = qp_for(nic, message);
@@ -94,7 +99,7 @@ void loom_sender_post(loom_nic *nic, const loom_message *message) {
     qp->newest = transfer;
     qp->oldest_end = qp->oldest->end_psn;
     if (!qp->sending)
-        qp->sending = transfer;
+        send_next(qp, transfer);
     loom_pacing_schedule(nic, qp);
 }
 
@@ -128,7 +133,7 @@ void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
     loom_send_window *window = &qp->window;
     loom_transfer *transfer = qp->sending;
     uint64_t psn = window->next++;
-    bool last = window->next == transfer->end_psn;
+    bool last = window->next == qp->sending_end;
     bool wants_ack = ++qp->unrequested == nic->config->ack_every || last;
     uint64_t payload = last ? transfer->last_payload : (uint64_t)nic->config->mtu;
     loom_packet packet = {
@@ -149,7 +154,7 @@ void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
     else
         window->highest = window->next;
     if (last)
-        qp->sending = transfer->next;
+        send_next(qp, transfer->next);
     if (wants_ack) {
         qp->unrequested = 0;
         window->awaited = window->next;
@@ -167,7 +172,7 @@ void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
 
 static void go_back(loom_nic *nic, loom_qp *qp) {
     loom_window_rewind(&qp->window);
-    qp->sending = qp->oldest;
+    send_next(qp, qp->oldest);
     qp->deadline = LOOM_NEVER;
     qp->unrequested = 0;
     qp->rewound = true;
@@ -180,9 +185,11 @@ static void complete_oldest(loom_nic *nic, loom_qp *qp) {
     qp->oldest = transfer->next;
     qp->oldest_end = qp->oldest ? qp->oldest->end_psn : UINT64_MAX;
     if (qp->sending == transfer)
-        qp->sending = transfer->next;
+        send_next(qp, transfer->next);
     loom_flow_row *row = loom_node_record(node, LOOM_TABLE_FLOWS);
     *row = transfer->row;
+    row->cnps = qp->cnps;
+    qp->cnps = 0;
     row->completed = 1;
     row->fct_ps = node->now - row->start_ps;
     row->slowdown = (double)row->fct_ps / (double)row->ideal_fct_ps;
@@ -197,8 +204,7 @@ void loom_sender_on_reply(loom_nic *nic, const loom_packet *packet) {
     if (!qp || qp->failed)
         return;
     if (packet->kind == LOOM_PACKET_CNP) {
-        if (qp->oldest)
-            qp->oldest->row.cnps++;
+        qp->cnps += qp->oldest != NULL;
         loom_pacing_on_cnp(nic, qp);
         return;
     }
@@ -253,9 +259,11 @@ void loom_sender_on_timeout(loom_nic *nic, uint32_t number) {
 void loom_sender_record_unfinished(loom_nic *nic) {
     const loom_qp *qp;
     TAILQ_FOREACH (qp, &nic->qps, listing)
-        for (const loom_transfer *transfer = qp->oldest; transfer; transfer = transfer->next)
-            *(loom_flow_row *)loom_node_record(loom_nic_node(nic), LOOM_TABLE_FLOWS) =
-                transfer->row;
+        for (const loom_transfer *transfer = qp->oldest; transfer; transfer = transfer->next) {
+            loom_flow_row *row = loom_node_record(loom_nic_node(nic), LOOM_TABLE_FLOWS);
+            *row = transfer->row;
+            row->cnps = transfer == qp->oldest ? qp->cnps : 0;
+        }
 }
 
 static void free_qp(void *data) {
