@@ -177,6 +177,7 @@ def test_an_interrupted_run_leaves_a_valid_file(sim, number, earlier):
     assert not list(sim.folder.glob("*.part*"))
 
 
+@pytest.mark.skipif(not os.path.exists("/dev/pts/ptmx"), reason="needs pseudo-terminals")
 def test_a_terminal_shows_progress_and_time_left(sim):
     ours, theirs = pty.openpty()
     process = start_endless(sim, stderr=theirs)
