@@ -54,3 +54,31 @@ bool loom_draft_publish(const char *draft, const char *path, GError **error) {
 void loom_draft_discard(const char *draft) {
     g_unlink(draft);
 }
+
+loom_text_draft *loom_text_draft_begin(const char *path, GError **error) {
+    g_autoptr(loom_text_draft) text = g_new(loom_text_draft, 1);
+    *text = (loom_text_draft){.path = g_strdup(path), .draft = loom_draft_begin(path, error)};
+    if (!text->draft)
+        return NULL;
+    text->out = g_fopen(text->draft, "w");
+    return text->out || loom_fail_to_write(error, path) ? g_steal_pointer(&text) : NULL;
+}
+
+bool loom_text_draft_publish(loom_text_draft *text, GError **error) {
+    bool written = !ferror(text->out);
+    written &= fclose(g_steal_pointer(&text->out)) == 0;
+    if (!written)
+        return loom_fail_to_write(error, text->path);
+    g_autofree char *draft = g_steal_pointer(&text->draft);
+    return loom_draft_publish(draft, text->path, error);
+}
+
+void loom_text_draft_free(loom_text_draft *text) {
+    if (text->out)
+        fclose(text->out);
+    if (text->draft)
+        loom_draft_discard(text->draft);
+    g_free(text->draft);
+    g_free(text->path);
+    g_free(text);
+}

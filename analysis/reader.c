@@ -81,6 +81,8 @@ char *loom_reader_text(loom_reader *reader, const char *name, GError **error) {
 bool loom_reader_rows(loom_reader *reader, loom_table_id id, const loom_record_sink *sink,
                       GError **error) {
     const loom_table *table = loom_table_of(id);
+    if (table->optional && H5Lexists(reader->file, table->name, H5P_DEFAULT) == 0)
+        return true;
     g_auto(loom_hid) dataset = H5Dopen2(reader->file, table->name, H5P_DEFAULT);
     g_auto(loom_hid) from = H5Dget_space(dataset);
     g_auto(loom_hid) type = loom_hdf5_row_type(table);

@@ -50,9 +50,13 @@ static void take_flow(loom_summary *summary, const loom_flow_row *flow) {
     summary->retransmits += flow->retransmits;
     summary->timeouts += flow->timeouts;
     summary->timeout_wait += (double)flow->timeout_wait_ps;
+    summary->warm_up += flow->warm_up;
+    summary->completed += flow->completed;
     if (!flow->completed)
         return;
     g_array_index(summary->jobs, loom_job_tally, flow->job).bytes += flow->size_bytes;
+    if (flow->warm_up)
+        return;
     loom_distribution_add(&summary->fct, (double)flow->fct_ps);
     loom_distribution_add(&summary->slowdown, flow->slowdown);
 }
@@ -69,6 +73,8 @@ static void take_port(loom_summary *summary, const loom_port_row *port) {
     total->link_drops += port->link_drops;
     total->buffer_drops += port->buffer_drops;
     total->headroom_drops += port->headroom_drops;
+    total->watchdog_storms += port->watchdog_storms;
+    total->watchdog_drops += port->watchdog_drops;
 }
 
 void loom_summary_take(loom_summary *summary, loom_table_id table, const void *row) {

@@ -38,7 +38,7 @@ typedef struct {
     loom_outcome outcome;
     uint64_t digest;
     GArray *nodes, *ports, *jobs; /* of loom_node_row, loom_port_row, loom_job_tally */
-    int64_t flows, retransmits, timeouts;
+    int64_t flows, completed, warm_up, retransmits, timeouts;
     double timeout_wait; /* picoseconds, summed over queue pairs */
     loom_distribution fct, slowdown;
     loom_port_row total; /* sums over all ports, but the largest max_queue_bytes */
@@ -54,7 +54,7 @@ const char *loom_status_name(loom_status status);
 loom_job_result loom_job_result_of(const loom_job_tally *job);
 
 static inline int64_t loom_port_drops(const loom_port_row *port) {
-    return port->link_drops + port->buffer_drops + port->headroom_drops;
+    return port->link_drops + port->buffer_drops + port->headroom_drops + port->watchdog_drops;
 }
 
 /* summary_text.c and summary_json.c. `file` is the saved result's name, or NULL. */

@@ -53,7 +53,8 @@ static json_t *describe_job(const loom_job_tally *job) {
 static json_t *describe_flows(loom_summary *summary) {
     json_t *object = json_object();
     put_count(object, "count", summary->flows);
-    put_count(object, "completed", (int64_t)summary->fct.count);
+    put_count(object, "completed", summary->completed);
+    put_count(object, "warm_up", summary->warm_up);
     put_count(object, "bytes", summary->total.delivered_bytes);
     json_object_set_new(object, "fct_s", describe_distribution(&summary->fct, SECOND));
     json_object_set_new(object, "slowdown", describe_distribution(&summary->slowdown, 1));
@@ -68,12 +69,14 @@ static json_t *describe_network(const loom_summary *summary) {
     put_count(object, "link_drops", total->link_drops);
     put_count(object, "buffer_drops", total->buffer_drops);
     put_count(object, "headroom_drops", total->headroom_drops);
+    put_count(object, "watchdog_drops", total->watchdog_drops);
     put_count(object, "retransmits", summary->retransmits);
     put_count(object, "timeouts", summary->timeouts);
     json_object_set_new(object, "timeout_wait_s", number(summary->timeout_wait / SECOND));
     put_count(object, "ecn_marks", total->ecn_marks);
     put_count(object, "cnps", total->cnps_sent);
     put_count(object, "pfc_pauses", total->pauses_sent);
+    put_count(object, "watchdog_storms", total->watchdog_storms);
     put_count(object, "max_queue_bytes", total->max_queue_bytes);
     return object;
 }

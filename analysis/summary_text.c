@@ -49,8 +49,11 @@ static void describe_job(GString *out, const loom_job_tally *job) {
 
 static void describe_messages(GString *out, loom_summary *summary) {
     loom_distribution *fct = &summary->fct, *slowdown = &summary->slowdown;
-    g_string_append_printf(out, "\nMessages: %s of %s completed, %s delivered\n", COUNT(fct->count),
-                           COUNT(summary->flows), SIZE(summary->total.delivered_bytes));
+    g_string_append_printf(out, "\nMessages: %s of %s completed, %s delivered\n",
+                           COUNT(summary->completed), COUNT(summary->flows),
+                           SIZE(summary->total.delivered_bytes));
+    if (summary->warm_up)
+        line(out, "warm-up", "%s of them, left out of the times below", COUNT(summary->warm_up));
     if (fct->count == 0)
         return;
     line(out, "completion time", "p50 %s, p99 %s, p99.9 %s, max %s",
@@ -76,7 +79,11 @@ static double queue_length(const loom_port_row *port) {
 }
 
 static double drop_count(const loom_port_row *port) {
-    return (double)loom_port_drops(port);
+    return (double)(loom_port_drops(port) - port->watchdog_drops);
+}
+
+static double storm_count(const loom_port_row *port) {
+    return (double)port->watchdog_storms;
 }
 
 /* Fills `top` with the ports that score highest, above 0, and returns their number. */
@@ -105,16 +112,20 @@ static void describe_drops(GString *out, const loom_summary *summary) {
     const loom_port_row *total = &summary->total, *top[MOST_PLACES];
     size_t places = rank_ports(summary, drop_count, top);
     if (places == 0) {
-        line(out, "drops", "none");
+        line(out, "drops", total->watchdog_drops ? "none but the watchdog's" : "none");
         return;
     }
     line(out, "drops", "%s packet%s: %s lost on links, %s at full queues, %s out of PFC headroom",
-         COUNT(loom_port_drops(total)), plural(loom_port_drops(total)), COUNT(total->link_drops),
+         COUNT(drop_count(total)), plural((int64_t)drop_count(total)), COUNT(total->link_drops),
          COUNT(total->buffer_drops), COUNT(total->headroom_drops));
     for (size_t i = 0; i < places; i++) {
         if (top[i]->link_drops)
             line(out, "", "%s on the link %s->%s", COUNT(top[i]->link_drops), ENDS(top[i]));
-        if (top[i]->buffer_drops)
+        if (top[i]->buffer_drops &&
+            g_str_equal(g_array_index(summary->nodes, loom_node_row, top[i]->node).tier, "host"))
+            line(out, "", "%s in the NIC of %s, waiting for PCIe", COUNT(top[i]->buffer_drops),
+                 node_name(summary, top[i]->node));
+        else if (top[i]->buffer_drops)
             line(out, "", "%s at the queue %s->%s", COUNT(top[i]->buffer_drops), ENDS(top[i]));
         if (top[i]->headroom_drops)
             line(out, "", "%s out of headroom at %s, coming from %s", COUNT(top[i]->headroom_drops),
@@ -132,6 +143,10 @@ static void describe_network(GString *out, const loom_summary *summary) {
              COUNT(total->pauses_sent), ENDS(top[0]), TIME(top[0]->paused_ps));
     else
         line(out, "PFC", "%s pause frames", COUNT(total->pauses_sent));
+    if (rank_ports(summary, storm_count, top))
+        line(out, "watchdog", "%s storm%s, most at %s->%s; %s packets dropped",
+             COUNT(total->watchdog_storms), plural(total->watchdog_storms), ENDS(top[0]),
+             COUNT(total->watchdog_drops));
     describe_drops(out, summary);
     line(out, "recovery", "%s packets sent again; %s timeout%s, %s lost to them%s",
          COUNT(summary->retransmits), COUNT(summary->timeouts), plural(summary->timeouts),

@@ -10,7 +10,8 @@ typedef struct {
     int (*run)(char **arguments, GError **error);
 } loom_command;
 
-extern const loom_command loom_run_command, loom_params_command, loom_export_command;
+extern const loom_command loom_run_command, loom_params_command, loom_export_command,
+    loom_validate_command;
 
 /* Returns the operands, of which there must be `least` to `most`; or NULL. */
 GStrv loom_parse_options(const loom_command *command, char **arguments, const GOptionEntry *options,

@@ -1,8 +1,8 @@
 #include "analysis/csv_export.h"
 #include "analysis/draft.h"
+#include "analysis/ns3_export.h"
 #include "app/command.h"
 
-#include <glib/gstdio.h>
 #include <string.h>
 
 static bool find_table(const char *name, loom_table_id *table, GError **error) {
@@ -15,19 +15,11 @@ static bool find_table(const char *name, loom_table_id *table, GError **error) {
     return loom_fail(error, LOOM_ERROR_INPUT, "--table %s: expected one of %s", name, names->str);
 }
 
-static bool export_to_file(loom_reader *reader, loom_table_id table, const char *path,
-                           GError **error) {
-    g_autofree char *draft = loom_draft_begin(path, error);
-    if (!draft)
-        return false;
-    FILE *out = g_fopen(draft, "w");
-    bool read = !out || loom_export_csv(reader, table, out, error);
-    bool written = out && !ferror(out);
-    written &= out && fclose(out) == 0;
-    if (read && (written || loom_fail_to_write(error, path)))
-        return loom_draft_publish(draft, path, error);
-    loom_draft_discard(draft);
-    return false;
+static bool export_ns3(loom_reader *reader, loom_table_id table, FILE *out, GError **error) {
+    g_autoptr(loom_ns3_export) export = loom_ns3_export_new(out);
+    const loom_record_sink sink = {loom_ns3_export_take, export};
+    return loom_reader_rows(reader, LOOM_TABLE_NODES, &sink, error) &&
+           loom_reader_rows(reader, table, &sink, error);
 }
 
 static int run(char **arguments, GError **error) {
@@ -44,21 +36,27 @@ static int run(char **arguments, GError **error) {
     if (!operands || !find_table(name ? name : "flows", &table, error) ||
         !loom_check_output(output, false, error))
         return 0;
-    if (format && g_ascii_strcasecmp(format, "csv") != 0)
-        return loom_fail(error, LOOM_ERROR_INPUT, "--format %s: expected csv", format);
+    bool ns3 = format && g_ascii_strcasecmp(format, "ns3-fct") == 0;
+    if (format && !ns3 && g_ascii_strcasecmp(format, "csv") != 0)
+        return loom_fail(error, LOOM_ERROR_INPUT, "--format %s: expected csv or ns3-fct", format);
+    if (ns3 && table != LOOM_TABLE_FLOWS)
+        return loom_fail(error, LOOM_ERROR_INPUT, "--table %s: ns3-fct holds only flows", name);
     g_autoptr(loom_reader) reader = loom_reader_open(operands[0], error);
-    if (reader && output)
-        export_to_file(reader, table, output, error);
-    else if (reader)
-        loom_export_csv(reader, table, stdout, error);
+    g_autoptr(loom_text_draft) draft =
+        reader && output ? loom_text_draft_begin(output, error) : NULL;
+    if (!*error &&
+        (ns3 ? export_ns3 : loom_export_csv)(reader, table, draft ? draft->out : stdout, error) &&
+        draft)
+        loom_text_draft_publish(draft, error);
     return 0;
 }
 
 const loom_command loom_export_command = {
-    "export", "Write a table of a result file as CSV",
-    "Usage: loomsim export RESULT.h5 [--format csv] [--table NAME] [-o FILE]\n"
+    "export", "Write a table of a result file as text",
+    "Usage: loomsim export RESULT.h5 [--format csv|ns3-fct] [--table NAME] [-o FILE]\n"
     "\n"
+    "  --format NAME  csv (the default), or ns3-fct: flows in the ns-3 HPCC simulator's columns\n"
     "  --table NAME   flows (the default), operations, steps, ports, nodes, links, jobs,\n"
-    "                 series/ports or series/flows\n"
+    "                 series/ports, series/flows or series/cc\n"
     "  -o FILE        Write there, not to standard output\n",
     run};

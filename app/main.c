@@ -7,7 +7,7 @@
 #include <string.h>
 
 static const loom_command *const commands[] = {&loom_run_command, &loom_params_command,
-                                               &loom_export_command};
+                                               &loom_export_command, &loom_validate_command};
 
 static void print_usage(FILE *out) {
     fputs("loomsim simulates AI training fabrics, packet by packet.\n\n", out);
@@ -48,6 +48,7 @@ int main(int count, char **arguments) {
         print_usage(stderr);
         return LOOM_ERROR_INPUT;
     }
+    g_set_prgname(arguments[0]);
     signal(SIGXFSZ, SIG_IGN); /* a size limit then shows as a failed write */
     g_autoptr(GError) error = NULL;
     int status = dispatch(arguments + 1, &error);

@@ -15,10 +15,15 @@ static char *describe_values(const loom_key *key) {
         g_autoptr(GPtrArray) choices = loom_param_choices(param);
         return loom_join_names(choices);
     }
+    if (param->choices) {
+        g_autofree char *names = g_strjoinv(", ", (char **)param->choices);
+        return g_strconcat(names, ", or a path", NULL);
+    }
     static const char *const others[] = {[LOOM_PARAM_FLAG] = "true, false",
                                          [LOOM_PARAM_TEXT] = "text",
                                          [LOOM_PARAM_PATH] = "path",
                                          [LOOM_PARAM_TEXTS] = "text or a list",
+                                         [LOOM_PARAM_PATHS] = "path or a list",
                                          [LOOM_PARAM_GROUPS] = "a group or a list of groups"};
     if (!param->min)
         return g_strdup(others[param->type]);
@@ -101,14 +106,21 @@ static guint print_keys(const loom_schema *schema, const char *text, bool anywhe
 
 static int run(char **arguments, GError **error) {
     gboolean markdown = FALSE;
-    const GOptionEntry options[] = {{"markdown", 0, 0, G_OPTION_ARG_NONE, &markdown, NULL, NULL},
-                                    {0}};
+    g_auto(GStrv) plugins = NULL;
+    const GOptionEntry options[] = {
+        {"markdown", 0, 0, G_OPTION_ARG_NONE, &markdown, NULL, NULL},
+        {"plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &plugins, NULL, NULL},
+        {0}};
     g_auto(GStrv) operands =
         loom_parse_options(&loom_params_command, arguments, options, 0, 1, error);
     if (!operands)
         return 0;
     const char *prefix = operands[0] ? operands[0] : "";
-    g_autoptr(loom_schema) schema = loom_full_schema();
+    g_autoptr(loom_catalog) catalog = loom_catalog_new();
+    for (char **path = plugins; path && *path; path++)
+        if (!loom_catalog_load(catalog, *path, error))
+            return 0;
+    g_autoptr(loom_schema) schema = loom_full_schema(catalog);
     if (markdown)
         puts("# Parameters\n\nMade from the program's own tables by `loomsim params --markdown`. "
              "[Scenarios](scenarios.md) explains units and syntax.");
@@ -128,9 +140,10 @@ static int run(char **arguments, GError **error) {
 
 const loom_command loom_params_command = {
     "params", "List the settings, with their defaults and units",
-    "Usage: loomsim params [PREFIX] [--markdown]\n"
+    "Usage: loomsim params [PREFIX] [--plugin FILE]... [--markdown]\n"
     "\n"
     "Lists the keys that start with PREFIX, such as nic or switch.pfc.\n"
     "\n"
-    "  --markdown   Print them as the reference page\n",
+    "  --plugin FILE   Add the keys of a plug-in\n"
+    "  --markdown      Print them as the reference page\n",
     run};

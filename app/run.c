@@ -1,3 +1,5 @@
+#include "analysis/draft.h"
+#include "analysis/ns3_export.h"
 #include "analysis/reader.h"
 #include "analysis/writer.h"
 #include "app/command.h"
@@ -7,6 +9,7 @@
 #include "scenario/syntax.h"
 #include "sim/crew.h"
 
+#include <glib/gstdio.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -50,13 +53,16 @@ static void catch_interruptions(void) {
 
 typedef struct {
     loom_summary *summary;
-    loom_writer *writer; /* or NULL */
+    loom_writer *writer;  /* or NULL */
+    loom_ns3_export *fct; /* or NULL */
     const loom_record_config *wanted;
 } destination;
 
 static void take_row(void *context, loom_table_id table, const void *row) {
     const destination *to = context;
     loom_summary_take(to->summary, table, row);
+    if (to->fct)
+        loom_ns3_export_take(to->fct, table, row);
     if (to->writer && (table != LOOM_TABLE_FLOWS || to->wanted->flow_table) &&
         (table != LOOM_TABLE_OPERATIONS || to->wanted->operation_table))
         loom_writer_take(to->writer, table, row);
@@ -83,7 +89,7 @@ static char *read_saved(const char *path, const char *name, GError **error) {
     return reader ? loom_reader_text(reader, name, error) : NULL;
 }
 
-static loom_scenario *load(const loom_schema *schema, const char *path, const run_flags *flags,
+static loom_scenario *load(const loom_catalog *catalog, const char *path, const run_flags *flags,
                            GError **error) {
     bool saved = loom_is_hdf5_file(path);
     for (char **assignment = flags->assignments; saved && assignment && *assignment; assignment++)
@@ -95,6 +101,7 @@ static loom_scenario *load(const loom_schema *schema, const char *path, const ru
         }
     g_autofree char *text =
         saved ? read_saved(path, "scenario", error) : loom_read_text(path, error);
+    g_autoptr(loom_schema) schema = loom_full_schema(catalog);
     loom_scenario *scenario =
         text
             ? loom_scenario_load(schema, text, path, (const char *const *)flags->assignments, error)
@@ -148,11 +155,24 @@ static char *final_name(const char *output, loom_status status) {
     return name;
 }
 
-static int report(const loom_simulation *simulation, const destination *to, const run_flags *flags,
-                  GError **error) {
+/* The file that is there may be ns-3's own, from hours of work, so the first is kept. */
+static bool publish_fct(loom_text_draft *fct, GError **error) {
+    g_autofree char *original = g_strconcat(fct->path, ".orig", NULL);
+    if (!g_file_test(original, G_FILE_TEST_EXISTS) && g_rename(fct->path, original) == 0)
+        fprintf(stderr, "loomsim: the earlier %s is kept as %s\n", fct->path, original);
+    if (!loom_text_draft_publish(fct, error))
+        return false;
+    fprintf(stderr, "loomsim: completion times are in %s\n", fct->path);
+    return true;
+}
+
+static int report(const loom_simulation *simulation, const destination *to, loom_text_draft *fct,
+                  const run_flags *flags, GError **error) {
     loom_status status = simulation->outcome.status;
     g_autofree char *file = final_name(flags->output, status);
     bool saved = to->writer && loom_writer_finish(to->writer, to->summary, file, error);
+    if (fct && !*error && status != LOOM_INTERRUPTED)
+        publish_fct(fct, error);
     g_autofree char *text =
         (flags->json ? loom_summary_json : loom_summary_text)(to->summary, saved ? file : NULL);
     fputs(text, stdout);
@@ -171,10 +191,15 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
                                                : MIN(cores, MOST_THREADS_UNASKED),
                                 .force_threads = flags->force_threads,
                                 .verify = flags->verify};
-    g_autoptr(loom_schema) schema = loom_full_schema();
-    g_autoptr(loom_scenario) scenario = load(schema, path, flags, error);
+    g_autoptr(loom_catalog) catalog = loom_catalog_new();
+    g_autoptr(loom_scenario) scenario = load(catalog, path, flags, error);
+    if (!scenario || !loom_catalog_load_listed(catalog, scenario->root, error))
+        return 0;
+    g_autoptr(loom_schema) schema = loom_full_schema(catalog);
     g_autoptr(loom_simulation) simulation =
-        scenario ? loom_simulation_new(scenario, options, error) : NULL;
+        loom_scenario_check(scenario, schema, error)
+            ? loom_simulation_new(scenario, catalog, options, error)
+            : NULL;
     if (!simulation)
         return 0;
     print_warnings(scenario, flags);
@@ -184,14 +209,17 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
     g_autoptr(loom_writer) writer =
         flags->output ? loom_writer_open(flags->output, resolved, error) : NULL;
     g_autoptr(loom_summary) summary = loom_summary_new();
-    destination to = {summary, writer, &simulation->probes->config};
+    g_autoptr(loom_text_draft) fct =
+        scenario->fct_path && !*error ? loom_text_draft_begin(scenario->fct_path, error) : NULL;
+    g_autoptr(loom_ns3_export) export = fct ? loom_ns3_export_new(fct->out) : NULL;
+    destination to = {summary, writer, export, &simulation->probes->config};
     if (*error || !simulate(simulation, &to, error))
         return 0;
     summary->outcome = simulation->outcome;
     summary->outcome.wall_seconds = (double)(g_get_monotonic_time() - started) / G_USEC_PER_SEC;
     if (scenario->saved_source)
         warn_if_not_repeated(path, summary, flags);
-    return report(simulation, &to, flags, error);
+    return report(simulation, &to, fct, flags, error);
 }
 
 static int run(char **arguments, GError **error) {
@@ -218,7 +246,8 @@ const loom_command loom_run_command = {
     "Usage: loomsim run SCENARIO [--set KEY=VALUE]... [-o RESULT.h5] [--json] [--threads N] "
     "[--verify]\n"
     "\n"
-    "SCENARIO is a scenario file, or a result file whose run is to be repeated.\n"
+    "SCENARIO is a scenario file, a result file whose run is to be repeated, or a config file of\n"
+    "the ns-3 HPCC simulator.\n"
     "\n"
     "  --set KEY=VALUE   Change a setting; see `loomsim params`\n"
     "  -o RESULT.h5      Save the results\n"

@@ -1,6 +1,7 @@
 #include "app/simulation.h"
 
 #include "topologies/overrides.h"
+#include "topologies/static_routes.h"
 #include "workloads/job.h"
 
 #define LOOM_CONFIG loom_run_config
@@ -20,26 +21,28 @@ static const loom_param params[] = {
              "flows takes two."},
     {0}};
 
-loom_schema *loom_full_schema(void) {
+loom_schema *loom_full_schema(const loom_catalog *catalog) {
     loom_schema *schema = loom_schema_new();
     loom_schema_add(schema, "", params);
     loom_scenario_declare(schema);
+    loom_schema_add(schema, "", loom_plugin_params);
     loom_topology_declare(schema);
-    loom_fabric_declare(schema);
+    loom_fabric_declare(schema, catalog);
     loom_workload_declare(schema);
     loom_probes_declare(schema);
     return schema;
 }
 
-static bool assemble(loom_simulation *self, loom_scenario *scenario, GError **error) {
+static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_catalog *catalog,
+                     GError **error) {
     if (!loom_read(scenario->root, params, &self->config, error))
         return false;
     uint64_t seed = (uint64_t)self->config.seed;
-    self->graph = loom_topology_build(scenario->root, error);
+    self->graph = loom_topology_build(scenario, error);
     self->overrides = self->graph ? loom_overrides_apply(scenario->root, self->graph, error) : NULL;
-    if (!self->overrides)
+    self->routes = self->overrides ? loom_routes_build(scenario->root, self->graph, error) : NULL;
+    if (!self->routes)
         return false;
-    self->routes = loom_routes_new(self->graph);
     self->jobs = loom_workload_build(scenario, self->graph, self->routes, seed, error);
     if (!self->jobs)
         return false;
@@ -48,11 +51,13 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, GError **er
                              .graph = self->graph,
                              .routes = self->routes,
                              .overrides = self->overrides,
+                             .catalog = catalog,
                              .seed = seed,
                              .job_count = self->jobs->len,
                              .eager_timers = self->options.verify};
     for (guint i = 0; i < self->jobs->len; i++) {
         const loom_job *job = self->jobs->pdata[i];
+        plan.dscp_values |= job->dscp_values;
         plan.has_connections |= job->program != NULL;
         self->planned_bytes += job->planned_bytes * (double)job->steps;
     }
@@ -61,11 +66,11 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, GError **er
     return self->probes != NULL;
 }
 
-loom_simulation *loom_simulation_new(loom_scenario *scenario, loom_run_options options,
-                                     GError **error) {
+loom_simulation *loom_simulation_new(loom_scenario *scenario, const loom_catalog *catalog,
+                                     loom_run_options options, GError **error) {
     g_autoptr(loom_simulation) self = g_new0(loom_simulation, 1);
     self->options = options;
-    if (!assemble(self, scenario, error))
+    if (!assemble(self, scenario, catalog, error))
         return NULL;
     loom_scenario_warn_of_unused(scenario);
     return g_steal_pointer(&self);
@@ -97,6 +102,7 @@ void loom_simulation_start(loom_simulation *self, const loom_record_sink *sink) 
                                  .node_count = self->fabric->node_count,
                                  .lookahead = loom_fabric_lookahead(self->fabric),
                                  .notice_delay = self->config.notice_delay,
+                                 .rider_bytes = self->fabric->rider_bytes,
                                  .threads = self->options.threads,
                                  .force_threads = self->options.force_threads};
     self->kernel =
@@ -111,13 +117,27 @@ static bool is_out_of_time(const loom_simulation *self) {
     return self->kernel->now == LOOM_HORIZON && self->config.stop_time == LOOM_AUTO;
 }
 
+static loom_fabric_state survey(const loom_simulation *self) {
+    return loom_fabric_survey(self->fabric, self->kernel->now - self->config.stall_time / 2);
+}
+
+static bool is_deadlocked(const loom_simulation *self) {
+    unsigned traffic_class;
+    g_autoptr(GPtrArray) cycle =
+        loom_fabric_find_deadlock(self->fabric, self->kernel->now, &traffic_class);
+    return cycle != NULL;
+}
+
 /* The times of these checks follow from the models' state alone, so both kernels end alike. */
 static void check_for_end(loom_simulation *self) {
     loom_time now = self->kernel->now;
-    loom_fabric_state state = loom_fabric_survey(self->fabric);
-    self->next_check = MIN(state.busy_until + self->config.stall_time, last_instant(self));
-    bool stuck = state.busy_until + self->config.stall_time <= now ||
-                 (!state.has_messages && state.busy_until < now);
+    loom_fabric_state state = survey(self);
+    loom_time watchdog_time = state.paused ? self->fabric->watchdog_time : 0;
+    loom_time patience = state.busy_until + watchdog_time + self->config.stall_time;
+    self->next_check = MIN(patience, last_instant(self));
+    bool stuck =
+        patience <= now || (!state.has_messages && state.busy_until < now) ||
+        (now == last_instant(self) && state.paused && !watchdog_time && is_deadlocked(self));
     self->ended = state.finished || stuck || now == last_instant(self);
     if (state.finished)
         self->outcome = (loom_outcome){.status = LOOM_COMPLETED, .sim_time = state.busy_until};
@@ -166,13 +186,16 @@ char *loom_simulation_explain(const loom_simulation *self) {
             FALSE);
     if (self->outcome.status == LOOM_FAILED)
         g_string_append(text, "the job failed:");
+    else if (survey(self).busy_until + self->config.stall_time > self->kernel->now &&
+             is_deadlocked(self))
+        g_string_append(text, "the run had stalled by its stop_time:");
     else
         g_string_printf(text, "the run stalled, with no progress after %s:",
-                        loom_show_time((double)loom_fabric_survey(self->fabric).busy_until).text);
+                        loom_show_time((double)survey(self).busy_until).text);
     g_autoptr(GPtrArray) lines = loom_fabric_explain(self->fabric, self->kernel->now);
     for (guint i = 0; i < lines->len; i++)
         g_string_append_printf(text, "\n  %s", (char *)lines->pdata[i]);
-    if (self->outcome.status == LOOM_STALLED && loom_fabric_survey(self->fabric).has_messages)
+    if (self->outcome.status == LOOM_STALLED && survey(self).has_messages && !is_deadlocked(self))
         g_string_append(text, "\n  If these flows are only very slow, raise stall_time.");
     return g_string_free(text, FALSE);
 }

@@ -34,11 +34,11 @@ typedef struct {
 } loom_simulation;
 
 /* Every key of a scenario. */
-loom_schema *loom_full_schema(void);
+loom_schema *loom_full_schema(const loom_catalog *catalog);
 
-/* The scenario must outlive it. */
-loom_simulation *loom_simulation_new(loom_scenario *scenario, loom_run_options options,
-                                     GError **error);
+/* The scenario and the catalog must outlive it. */
+loom_simulation *loom_simulation_new(loom_scenario *scenario, const loom_catalog *catalog,
+                                     loom_run_options options, GError **error);
 void loom_simulation_free(loom_simulation *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_simulation, loom_simulation_free)
 

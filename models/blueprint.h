@@ -8,7 +8,10 @@ typedef struct {
     const loom_graph *graph;
     const loom_routes *routes;
     const loom_latency *latencies; /* by node */
-    int64_t largest_frame;         /* wire bytes */
+    const int64_t *pcie_rates;     /* by host; 0 if there is no limit */
+    loom_wire wire;
+    loom_time longest_rtt;
+    int64_t largest_frame; /* wire bytes */
     uint64_t seed;
     bool eager_timers;
 } loom_blueprint;
@@ -21,5 +24,17 @@ static inline loom_port_plan loom_blueprint_port(const loom_blueprint *blueprint
                             .index = (uint16_t)port,
                             .peer_latency = blueprint->latencies[edge->peer],
                             .classes = classes,
+                            .wire = &blueprint->wire,
                             .seed = blueprint->seed};
+}
+
+/* All that can still arrive once a packet has crossed the threshold: that packet; a frame that the
+ * pause waits behind; one that the peer has begun; the pause; and the wire's worth of bytes for the
+ * round trip, the peer's response and this node's pipeline. */
+static inline int64_t loom_needed_headroom(const loom_blueprint *blueprint, uint32_t node,
+                                           const loom_edge *edge) {
+    loom_time loop = 2 * edge->cable.delay + blueprint->latencies[edge->peer].pfc +
+                     blueprint->latencies[node].packet;
+    return 3 * blueprint->largest_frame + blueprint->wire.pfc +
+           (int64_t)((__int128_t)loop * edge->cable.rate / LOOM_BYTE_AT_1BPS);
 }

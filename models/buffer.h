@@ -18,8 +18,7 @@ typedef struct {
     int64_t reserve;
     double alpha; /* the threshold is alpha × the pool's free bytes + the buffer's fixed share */
     int64_t headroom, xon_offset;
-    loom_time refresh_at;
-    bool pausing, refresh_pending;
+    bool pausing;
 } loom_account;
 
 typedef struct {

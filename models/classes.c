@@ -11,7 +11,8 @@ typedef struct {
 
 #define LOOM_CONFIG class_config
 const loom_param loom_class_params[] = {
-    {LOOM_KEY(name), .type = LOOM_PARAM_TEXT, .fallback = "", .help = "A name for --set to use."},
+    {LOOM_KEY(name), .type = LOOM_PARAM_TEXT, .fallback = "",
+     .help = "A name for --set and overrides to use."},
     {LOOM_KEY(dscp), .type = LOOM_PARAM_NUMBERS, LOOM_RANGE(COUNT, "0", "63"), .fallback = "",
      .help = "DSCP values of this class. Those that no class lists go to the first."},
     {LOOM_KEY(lossless), .type = LOOM_PARAM_FLAG, .fallback = "true",
@@ -49,6 +50,7 @@ bool loom_classes_read(loom_setting *list, bool pfc_enabled, loom_classes *class
         if (!loom_read(entry, loom_class_params, &config, error) ||
             !claim_dscp(classes, &claimed, entry, config.dscp, error))
             return false;
+        classes->names[classes->count] = config.name;
         classes->lossless |= (uint8_t)((config.lossless && pfc_enabled) << classes->count);
         classes->strict |= (uint8_t)(config.strict << classes->count);
         classes->quantum[classes->count] = config.weight * LEAST_QUANTUM;
@@ -59,4 +61,20 @@ bool loom_classes_read(loom_setting *list, bool pfc_enabled, loom_classes *class
     for (guint i = 0; i < count; i++)
         classes->quantum[i] /= least_weight;
     return true;
+}
+
+int loom_class_named(const loom_classes *classes, const char *name) {
+    for (int c = 0; c < classes->count; c++)
+        if (g_strcmp0(classes->names[c], name) == 0)
+            return c;
+    int place = g_ascii_digit_value(name[0]);
+    return place >= 0 && place < classes->count && !name[1] ? place : -1;
+}
+
+char *loom_classes_describe(const loom_classes *classes) {
+    GString *text = g_string_new(NULL);
+    for (int c = 0; c < classes->count; c++)
+        g_string_append_printf(text, "%s%s", c ? ", " : "",
+                               classes->names[c] ? classes->names[c] : loom_show_count(c).text);
+    return g_string_free(text, FALSE);
 }

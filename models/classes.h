@@ -10,9 +10,15 @@ typedef struct {
     uint8_t lossless, strict; /* masks */
     bool contested;           /* two or more classes share by weight */
     uint8_t of_dscp[LOOM_DSCP_VALUES];
-    int64_t quantum[LOOM_MOST_CLASSES]; /* bytes a round */
+    int64_t quantum[LOOM_MOST_CLASSES];   /* bytes a round */
+    const char *names[LOOM_MOST_CLASSES]; /* or NULL */
 } loom_classes;
 
 extern const loom_param loom_class_params[];
 
 bool loom_classes_read(loom_setting *list, bool pfc_enabled, loom_classes *classes, GError **error);
+
+/* The class with this name, or this place counting from 0; or -1. */
+int loom_class_named(const loom_classes *classes, const char *name);
+/* For messages: "rdma, control". */
+char *loom_classes_describe(const loom_classes *classes);

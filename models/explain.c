@@ -4,57 +4,54 @@
 
 #include <inttypes.h>
 
-enum { MOST_FLOWS = 8, MOST_WAITS = 16, MOST_PAUSES = 32 };
+enum { MOST_FLOWS = 8, MOST_WAITS = 16 };
 
 static const char *name_of(const loom_fabric *fabric, uint32_t node) {
     return loom_graph_name(fabric->blueprint.graph, node);
 }
 
-/* The port at the far end's switch that holds most of what `paused` sent it; NULL if none does. */
-static const loom_port *blocker_of(const loom_fabric *fabric, const loom_port *paused,
-                                   unsigned traffic_class) {
-    const loom_switch *next = (const loom_switch *)fabric->nodes[paused->peer];
-    const loom_port *blocker = NULL;
-    size_t most = 0;
-    for (uint32_t i = 0; i < next->port_count; i++) {
-        const loom_fifo *fifo = &next->ports[i].queues[traffic_class].packets;
-        size_t held = 0;
-        for (loom_packet *packet = fifo->head; packet; packet = loom_fifo_after(fifo, packet))
-            held += packet->port == paused->peer_port;
-        if (held > most) {
-            most = held;
-            blocker = &next->ports[i];
-        }
-    }
-    return blocker;
+static void append_port(GString *text, const loom_fabric *fabric, const loom_port *port) {
+    g_string_append_printf(text, "%s->%s", name_of(fabric, port->detail->totals.node),
+                           name_of(fabric, port->peer));
 }
 
-static void describe_pauses(GString *text, const loom_fabric *fabric, const loom_path *path,
-                            unsigned traffic_class) {
-    const loom_port *port = NULL;
-    for (uint32_t i = path->count; i-- > 0;) {
-        const loom_port *hop = loom_fabric_port(fabric, path->hops[i].node, path->hops[i].port);
-        port = hop->paused >> traffic_class & 1 ? hop : port;
-    }
+static void describe_intake(GString *text, const loom_fabric *fabric, uint32_t host,
+                            loom_time now) {
+    const loom_nic *nic = &loom_fabric_server(fabric, host)->nic;
+    g_string_append_printf(text, "the NIC of %s holds %s", name_of(fabric, host),
+                           loom_show_size((double)nic->intake.bytes).text);
+    if (now >= nic->config->freeze_start && now < nic->config->freeze_end)
+        g_string_append_printf(text, " and has been frozen since %s",
+                               loom_show_time((double)nic->config->freeze_start).text);
+}
+
+static void describe_pauses(GString *text, const loom_fabric *fabric, uint32_t src,
+                            const loom_qp *qp) {
+    unsigned traffic_class;
+    const loom_port *port = loom_fabric_first_pause(fabric, src, qp, &traffic_class);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_string_append(text, port ? "\n    pauses: " : "\n    pauses: none on its path");
-    for (int length = 0; port && length < MOST_PAUSES; length++) {
-        const loom_port_row *totals = &port->detail->totals;
-        g_string_append_printf(text, "%s%s->%s", length ? ", behind " : "",
-                               name_of(fabric, totals->node), name_of(fabric, port->peer));
+    for (; port; port = loom_fabric_blocker(fabric, port, traffic_class)) {
+        g_string_append(text, g_hash_table_size(seen) ? ", behind " : "");
+        append_port(text, fabric, port);
+        if (!g_hash_table_add(seen, (void *)port)) {
+            g_string_append(text, " again");
+            return;
+        }
         if (!(port->paused >> traffic_class & 1)) {
             g_string_append_printf(text, ", which has %s to send at %s",
                                    loom_show_size((double)port->queues[traffic_class].bytes).text,
-                                   loom_show_rate((double)totals->rate_bps).text);
+                                   loom_show_rate((double)port->detail->totals.rate_bps).text);
             return;
         }
         g_string_append(text, " is paused");
-        port = port->peer < fabric->host_count ? NULL : blocker_of(fabric, port, traffic_class);
     }
 }
 
 static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_qp *qp,
                            loom_time now) {
     uint32_t src = loom_nic_node(nic)->id;
+    loom_time timeout = qp->transport->timeout;
     GString *text = g_string_new(NULL);
     g_string_printf(text, "flow %s->%s (queue pair %u, %s) ", name_of(fabric, src),
                     name_of(fabric, qp->dst), qp->number,
@@ -62,23 +59,71 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
     if (qp->failed)
         g_string_append_printf(text,
                                "failed: retry limit reached, after %u timeouts in a row of %s",
-                               qp->retries_used, loom_show_time((double)nic->config->timeout).text);
+                               qp->retries_used, loom_show_time((double)timeout).text);
     else
-        g_string_append(text,
-                        nic->config->timeout ? "is stuck" : "is stuck, and nic.ack_timeout is 0");
+        g_string_append(text, timeout ? "is stuck" : "is stuck, and nic.ack_timeout is 0");
+    if (loom_qp_keeps_restarting(qp))
+        g_string_append_printf(text,
+                               "\n    livelock: go-back-0 has begun the message again %s times",
+                               loom_show_count((int64_t)qp->restarts).text);
 
-    loom_path path = loom_path_between(&fabric->blueprint, src, qp->dst, qp->udp_source);
+    loom_path path;
+    loom_path_find(&path, &fabric->blueprint, src, qp->dst, qp->udp_source);
     g_string_append(text, "\n    path: ");
     for (uint32_t i = 0; i < path.count; i++)
         g_string_append_printf(text, "%s->", name_of(fabric, path.hops[i].node));
-    loom_qp_catch_up(nic, qp, now - 1);
+    loom_qp_catch_up(qp, now - 1);
     g_string_append_printf(text,
                            "%s\n    sequence numbers (PSN): %" PRIu64 " acknowledged, %" PRIu64
                            " sent, %" PRIu64 " posted\n    rate: %s",
                            name_of(fabric, qp->dst), qp->window.acked, qp->window.highest,
                            qp->window.posted, loom_show_rate((double)qp->limits.rate).text);
-    describe_pauses(text, fabric, &path, qp->traffic_class);
+    describe_pauses(text, fabric, src, qp);
     return g_string_free(text, FALSE);
+}
+
+static void list_deadlock(const loom_fabric *fabric, loom_time now, GPtrArray *lines) {
+    unsigned traffic_class;
+    g_autoptr(GPtrArray) cycle = loom_fabric_find_deadlock(fabric, now, &traffic_class);
+    if (!cycle)
+        return;
+    GString *text = g_string_new(NULL);
+    g_string_printf(
+        text, "PFC deadlock in class %u: a cycle of %u paused ports, each waiting for the next",
+        traffic_class, cycle->len);
+    for (guint i = 0; i < cycle->len; i++) {
+        const loom_port *port = cycle->pdata[i];
+        g_string_append(text, "\n    ");
+        append_port(text, fabric, port);
+        g_string_append_printf(
+            text, " holds %s, paused since %s",
+            loom_show_size((double)port->queues[traffic_class].bytes).text,
+            loom_show_time((double)port->detail->pause_began[traffic_class]).text);
+    }
+    g_ptr_array_add(lines, g_string_free(text, FALSE));
+}
+
+static uint32_t count_paused_ports(const loom_fabric *fabric) {
+    uint32_t count = 0;
+    for (uint32_t node = 0; node < fabric->node_count; node++)
+        for (uint32_t i = 0; i < loom_graph_ports(fabric->blueprint.graph, node); i++)
+            count += loom_fabric_port(fabric, node, i)->paused != 0;
+    return count;
+}
+
+static void list_storms(const loom_fabric *fabric, loom_time now, GPtrArray *lines) {
+    for (uint32_t host = 0, count = 0; host < fabric->host_count && count < MOST_FLOWS; host++) {
+        const loom_nic *nic = &loom_fabric_server(fabric, host)->nic;
+        if (loom_fifo_is_empty(&nic->intake.packets))
+            continue;
+        GString *text = g_string_new(nic->port.detail->stopping ? "pause storm: " : NULL);
+        describe_intake(text, fabric, host, now);
+        if (nic->port.detail->stopping)
+            g_string_append_printf(text, "; paused ports in the fabric: %u",
+                                   count_paused_ports(fabric));
+        g_ptr_array_add(lines, g_string_free(text, FALSE));
+        count++;
+    }
 }
 
 static void list_flows(const loom_fabric *fabric, bool failed, loom_time now, GPtrArray *lines) {
@@ -96,6 +141,8 @@ static void list_flows(const loom_fabric *fabric, bool failed, loom_time now, GP
 
 GPtrArray *loom_fabric_explain(const loom_fabric *fabric, loom_time now) {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+    list_deadlock(fabric, now, lines);
+    list_storms(fabric, now, lines);
     list_flows(fabric, true, now, lines);
     list_flows(fabric, false, now, lines);
     guint most = lines->len + MOST_WAITS;

@@ -1,5 +1,7 @@
 #include "models/fabric.h"
 
+#include "models/path.h"
+
 static uint32_t port_count(const loom_fabric *fabric, uint32_t node) {
     return loom_graph_ports(fabric->blueprint.graph, node);
 }
@@ -14,7 +16,44 @@ loom_time loom_fabric_lookahead(const loom_fabric *fabric) {
     return least;
 }
 
-loom_fabric_state loom_fabric_survey(const loom_fabric *fabric) {
+static const loom_port *first_pause_on(const loom_fabric *fabric, uint32_t src, uint32_t dst,
+                                       uint16_t udp_source, unsigned traffic_class) {
+    loom_path path;
+    loom_path_find(&path, &fabric->blueprint, src, dst, udp_source);
+    for (uint32_t i = 0; i < path.count; i++) {
+        const loom_port *port = loom_fabric_port(fabric, path.hops[i].node, path.hops[i].port);
+        if (port->paused >> traffic_class & 1)
+            return port;
+    }
+    return NULL;
+}
+
+const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src, const loom_qp *qp,
+                                         unsigned *traffic_class) {
+    *traffic_class = qp->traffic_class;
+    const loom_port *port = first_pause_on(fabric, src, qp->dst, qp->udp_source, *traffic_class);
+    const loom_nic *receiver = &loom_fabric_server(fabric, qp->dst)->nic;
+    int64_t dscp = receiver->transports[qp->traffic_class]->ack_dscp;
+    if (!port && dscp != LOOM_AUTO)
+        *traffic_class = receiver->classes->of_dscp[dscp];
+    return port ? port : first_pause_on(fabric, qp->dst, src, qp->udp_source, *traffic_class);
+}
+
+static void survey_qp(const loom_fabric *fabric, uint32_t host, const loom_qp *qp,
+                      loom_time recently, loom_fabric_state *state) {
+    state->failed |= qp->failed;
+    if (!qp->oldest)
+        return;
+    unsigned traffic_class;
+    bool paused = loom_fabric_first_pause(fabric, host, qp, &traffic_class) != NULL;
+    bool livelocked = loom_qp_keeps_restarting(qp) && qp->restarted_at > recently;
+    state->has_messages = true;
+    state->paused |= paused;
+    if (qp->deadline != LOOM_NEVER && !livelocked && (!paused || fabric->watchdog_time))
+        state->busy_until = MAX(state->busy_until, qp->deadline);
+}
+
+loom_fabric_state loom_fabric_survey(const loom_fabric *fabric, loom_time recently) {
     loom_fabric_state state = {.finished = true};
     for (uint32_t host = 0; host < fabric->host_count; host++) {
         const loom_server *server = loom_fabric_server(fabric, host);
@@ -22,12 +61,8 @@ loom_fabric_state loom_fabric_survey(const loom_fabric *fabric) {
         for (uint32_t job = 0; job < server->job_count; job++)
             state.finished &= !server->clients[job] || server->clients[job]->finished;
         const loom_qp *qp;
-        TAILQ_FOREACH (qp, &server->nic.qps, listing) {
-            state.failed |= qp->failed;
-            state.has_messages |= qp->oldest != NULL;
-            if (qp->deadline != LOOM_NEVER)
-                state.busy_until = MAX(state.busy_until, qp->deadline);
-        }
+        TAILQ_FOREACH (qp, &server->nic.qps, listing)
+            survey_qp(fabric, host, qp, recently, &state);
     }
     return state;
 }
@@ -43,13 +78,15 @@ void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink
     const loom_graph *graph = fabric->blueprint.graph;
     g_autofree loom_link_row *links = g_new0(loom_link_row, graph->link_count);
     for (uint32_t node = 0; node < fabric->node_count; node++) {
-        loom_node_row row = {.node = node, .ports = port_count(fabric, node)};
+        loom_node_row row = {.node = node,
+                             .ports = port_count(fabric, node),
+                             .file_id = loom_graph_vertex(graph, node)->file_id};
         loom_copy_text(row.name, sizeof row.name, loom_graph_name(graph, node));
         loom_copy_text(row.tier, sizeof row.tier,
                        loom_tier_name(loom_graph_vertex(graph, node)->tier));
         if (node >= fabric->host_count) {
-            row.buffer_bytes = ((const loom_switch *)fabric->nodes[node])->buffer_size;
-            row.shared_pool_bytes = ((const loom_switch *)fabric->nodes[node])->buffer.pool;
+            row.buffer_bytes = loom_fabric_switch(fabric, node)->buffer_size;
+            row.shared_pool_bytes = loom_fabric_switch(fabric, node)->buffer.pool;
         }
         sink->take(sink->context, LOOM_TABLE_NODES, &row);
         for (uint32_t port = 0; port < row.ports; port++) {
@@ -108,7 +145,7 @@ bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GErro
             unacknowledged += nic->delivered_bytes - nic->acknowledged_bytes;
             continue;
         }
-        const loom_switch *self = (const loom_switch *)fabric->nodes[id];
+        const loom_switch *self = loom_fabric_switch(fabric, id);
         on_links -= self->received_bytes;
         if (self->received_bytes != sent + self->dropped_bytes + queued_wire_bytes(self))
             return loom_fail(error, LOOM_ERROR_CHECK, "bytes are not conserved in %s",
@@ -116,7 +153,7 @@ bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GErro
     }
     if (on_links != in_flight)
         return loom_fail(error, LOOM_ERROR_CHECK, "bytes are not conserved on the links");
-    if (unacknowledged < 0 || (unacknowledged > 0 && !loom_fabric_survey(fabric).has_messages))
+    if (unacknowledged < 0 || (unacknowledged > 0 && !loom_fabric_survey(fabric, 0).has_messages))
         return loom_fail(error, LOOM_ERROR_CHECK, "the bytes delivered are not those acknowledged");
     return true;
 }

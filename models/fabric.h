@@ -1,6 +1,7 @@
 /* Every node of a run. Only fabric-wide actions, between windows, look at more than one. */
 #pragma once
 
+#include "models/configs.h"
 #include "models/server.h"
 #include "models/switch.h"
 
@@ -9,7 +10,11 @@ typedef struct {
     loom_node **nodes; /* as the graph numbers them */
     uint32_t node_count, host_count;
     loom_latency *latencies;
-    GHashTable *configs; /* one for each distinct stack of settings */
+    int64_t *pcie_rates;
+    loom_configs configs;
+    size_t rider_bytes;
+    loom_time
+        watchdog_time; /* the longest that a watchdog takes to break a storm; 0 if none does */
 } loom_fabric;
 
 /* These must outlive the fabric. */
@@ -18,24 +23,33 @@ typedef struct {
     const loom_graph *graph;
     const loom_routes *routes;
     const GArray *overrides;
+    const loom_catalog *catalog;
     uint64_t seed;
+    uint64_t dscp_values; /* a bit for each that some job's data has */
     uint32_t job_count;
     bool has_connections; /* some job keeps queue pairs from message to message */
     bool eager_timers;
 } loom_fabric_plan;
 
 /* fabric_setup.c */
-void loom_fabric_declare(loom_schema *schema);
+void loom_fabric_declare(loom_schema *schema, const loom_catalog *catalog);
 loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error);
 void loom_fabric_free(loom_fabric *fabric);
+
+/* idle_settings.c */
+void loom_fabric_mark_idle_settings(const loom_fabric *fabric, const loom_fabric_plan *plan);
 
 static inline loom_server *loom_fabric_server(const loom_fabric *fabric, uint32_t host) {
     return (loom_server *)fabric->nodes[host];
 }
 
+static inline loom_switch *loom_fabric_switch(const loom_fabric *fabric, uint32_t node) {
+    return (loom_switch *)fabric->nodes[node];
+}
+
 static inline loom_port *loom_fabric_port(const loom_fabric *fabric, uint32_t node, uint32_t port) {
     return node < fabric->host_count ? &loom_fabric_server(fabric, node)->nic.port
-                                     : &((loom_switch *)fabric->nodes[node])->ports[port];
+                                     : &loom_fabric_switch(fabric, node)->ports[port];
 }
 
 /* fabric.c */
@@ -48,9 +62,16 @@ typedef struct {
     bool failed;          /* some queue pair */
     bool has_messages;    /* that are not yet acknowledged */
     loom_time busy_until; /* the latest progress, or pending compute, start or retry */
+    bool paused;          /* some message's path */
 } loom_fabric_state;
 
-loom_fabric_state loom_fabric_survey(const loom_fabric *fabric);
+/* A retry does not count as pending behind a pause, or for a message that began again after
+ * `recently`. */
+loom_fabric_state loom_fabric_survey(const loom_fabric *fabric, loom_time recently);
+/* The first port on the queue pair's way out, or else on its ACKs' way back, that is paused; or
+ * NULL. */
+const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src, const loom_qp *qp,
+                                         unsigned *traffic_class);
 int64_t loom_fabric_delivered_bytes(const loom_fabric *fabric);
 
 void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink *sink);
@@ -59,6 +80,15 @@ void loom_fabric_record_totals(loom_fabric *fabric, loom_time now);
 
 /* Checks that no byte appeared or vanished. */
 bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GError **error);
+
+/* deadlock.c */
+
+/* The port at the far end's switch that holds most of what `paused` sent it; NULL if none does. */
+const loom_port *loom_fabric_blocker(const loom_fabric *fabric, const loom_port *paused,
+                                     unsigned traffic_class);
+/* Ports that each wait for the next, and the last for the first; or NULL. */
+GPtrArray *loom_fabric_find_deadlock(const loom_fabric *fabric, loom_time now,
+                                     unsigned *traffic_class);
 
 /* explain.c: lines that say who waits for what, and which queue pairs failed. */
 GPtrArray *loom_fabric_explain(const loom_fabric *fabric, loom_time now);

@@ -1,6 +1,6 @@
-/* Gives each node its settings, from the most general to the most particular, and builds it. */
+/* Builds every node. */
 #include "models/fabric.h"
-#include "topologies/overrides.h"
+#include "models/path.h"
 
 #include <string.h>
 
@@ -14,69 +14,27 @@ static const loom_param routing_params[] = {
      .fallback = "ecmp", .help = "How a switch chooses among shortest paths."},
     {0}};
 
-void loom_fabric_declare(loom_schema *schema) {
-    loom_schema_add(schema, "switch", loom_switch_params);
-    loom_schema_add(schema, "switch", loom_switch_port_params);
-    loom_schema_mirror(schema, "switch.leaf", "switch",
-                       "Settings for the switches that hosts plug into.");
-    loom_schema_mirror(schema, "switch.spine", "switch", "Settings for the second tier.");
-    loom_schema_mirror(schema, "switch.core", "switch", "Settings for the third tier.");
-    loom_schema_add(schema, "nic", loom_nic_params);
+void loom_fabric_declare(loom_schema *schema, const loom_catalog *catalog) {
+    loom_configs_declare(schema, catalog);
     loom_schema_add(schema, "routing", routing_params);
-    loom_overrides_declare(schema);
-    loom_schema_mirror(schema, "overrides.switch", "switch",
-                       "Settings for the chosen switches or their ports.");
-    loom_schema_mirror(schema, "overrides.nic", "nic", "Settings for the chosen hosts.");
+    loom_schema_add(schema, "wire", loom_wire_params);
 }
 
 typedef struct {
     const loom_fabric_plan *plan;
     loom_fabric *fabric;
-    const void **configs; /* by node: a loom_nic_config or a loom_switch_config */
+    const loom_switch_config **switches; /* by node */
+    loom_nic_plan *nics;                 /* by host */
+    const loom_transport *largest;       /* the one with the largest frame */
+    int64_t ecn_steps[LOOM_MOST_CLASSES];
 } builder;
 
-/* A host's loom_nic_config; a switch's loom_switch_config, or with a rate its ports' config. */
-static const void *config_of(const builder *work, uint32_t node, int64_t rate, GError **error) {
-    const loom_fabric_plan *plan = work->plan;
-    loom_tier tier = loom_graph_vertex(plan->graph, node)->tier;
-    const char *name = tier == LOOM_TIER_HOST ? "nic" : "switch";
-    loom_setting *base = loom_setting_group(plan->scenario->root, name);
-    g_autoptr(GPtrArray) groups = g_ptr_array_new();
-    g_ptr_array_add(groups, base);
-    g_ptr_array_add(groups, loom_setting_find(base, loom_tier_name(tier)));
-    loom_overrides_collect(plan->overrides, plan->graph, node, rate, name, groups);
-
-    GByteArray *identity = g_byte_array_append(g_byte_array_new(), (guint8 *)&rate, sizeof rate);
-    g_byte_array_append(identity, (guint8 *)groups->pdata, groups->len * (guint)sizeof(void *));
-    g_autoptr(GBytes) key = g_byte_array_free_to_bytes(identity);
-    void *config = g_hash_table_lookup(work->fabric->configs, key);
-    if (config)
-        return config;
-    loom_layers layers = {(loom_setting **)groups->pdata, groups->len};
-    if (tier == LOOM_TIER_HOST)
-        config = loom_nic_config_read(layers, error);
-    else if (rate)
-        config = loom_switch_port_config_read(layers, rate, error);
-    else
-        config = loom_switch_config_read(layers, error);
-    g_hash_table_insert(work->fabric->configs, g_steal_pointer(&key), config);
-    return config;
-}
-
-static bool configure_nodes(builder *work, GError **error) {
+static bool configure_switches(builder *work, GError **error) {
     loom_fabric *fabric = work->fabric;
-    for (uint32_t host = 0; host < fabric->host_count; host++) {
-        int64_t rate = loom_graph_edge(work->plan->graph, host, 0)->cable.rate;
-        const loom_nic_config *nic = work->configs[host] = config_of(work, host, rate, error);
-        if (!nic)
-            return false;
-        fabric->latencies[host] = nic->latency;
-        fabric->blueprint.largest_frame =
-            MAX(fabric->blueprint.largest_frame, loom_data_wire_bytes((uint64_t)nic->mtu));
-    }
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++) {
-        const loom_switch_config *own = work->configs[node] = config_of(work, node, 0, error);
-        const loom_switch_config *first = work->configs[fabric->host_count];
+        const loom_switch_config *own = work->switches[node] =
+            loom_switch_config_of(&fabric->configs, node, error);
+        const loom_switch_config *first = work->switches[fabric->host_count];
         if (!own)
             return false;
         if (own->classes.count != first->classes.count ||
@@ -84,112 +42,131 @@ static bool configure_nodes(builder *work, GError **error) {
             return loom_refuse(error, own->class_list->source ? own->class_list : first->class_list,
                                "expected every switch to have the same classes for each DSCP");
         fabric->latencies[node] = own->latency;
+        if (own->watchdog == LOOM_WATCHDOG_DROP || own->watchdog == LOOM_WATCHDOG_FORWARD)
+            fabric->watchdog_time = MAX(fabric->watchdog_time, own->watchdog_detection);
+    }
+    return true;
+}
+
+static bool configure_class(builder *work, uint32_t host, unsigned traffic_class, GError **error) {
+    loom_fabric *fabric = work->fabric;
+    loom_nic_plan *nic = &work->nics[host];
+    const loom_transport *own = nic->transports[traffic_class] =
+        loom_transport_of(&fabric->configs, host, nic->classes, traffic_class, error);
+    if (!own)
+        return false;
+    if (loom_full_frame(own) > fabric->blueprint.largest_frame) {
+        fabric->blueprint.largest_frame = loom_full_frame(own);
+        work->largest = own;
+    }
+    enum { CACHE_LINE = 64 };
+    size_t lines = (sizeof(loom_rider) + own->cc->header_size + CACHE_LINE - 1) / CACHE_LINE;
+    fabric->rider_bytes = MAX(fabric->rider_bytes, lines * CACHE_LINE);
+    /* Switches follow an algorithm's wish only if every host has it. */
+    int64_t *step = &work->ecn_steps[traffic_class];
+    *step = host == 0 || *step == own->needs.ecn_step ? own->needs.ecn_step : 0;
+    return true;
+}
+
+static bool configure_host(builder *work, uint32_t host, GError **error) {
+    loom_fabric *fabric = work->fabric;
+    loom_nic_plan *nic = &work->nics[host];
+    nic->classes = &work->switches[loom_graph_edge(work->plan->graph, host, 0)->peer]->classes;
+    nic->config = loom_nic_config_of(&fabric->configs, host, error);
+    if (!nic->config)
+        return false;
+    if (nic->config->acks_pass_pauses && nic->classes->count > LOOM_EXPRESS_QUEUE)
+        return loom_refuse(error, loom_setting_find(fabric->configs.root, "nic"),
+                           "acks_pass_pauses needs a queue of its own: expected at most %d classes",
+                           LOOM_EXPRESS_QUEUE);
+    fabric->latencies[host] = nic->config->latency;
+    fabric->pcie_rates[host] = nic->config->pcie_rate;
+    for (uint64_t left = work->plan->dscp_values; left; left &= left - 1) {
+        unsigned traffic_class = nic->classes->of_dscp[__builtin_ctzll(left)];
+        if (!nic->transports[traffic_class] && !configure_class(work, host, traffic_class, error))
+            return false;
     }
     return true;
 }
 
 static loom_node *build_switch(const builder *work, uint32_t node, GError **error) {
-    uint32_t ports = loom_graph_ports(work->plan->graph, node);
-    g_autofree const loom_switch_port_config **configs =
-        g_new(const loom_switch_port_config *, ports);
-    for (uint32_t port = 0; port < ports; port++) {
-        int64_t rate = loom_graph_edge(work->plan->graph, node, port)->cable.rate;
-        configs[port] = config_of(work, node, rate, error);
-        if (!configs[port])
+    const loom_graph *graph = work->plan->graph;
+    const loom_switch_config *whole = work->switches[node];
+    uint32_t classes = whole->classes.count, queues = loom_graph_ports(graph, node) * classes;
+    g_autofree const loom_queue_config **configs = g_new(const loom_queue_config *, queues);
+    for (uint32_t i = 0; i < queues; i++) {
+        uint32_t port = i / classes, c = i % classes;
+        int64_t rate = loom_graph_edge(graph, node, port)->cable.rate;
+        bool as_before = port > 0 && loom_graph_edge(graph, node, port - 1)->cable.rate == rate;
+        configs[i] =
+            as_before ? configs[i - classes]
+                      : loom_queue_config_of(&work->fabric->configs, node, &whole->classes, c,
+                                             (loom_queue_setup){rate, work->ecn_steps[c]}, error);
+        if (!configs[i])
             return NULL;
     }
-    return (loom_node *)loom_switch_new(&work->fabric->blueprint, node, work->configs[node],
-                                        configs, work->plan->scenario, error);
-}
-
-static loom_node *build_server(const builder *work, uint32_t host) {
-    const loom_switch_config *leaf =
-        work->configs[loom_graph_edge(work->plan->graph, host, 0)->peer];
-    return (loom_node *)loom_server_new(&work->fabric->blueprint, host, work->plan->job_count,
-                                        work->configs[host], &leaf->classes);
-}
-
-static void mark_unused(loom_setting *setting, const char *name) {
-    setting->used &= g_strcmp0(setting->name, name) != 0;
-    for (guint i = 0; i < setting->children->len; i++)
-        mark_unused(loom_setting_at(setting, i), name);
-}
-
-/* Settings whose effect depends on another part of the scenario. */
-static void mark_idle_settings(const builder *work) {
-    loom_setting *root = work->plan->scenario->root;
-    bool any_lossless = false, any_lossy = false, any_cnps = false;
-    for (uint32_t host = 0; host < work->fabric->host_count; host++)
-        any_cnps |= loom_fabric_server(work->fabric, host)->nic.config->cc->on_cnp != NULL;
-    for (uint32_t node = work->fabric->host_count; node < work->fabric->node_count; node++) {
-        const loom_classes *classes = &((const loom_switch_config *)work->configs[node])->classes;
-        any_lossless |= classes->lossless != 0;
-        any_lossy |= classes->lossless != (1U << classes->count) - 1;
-    }
-    if (!any_lossless) {
-        mark_unused(root, "pfc_response");
-        mark_unused(root, "response");
-    }
-    if (!any_cnps) {
-        mark_unused(root, "cnp_interval");
-        mark_unused(root, "cnp_dscp");
-    }
-    if (!any_lossy)
-        mark_unused(root, "lossy_alpha");
-    if (!work->plan->has_connections)
-        mark_unused(root, "qps");
-}
-
-static bool check_port_overrides(const GArray *overrides, GError **error) {
-    for (guint i = 0; i < overrides->len; i++) {
-        const loom_override *entry = &g_array_index(overrides, loom_override, i);
-        const loom_setting *group =
-            entry->port_rate ? loom_setting_find(entry->group, "switch") : NULL;
-        for (const loom_param *param = loom_switch_params; param->name; param++)
-            if (loom_setting_find(group, param->name))
-                return loom_refuse(
-                    error, loom_setting_find(group, param->name),
-                    "this is for a whole switch: expected it under node, without port_rate");
-    }
-    return true;
+    return (loom_node *)loom_switch_new(&work->fabric->blueprint, node, whole,
+                                        g_steal_pointer(&configs), work->plan->scenario, error);
 }
 
 static bool build(builder *work, GError **error) {
     loom_fabric *fabric = work->fabric;
+    loom_setting *root = work->plan->scenario->root;
     routing_config routing;
-    if (!loom_read(loom_setting_group(work->plan->scenario->root, "routing"), routing_params,
-                   &routing, error) ||
-        !check_port_overrides(work->plan->overrides, error) || !configure_nodes(work, error))
+    if (!loom_read(loom_setting_group(root, "routing"), routing_params, &routing, error) ||
+        !loom_wire_read(root, &fabric->blueprint.wire, error) || !configure_switches(work, error) ||
+        !loom_configs_check_overrides(&fabric->configs,
+                                      &work->switches[fabric->host_count]->classes, error))
         return false;
+    for (uint32_t host = 0; host < fabric->host_count; host++)
+        if (!configure_host(work, host, error))
+            return false;
+    /* A class without data marks nothing, and must not refuse thresholds that suit the others. */
+    unsigned busy_class = work->nics[0].classes->of_dscp[__builtin_ctzll(work->plan->dscp_values)];
+    for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
+        if (!work->nics[0].transports[c])
+            work->ecn_steps[c] = work->ecn_steps[busy_class];
+    fabric->blueprint.longest_rtt = loom_longest_rtt(&fabric->blueprint, work->largest);
     for (uint32_t id = 0; id < fabric->node_count; id++) {
         fabric->nodes[id] =
-            id < fabric->host_count ? build_server(work, id) : build_switch(work, id, error);
+            id < fabric->host_count
+                ? (loom_node *)loom_server_new(&fabric->blueprint, id, work->plan->job_count,
+                                               &work->nics[id])
+                : build_switch(work, id, error);
         if (!fabric->nodes[id])
             return false;
         fabric->nodes[id]->locality = loom_graph_vertex(work->plan->graph, id)->position;
     }
-    mark_idle_settings(work);
+    loom_fabric_mark_idle_settings(fabric, work->plan);
     return true;
 }
 
 loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error) {
-    uint32_t count = plan->graph->vertices->len;
+    uint32_t count = plan->graph->vertices->len, hosts = plan->graph->host_count;
     loom_fabric *fabric = g_new(loom_fabric, 1);
     *fabric = (loom_fabric){
         .nodes = g_new0(loom_node *, count),
         .node_count = count,
-        .host_count = plan->graph->host_count,
+        .host_count = hosts,
         .latencies = g_new(loom_latency, count),
-        .configs = g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref,
-                                         g_free),
+        .pcie_rates = g_new(int64_t, hosts),
+        .configs = {.root = plan->scenario->root,
+                    .graph = plan->graph,
+                    .overrides = plan->overrides,
+                    .catalog = plan->catalog,
+                    .wire = &fabric->blueprint.wire},
     };
     fabric->blueprint = (loom_blueprint){.graph = plan->graph,
                                          .routes = plan->routes,
                                          .latencies = fabric->latencies,
+                                         .pcie_rates = fabric->pcie_rates,
                                          .seed = plan->seed,
                                          .eager_timers = plan->eager_timers};
-    g_autofree const void **configs = g_new0(const void *, count);
-    if (build(&(builder){plan, fabric, configs}, error))
+    loom_configs_init(&fabric->configs);
+    g_autofree const loom_switch_config **switches = g_new0(const loom_switch_config *, count);
+    g_autofree loom_nic_plan *nics = g_new0(loom_nic_plan, hosts);
+    if (build(&(builder){.plan = plan, .fabric = fabric, .switches = switches, .nics = nics},
+              error))
         return fabric;
     loom_fabric_free(fabric);
     return NULL;
@@ -200,10 +177,11 @@ void loom_fabric_free(loom_fabric *fabric) {
         if (id < fabric->host_count)
             loom_server_free(loom_fabric_server(fabric, id));
         else
-            loom_switch_free((loom_switch *)fabric->nodes[id]);
+            loom_switch_free(loom_fabric_switch(fabric, id));
     }
-    g_hash_table_unref(fabric->configs);
+    loom_configs_clear(&fabric->configs);
     g_free(fabric->nodes);
     g_free(fabric->latencies);
+    g_free(fabric->pcie_rates);
     g_free(fabric);
 }

@@ -3,40 +3,55 @@
 enum { MANY_QPS = 8, MOST_PREFETCHES = 96 };
 
 void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
-                   const loom_blueprint *blueprint, const loom_nic_config *config,
-                   const loom_classes *classes) {
-    loom_port_plan plan = loom_blueprint_port(blueprint, host->node.id, 0, classes);
+                   const loom_blueprint *blueprint, const loom_nic_plan *plan) {
+    loom_port_plan port = loom_blueprint_port(blueprint, host->node.id, 0, plan->classes);
     *nic = (loom_nic){.host = host,
-                      .config = config,
-                      .classes = classes,
+                      .wire = &blueprint->wire,
+                      .config = plan->config,
+                      .classes = plan->classes,
                       .clients = clients,
-                      .line_rate = plan.edge->cable.rate,
+                      .line_rate = port.edge->cable.rate,
+                      .has_intake = loom_nic_has_intake(plan->config),
+                      .acks_pass_pauses = plan->config->acks_pass_pauses,
+                      .eager_timers = blueprint->eager_timers,
                       .timeout_timer = LOOM_NEVER,
                       .blueprint = blueprint};
-    loom_port_init(&nic->port, nic->replies, &plan);
-    nic->frame_time = loom_port_time_for(&nic->port, loom_data_wire_bytes((uint64_t)config->mtu));
+    loom_port_init(&nic->port, nic->replies, &port);
+    nic->port.strict |= (uint8_t)(nic->acks_pass_pauses << LOOM_EXPRESS_QUEUE);
+    nic->port.detail->quanta = LOOM_MOST_QUANTA;
+    if (nic->has_intake && plan->classes->lossless)
+        nic->port.detail->totals.headroom_bytes =
+            loom_needed_headroom(blueprint, host->node.id, port.edge);
     loom_timers_grow(&nic->timeouts);
     TAILQ_INIT(&nic->qps);
-    for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
+    for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++) {
         TAILQ_INIT(&nic->turns[c]);
+        const loom_transport *transport = nic->transports[c] = plan->transports[c];
+        loom_time time = transport ? loom_port_time_for(&nic->port, loom_full_frame(transport)) : 0;
+        nic->frame_time = MAX(nic->frame_time, time);
+    }
 }
 
 void loom_nic_clear(loom_nic *nic) {
-    loom_sender_clear(nic);
-    loom_id_map_clear(&nic->receivers, g_free);
+    loom_id_map_clear(&nic->senders, loom_qp_free);
+    loom_id_map_clear(&nic->connections, NULL);
+    loom_id_map_clear(&nic->receivers, loom_receiver_free);
+    g_free(nic->timeouts.heap);
     loom_port_clear(&nic->port);
 }
 
 void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet) {
     if (G_UNLIKELY(packet->kind == LOOM_PACKET_PFC)) {
-        loom_port_obey_pfc(&nic->port, loom_nic_node(nic), packet);
+        loom_pfc_obey(&nic->port, loom_nic_node(nic), packet);
         return;
     }
     nic->received_bytes += packet->wire_bytes;
-    if (packet->kind == LOOM_PACKET_DATA)
-        loom_receiver_on_data(nic, packet);
-    else
+    if (packet->kind != LOOM_PACKET_DATA)
         loom_sender_on_reply(nic, packet);
+    else if (G_UNLIKELY(nic->has_intake))
+        loom_intake_admit(nic, packet);
+    else
+        loom_receiver_on_data(nic, packet);
 }
 
 typedef struct {
@@ -75,7 +90,7 @@ void loom_nic_prefetch(const loom_nic *nic, const loom_packet *const *packets, s
     for (const lookup *own = lookups; own < lookups + listed; own++) {
         const void *state = loom_id_map_get(own->map, own->key);
         if (state && own->map == &nic->senders)
-            loom_qp_prefetch(nic, state);
+            loom_qp_prefetch(state);
         else if (state)
             __builtin_prefetch(state);
     }
@@ -86,7 +101,7 @@ static bool send_from(loom_nic *nic, unsigned traffic_class) {
     const loom_packet *reply = nic->replies[traffic_class].packets.head;
     loom_qp *qp = reply ? NULL : loom_pacing_next(nic, traffic_class);
     if (reply) {
-        loom_port_transmit(&nic->port, loom_nic_node(nic), reply);
+        loom_nic_transmit_reply(nic, reply);
         loom_port_charge(&nic->port, reply);
         loom_port_dequeue(&nic->port, loom_nic_node(nic), traffic_class);
     } else {
@@ -100,7 +115,9 @@ static bool send_from(loom_nic *nic, unsigned traffic_class) {
 
 static void depart(loom_nic *nic) {
     loom_port *port = &nic->port;
-    bool sent = false;
+    bool sent = port->pfc_due;
+    if (G_UNLIKELY(sent))
+        loom_pfc_transmit(port, loom_nic_node(nic));
     while (!sent && loom_port_sendable(port))
         sent = send_from(nic, loom_port_choose(port));
     port->armed = false;
@@ -114,16 +131,20 @@ void loom_nic_on_timer(loom_nic *nic, loom_timer_id id) {
         depart(nic);
         break;
     case LOOM_TIMER_PAUSE_EXPIRY:
-        loom_port_expire_pause(&nic->port, loom_nic_node(nic), (unsigned)argument);
+    case LOOM_TIMER_PAUSE_REFRESH:
+        loom_pfc_on_timer(&nic->port, loom_nic_node(nic), loom_timer_kind(id), (unsigned)argument);
+        break;
+    case LOOM_TIMER_DRAIN:
+        loom_intake_on_timer(nic);
         break;
     case LOOM_TIMER_ACK_TIMEOUT:
-        loom_sender_on_timeout(nic, (uint32_t)argument);
+        loom_timeouts_on_timer(nic, (uint32_t)argument);
         break;
     case LOOM_TIMER_CNP:
         loom_receiver_on_cnp_timer(nic, argument);
         break;
     case LOOM_TIMER_CLOSE:
-        loom_receiver_close(nic, argument);
+        loom_receiver_free(loom_id_map_take(&nic->receivers, argument));
         break;
     default: {
         loom_qp *qp = loom_id_map_get(&nic->senders, argument);

@@ -1,17 +1,17 @@
-/* A RoCE NIC. nic.c owns the port, and pacing.c says whose turn it is; sender.c and receiver.c are
- * the two ends of its queue pairs. */
+/* A RoCE NIC. nic.c owns the port, and pacing.c says whose turn it is. queue_pair.c, sender.c and
+ * timeouts.c are the sending end of its queue pairs; intake.c and receiver.c the receiving end. */
 #pragma once
 
 #include "models/blueprint.h"
 #include "models/id_map.h"
 #include "models/nic_config.h"
-#include "models/reliability/go_back_n.h"
+#include "models/rider.h"
 
 #include <sys/queue.h>
 
 /* A message, from its posting until it is acknowledged. */
 typedef struct loom_transfer {
-    uint64_t end_psn, last_payload;
+    uint64_t first_psn, end_psn, last_payload;
     struct loom_transfer *next;
     loom_message message;
     loom_flow_row row;
@@ -20,31 +20,42 @@ typedef struct loom_transfer {
 /* The sending end of a queue pair. */
 typedef struct loom_qp {
     TAILQ_ENTRY(loom_qp) turn; /* among those of its class that may send */
+    const loom_transport *transport;
     loom_send_window window;
-    loom_transfer *oldest, *sending;
+    loom_transfer *sending;
     uint64_t oldest_end, sending_end; /* their end_psn, so that most packets need not touch them */
     loom_cc_limits limits;
-    loom_time paced_from; /* the next packet may follow this by the last one's time at the rate */
-    loom_time deadline;   /* for the awaited ACK */
-    int64_t sent_bytes;
-    uint32_t number, dst, last_wire_bytes, unrequested;
-    uint32_t cnps; /* since the oldest message became so */
-    uint16_t udp_source, retries_used;
-    uint8_t traffic_class;
-    bool has_turn, failed, rewound;
+    loom_time paced_from;   /* the next packet may follow this by the last one's time at the rate */
     loom_time pacing_timer; /* the one that counts, or LOOM_NEVER */
+    loom_time deadline;     /* for the awaited ACK */
+    int64_t sent_bytes;
+    uint32_t number, dst;
+    uint16_t last_wire_bytes, unrequested, udp_source;
+    uint8_t traffic_class;
+    bool has_turn : 1, blocked : 1, failed : 1, resent : 1, timed_out : 1;
+    bool has_bdp_window : 1, has_early_timeout : 1;
 
     TAILQ_ENTRY(loom_qp) listing;
     struct loom_qp *sibling; /* the next of its connection; NULL if it serves one message */
-    loom_transfer *newest;
+    loom_transfer *oldest, *newest;
+    uint32_t cnps;                            /* since the oldest message became so */
+    uint16_t timeouts_in_a_row, retries_used; /* while `timed_out` */
+    int64_t line_rate;
+    int64_t
+        rate_per_packet;  /* each packet in flight takes this much of the bandwidth-delay window */
     loom_time tick_timer; /* with eager timers only */
-    loom_time timeout_timer;
+    loom_time timeout_timer, timeout_length;
+    /* With a scheme that forgets: the most that was ever acknowledged, and the oldest message's
+     * restarts. */
+    uint64_t best_acked, restarts;
+    loom_time restarted_at;
     uint64_t ideal_bytes; /* the last size whose ideal time was worked out */
     loom_time ideal_time;
     struct {
         enum { LOOM_UNDECIDED, LOOM_WATCHED, LOOM_IGNORED } choice;
         bool moved;
-        int64_t sent_bytes;
+        int64_t sent_bytes, rtt_samples;
+        double rtt_sum;
     } probe;
     max_align_t cc_state[];
 } loom_qp;
@@ -52,34 +63,47 @@ typedef struct loom_qp {
 typedef TAILQ_HEAD(loom_qp_list, loom_qp) loom_qp_list;
 
 typedef struct {
-    loom_host *host;
     const loom_nic_config *config;
     const loom_classes *classes;
-    loom_client **clients; /* by job; NULL where a job has no part here */
+    const loom_transport *transports[LOOM_MOST_CLASSES]; /* NULL for a class that no job uses */
+} loom_nic_plan;
+
+typedef struct {
+    loom_host *host;
+    const loom_wire *wire;
+    const loom_classes *classes;
     int64_t line_rate;
     loom_time frame_time;  /* of a full packet */
     loom_id_map senders;   /* by number */
     loom_id_map receivers; /* by sending host and number */
     int64_t received_bytes, delivered_bytes;
+    bool has_intake, acks_pass_pauses, eager_timers;
     loom_port port;
     loom_qp_list turns[LOOM_MOST_CLASSES];
     loom_queue replies[LOOM_MOST_CLASSES];
 
+    const loom_nic_config *config;
+    const loom_transport *transports[LOOM_MOST_CLASSES];
     const loom_blueprint *blueprint;
+    loom_client **clients;   /* by job; NULL where a job has no part here */
     loom_qp_list qps;        /* by number */
     loom_id_map connections; /* to the queue pair whose turn is next */
     /* The queue pairs' timeout timers, kept out of the busy heap of the node, which has one for
      * all. */
     loom_timers timeouts;
     loom_time timeout_timer;
+    loom_queue intake;
+    int64_t drain_carry; /* in 1/pcie_rate ps */
     uint32_t qp_counter;
     int64_t message_counter, acknowledged_bytes;
     const char *broken; /* an invariant */
 } loom_nic;
 
+/* The queue, above every class, of replies that pass pauses. */
+enum { LOOM_EXPRESS_QUEUE = LOOM_MOST_CLASSES - 1 };
+
 void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
-                   const loom_blueprint *blueprint, const loom_nic_config *config,
-                   const loom_classes *classes);
+                   const loom_blueprint *blueprint, const loom_nic_plan *plan);
 void loom_nic_clear(loom_nic *nic);
 void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet);
 void loom_nic_prefetch(const loom_nic *nic, const loom_packet *const *packets, size_t count);
@@ -89,42 +113,98 @@ static inline loom_node *loom_nic_node(const loom_nic *nic) {
     return &nic->host->node;
 }
 
+/* The port must be free. */
+static inline void loom_nic_transmit_reply(loom_nic *nic, const loom_packet *reply) {
+    loom_node *node = loom_nic_node(nic);
+    if (loom_rider_of(reply))
+        reply->cargo.rider->answered_at = node->now;
+    loom_port_transmit(&nic->port, node, reply);
+}
+
 /* How a receiver knows a queue pair. */
 static inline uint64_t loom_qp_key(uint32_t src, uint32_t number) {
     return (uint64_t)src << 32 | number;
 }
 
-static inline void loom_qp_prefetch(const loom_nic *nic, const loom_qp *qp) {
+static inline void loom_qp_prefetch(const loom_qp *qp) {
     loom_prefetch(qp, offsetof(loom_qp, listing) + 63);
-    loom_prefetch(qp->cc_state, nic->config->cc->state_size);
+    __builtin_prefetch(qp->cc_state);
+}
+
+static inline bool loom_qp_has_data(const loom_qp *qp) {
+    return (qp->window.next < qp->window.posted || qp->window.resend != LOOM_NO_PSN) && !qp->failed;
+}
+
+/* If it also gains no ground, that is a livelock. */
+static inline bool loom_qp_keeps_restarting(const loom_qp *qp) {
+    return qp->restarts > 8;
+}
+
+/* Whether a new packet may go, as far as windows are concerned. */
+static inline bool loom_qp_has_room(const loom_qp *qp) {
+    uint64_t span = qp->window.next - qp->window.acked;
+    int64_t in_flight = (int64_t)(span - qp->window.held);
+    if (G_UNLIKELY(qp->has_bdp_window) &&
+        in_flight * qp->rate_per_packet >=
+            (qp->transport->bdp_window == LOOM_WINDOW_SCALED ? qp->limits.rate : qp->line_rate))
+        return false;
+    return in_flight < qp->limits.window && span < qp->window.span;
+}
+
+/* After each hook, so that no algorithm can stop time or divide by zero. */
+static inline void loom_qp_mend_limits(loom_qp *qp, loom_time now) {
+    if (G_UNLIKELY(qp->limits.rate < 1))
+        qp->limits.rate = 1;
+    if (G_UNLIKELY(qp->limits.wake_at <= now))
+        qp->limits.wake_at = now + LOOM_NS;
+}
+
+/* Runs the congestion control's timers that are due by `time`. */
+static inline void loom_qp_catch_up(loom_qp *qp, loom_time time) {
+    for (loom_time due; (due = qp->limits.wake_at) <= time; loom_qp_mend_limits(qp, due)) {
+        qp->limits.wake_at = LOOM_NEVER;
+        if (qp->transport->cc->on_timer)
+            qp->transport->cc->on_timer(qp->cc_state, &qp->limits, due);
+    }
 }
 
 /* pacing.c */
-
-/* Runs the congestion control's timers that are due by `time`. */
-static inline void loom_qp_catch_up(const loom_nic *nic, loom_qp *qp, loom_time time) {
-    while (qp->limits.wake_at <= time)
-        nic->config->cc->on_timer(qp->cc_state, &qp->limits, qp->limits.wake_at);
-}
 
 /* After any change to what a queue pair may send: gives it a turn, now or by a timer. */
 void loom_pacing_schedule(loom_nic *nic, loom_qp *qp);
 void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp);
 /* The queue pair of the class whose turn it is, or NULL. */
 loom_qp *loom_pacing_next(loom_nic *nic, unsigned traffic_class);
-void loom_pacing_note_send(loom_nic *nic, loom_qp *qp, uint32_t wire_bytes);
-void loom_pacing_on_cnp(loom_nic *nic, loom_qp *qp);
+/* After a hook of the congestion control. */
+void loom_pacing_follow_limits(loom_nic *nic, loom_qp *qp);
+/* Calls a hook that is told only the time, if there is one. */
+void loom_pacing_signal(loom_nic *nic, loom_qp *qp,
+                        void (*hook)(void *, loom_cc_limits *, loom_time));
 void loom_pacing_on_timer(loom_nic *nic, loom_qp *qp, unsigned kind);
+
+/* queue_pair.c */
+loom_qp *loom_qp_for(loom_nic *nic, const loom_message *message);
+void loom_qp_close(loom_nic *nic, loom_qp *qp);
+void loom_qp_free(void *qp);
 
 /* sender.c */
 void loom_sender_post(loom_nic *nic, const loom_message *message);
 void loom_sender_transmit(loom_nic *nic, loom_qp *qp);
 void loom_sender_on_reply(loom_nic *nic, const loom_packet *packet);
-void loom_sender_on_timeout(loom_nic *nic, uint32_t number);
+void loom_sender_recover(loom_nic *nic, loom_qp *qp, loom_recovery recovery);
 void loom_sender_record_unfinished(loom_nic *nic);
-void loom_sender_clear(loom_nic *nic);
+
+/* timeouts.c */
+void loom_timeout_start(loom_nic *nic, loom_qp *qp);
+void loom_timeout_note_progress(loom_nic *nic, loom_qp *qp);
+void loom_timeouts_sweep(loom_nic *nic);
+void loom_timeouts_on_timer(loom_nic *nic, uint32_t number);
+
+/* intake.c */
+void loom_intake_admit(loom_nic *nic, const loom_packet *packet);
+void loom_intake_on_timer(loom_nic *nic);
 
 /* receiver.c */
 void loom_receiver_on_data(loom_nic *nic, const loom_packet *packet);
 void loom_receiver_on_cnp_timer(loom_nic *nic, uint64_t key);
-void loom_receiver_close(loom_nic *nic, uint64_t key);
+void loom_receiver_free(void *state);

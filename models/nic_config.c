@@ -1,58 +1,52 @@
 #include "models/nic_config.h"
 
-#define TIMEOUT_UNIT (4096 * LOOM_NS)
+#include "models/transport.h"
 
-static const loom_cc_ops no_control = {.head = {.name = "none"}};
-static const loom_alternative *const controls[] = {&no_control.head, &loom_dcqcn.head, NULL};
+#include <string.h>
 
 #define LOOM_CONFIG loom_nic_config
 const loom_param loom_nic_params[] = {
-    {LOOM_KEY(mtu), LOOM_RANGE(SIZE, "64", "9216"), .fallback = "4096",
-     .help = "Payload bytes in a full packet."},
     {LOOM_FIELD("latency", latency.packet), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "500ns",
      .help = "From a packet's last bit arriving to the NIC acting on it. Sending adds none."},
     {LOOM_FIELD("pfc_response", latency.pfc), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "500ns",
      .help = "From a PFC frame's last bit arriving to the NIC obeying it."},
-    {LOOM_KEY(qps), LOOM_RANGE(COUNT, "1", "128"), .fallback = "1",
+    {LOOM_KEY(acks_pass_pauses), .type = LOOM_PARAM_FLAG, .fallback = "false",
      .help =
-         "Queue pairs in each connection of a collective or trace. Messages take them in turn."},
-    {LOOM_KEY(reliability), .type = LOOM_PARAM_CHOICE,
-     .choices = (const char *const[]){"go_back_n", NULL}, .fallback = "go_back_n",
-     .help = "How lost packets are recovered."},
-    {LOOM_KEY(ack_every), LOOM_RANGE(COUNT, "1", "65536"), .fallback = "16",
-     .help = "The sender asks for an ACK after this many packets, and at a message's end."},
-    {LOOM_KEY(ack_dscp), LOOM_RANGE(COUNT, "0", "63"), .keyword = "data", .fallback = "48",
-     .help = "DSCP of ACKs and NAKs. data: that of the packets that they answer."},
-    {LOOM_FIELD("ack_timeout", timeout_exponent), LOOM_RANGE(COUNT, "0", "31"), .fallback = "20",
-     .help = "The exponent t of the timeout, 4.096us x 2^t. 0: no timeout."},
-    {LOOM_KEY(retry_count), LOOM_RANGE(COUNT, "0", "1000"), .fallback = "7",
-     .only_if = "ack_timeout != 0",
-     .help = "Timeouts in a row that a queue pair survives. The next one fails its job."},
-    {LOOM_FIELD("cc", cc_choice), .type = LOOM_PARAM_CHOICE, .family = controls,
-     .family_has_groups = true, .fallback = "dcqcn", .help = "Congestion control."},
-    {LOOM_KEY(cnp_interval), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "10us",
-     .help = "Least time between two CNPs for one queue pair."},
-    {LOOM_KEY(cnp_dscp), LOOM_RANGE(COUNT, "0", "63"), .fallback = "48", .help = "DSCP of CNPs."},
+         "Whether ACKs and CNPs leave the NIC first and even when paused, whatever their class."},
+    {LOOM_KEY(pcie_rate), LOOM_LINK_RATE, .keyword = "unlimited", .fallback = "unlimited",
+     .help = "The rate at which received payload drains into the host's memory."},
+    {LOOM_KEY(buffer), LOOM_RANGE(SIZE, "20kB", "1TiB"), .fallback = "2MiB",
+     .help = "Received packets that may wait to drain. Past it the NIC pauses a lossless class, "
+             "and drops a lossy one."},
+    {LOOM_FIELD("freeze.start", freeze_start), LOOM_RANGE(TIME, "0s", "30d"), .keyword = "never",
+     .fallback = "never", .help = "When the NIC stops draining, as in a pause storm."},
+    {LOOM_FIELD("freeze.duration", freeze_duration), LOOM_RANGE(TIME, "1ns", "30d"),
+     .keyword = "forever", .fallback = "forever", .only_if = "freeze.start != never",
+     .help = "How long it stays so."},
     {0}};
 
 loom_nic_config *loom_nic_config_read(loom_layers layers, GError **error) {
-    loom_nic_config common = {0};
-    if (!loom_read_layers(layers, loom_nic_params, &common, error))
+    g_autofree loom_nic_config *config = g_new0(loom_nic_config, 1);
+    if (!loom_read_layers(layers, loom_nic_params, config, error))
         return NULL;
-    const loom_alternative *control = controls[common.cc_choice];
-    common.cc = (const loom_cc_ops *)control;
-    common.timeout = common.timeout_exponent ? TIMEOUT_UNIT << common.timeout_exponent : 0;
-    g_autofree loom_nic_config *config = g_malloc0(sizeof *config + control->config_size);
-    *config = common;
-    if (!control->params)
-        return g_steal_pointer(&config);
-
-    g_autofree loom_setting **groups = g_new(loom_setting *, layers.count);
-    groups[0] = loom_setting_group(layers.groups[0], control->name);
-    for (size_t i = 1; i < layers.count; i++)
-        groups[i] = loom_setting_find(layers.groups[i], control->name);
-    if (!loom_read_layers((loom_layers){groups, layers.count}, control->params, config->cc_config,
-                          error))
-        return NULL;
+    config->pcie_rate = loom_cc_or(config->pcie_rate, 0);
+    bool thaws = config->freeze_start != LOOM_AUTO && config->freeze_duration != LOOM_AUTO;
+    config->freeze_end = thaws ? config->freeze_start + config->freeze_duration : LOOM_NEVER;
+    config->freeze_start = loom_cc_or(config->freeze_start, LOOM_NEVER);
     return g_steal_pointer(&config);
+}
+
+static bool table_has(const loom_param *params, const char *name) {
+    bool found = false;
+    for (const loom_param *param = params; param->name; param++) {
+        found |= strlen(name) == strcspn(param->name, ".") && g_str_has_prefix(param->name, name);
+        for (const loom_alternative *const *member = param->family; member && *member; member++)
+            found |= strcmp((*member)->name, name) == 0;
+    }
+    return found;
+}
+
+bool loom_nic_has_key(const char *name) {
+    return strcmp(name, "cc") == 0 || table_has(loom_nic_params, name) ||
+           table_has(loom_transport_params, name);
 }

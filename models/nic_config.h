@@ -1,22 +1,25 @@
-/* The settings under `nic`. */
+/* The settings under `nic` that are for the whole NIC. transport.h has the rest. */
 #pragma once
 
-#include "models/cc/cc.h"
 #include "models/port.h"
 
 typedef struct {
-    int64_t mtu, ack_every, qps;
     loom_latency latency;
-    int cc_choice, reliability;
-    int64_t timeout_exponent, retry_count, ack_dscp, cnp_dscp;
-    loom_time cnp_interval;
-
-    loom_time timeout; /* 0: none */
-    const loom_cc_ops *cc;
-    max_align_t cc_config[];
+    bool acks_pass_pauses;
+    int64_t pcie_rate; /* 0: no limit */
+    int64_t buffer;
+    loom_time freeze_start, freeze_duration, freeze_end; /* LOOM_NEVER if they do not come */
 } loom_nic_config;
 
 extern const loom_param loom_nic_params[];
 
 /* Returns new memory, or NULL. */
 loom_nic_config *loom_nic_config_read(loom_layers layers, GError **error);
+
+/* Whether a built-in key or group under `nic` has this name. */
+bool loom_nic_has_key(const char *name);
+
+/* Whether received packets can have to wait. */
+static inline bool loom_nic_has_intake(const loom_nic_config *config) {
+    return config->pcie_rate || config->freeze_start != LOOM_NEVER;
+}

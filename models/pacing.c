@@ -1,5 +1,5 @@
-/* When a queue pair may send. Those within their rate take turns, a packet each; the others wait
- * for a timer.
+/* When a queue pair may send. Those within their rate and window take turns, a packet each; the
+ * others wait for a timer or an ACK.
  *
  * The congestion control's timers are lazy: they are caught up when the queue pair is next touched.
  * Only one that waits is woken for them, as a tick may let it send sooner. Under --verify each tick
@@ -9,11 +9,15 @@
 static loom_time next_send(const loom_nic *nic, const loom_qp *qp) {
     if (qp->limits.rate >= nic->line_rate)
         return 0;
-    return qp->paced_from + qp->last_wire_bytes * LOOM_BYTE_AT_1BPS / qp->limits.rate;
+    loom_time gap = qp->last_wire_bytes * LOOM_BYTE_AT_1BPS / qp->limits.rate;
+    return qp->paced_from + (G_LIKELY(nic->port.plain) ? gap : loom_wire_round(nic->wire, gap));
 }
 
-static bool has_data(const loom_qp *qp) {
-    return qp->window.next < qp->window.posted && !qp->failed;
+/* A window that no awaited ACK will open lets one more packet through, to ask for one. */
+static inline loom_time next_chance(const loom_nic *nic, loom_qp *qp) {
+    qp->blocked = G_UNLIKELY(!loom_qp_has_room(qp)) && qp->window.resend == LOOM_NO_PSN &&
+                  loom_window_awaits_ack(&qp->window);
+    return qp->blocked ? qp->limits.wake_at : next_send(nic, qp);
 }
 
 static void set_timer(loom_nic *nic, const loom_qp *qp, unsigned kind, loom_time *pending,
@@ -23,26 +27,27 @@ static void set_timer(loom_nic *nic, const loom_qp *qp, unsigned kind, loom_time
     *pending = time;
 }
 
-static void follow_limits(loom_nic *nic, loom_qp *qp) {
-    if (G_UNLIKELY(nic->blueprint->eager_timers))
+void loom_pacing_follow_limits(loom_nic *nic, loom_qp *qp) {
+    loom_qp_mend_limits(qp, loom_nic_node(nic)->now);
+    if (G_UNLIKELY(nic->eager_timers))
         set_timer(nic, qp, LOOM_TIMER_CC_TICK, &qp->tick_timer, qp->limits.wake_at);
 }
 
 static void wait_until(loom_nic *nic, loom_qp *qp, loom_time time) {
     set_timer(nic, qp, LOOM_TIMER_PACING, &qp->pacing_timer,
-              nic->blueprint->eager_timers ? time : MIN(time, qp->limits.wake_at));
+              nic->eager_timers ? time : MIN(time, qp->limits.wake_at));
 }
 
 void loom_pacing_schedule(loom_nic *nic, loom_qp *qp) {
     loom_node *node = loom_nic_node(nic);
     if (qp->has_turn)
         return;
-    if (!has_data(qp)) {
+    if (!loom_qp_has_data(qp)) {
         qp->pacing_timer = LOOM_NEVER;
         return;
     }
-    loom_qp_catch_up(nic, qp, node->now);
-    loom_time time = next_send(nic, qp);
+    loom_qp_catch_up(qp, node->now);
+    loom_time time = next_chance(nic, qp);
     if (time > MAX(node->now, nic->port.free_at)) {
         wait_until(nic, qp, time);
         return;
@@ -60,22 +65,22 @@ void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp) {
     qp->has_turn = false;
 }
 
-static void prefetch_followers(const loom_nic *nic, const loom_qp *qp) {
+static void prefetch_followers(const loom_qp *qp) {
     const loom_qp *second = TAILQ_NEXT(qp, turn), *third = second ? TAILQ_NEXT(second, turn) : NULL;
     if (third)
-        loom_qp_prefetch(nic, third);
+        loom_qp_prefetch(third);
 }
 
 loom_qp *loom_pacing_next(loom_nic *nic, unsigned traffic_class) {
     loom_time now = loom_nic_node(nic)->now;
     for (loom_qp *qp; (qp = TAILQ_FIRST(&nic->turns[traffic_class]));) {
-        prefetch_followers(nic, qp);
+        prefetch_followers(qp);
         loom_pacing_withdraw(nic, qp);
-        if (!has_data(qp))
+        if (!loom_qp_has_data(qp))
             continue;
-        loom_qp_catch_up(nic, qp, now);
-        loom_time time = next_send(nic, qp);
-        if (time > now) { /* the rate was cut while it waited for its turn */
+        loom_qp_catch_up(qp, now);
+        loom_time time = next_chance(nic, qp);
+        if (time > now) { /* the rate or the window was cut while it waited for its turn */
             wait_until(nic, qp, time);
             continue;
         }
@@ -86,22 +91,14 @@ loom_qp *loom_pacing_next(loom_nic *nic, unsigned traffic_class) {
     return NULL;
 }
 
-void loom_pacing_note_send(loom_nic *nic, loom_qp *qp, uint32_t wire_bytes) {
-    qp->last_wire_bytes = wire_bytes;
-    if (nic->config->cc->on_send) {
-        nic->config->cc->on_send(qp->cc_state, &qp->limits, wire_bytes);
-        follow_limits(nic, qp);
-    }
-    loom_pacing_schedule(nic, qp);
-}
-
-void loom_pacing_on_cnp(loom_nic *nic, loom_qp *qp) {
+void loom_pacing_signal(loom_nic *nic, loom_qp *qp,
+                        void (*hook)(void *, loom_cc_limits *, loom_time)) {
     loom_time now = loom_nic_node(nic)->now;
-
-    loom_qp_catch_up(nic, qp, now);
-    nic->config->cc->on_cnp(qp->cc_state, &qp->limits, now);
-    follow_limits(nic, qp);
-    loom_pacing_schedule(nic, qp);
+    if (!hook)
+        return;
+    loom_qp_catch_up(qp, now);
+    hook(qp->cc_state, &qp->limits, now);
+    loom_pacing_follow_limits(nic, qp);
 }
 
 void loom_pacing_on_timer(loom_nic *nic, loom_qp *qp, unsigned kind) {
@@ -109,8 +106,8 @@ void loom_pacing_on_timer(loom_nic *nic, loom_qp *qp, unsigned kind) {
     if (kind == LOOM_TIMER_PACING && qp->pacing_timer == now) {
         loom_pacing_schedule(nic, qp);
     } else if (kind == LOOM_TIMER_CC_TICK && qp->limits.wake_at == now) {
-        nic->config->cc->on_timer(qp->cc_state, &qp->limits, now);
-        follow_limits(nic, qp);
+        loom_qp_catch_up(qp, now);
+        loom_pacing_follow_limits(nic, qp);
         if (qp->pacing_timer != LOOM_NEVER)
             wait_until(nic, qp, now);
     }

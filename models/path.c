@@ -4,46 +4,92 @@
 
 #include <math.h>
 
-loom_path loom_path_between(const loom_blueprint *blueprint, uint32_t src, uint32_t dst,
-                            uint16_t udp_source) {
+void loom_path_find(loom_path *path, const loom_blueprint *blueprint, uint32_t src, uint32_t dst,
+                    uint16_t udp_source) {
     const loom_packet probe = {.src = src, .dst = dst, .udp_source = udp_source};
-    loom_path path = {.count = 0};
-    for (uint32_t node = src; node != dst; path.count++) {
-        g_assert(path.count < LOOM_MOST_HOPS);
+    path->count = 0;
+    for (uint32_t node = src; node != dst; path->count++) {
+        g_assert(path->count < LOOM_MOST_HOPS);
         uint16_t port = node == src ? 0
                                     : loom_ecmp_port(blueprint->routes, node,
                                                      loom_ecmp_seed(blueprint->seed, node), &probe);
-        path.hops[path.count].node = node;
-        path.hops[path.count].port = port;
+        path->hops[path->count].node = node;
+        path->hops[path->count].port = port;
         node = loom_graph_edge(blueprint->graph, node, port)->peer;
     }
-    return path;
 }
 
-/* Store and forward: when `full` packets and then one of `last_bytes` have all taken effect. */
-static double crossing_time(const loom_blueprint *blueprint, const loom_path *path, uint64_t full,
-                            double full_bytes, double last_bytes) {
-    double first_done = 0, slowest = 0, last_done = 0, flights = 0;
+/* Store and forward of `full` packets and then a last one, stage by stage. */
+typedef struct {
+    uint64_t full;
+    double first_done, slowest, last_done, flights;
+} pipeline;
+
+static void add_stage(pipeline *line, double full_time, double last_time) {
+    line->first_done += full_time;
+    line->slowest = MAX(line->slowest, full_time);
+    double full_done = line->full ? line->first_done + (double)(line->full - 1) * line->slowest : 0;
+    line->last_done = MAX(line->last_done, full_done) + last_time;
+}
+
+static double time_of(double bytes, int64_t rate) {
+    return bytes * ((double)LOOM_BYTE_AT_1BPS / (double)rate);
+}
+
+static double frame_time(const loom_wire *wire, double bytes, int64_t rate) {
+    double time = time_of(bytes, rate);
+    return wire->resolution == 1 ? time : (double)loom_wire_round(wire, llround(time));
+}
+
+static void add_path(pipeline *line, const loom_blueprint *blueprint, const loom_path *path,
+                     double full_bytes, double last_bytes) {
     for (uint32_t i = 0; i < path->count; i++) {
         const loom_edge *edge =
             loom_graph_edge(blueprint->graph, path->hops[i].node, path->hops[i].port);
-        double per_byte = (double)LOOM_BYTE_AT_1BPS / (double)edge->cable.rate;
-        first_done += full_bytes * per_byte;
-        slowest = MAX(slowest, full_bytes * per_byte);
-        double full_done = full ? first_done + (double)(full - 1) * slowest : 0;
-        last_done = MAX(last_done, full_done) + last_bytes * per_byte;
-        flights += (double)(edge->cable.delay + blueprint->latencies[edge->peer].packet);
+        add_stage(line, frame_time(&blueprint->wire, full_bytes, edge->cable.rate),
+                  frame_time(&blueprint->wire, last_bytes, edge->cable.rate));
+        line->flights += (double)(edge->cable.delay + blueprint->latencies[edge->peer].packet);
     }
-    return last_done + flights;
 }
 
-loom_time loom_ideal_time(const loom_blueprint *blueprint, uint32_t src, uint32_t dst,
-                          uint16_t udp_source, uint64_t bytes, uint64_t mtu) {
-    loom_path out = loom_path_between(blueprint, src, dst, udp_source);
-    loom_path back = loom_path_between(blueprint, dst, src, udp_source);
-    uint64_t full = loom_packets_in(bytes, mtu) - 1;
-    double time = crossing_time(blueprint, &out, full, loom_data_wire_bytes(mtu),
-                                loom_data_wire_bytes(bytes - full * mtu)) +
-                  crossing_time(blueprint, &back, 0, 0, LOOM_ACK_BYTES);
+loom_time loom_ideal_time(const loom_blueprint *blueprint, const loom_transport *transport,
+                          uint32_t src, uint32_t dst, uint16_t udp_source, uint64_t bytes) {
+    uint64_t mtu = (uint64_t)transport->mtu, full = loom_packets_in(bytes, mtu) - 1;
+    uint64_t last = bytes - full * mtu;
+    pipeline out = {.full = full}, back = {0};
+    loom_path path;
+    loom_path_find(&path, blueprint, src, dst, udp_source);
+    add_path(&out, blueprint, &path, loom_full_frame(transport),
+             loom_data_wire_bytes(transport, last));
+    int64_t drain = blueprint->pcie_rates[dst];
+    if (drain)
+        add_stage(&out, time_of((double)mtu, drain), time_of((double)last, drain));
+    loom_path_find(&path, blueprint, dst, src, udp_source);
+    add_path(&back, blueprint, &path, 0, (double)transport->ack_bytes);
+    double time = (out.last_done + out.flights) + (back.last_done + back.flights);
     return llround(MIN(time, (double)LOOM_HORIZON));
+}
+
+loom_time loom_longest_rtt(const loom_blueprint *blueprint, const loom_transport *transport) {
+    uint32_t hosts = blueprint->graph->host_count;
+    g_autofree bool *reached = g_new0(bool, hosts);
+    loom_time longest = 1;
+    for (uint32_t first = 0; first < hosts; first++) {
+        /* Each part of a fabric that is not joined up is searched by itself. */
+        for (uint32_t from = first, sweep = reached[first] ? 2 : 0; sweep < 2; sweep++) {
+            uint32_t farthest = from;
+            loom_time most = 0;
+            for (uint32_t to = first; to < hosts; to++) {
+                if (to == from || !loom_routes_join(blueprint->routes, from, to))
+                    continue;
+                loom_time rtt = loom_idle_rtt(blueprint, transport, from, to, 0);
+                farthest = rtt > most ? to : farthest;
+                most = MAX(most, rtt);
+                reached[to] = true;
+            }
+            longest = MAX(longest, most);
+            from = farthest;
+        }
+    }
+    return longest;
 }

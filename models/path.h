@@ -2,8 +2,7 @@
 #pragma once
 
 #include "models/blueprint.h"
-
-enum { LOOM_MOST_HOPS = 16 };
+#include "models/transport.h"
 
 typedef struct {
     struct {
@@ -13,10 +12,21 @@ typedef struct {
     uint32_t count;
 } loom_path;
 
-loom_path loom_path_between(const loom_blueprint *blueprint, uint32_t src, uint32_t dst,
-                            uint16_t udp_source);
+void loom_path_find(loom_path *path, const loom_blueprint *blueprint, uint32_t src, uint32_t dst,
+                    uint16_t udp_source);
 
 /* From posting to the last ACK, for a message alone in the fabric. Results use this only as the
  * yardstick for slowdown. */
-loom_time loom_ideal_time(const loom_blueprint *blueprint, uint32_t src, uint32_t dst,
-                          uint16_t udp_source, uint64_t bytes, uint64_t mtu);
+loom_time loom_ideal_time(const loom_blueprint *blueprint, const loom_transport *transport,
+                          uint32_t src, uint32_t dst, uint16_t udp_source, uint64_t bytes);
+
+/* Of one full packet. */
+static inline loom_time loom_idle_rtt(const loom_blueprint *blueprint,
+                                      const loom_transport *transport, uint32_t src, uint32_t dst,
+                                      uint16_t udp_source) {
+    return loom_ideal_time(blueprint, transport, src, dst, udp_source, (uint64_t)transport->mtu);
+}
+
+/* Between the host that is farthest from the first, and the one that is farthest from that. In a
+ * tree or a Clos fabric no two are farther apart. */
+loom_time loom_longest_rtt(const loom_blueprint *blueprint, const loom_transport *transport);

@@ -1,11 +1,14 @@
 #include "models/port.h"
 
+#include "models/rider.h"
+
 void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *plan) {
     const loom_edge *edge = plan->edge;
     loom_port_detail *detail = g_new(loom_port_detail, 1);
     *detail = (loom_port_detail){
         .edge = edge,
         .classes = plan->classes,
+        .wire = plan->wire,
         .odd_bits = LOOM_BYTE_AT_1BPS % edge->cable.rate,
         .next_drop = edge->drops,
         .random =
@@ -25,7 +28,9 @@ void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *p
         .index = plan->index,
         .strict = plan->classes->strict,
         .contested = plan->classes->contested,
-        .plain = detail->odd_bits == 0 && edge->cable.loss == 0 && !edge->drops,
+        .plain = detail->odd_bits == 0 && edge->cable.loss == 0 && !edge->drops &&
+                 !edge->drop_every && plan->wire->resolution == 1,
+        .gap = (uint8_t)plan->wire->gap,
         .queues = queues,
         .detail = detail,
     };
@@ -40,15 +45,23 @@ loom_time loom_port_time_for(const loom_port *port, int64_t bytes) {
 }
 
 loom_time loom_port_lookahead(const loom_port *port) {
-    return MIN(loom_port_time_for(port, LOOM_HEADER_BYTES) + port->flight,
-               loom_port_time_for(port, LOOM_PFC_BYTES) + port->detail->pfc_flight);
+    const loom_wire *wire = port->detail->wire;
+    int64_t smallest = MIN(wire->data_header, MIN(wire->ack, wire->cnp));
+    return MIN(loom_wire_round(wire, loom_port_time_for(port, smallest)) + port->flight,
+               loom_wire_round(wire, loom_port_time_for(port, wire->pfc)) +
+                   port->detail->pfc_flight);
 }
 
-/* Fractions of a picosecond add up from frame to frame, so that the long-run rate is exact. */
-static loom_time carry_fraction(loom_port_detail *detail, int64_t bytes) {
-    int64_t sum = detail->carry + bytes * detail->odd_bits;
-    detail->carry = sum % detail->edge->cable.rate;
-    return sum / detail->edge->cable.rate;
+void loom_port_occupy(loom_port *port, const loom_node *node, int64_t bytes) {
+    loom_port_detail *detail = port->detail;
+    /* Fractions of a picosecond add up from frame to frame, so that the long-run rate is exact. */
+    int64_t fractions = detail->carry + bytes * detail->odd_bits, rate = detail->edge->cable.rate;
+    loom_time time = bytes * port->ps_per_byte + fractions / rate;
+    if (detail->wire->resolution == 1)
+        detail->carry = fractions % rate;
+    else
+        time = loom_wire_round(detail->wire, time);
+    port->free_at = node->now + time;
 }
 
 static bool is_lost(loom_port *port) {
@@ -56,14 +69,15 @@ static bool is_lost(loom_port *port) {
     bool lost = loom_random_unit(&detail->random) < detail->edge->cable.loss;
     for (; detail->next_drop && *detail->next_drop == port->tx_packets; detail->next_drop++)
         lost = true;
-    return lost;
+    return lost || (detail->edge->drop_every && port->tx_packets % detail->edge->drop_every == 0);
 }
 
 void loom_port_transmit_with_care(loom_port *port, loom_node *node, const loom_packet *packet) {
-    port->free_at += carry_fraction(port->detail, packet->wire_bytes);
+    loom_port_occupy(port, node, packet->wire_bytes);
     if (is_lost(port)) {
         port->detail->totals.link_drops++;
         port->detail->lost_bytes += packet->wire_bytes;
+        loom_packet_discard(node, packet);
     } else {
         loom_node_send(node, packet, port->peer, port->peer_port, port->free_at + port->flight);
     }
@@ -83,60 +97,6 @@ unsigned loom_port_choose_by_weight(loom_port *port) {
     }
 }
 
-void loom_port_signal(loom_port *port, loom_node *node, unsigned traffic_class, bool stop) {
-    uint8_t bit = (uint8_t)(1U << traffic_class), *stopping = &port->detail->stopping;
-    *stopping = stop ? *stopping | bit : *stopping & (uint8_t)~bit;
-    port->pfc_due |= bit;
-    loom_port_arm(port, node);
-}
-
-void loom_port_transmit_pfc(loom_port *port, loom_node *node) {
-    loom_port_detail *detail = port->detail;
-    loom_packet frame = {.kind = LOOM_PACKET_PFC, .wire_bytes = LOOM_PFC_BYTES};
-    frame.named_classes = port->pfc_due;
-    frame.stopped_classes = port->pfc_due & detail->stopping;
-    frame.quanta = detail->quanta;
-    port->pfc_due = 0;
-    detail->pfc_frames++;
-    detail->totals.pauses_sent += frame.stopped_classes != 0;
-    port->free_at = node->now + (loom_time)LOOM_PFC_BYTES * port->ps_per_byte +
-                    carry_fraction(detail, LOOM_PFC_BYTES);
-    loom_node_send(node, &frame, port->peer, port->peer_port, port->free_at + detail->pfc_flight);
-}
-
-static void pause_until(loom_port *port, loom_node *node, unsigned traffic_class, loom_time until) {
-    loom_port_detail *detail = port->detail;
-    uint8_t bit = (uint8_t)(1U << traffic_class);
-    if (port->paused)
-        detail->totals.paused_ps += node->now - detail->paused_since;
-    detail->paused_since = node->now;
-    detail->paused_until[traffic_class] = until;
-    if (until <= node->now) {
-        port->paused &= (uint8_t)~bit;
-        loom_port_arm(port, node);
-        return;
-    }
-    port->paused |= bit;
-    /* A peer's pauses all last as long, so a timer that is pending is never too late. */
-    if (!(detail->expiry_timers & bit))
-        loom_node_set_timer(node, until,
-                            loom_timer_id_of(LOOM_TIMER_PAUSE_EXPIRY,
-                                             loom_port_class_id(port->index, traffic_class)));
-    detail->expiry_timers |= bit;
-}
-
-void loom_port_obey_pfc(loom_port *port, loom_node *node, const loom_packet *frame) {
-    loom_time length = loom_port_time_for(port, (int64_t)frame->quanta * LOOM_QUANTUM_BYTES);
-    for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
-        if (frame->named_classes >> c & 1)
-            pause_until(port, node, c, node->now + (frame->stopped_classes >> c & 1 ? length : 0));
-}
-
-void loom_port_expire_pause(loom_port *port, loom_node *node, unsigned traffic_class) {
-    port->detail->expiry_timers &= (uint8_t) ~(1U << traffic_class);
-    pause_until(port, node, traffic_class, port->detail->paused_until[traffic_class]);
-}
-
 int64_t loom_port_queued_bytes(const loom_port *port) {
     int64_t bytes = 0;
     for (unsigned c = 0; c < port->detail->classes->count; c++)
@@ -148,7 +108,7 @@ loom_port_row loom_port_totals(const loom_port *port, loom_time now) {
     const loom_port_detail *detail = port->detail;
     loom_port_row row = detail->totals;
     row.tx_packets = port->tx_packets + detail->pfc_frames;
-    row.tx_bytes = port->tx_bytes + detail->pfc_frames * LOOM_PFC_BYTES;
+    row.tx_bytes = port->tx_bytes + detail->pfc_frames * detail->wire->pfc;
     row.tx_data_packets = port->tx_data_packets;
     row.paused_ps += port->paused ? now - detail->paused_since : 0;
     for (unsigned c = 0; c < detail->classes->count; c++)

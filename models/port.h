@@ -1,11 +1,11 @@
 /* The sending end of a link, in a switch or a NIC: serialisation, propagation and loss, a queue for
- * each class, the choice among classes, and PFC frames sent and obeyed. */
+ * each class, the choice among classes, and, in pfc.c, PFC frames sent and obeyed. */
 #pragma once
 
 #include "models/classes.h"
 #include "models/timer_kinds.h"
 #include "models/wire.h"
-#include "topologies/graph.h"
+#include "topologies/topology.h"
 
 typedef struct {
     loom_fifo packets;
@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     const loom_edge *edge;
     const loom_classes *classes;
+    const loom_wire *wire;
     int64_t odd_bits, carry; /* the part of a byte's time that is under 1 ps, in 1/rate ps */
     const int64_t *next_drop;
     loom_random random;
@@ -24,9 +25,10 @@ typedef struct {
     unsigned turn;
 
     loom_time pfc_flight;
-    uint32_t quanta;
-    uint8_t stopping;      /* classes that the peer is being told to stop */
-    uint8_t expiry_timers; /* classes that have one pending */
+    uint32_t quanta;                       /* of the pauses that it sends; 0: they never expire */
+    uint8_t stopping;                      /* classes that the peer is being told to stop */
+    uint8_t expiry_timers, refresh_timers; /* classes that have one pending */
+    loom_time refresh_at[LOOM_MOST_CLASSES], pause_began[LOOM_MOST_CLASSES];
     loom_time paused_until[LOOM_MOST_CLASSES], paused_since;
 
     int64_t pfc_frames, lost_bytes;
@@ -38,8 +40,9 @@ typedef struct {
     loom_time flight; /* from the last bit leaving to the packet taking effect */
     uint32_t ps_per_byte, peer;
     uint16_t peer_port, index;
-    uint8_t backlog, paused, pfc_due, strict; /* masks of classes */
-    bool armed;                               /* a departure timer is pending */
+    uint8_t backlog, paused, discarding, pfc_due, strict; /* masks of classes */
+    uint8_t gap;
+    bool armed; /* a departure timer is pending */
     bool contested;
     bool plain; /* loses nothing, and a byte takes a whole number of picoseconds */
     loom_queue *queues;
@@ -58,6 +61,7 @@ typedef struct {
     uint16_t index;
     loom_latency peer_latency;
     const loom_classes *classes;
+    const loom_wire *wire;
     uint64_t seed;
 } loom_port_plan;
 
@@ -67,6 +71,10 @@ void loom_port_clear(loom_port *port);
 
 static inline uint64_t loom_port_class_id(unsigned port, unsigned traffic_class) {
     return (uint64_t)port * LOOM_MOST_CLASSES + traffic_class;
+}
+
+static inline int64_t loom_buffer_bytes(const loom_port *port, const loom_packet *packet) {
+    return packet->wire_bytes - port->gap;
 }
 
 /* The time that bytes take on the link, rounded down. */
@@ -81,7 +89,8 @@ static inline unsigned loom_port_sendable(const loom_port *port) {
 
 /* Whether a packet of the class may leave at once, with no queue and no timer. */
 static inline bool loom_port_is_open(const loom_port *port, loom_time now, unsigned traffic_class) {
-    return (port->free_at <= now) & !port->armed & !(port->paused >> traffic_class & 1);
+    return (port->free_at <= now) & !port->armed &
+           !((port->paused | port->discarding) >> traffic_class & 1);
 }
 
 /* Asks for a departure timer, if there is something to send and none is pending. */
@@ -93,6 +102,8 @@ static inline void loom_port_arm(loom_port *port, loom_node *node) {
                         loom_timer_id_of(LOOM_TIMER_DEPARTURE, port->index));
 }
 
+/* Keeps the link busy for a frame, from now. */
+void loom_port_occupy(loom_port *port, const loom_node *node, int64_t bytes);
 void loom_port_transmit_with_care(loom_port *port, loom_node *node, const loom_packet *packet);
 
 /* The port must be free. */
@@ -100,22 +111,23 @@ static inline void loom_port_transmit(loom_port *port, loom_node *node, const lo
     port->tx_packets++;
     port->tx_data_packets += packet->kind == LOOM_PACKET_DATA;
     port->tx_bytes += packet->wire_bytes;
-    port->free_at = node->now + (loom_time)packet->wire_bytes * port->ps_per_byte;
-    if (G_LIKELY(port->plain))
-        loom_node_send(node, packet, port->peer, port->peer_port, port->free_at + port->flight);
-    else
+    if (G_UNLIKELY(!port->plain)) {
         loom_port_transmit_with_care(port, node, packet);
+        return;
+    }
+    port->free_at = node->now + (loom_time)packet->wire_bytes * port->ps_per_byte;
+    loom_node_send(node, packet, port->peer, port->peer_port, port->free_at + port->flight);
 }
 
 /* Returns the queued copy. */
 static inline loom_packet *loom_port_enqueue(loom_port *port, loom_node *node,
-                                             const loom_packet *packet) {
-    loom_queue *queue = &port->queues[packet->traffic_class];
+                                             unsigned traffic_class, const loom_packet *packet) {
+    loom_queue *queue = &port->queues[traffic_class];
     loom_packet *copy = loom_fifo_push(&queue->packets, &node->worker->pool);
     *copy = *packet;
-    queue->bytes += loom_buffer_bytes(packet);
+    queue->bytes += loom_buffer_bytes(port, packet);
     queue->peak_bytes = MAX(queue->peak_bytes, queue->bytes);
-    port->backlog |= (uint8_t)(1U << packet->traffic_class);
+    port->backlog |= (uint8_t)(1U << traffic_class);
     loom_port_arm(port, node);
     return copy;
 }
@@ -123,7 +135,7 @@ static inline loom_packet *loom_port_enqueue(loom_port *port, loom_node *node,
 /* Removes the class's first packet, once it has been sent. */
 static inline void loom_port_dequeue(loom_port *port, loom_node *node, unsigned traffic_class) {
     loom_queue *queue = &port->queues[traffic_class];
-    queue->bytes -= loom_buffer_bytes(queue->packets.head);
+    queue->bytes -= loom_buffer_bytes(port, queue->packets.head);
     loom_fifo_drop_head(&queue->packets, &node->worker->pool);
     port->backlog &= (uint8_t) ~((unsigned)loom_fifo_is_empty(&queue->packets) << traffic_class);
 }
@@ -143,11 +155,15 @@ static inline void loom_port_charge(loom_port *port, const loom_packet *sent) {
         port->detail->credit[sent->traffic_class] -= sent->wire_bytes;
 }
 
-/* Queues a PFC frame that stops or resumes the class at the peer. */
-void loom_port_signal(loom_port *port, loom_node *node, unsigned traffic_class, bool stop);
-void loom_port_transmit_pfc(loom_port *port, loom_node *node);
-void loom_port_obey_pfc(loom_port *port, loom_node *node, const loom_packet *frame);
-void loom_port_expire_pause(loom_port *port, loom_node *node, unsigned traffic_class);
-
 int64_t loom_port_queued_bytes(const loom_port *port);
 loom_port_row loom_port_totals(const loom_port *port, loom_time now);
+
+/* pfc.c. The first two do nothing if the peer has been told so already. */
+void loom_pfc_stop_peer(loom_port *port, loom_node *node, unsigned traffic_class);
+void loom_pfc_resume_peer(loom_port *port, loom_node *node, unsigned traffic_class);
+/* The port must be free, and a frame due. */
+void loom_pfc_transmit(loom_port *port, loom_node *node);
+void loom_pfc_obey(loom_port *port, loom_node *node, const loom_packet *frame);
+void loom_pfc_pause_until(loom_port *port, loom_node *node, unsigned traffic_class,
+                          loom_time until);
+void loom_pfc_on_timer(loom_port *port, loom_node *node, unsigned kind, unsigned traffic_class);

@@ -6,7 +6,8 @@ static const loom_param params[] = {
      .help =
          "Ports whose queue, rate and pauses are sampled, such as \"leaf0->host0\" or \"spine*\"."},
     {LOOM_KEY(flows), .type = LOOM_PARAM_TEXTS, .fallback = "",
-     .help = "Queue pairs whose rate is sampled, by their hosts, such as \"host1->host0\" or "
+     .help = "Queue pairs whose rate and congestion control are sampled, by their hosts, such as "
+             "\"host1->host0\" or "
              "\"*->host0\"."},
     {LOOM_KEY(interval), LOOM_RANGE(TIME, "1ns", "1d"), .fallback = "10us",
      .help = "Time between samples."},
@@ -121,6 +122,22 @@ static void emit(const loom_probes *probes, const loom_record_sink *sink, loom_t
         sink->take(sink->context, table, row);
 }
 
+static void sample_control(const loom_probes *probes, uint32_t src, const loom_qp *qp,
+                           const loom_record_sink *sink) {
+    const loom_cc *cc = qp->transport->cc;
+    double values[LOOM_CC_MOST_SERIES] = {0};
+    cc->sample(qp->cc_state, probes->due - 1, values);
+    for (size_t i = 0; cc->series[i]; i++) {
+        loom_cc_sample row = {.time_ps = probes->due,
+                              .src = src,
+                              .dst = qp->dst,
+                              .qp = qp->number,
+                              .value = values[i]};
+        loom_copy_text(row.name, sizeof row.name, cc->series[i]);
+        emit(probes, sink, LOOM_TABLE_CC_SERIES, &row);
+    }
+}
+
 /* Each of these returns whether the interval saw anything move. The first one that does not is
  * still recorded, so that a plotted line comes down to zero. */
 
@@ -150,18 +167,24 @@ static bool sample_flow(const loom_probes *probes, const loom_nic *nic, loom_qp 
                                : LOOM_IGNORED;
     if (qp->probe.choice == LOOM_IGNORED)
         return false;
-    loom_qp_catch_up(nic, qp, probes->due - 1);
+    loom_qp_catch_up(qp, probes->due - 1);
     loom_flow_sample row = {probes->due,
                             src,
                             qp->dst,
                             qp->number,
                             qp->limits.rate,
                             rate_of(probes, qp->sent_bytes - qp->probe.sent_bytes),
-                            (int64_t)(qp->window.highest - qp->window.acked)};
-    bool moved = row.tx_rate_bps || (qp->window.next < qp->window.posted && !qp->failed);
+                            (int64_t)(qp->window.highest - qp->window.acked),
+                            (int64_t)(qp->probe.rtt_sum / (double)MAX(qp->probe.rtt_samples, 1)),
+                            qp->probe.rtt_samples};
+    bool moved = row.tx_rate_bps || loom_qp_has_data(qp);
     if (moved || qp->probe.moved)
         emit(probes, sink, LOOM_TABLE_FLOW_SERIES, &row);
+    if (moved && qp->transport->cc->sample)
+        sample_control(probes, src, qp, sink);
     qp->probe.sent_bytes = qp->sent_bytes;
+    qp->probe.rtt_sum = 0;
+    qp->probe.rtt_samples = 0;
     qp->probe.moved = moved;
     return moved;
 }

@@ -4,39 +4,71 @@
 typedef struct {
     loom_receive_window window;
     uint64_t message_bytes; /* accepted of the message under way */
-    loom_time next_cnp;     /* none may be sent before this */
     uint16_t udp_source;
+    uint8_t data_class, ack_class;
+    uint8_t echo; /* LOOM_PACKET_MARKED, if a packet has been since the last ACK */
     bool cnp_pending;
+    bool plain;                   /* a packet in order needs no more than counting */
+    loom_time next_cnp, next_nak; /* none may be sent, or repeated, before these */
+    const loom_reliability *scheme;
+    max_align_t cc_state[];
 } receiver;
 
-static void reply(loom_nic *nic, uint64_t key, const receiver *state, loom_packet_kind kind,
-                  unsigned traffic_class) {
+static receiver *open_receiver(loom_nic *nic, uint64_t key, const loom_packet *packet) {
+    const loom_rider *rider = loom_rider_of(packet);
+    receiver *state = g_malloc0(sizeof *state + (rider ? rider->transport->cc->receiver_size : 0));
+    int64_t dscp = nic->transports[packet->traffic_class]->ack_dscp;
+    state->udp_source = packet->udp_source;
+    state->data_class = packet->traffic_class;
+    state->ack_class = dscp == LOOM_AUTO ? packet->traffic_class : nic->classes->of_dscp[dscp];
+    state->scheme = loom_scheme_of(packet->flags);
+    state->plain = !state->scheme->forgets;
+    loom_id_map_set(&nic->receivers, key, state);
+    return state;
+}
+
+void loom_receiver_free(void *state) {
+    if (state)
+        g_free(((receiver *)state)->window.own);
+    g_free(state);
+}
+
+static inline loom_packet reply_to(const loom_nic *nic, uint64_t key, const receiver *state,
+                                   loom_packet_kind kind, unsigned traffic_class, int64_t bytes) {
+    return (loom_packet){.src = loom_nic_node(nic)->id,
+                         .dst = (uint32_t)(key >> 32),
+                         .qp = (uint32_t)key,
+                         .psn = state->window.expected,
+                         .wire_bytes = (uint16_t)bytes,
+                         .udp_source = state->udp_source,
+                         .kind = kind & 15U,
+                         .traffic_class = traffic_class & 15U};
+}
+
+static inline void send_reply(loom_nic *nic, const loom_packet *reply) {
     loom_node *node = loom_nic_node(nic);
-    loom_packet packet = {
-        .src = node->id,
-        .dst = (uint32_t)(key >> 32),
-        .qp = (uint32_t)key,
-        .psn = state->window.expected,
-        .wire_bytes = kind == LOOM_PACKET_CNP ? LOOM_CNP_BYTES : LOOM_ACK_BYTES,
-        .udp_source = state->udp_source,
-        .kind = kind & 15U,
-        .traffic_class = traffic_class & 15U,
-    };
-    if (loom_port_is_open(&nic->port, node->now, traffic_class))
-        loom_port_transmit(&nic->port, node, &packet);
+    unsigned queue = nic->acks_pass_pauses ? LOOM_EXPRESS_QUEUE : reply->traffic_class;
+    if (loom_port_is_open(&nic->port, node->now, queue))
+        loom_nic_transmit_reply(nic, reply);
     else
-        loom_port_enqueue(&nic->port, node, &packet);
+        loom_port_enqueue(&nic->port, node, queue, reply);
 }
 
 static void send_cnp(loom_nic *nic, uint64_t key, receiver *state) {
+    const loom_transport *own = nic->transports[state->data_class];
     state->cnp_pending = false;
-    state->next_cnp = loom_nic_node(nic)->now + nic->config->cnp_interval;
+    state->next_cnp = loom_nic_node(nic)->now + own->cnp_interval;
     nic->port.detail->totals.cnps_sent++;
-    reply(nic, key, state, LOOM_PACKET_CNP, nic->classes->of_dscp[nic->config->cnp_dscp]);
+    loom_packet cnp = reply_to(nic, key, state, LOOM_PACKET_CNP,
+                               nic->classes->of_dscp[own->cnp_dscp], nic->wire->cnp);
+    send_reply(nic, &cnp);
 }
 
 /* A mark is answered at once, or at the end of the interval since the last CNP. */
-static void note_mark(loom_nic *nic, uint64_t key, receiver *state) {
+static void note_mark(loom_nic *nic, uint64_t key, receiver *state, const loom_packet *packet) {
+    state->echo = LOOM_PACKET_MARKED;
+    if (!(packet->flags & LOOM_PACKET_WANTS_CNP))
+        return;
     if (loom_nic_node(nic)->now >= state->next_cnp) {
         send_cnp(nic, key, state);
     } else if (!state->cnp_pending) {
@@ -46,49 +78,109 @@ static void note_mark(loom_nic *nic, uint64_t key, receiver *state) {
     }
 }
 
-static void deliver(loom_nic *nic, receiver *state, const loom_packet *packet) {
-    nic->delivered_bytes += loom_payload_of(packet);
-    state->message_bytes += loom_payload_of(packet);
-    loom_host_expect_progress(nic->host, packet->time);
-    if (!packet->ends)
+static void meet_rider(loom_nic *nic, uint64_t key, receiver *state, const loom_packet *packet) {
+    loom_rider *rider = packet->cargo.rider;
+    const loom_transport *transport = rider->transport;
+    rider->arrived_at = packet->time - nic->config->latency.packet;
+    loom_cc_packet seen = {loom_nic_node(nic)->now, packet->wire_bytes,
+                           packet->flags & LOOM_PACKET_MARKED, rider->header};
+    if (transport->cc->on_receive &&
+        transport->cc->on_receive(state->cc_state, transport->cc_config, &seen))
+        send_cnp(nic, key, state);
+}
+
+/* The data packet's rider goes back with it. */
+static inline void acknowledge(loom_nic *nic, uint64_t key, receiver *state,
+                               const loom_packet *data, loom_packet_kind kind) {
+    loom_rider *rider = loom_rider_of(data);
+    loom_packet ack =
+        reply_to(nic, key, state, kind, state->ack_class,
+                 rider ? rider->transport->ack_bytes : MAX(nic->wire->ack, nic->wire->least_ack));
+    ack.cargo.answers = data->psn;
+    ack.flags = state->echo;
+    state->echo = 0;
+    if (rider)
+        loom_rider_mount(rider, &ack);
+    send_reply(nic, &ack);
+}
+
+static inline void deliver(loom_nic *nic, receiver *state, loom_piece piece) {
+    nic->delivered_bytes += piece.payload;
+    state->message_bytes += piece.payload;
+    if (!piece.ends)
         return;
-    if (state->message_bytes != packet->ends->bytes)
+    if (state->message_bytes != piece.ends->bytes)
         nic->broken = "a message's bytes were not each delivered once";
     state->message_bytes = 0;
-    loom_client *client = nic->clients[packet->ends->job];
+    loom_client *client = nic->clients[piece.ends->job];
     if (client && client->ops->received)
-        client->ops->received(client, packet->ends);
+        client->ops->received(client, piece.ends);
+}
+
+static bool may_repeat_nak(const loom_nic *nic, const receiver *state) {
+    return nic->transports[state->data_class]->nak_interval != LOOM_AUTO &&
+           loom_nic_node(nic)->now >= state->next_nak;
+}
+
+G_GNUC_NO_INLINE static void receive_by_scheme(loom_nic *nic, uint64_t key, receiver *state,
+                                               const loom_packet *packet, loom_piece piece) {
+    const loom_reliability *scheme = state->scheme;
+    loom_receive_window *window = &state->window;
+    loom_time now = loom_nic_node(nic)->now;
+    uint32_t expected = window->expected;
+    loom_arrival arrival = scheme->receive(window, packet->psn, piece);
+    bool in_order = arrival == LOOM_ARRIVAL_IN_ORDER, fills_gap = in_order && window->own;
+    if (window->expected != expected + in_order) { /* the message starts again */
+        nic->delivered_bytes -= (int64_t)state->message_bytes;
+        state->message_bytes = 0;
+    }
+    if (in_order && (!scheme->forgets || (int32_t)(window->expected - window->highest) > 0)) {
+        window->highest = window->expected;
+        loom_host_expect_progress(nic->host, now);
+    }
+    for (; in_order && piece.present;
+         piece = scheme->release ? scheme->release(window) : (loom_piece){0})
+        deliver(nic, state, piece);
+    state->plain = !scheme->forgets && !window->nak_sent && !window->own;
+
+    if (arrival == LOOM_ARRIVAL_OPENS_GAP ||
+        (arrival == LOOM_ARRIVAL_BEYOND_GAP && may_repeat_nak(nic, state))) {
+        state->next_nak = now + nic->transports[state->data_class]->nak_interval;
+        acknowledge(nic, key, state, packet, LOOM_PACKET_NAK);
+    } else if (arrival == LOOM_ARRIVAL_DUPLICATE || fills_gap ||
+               (in_order && packet->flags & LOOM_PACKET_WANTS_ACK)) {
+        acknowledge(nic, key, state, packet, LOOM_PACKET_ACK);
+    } else {
+        loom_packet_discard(loom_nic_node(nic), packet);
+    }
 }
 
 void loom_receiver_on_data(loom_nic *nic, const loom_packet *packet) {
     uint64_t key = loom_qp_key(packet->src, packet->qp);
     receiver *state = loom_id_map_get(&nic->receivers, key);
-    if (G_UNLIKELY(!state)) {
-        state = g_new0(receiver, 1);
-        state->udp_source = packet->udp_source;
-        loom_id_map_set(&nic->receivers, key, state);
-    }
-    if (packet->flags & LOOM_PACKET_MARKED && packet->flags & LOOM_PACKET_WANTS_CNP)
-        note_mark(nic, key, state);
+    if (G_UNLIKELY(!state))
+        state = open_receiver(nic, key, packet);
+    if (packet->flags & LOOM_PACKET_MARKED)
+        note_mark(nic, key, state, packet);
+    if (loom_rider_of(packet))
+        meet_rider(nic, key, state, packet);
 
-    loom_arrival arrival = loom_window_receive(&state->window, packet->psn);
-    bool in_order = arrival == LOOM_ARRIVAL_IN_ORDER;
-    if (in_order ? packet->flags & LOOM_PACKET_WANTS_ACK : arrival != LOOM_ARRIVAL_BEYOND_GAP) {
-        int64_t dscp = nic->config->ack_dscp;
-        reply(nic, key, state,
-              arrival == LOOM_ARRIVAL_OPENS_GAP ? LOOM_PACKET_NAK : LOOM_PACKET_ACK,
-              dscp == LOOM_AUTO ? packet->traffic_class : nic->classes->of_dscp[dscp]);
+    loom_piece piece = {loom_cargo_of(packet).ends, loom_payload_of(nic->wire, packet), true};
+    if (G_UNLIKELY(!state->plain || packet->psn != state->window.expected)) {
+        receive_by_scheme(nic, key, state, packet, piece);
+        return;
     }
-    if (in_order)
-        deliver(nic, state, packet);
+    state->window.expected++;
+    if (packet->flags & LOOM_PACKET_WANTS_ACK)
+        acknowledge(nic, key, state, packet, LOOM_PACKET_ACK);
+    else
+        loom_packet_discard(loom_nic_node(nic), packet);
+    loom_host_expect_progress(nic->host, loom_nic_node(nic)->now);
+    deliver(nic, state, piece);
 }
 
 void loom_receiver_on_cnp_timer(loom_nic *nic, uint64_t key) {
     receiver *state = loom_id_map_get(&nic->receivers, key);
     if (state)
         send_cnp(nic, key, state);
-}
-
-void loom_receiver_close(loom_nic *nic, uint64_t key) {
-    g_free(loom_id_map_take(&nic->receivers, key));
 }

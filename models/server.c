@@ -27,13 +27,13 @@ static void post(loom_host *host, const loom_message *message) {
 }
 
 loom_server *loom_server_new(const loom_blueprint *blueprint, uint32_t id, uint32_t job_count,
-                             const loom_nic_config *config, const loom_classes *classes) {
+                             const loom_nic_plan *nic) {
     static const loom_node_ops ops = {on_packet, on_timer, check, prefetch};
     loom_server *server = g_malloc0(sizeof *server + job_count * sizeof(loom_client *));
     server->job_count = job_count;
     server->host.post = post;
     loom_node_init(&server->host.node, &ops, id, blueprint->seed);
-    loom_nic_init(&server->nic, &server->host, server->clients, blueprint, config, classes);
+    loom_nic_init(&server->nic, &server->host, server->clients, blueprint, nic);
     return server;
 }
 

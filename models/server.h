@@ -11,7 +11,7 @@ typedef struct {
 } loom_server;
 
 loom_server *loom_server_new(const loom_blueprint *blueprint, uint32_t id, uint32_t job_count,
-                             const loom_nic_config *config, const loom_classes *classes);
+                             const loom_nic_plan *nic);
 void loom_server_free(loom_server *server);
 
 /* Takes the client, and has it woken at its start. */

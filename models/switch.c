@@ -1,6 +1,7 @@
 /* The packet path. switch_setup.c lays the buffer out. */
 #include "models/switch.h"
 
+#include "models/rider.h"
 #include "models/routing/ecmp.h"
 
 static inline bool is_lossless(const loom_switch *self, const loom_packet *packet) {
@@ -13,36 +14,19 @@ static inline uint32_t account_of(const loom_switch *self, const loom_packet *pa
            packet->traffic_class;
 }
 
-static void set_refresh_timer(loom_switch *self, uint32_t index) {
-    loom_account *account = &self->accounts[index];
-    uint64_t id = loom_port_class_id(index / self->class_count, index % self->class_count);
-    if (!account->refresh_pending)
-        loom_node_set_timer(&self->node, account->refresh_at,
-                            loom_timer_id_of(LOOM_TIMER_PAUSE_REFRESH, id));
-    account->refresh_pending = true;
-}
-
-static void send_pause(loom_switch *self, uint32_t index) {
-    loom_port *port = &self->ports[index / self->class_count];
-    loom_port_signal(port, &self->node, index % self->class_count, true);
-    self->accounts[index].refresh_at =
-        self->node.now +
-        loom_port_time_for(port, (int64_t)port->detail->quanta * LOOM_QUANTUM_BYTES / 2);
-    set_refresh_timer(self, index);
-}
-
-static void refresh_pause(loom_switch *self, uint32_t index) {
-    loom_account *account = &self->accounts[index];
-    account->refresh_pending = false;
-    if (account->pausing && account->refresh_at > self->node.now)
-        set_refresh_timer(self, index);
-    else if (account->pausing)
-        send_pause(self, index);
-}
-
 static inline void note_resume_level(loom_switch *self, const loom_account *account) {
     int64_t level = loom_buffer_resume_level(&self->buffer, account);
     self->buffer.resume_level = MAX(self->buffer.resume_level, level);
+}
+
+/* Returns whether it did. */
+static bool resume_if_it_may(loom_switch *self, uint32_t index) {
+    loom_account *account = &self->accounts[index];
+    account->pausing = self->buffer.used > loom_buffer_resume_level(&self->buffer, account);
+    if (!account->pausing)
+        loom_pfc_resume_peer(&self->ports[index / self->class_count], &self->node,
+                             index % self->class_count);
+    return !account->pausing;
 }
 
 /* Any departure raises every threshold, so it may free an ingress other than its own. */
@@ -50,92 +34,166 @@ G_GNUC_NO_INLINE static void resume_those_that_may(loom_switch *self) {
     self->buffer.resume_level = -1;
     for (guint i = self->pausing->len; i-- > 0;) {
         uint32_t index = g_array_index(self->pausing, uint32_t, i);
-        loom_account *account = &self->accounts[index];
-        if (self->buffer.used > loom_buffer_resume_level(&self->buffer, account)) {
-            note_resume_level(self, account);
-            continue;
-        }
-        account->pausing = false;
-        g_array_remove_index_fast(self->pausing, i);
-        loom_port_signal(&self->ports[index / self->class_count], &self->node,
-                         index % self->class_count, false);
+        if (resume_if_it_may(self, index))
+            g_array_remove_index_fast(self->pausing, i);
+        else
+            note_resume_level(self, &self->accounts[index]);
     }
+}
+
+static inline void release(loom_switch *self, uint32_t index, int64_t bytes) {
+    loom_account *account = &self->accounts[index];
+    loom_buffer_release(&self->buffer, account, bytes);
+    if (G_UNLIKELY(account->pausing)) {
+        if (self->pausing)
+            note_resume_level(self, account);
+        else
+            resume_if_it_may(self, index);
+    }
+    if (G_UNLIKELY(self->buffer.used <= self->buffer.resume_level))
+        resume_those_that_may(self);
+}
+
+static void drop(loom_switch *self, const loom_packet *packet, int64_t *counter) {
+    ++*counter;
+    self->dropped_bytes += packet->wire_bytes;
+    loom_packet_discard(&self->node, packet);
 }
 
 /* A packet is past its threshold. Returns whether it is kept. */
 G_GNUC_NO_INLINE static bool overflow(loom_switch *self, const loom_packet *packet, uint32_t out) {
-    uint32_t index = account_of(self, packet, out);
-    loom_account *account = &self->accounts[index];
-    bool kept = loom_account_use_headroom(account, loom_buffer_bytes(packet));
-    self->dropped_bytes += kept ? 0 : packet->wire_bytes;
     if (!is_lossless(self, packet)) {
-        self->ports[out].detail->totals.buffer_drops++;
+        drop(self, packet, &self->ports[out].detail->totals.buffer_drops);
         return false;
     }
-    self->ports[packet->port].detail->totals.headroom_drops += !kept;
+    loom_port *in = &self->ports[packet->port];
+    uint32_t index = account_of(self, packet, out);
+    loom_account *account = &self->accounts[index];
+    bool kept = loom_account_use_headroom(account, loom_buffer_bytes(in, packet));
+    if (!kept)
+        drop(self, packet, &in->detail->totals.headroom_drops);
     /* With nothing held, no departure would ever end the pause. */
-    if (!account->pausing && account->bytes + account->headroom_bytes > 0) {
-        account->pausing = true;
+    if (account->pausing || account->bytes + account->headroom_bytes == 0)
+        return kept;
+    account->pausing = true;
+    if (self->pausing) {
         g_array_append_val(self->pausing, index);
         note_resume_level(self, account);
-        send_pause(self, index);
     }
+    loom_pfc_stop_peer(in, &self->node, packet->traffic_class);
     return kept;
 }
 
+static void mark(loom_port *port, loom_packet *packet) {
+    port->detail->totals.ecn_marks += !(packet->flags & LOOM_PACKET_MARKED);
+    packet->flags |= LOOM_PACKET_MARKED;
+}
+
 G_GNUC_NO_INLINE static void maybe_mark(loom_switch *self, uint32_t out, loom_packet *packet,
-                                        int64_t queued) {
-    const loom_switch_port_config *ecn = self->markers[out].config;
+                                        int64_t queued, loom_marking_point point) {
     if (packet->kind != LOOM_PACKET_DATA || packet->flags & LOOM_PACKET_MARKED)
+        return;
+    const loom_queue_config *ecn =
+        self->queue_configs[out * self->class_count + packet->traffic_class];
+    if (!ecn->ecn_enabled || ecn->mark_on != (int)point || queued <= ecn->kmin)
         return;
     if (queued > ecn->kmax ||
         loom_random_unit(&self->ecn_random) * (double)(ecn->kmax - ecn->kmin) <
-            ecn->pmax * (double)(queued - ecn->kmin)) {
-        packet->flags |= LOOM_PACKET_MARKED;
-        self->ports[out].detail->totals.ecn_marks++;
+            ecn->pmax * (double)(queued - ecn->kmin))
+        mark(&self->ports[out], packet);
+}
+
+static void *cc_state_of(loom_switch *self, const loom_port *port, const loom_cc *cc) {
+    uint64_t key = (uint64_t)(uintptr_t)cc << 16 | port->index;
+    void *state = cc->port_size ? loom_id_map_get(&self->cc_states, key) : NULL;
+    if (cc->port_size && !state)
+        loom_id_map_set(&self->cc_states, key, state = g_malloc0(cc->port_size));
+    return state;
+}
+
+/* `own_bytes` is the packet's share of the port's queues. */
+G_GNUC_NO_INLINE static void transmit_with_rider(loom_switch *self, loom_port *port,
+                                                 const loom_packet *packet, int64_t own_bytes) {
+    loom_packet copy = *packet;
+    loom_rider *rider = packet->cargo.rider;
+    const loom_transport *transport = rider->transport;
+    if (packet->kind == LOOM_PACKET_DATA && transport->cc->on_switch) {
+        loom_cc_hop hop = {.now = self->node.now,
+                           .index = rider->hops,
+                           .wire_bytes = packet->wire_bytes,
+                           .rate = port->detail->totals.rate_bps,
+                           .sent_bytes = port->tx_bytes,
+                           .queue_bytes = loom_port_queued_bytes(port) - own_bytes,
+                           .header = rider->header};
+        if (transport->cc->on_switch(cc_state_of(self, port, transport->cc), transport->cc_config,
+                                     &hop))
+            mark(port, &copy);
     }
+    if (packet->kind == LOOM_PACKET_DATA)
+        rider->hops++;
+    loom_port_transmit(port, &self->node, &copy);
+}
+
+static inline void transmit(loom_switch *self, loom_port *port, const loom_packet *packet,
+                            int64_t own_bytes) {
+    if (loom_rider_of(packet))
+        transmit_with_rider(self, port, packet, own_bytes);
+    else
+        loom_port_transmit(port, &self->node, packet);
 }
 
 static void on_packet(loom_node *node, const loom_packet *packet) {
     loom_switch *self = (loom_switch *)node;
     if (G_UNLIKELY(packet->kind == LOOM_PACKET_PFC)) {
-        loom_port_obey_pfc(&self->ports[packet->port], node, packet);
+        if (self->watches)
+            loom_watchdog_on_pfc(self, packet);
+        else
+            loom_pfc_obey(&self->ports[packet->port], node, packet);
         return;
     }
     self->received_bytes += packet->wire_bytes;
     uint32_t out = loom_ecmp_port(self->routes, node->id, self->ecmp_seed, packet);
     loom_port *port = &self->ports[out];
     if (loom_port_is_open(port, node->now, packet->traffic_class)) {
-        loom_port_transmit(port, node, packet);
+        transmit(self, port, packet, 0);
+        return;
+    }
+    if (G_UNLIKELY(port->discarding) && port->discarding >> packet->traffic_class & 1) {
+        drop(self, packet, &port->detail->totals.watchdog_drops);
         return;
     }
     loom_account *account = &self->accounts[account_of(self, packet, out)];
-    if (!loom_buffer_admit(&self->buffer, account, loom_buffer_bytes(packet)) &&
+    if (!loom_buffer_admit(&self->buffer, account, loom_buffer_bytes(port, packet)) &&
         !overflow(self, packet, out))
         return;
     int64_t ahead = port->queues[packet->traffic_class].bytes;
-    loom_packet *queued = loom_port_enqueue(port, node, packet);
+    loom_packet *queued = loom_port_enqueue(port, node, packet->traffic_class, packet);
     if (ahead > self->markers[out].arrival_threshold)
-        maybe_mark(self, out, queued, ahead);
+        maybe_mark(self, out, queued, ahead, LOOM_MARK_ON_ARRIVAL);
 }
 
 static inline void forward_from_queue(loom_switch *self, loom_port *port) {
     unsigned traffic_class = loom_port_choose(port);
     const loom_queue *queue = &port->queues[traffic_class];
     loom_packet *packet = queue->packets.head;
-    int64_t bytes = loom_buffer_bytes(packet);
+    int64_t bytes = loom_buffer_bytes(port, packet);
     if (G_UNLIKELY(queue->bytes - bytes > self->markers[port->index].departure_threshold))
-        maybe_mark(self, port->index, packet, queue->bytes - bytes);
-    loom_account *account = &self->accounts[account_of(self, packet, port->index)];
-    loom_port_transmit(port, &self->node, packet);
+        maybe_mark(self, port->index, packet, queue->bytes - bytes, LOOM_MARK_ON_DEPARTURE);
+    uint32_t account = account_of(self, packet, port->index);
+    transmit(self, port, packet, bytes);
     loom_port_charge(port, packet);
     loom_port_dequeue(port, &self->node, traffic_class);
+    release(self, account, bytes);
+}
 
-    loom_buffer_release(&self->buffer, account, bytes);
-    if (G_UNLIKELY(account->pausing))
-        note_resume_level(self, account);
-    if (G_UNLIKELY(self->buffer.used <= self->buffer.resume_level))
-        resume_those_that_may(self);
+void loom_switch_flush(loom_switch *self, loom_port *port, unsigned traffic_class) {
+    for (const loom_packet *packet; (packet = port->queues[traffic_class].packets.head);) {
+        uint32_t account = account_of(self, packet, port->index);
+        int64_t bytes = loom_buffer_bytes(port, packet);
+        drop(self, packet, &port->detail->totals.watchdog_drops);
+        loom_port_dequeue(port, &self->node, traffic_class);
+        release(self, account, bytes);
+    }
 }
 
 static void on_timer(loom_node *node, loom_timer_id id) {
@@ -144,18 +202,18 @@ static void on_timer(loom_node *node, loom_timer_id id) {
     if (G_LIKELY(loom_timer_kind(id) == LOOM_TIMER_DEPARTURE)) {
         loom_port *port = &self->ports[argument];
         if (G_UNLIKELY(port->pfc_due))
-            loom_port_transmit_pfc(port, node);
+            loom_pfc_transmit(port, node);
         else if (loom_port_sendable(port))
             forward_from_queue(self, port);
         port->armed = false;
         loom_port_arm(port, node);
         return;
     }
-    uint32_t port = argument / LOOM_MOST_CLASSES, traffic_class = argument % LOOM_MOST_CLASSES;
-    if (loom_timer_kind(id) == LOOM_TIMER_PAUSE_EXPIRY)
-        loom_port_expire_pause(&self->ports[port], node, traffic_class);
+    loom_port *port = &self->ports[argument / LOOM_MOST_CLASSES];
+    if (loom_timer_kind(id) == LOOM_TIMER_WATCHDOG)
+        loom_watchdog_on_timer(self, port, argument % LOOM_MOST_CLASSES);
     else
-        refresh_pause(self, port * self->class_count + traffic_class);
+        loom_pfc_on_timer(port, node, loom_timer_kind(id), argument % LOOM_MOST_CLASSES);
 }
 
 static const char *check(const loom_node *node) {

@@ -3,14 +3,20 @@
 
 #include "models/blueprint.h"
 #include "models/buffer.h"
+#include "models/id_map.h"
 #include "models/switch_config.h"
 #include "scenario/scenario.h"
 
-/* A queue no longer than its threshold marks nothing. */
+/* No queue of the port marks anything while it is no longer than these. */
 typedef struct {
     int64_t arrival_threshold, departure_threshold;
-    const loom_switch_port_config *config;
 } loom_marker;
+
+/* The watchdog's view of one queue. */
+typedef struct {
+    loom_time paused_since, last_pause;
+    bool timer_pending, in_storm;
+} loom_watch;
 
 typedef struct {
     loom_node node;
@@ -23,17 +29,30 @@ typedef struct {
     loom_queue *queues;     /* by port, then class */
     loom_account *accounts; /* likewise */
     loom_buffer buffer;
-    GArray *pausing; /* indexes of accounts */
+    int64_t received_bytes, dropped_bytes; /* on the wire */
+
+    const loom_switch_config *config;
+    const loom_queue_config **queue_configs; /* by port, then class */
+    loom_watch *watches;                     /* likewise; NULL without a watchdog */
+    loom_id_map cc_states;                   /* by port and congestion control */
+    GArray *pausing; /* indexes of accounts; NULL if only its own packets resume each */
     loom_random ecn_random;
     int64_t buffer_size;
-    int64_t received_bytes, dropped_bytes; /* on the wire */
 } loom_switch;
 
 extern const loom_node_ops loom_switch_ops;
 
-/* Refuses a buffer that cannot hold its headroom, and warns of headroom that is too small. */
+/* Takes `queue_configs`. Refuses a buffer that cannot hold its headroom, and warns of headroom that
+ * is too small. */
 loom_switch *loom_switch_new(const loom_blueprint *blueprint, uint32_t id,
                              const loom_switch_config *config,
-                             const loom_switch_port_config *const *port_configs,
-                             loom_scenario *scenario, GError **error);
+                             const loom_queue_config **queue_configs, loom_scenario *scenario,
+                             GError **error);
 void loom_switch_free(loom_switch *self);
+
+/* Drops all that the queue holds. */
+void loom_switch_flush(loom_switch *self, loom_port *port, unsigned traffic_class);
+
+/* watchdog.c */
+void loom_watchdog_on_pfc(loom_switch *self, const loom_packet *frame);
+void loom_watchdog_on_timer(loom_switch *self, loom_port *port, unsigned traffic_class);

@@ -1,5 +1,7 @@
 #include "models/switch_config.h"
 
+#define WITH_PFC "pfc.enabled = true"
+#define WITH_WATCHDOG WITH_PFC " and pfc.watchdog.action != off"
 #define LOOM_CONFIG loom_switch_config
 const loom_param loom_switch_params[] = {
     {LOOM_KEY(buffer), LOOM_RANGE(SIZE, "1kB", "1TiB"), .fallback = "auto",
@@ -19,13 +21,29 @@ const loom_param loom_switch_params[] = {
      .help = "Whether the switch sends PFC. If not, every class is lossy."},
     {LOOM_FIELD("pfc.response", latency.pfc), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "500ns",
      .help = "From a PFC frame's last bit arriving to the port obeying it."},
+    {LOOM_FIELD("pfc.rules", pfc_rules), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"standard", "ns3", NULL}, .fallback = "standard",
+     .only_if = WITH_PFC,
+     .help = "ns3: as in the ns-3 HPCC simulator. Automatic headroom is 3 x rate x delay, alpha "
+             "doubles for each doubling of a port's rate over the first host's, pauses never "
+             "expire, and only its own packets' leaving resumes an ingress."},
+    {LOOM_FIELD("pfc.watchdog.action", watchdog), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"off", "drop", "forward", "alert", NULL}, .fallback = "off",
+     .only_if = WITH_PFC,
+     .help = "What a queue in a pause storm does: drop all that it holds and is sent, forward in "
+             "spite of the pauses, or only count the storm."},
+    {LOOM_FIELD("pfc.watchdog.detection", watchdog_detection), LOOM_RANGE(TIME, "10us", "100s"),
+     .fallback = "200ms", .only_if = WITH_WATCHDOG,
+     .help = "A queue that holds packets and has been paused this long is in a storm."},
+    {LOOM_FIELD("pfc.watchdog.restoration", watchdog_restoration), LOOM_RANGE(TIME, "10us", "100s"),
+     .fallback = "200ms", .only_if = WITH_WATCHDOG,
+     .help = "The storm is over once no pause has come for this long."},
     {0}};
 #undef LOOM_CONFIG
 
-#define WITH_PFC "pfc.enabled = true"
 #define WITH_ECN "ecn.enabled = true"
-#define LOOM_CONFIG loom_switch_port_config
-const loom_param loom_switch_port_params[] = {
+#define LOOM_CONFIG loom_queue_config
+const loom_param loom_queue_params[] = {
     {LOOM_KEY(reserve), LOOM_RANGE(SIZE, "0", "1GiB"), .fallback = "4KiB",
      .help = "Memory that each class of each port has to itself."},
     {LOOM_KEY(lossy_alpha), LOOM_RANGE(RATIO, "0.0001", "1024"), .fallback = "1",
@@ -42,17 +60,18 @@ const loom_param loom_switch_port_params[] = {
      .only_if = WITH_PFC,
      .help = "How far below its threshold an ingress must fall to resume. auto: two full packets."},
     {LOOM_FIELD("pfc.quanta", quanta), LOOM_RANGE(COUNT, "512", "65535"), .fallback = "65535",
-     .only_if = WITH_PFC,
+     .only_if = WITH_PFC " and pfc.rules = standard",
      .help = "A pause's length, in units of 512 bit times. It is renewed after half of that."},
     {LOOM_FIELD("ecn.enabled", ecn_enabled), .type = LOOM_PARAM_FLAG, .fallback = "true",
      .help = "Whether the switch marks data packets."},
     {LOOM_FIELD("ecn.kmin", kmin), LOOM_RANGE(SIZE, "0", "1TiB"), .fallback = "auto",
      .only_if = WITH_ECN,
-     .help = "Queue length above which marking starts. auto: 1kB for each Gb/s of the port."},
+     .help = "Queue length above which marking starts. auto: as kmin_per_gbps says, or for dctcp "
+             "3kB for each Gb/s."},
     {LOOM_FIELD("ecn.kmax", kmax), LOOM_RANGE(SIZE, "0", "1TiB"), .fallback = "auto",
      .only_if = WITH_ECN,
-     .help =
-         "Queue length above which every packet is marked. auto: 4kB for each Gb/s of the port."},
+     .help = "Queue length above which every packet is marked. auto: as kmax_per_gbps says, or for "
+             "dctcp kmin."},
     {LOOM_FIELD("ecn.pmax", pmax), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0.2",
      .only_if = WITH_ECN, .help = "Chance of a mark at kmax."},
     {LOOM_FIELD("ecn.mark_on", mark_on), .type = LOOM_PARAM_CHOICE,
@@ -61,6 +80,19 @@ const loom_param loom_switch_port_params[] = {
      .help =
          "Whether a packet is marked by the queue that it finds or the one that it leaves behind."},
     {0}};
+
+const loom_param loom_ecn_scale_params[] = {
+    {LOOM_FIELD("ecn.kmin_per_gbps", kmin_per_gbps), LOOM_RANGE(SIZE, "0", "10MB"),
+     .fallback = "1kB", .only_if = WITH_ECN " and ecn.kmin = auto",
+     .help = "The automatic kmin, for each Gb/s of the port."},
+    {LOOM_FIELD("ecn.kmax_per_gbps", kmax_per_gbps), LOOM_RANGE(SIZE, "0", "10MB"),
+     .fallback = "4kB", .only_if = WITH_ECN " and ecn.kmax = auto",
+     .help = "The automatic kmax, for each Gb/s of the port."},
+    {0}};
+
+static int64_t scaled_to(int64_t rate, int64_t bytes_per_gbps) {
+    return (int64_t)((__int128_t)rate * bytes_per_gbps / 1000000000);
+}
 
 loom_switch_config *loom_switch_config_read(loom_layers layers, GError **error) {
     g_autofree loom_switch_config *config = g_new0(loom_switch_config, 1);
@@ -71,17 +103,21 @@ loom_switch_config *loom_switch_config_read(loom_layers layers, GError **error) 
     return g_steal_pointer(&config);
 }
 
-loom_switch_port_config *loom_switch_port_config_read(loom_layers layers, int64_t rate,
-                                                      GError **error) {
-    g_autofree loom_switch_port_config *config = g_new0(loom_switch_port_config, 1);
-    if (!loom_read_layers(layers, loom_switch_port_params, config, error))
+loom_queue_config *loom_queue_config_read(loom_layers layers, loom_queue_setup setup,
+                                          GError **error) {
+    g_autofree loom_queue_config *config = g_new0(loom_queue_config, 1);
+    if (!loom_read_layers(layers, loom_queue_params, config, error) ||
+        (!setup.ecn_step && !loom_read_layers(layers, loom_ecn_scale_params, config, error)))
         return NULL;
     config->headroom_setting = loom_layers_find(layers, "pfc.headroom");
     const loom_setting *blamed =
         loom_layers_find(layers, config->kmin == LOOM_AUTO ? "ecn.kmax" : "ecn.kmin");
     bool follows_rate = config->kmin == LOOM_AUTO || config->kmax == LOOM_AUTO;
-    config->kmin = config->kmin == LOOM_AUTO ? rate / 1000000 : config->kmin;
-    config->kmax = config->kmax == LOOM_AUTO ? rate / 250000 : config->kmax;
+    if (config->kmin == LOOM_AUTO)
+        config->kmin =
+            scaled_to(setup.rate, setup.ecn_step ? setup.ecn_step : config->kmin_per_gbps);
+    if (config->kmax == LOOM_AUTO)
+        config->kmax = setup.ecn_step ? config->kmin : scaled_to(setup.rate, config->kmax_per_gbps);
     if (config->kmin <= config->kmax)
         return g_steal_pointer(&config);
     (void)loom_refuse(error, blamed, "kmin (%s B) is above kmax (%s B): expected kmin <= kmax%s",

@@ -4,58 +4,57 @@
 
 enum { USUAL_BUFFER = 64 << 20 };
 
-/* All that can still arrive once a packet has crossed the threshold: that packet; a frame that the
- * pause waits behind; one that the peer has begun; the pause; and the wire's worth of bytes for the
- * round trip, the peer's response and this switch's pipeline. */
-static int64_t needed_headroom(const loom_blueprint *blueprint, uint32_t id,
-                               const loom_edge *edge) {
-    loom_time loop = 2 * edge->cable.delay + blueprint->latencies[edge->peer].pfc +
-                     blueprint->latencies[id].packet;
-    return 3 * blueprint->largest_frame + LOOM_PFC_BYTES +
-           (int64_t)((__int128_t)loop * edge->cable.rate / LOOM_BYTE_AT_1BPS);
+static int64_t automatic_headroom(const loom_switch *self, const loom_blueprint *blueprint,
+                                  const loom_edge *edge) {
+    if (self->config->pfc_rules == LOOM_PFC_NS3 && edge->cable.delay > 0)
+        return 3 * (int64_t)((__int128_t)edge->cable.delay * edge->cable.rate / LOOM_BYTE_AT_1BPS);
+    return loom_needed_headroom(blueprint, self->node.id, edge);
 }
 
-/* Returns the bytes that the port takes from the pool. */
-static int64_t set_up_port(loom_switch *self, const loom_blueprint *blueprint, uint32_t index,
-                           const loom_switch_config *whole, const loom_switch_port_config *own) {
-    loom_port_plan plan = loom_blueprint_port(blueprint, self->node.id, index, &whole->classes);
-    loom_port *port = &self->ports[index];
-    loom_port_init(port, &self->queues[(size_t)index * self->class_count], &plan);
-    port->detail->quanta = (uint32_t)own->quanta;
-
-    int64_t threshold = own->ecn_enabled ? own->kmin : INT64_MAX;
-    bool on_arrival = own->mark_on == LOOM_MARK_ON_ARRIVAL;
-    self->markers[index] =
-        (loom_marker){on_arrival ? threshold : INT64_MAX, on_arrival ? INT64_MAX : threshold, own};
-
-    int64_t headroom = own->headroom == LOOM_AUTO
-                           ? needed_headroom(blueprint, self->node.id, plan.edge)
-                           : own->headroom;
-    port->detail->totals.headroom_bytes = self->lossless ? headroom : 0;
-    int64_t set_aside = 0;
-    for (uint32_t c = 0; c < self->class_count; c++) {
-        bool lossless = self->lossless >> c & 1;
-        double alpha = lossless ? own->alpha : own->lossy_alpha;
-        loom_account *account = &self->accounts[index * self->class_count + c];
-        *account = (loom_account){
-            .reserve = own->reserve,
-            .alpha = whole->sharing == LOOM_SHARING_DYNAMIC ? alpha : 0,
-            .headroom = lossless ? headroom : 0,
-            .xon_offset =
-                own->xon_offset == LOOM_AUTO ? 2 * blueprint->largest_frame : own->xon_offset,
-        };
-        set_aside += account->reserve + account->headroom;
-    }
-    return set_aside;
+static double lossless_alpha(const loom_switch *self, const loom_blueprint *blueprint,
+                             const loom_edge *edge, double alpha) {
+    if (self->config->pfc_rules == LOOM_PFC_NS3)
+        for (int64_t rate = edge->cable.rate;
+             rate > loom_graph_line_rate(blueprint->graph, 0) && alpha < 1; rate /= 2)
+            alpha *= 2;
+    return alpha;
 }
 
-/* Once for each setting, at the first port that it leaves short. */
+/* Returns the bytes that the queue takes from the pool. */
+static int64_t set_up_queue(loom_switch *self, const loom_blueprint *blueprint, loom_port *port,
+                            uint32_t traffic_class) {
+    uint32_t index = port->index * self->class_count + traffic_class;
+    const loom_queue_config *own = self->queue_configs[index];
+    loom_marker *marker = &self->markers[port->index];
+    int64_t *threshold = own->mark_on == LOOM_MARK_ON_ARRIVAL ? &marker->arrival_threshold
+                                                              : &marker->departure_threshold;
+    *threshold = MIN(*threshold, own->ecn_enabled ? own->kmin : INT64_MAX);
+
+    const loom_edge *edge = port->detail->edge;
+    bool lossless = self->lossless >> traffic_class & 1;
+    double alpha = lossless ? lossless_alpha(self, blueprint, edge, own->alpha) : own->lossy_alpha;
+    int64_t headroom =
+        own->headroom == LOOM_AUTO ? automatic_headroom(self, blueprint, edge) : own->headroom;
+    loom_account *account = &self->accounts[index];
+    *account = (loom_account){
+        .reserve = own->reserve,
+        .alpha = self->config->sharing == LOOM_SHARING_DYNAMIC ? alpha : 0,
+        .headroom = lossless ? headroom : 0,
+        .xon_offset = own->xon_offset == LOOM_AUTO ? 2 * blueprint->largest_frame : own->xon_offset,
+    };
+    port->detail->totals.headroom_bytes =
+        MAX(port->detail->totals.headroom_bytes, account->headroom);
+    return account->reserve + account->headroom;
+}
+
+/* Once for each setting, at the first queue that it leaves short. */
 static void warn_of_short_headroom(const loom_switch *self, const loom_blueprint *blueprint,
                                    uint32_t index, loom_scenario *scenario) {
-    const loom_port_detail *port = self->ports[index].detail;
-    const loom_setting *setting = self->markers[index].config->headroom_setting;
-    int64_t needed = needed_headroom(blueprint, self->node.id, port->edge);
-    if (!self->lossless || port->totals.headroom_bytes >= needed)
+    const loom_edge *edge = self->ports[index / self->class_count].detail->edge;
+    const loom_setting *setting = self->queue_configs[index]->headroom_setting;
+    int64_t needed = loom_needed_headroom(blueprint, self->node.id, edge);
+    if (!(self->lossless >> index % self->class_count & 1) ||
+        self->accounts[index].headroom >= needed)
         return;
     g_autofree char *opening = loom_setting_message(setting, "may drop packets");
     for (guint i = 0; i < scenario->warnings->len; i++)
@@ -63,13 +62,31 @@ static void warn_of_short_headroom(const loom_switch *self, const loom_blueprint
             return;
     loom_warn(scenario, setting, "may drop packets: %s needs %s B for its link from %s",
               loom_graph_name(blueprint->graph, self->node.id), loom_show_count(needed).text,
-              loom_graph_name(blueprint->graph, port->edge->peer));
+              loom_graph_name(blueprint->graph, edge->peer));
+}
+
+static int64_t set_up_port(loom_switch *self, const loom_blueprint *blueprint, uint32_t index,
+                           loom_scenario *scenario) {
+    loom_port_plan plan =
+        loom_blueprint_port(blueprint, self->node.id, index, &self->config->classes);
+    loom_port *port = &self->ports[index];
+    uint32_t first = index * self->class_count;
+    loom_port_init(port, &self->queues[first], &plan);
+    if (self->config->pfc_rules == LOOM_PFC_STANDARD)
+        port->detail->quanta = (uint32_t)self->queue_configs[first]->quanta;
+    self->markers[index] = (loom_marker){INT64_MAX, INT64_MAX};
+    int64_t set_aside = 0;
+    for (uint32_t c = 0; c < self->class_count; c++) {
+        set_aside += set_up_queue(self, blueprint, port, c);
+        warn_of_short_headroom(self, blueprint, first + c, scenario);
+    }
+    return set_aside;
 }
 
 loom_switch *loom_switch_new(const loom_blueprint *blueprint, uint32_t id,
                              const loom_switch_config *config,
-                             const loom_switch_port_config *const *port_configs,
-                             loom_scenario *scenario, GError **error) {
+                             const loom_queue_config **queue_configs, loom_scenario *scenario,
+                             GError **error) {
     uint32_t ports = loom_graph_ports(blueprint->graph, id);
     uint32_t accounts = ports * config->classes.count;
     loom_switch *self = g_new(loom_switch, 1);
@@ -83,16 +100,19 @@ loom_switch *loom_switch_new(const loom_blueprint *blueprint, uint32_t id,
         .markers = g_new(loom_marker, ports),
         .queues = g_new0(loom_queue, accounts),
         .accounts = g_new(loom_account, accounts),
-        .pausing = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .config = config,
+        .queue_configs = queue_configs,
+        .watches = config->watchdog == LOOM_WATCHDOG_OFF ? NULL : g_new0(loom_watch, accounts),
+        .pausing =
+            config->pfc_rules == LOOM_PFC_NS3 ? NULL : g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .ecn_random = loom_random_for(blueprint->seed, LOOM_RANDOM_ECN, id),
     };
     loom_node_init(&self->node, &loom_switch_ops, id, blueprint->seed);
 
     int64_t set_aside = 0;
     for (uint32_t i = 0; i < ports; i++) {
-        set_aside += set_up_port(self, blueprint, i, config, port_configs[i]);
+        set_aside += set_up_port(self, blueprint, i, scenario);
         set_aside = MIN(set_aside, INT64_MAX / 4);
-        warn_of_short_headroom(self, blueprint, i, scenario);
     }
     self->buffer_size =
         config->buffer == LOOM_AUTO ? MAX(USUAL_BUFFER, 2 * set_aside) : config->buffer;
@@ -114,7 +134,10 @@ void loom_switch_free(loom_switch *self) {
     for (uint32_t i = 0; i < self->port_count; i++)
         loom_port_clear(&self->ports[i]);
     loom_node_clear(&self->node);
-    g_array_unref(self->pausing);
+    g_clear_pointer(&self->pausing, g_array_unref);
+    loom_id_map_clear(&self->cc_states, g_free);
+    g_free(self->queue_configs);
+    g_free(self->watches);
     g_free(self->ports);
     g_free(self->markers);
     g_free(self->queues);

@@ -15,6 +15,9 @@ enum {
     /* The argument is a port and a class: loom_port_class_id. */
     LOOM_TIMER_PAUSE_EXPIRY,
     LOOM_TIMER_PAUSE_REFRESH,
+    LOOM_TIMER_WATCHDOG,
+    /* No argument. */
+    LOOM_TIMER_DRAIN,
     /* The argument is a port. It comes last, to choose among all that the other timers brought. */
     LOOM_TIMER_DEPARTURE = LOOM_TIMER_CLIENT + 1,
 };

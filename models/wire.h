@@ -1,32 +1,24 @@
-/* RoCEv2 on the wire, in bytes. */
+/* Frames on the wire, in bytes. The defaults are RoCEv2's. */
 #pragma once
 
-#include "sim/packet.h"
+#include "scenario/param.h"
 
-enum {
-    LOOM_GAP_BYTES = 8 + 12, /* preamble and gap: they take time, but no buffer */
-    /* Ethernet, IPv4, UDP, BTH, ICRC, FCS */
-    LOOM_HEADER_BYTES = LOOM_GAP_BYTES + 14 + 20 + 8 + 12 + 4 + 4,
-    LOOM_ACK_BYTES = LOOM_HEADER_BYTES + 4,
-    LOOM_CNP_BYTES = LOOM_HEADER_BYTES + 16,
-    LOOM_PFC_BYTES = LOOM_GAP_BYTES + 64,
-    LOOM_QUANTUM_BYTES = 64,
-};
+enum { LOOM_QUANTUM_BYTES = 64, LOOM_MOST_QUANTA = 65535 };
 
-static inline uint32_t loom_padding(uint64_t payload) {
-    return (uint32_t)(-payload % 4);
-}
+typedef struct {
+    int64_t data_header, ack, least_ack, cnp, pfc;
+    int64_t gap; /* the part of each that takes time, but no buffer */
+    bool pad_payload;
+    loom_time resolution;
+} loom_wire;
 
-static inline uint32_t loom_data_wire_bytes(uint64_t payload) {
-    return (uint32_t)payload + loom_padding(payload) + LOOM_HEADER_BYTES;
-}
+extern const loom_param loom_wire_params[];
 
-static inline uint32_t loom_payload_of(const loom_packet *data) {
-    return data->wire_bytes - (uint32_t)LOOM_HEADER_BYTES - (data->flags & LOOM_PACKET_PADDING);
-}
+bool loom_wire_read(loom_setting *root, loom_wire *wire, GError **error);
 
-static inline int64_t loom_buffer_bytes(const loom_packet *packet) {
-    return packet->wire_bytes - LOOM_GAP_BYTES;
+/* A frame's time, cut down to the resolution unless that would leave nothing. */
+static inline loom_time loom_wire_round(const loom_wire *wire, loom_time time) {
+    return time < wire->resolution ? time : time - time % wire->resolution;
 }
 
 /* An empty message still takes a packet. */

@@ -1,7 +1,5 @@
 #include "scenario/csv.h"
 
-#include "scenario/file.h"
-
 #include <string.h>
 
 static GPtrArray *split(const char *line, char separator) {
@@ -72,13 +70,13 @@ static bool fill_row(loom_setting *row, const GPtrArray *header, const GPtrArray
     return true;
 }
 
-bool loom_read_csv(const char *path, const loom_param *columns, loom_csv_handler *handle,
-                   void *context, GError **error) {
-    g_autofree char *text = loom_read_text(path, error);
+bool loom_parse_csv(char *text, const char *path, const loom_param *columns,
+                    loom_csv_handler *handle, void *context, GError **error) {
+
     g_autoptr(GPtrArray) header = NULL;
     char separator = ',';
     unsigned number = 1;
-    for (char *line = text, *end; line && (end = strchr(line, '\n')); line = end + 1, number++) {
+    for (char *line = text, *end; (end = strchr(line, '\n')); line = end + 1, number++) {
         *end = '\0';
         if (is_blank_or_comment(line))
             continue;
@@ -99,5 +97,5 @@ bool loom_read_csv(const char *path, const loom_param *columns, loom_csv_handler
         if (!fill_row(row, header, cells, separator, error) || !handle(context, row, error))
             return false;
     }
-    return text != NULL;
+    return true;
 }

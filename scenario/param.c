@@ -18,22 +18,41 @@ const char *loom_param_keyword(const loom_param *param) {
     return g_strcmp0(param->fallback, "auto") == 0 ? "auto" : param->keyword;
 }
 
+/* So that web_search, web-search and WebSearch are one name. */
+static bool is_spelling_of(const char *text, const char *name) {
+    for (;; text++, name++) {
+        text += strspn(text, "_- ");
+        name += strspn(name, "_- ");
+        if (!*name || g_ascii_tolower(*text) != *name)
+            return !*name && !*text;
+    }
+}
+
+int loom_param_named(const loom_param *param, const char *text) {
+    for (int i = 0; param->choices && param->choices[i]; i++)
+        if (is_spelling_of(text, param->choices[i]))
+            return i;
+    return -1;
+}
+
 static bool is_below(loom_unit unit, loom_quantity a, loom_quantity b) {
     return unit == LOOM_UNIT_RATIO ? a.ratio < b.ratio : a.whole < b.whole;
 }
 
-static bool parse_quantity(const loom_param *param, loom_setting *setting, void *field,
-                           GError **error) {
+bool loom_parse_quantity_of(const loom_param *param, loom_setting *setting, void *field,
+                            GError **error) {
     const char *keyword = loom_param_keyword(param), *text = setting->text;
     loom_quantity value, min, max;
     if (keyword && g_ascii_strcasecmp(text, keyword) == 0) {
-        *(int64_t *)field = LOOM_AUTO;
+        *(loom_quantity *)field = param->unit == LOOM_UNIT_RATIO
+                                      ? (loom_quantity){.ratio = LOOM_AUTO}
+                                      : (loom_quantity){.whole = LOOM_AUTO};
         return true;
     }
     if (!loom_parse_quantity(text, param->unit, &value))
-        return loom_refuse(error, setting, "expected %s%s%s; got \"%s\". %s",
+        return loom_refuse(error, setting, "expected %s%s%s; got \"%s\"%s%s",
                            loom_unit_expectation(param->unit), keyword ? ", or " : "",
-                           keyword ? keyword : "", text, param->help);
+                           keyword ? keyword : "", text, *param->help ? ". " : "", param->help);
     if (!loom_parse_quantity(param->min, param->unit, &min) ||
         !loom_parse_quantity(param->max, param->unit, &max))
         g_error("the range of %s is malformed", param->name);
@@ -81,7 +100,9 @@ static bool parse_text(const loom_param *param, loom_setting *setting, const cha
         !g_utf8_validate(setting->text, -1, NULL))
         return loom_refuse(error, setting, "expected one line of text");
     /* Absolute, so that the saved scenario runs from any folder. */
-    if (param->type == LOOM_PARAM_PATH && !g_path_is_absolute(setting->text)) {
+    bool is_path = param->type == LOOM_PARAM_PATHS || param->type == LOOM_PARAM_PATH;
+    if (is_path && !g_path_is_absolute(setting->text) &&
+        loom_param_named(param, setting->text) < 0) {
         g_autofree char *folder = realpath(setting->folder, NULL); /* ".." must follow links */
         rewrite(setting, g_canonicalize_filename(setting->text, folder));
     }
@@ -95,7 +116,8 @@ static void split_into_list(loom_setting *setting) {
     rewrite(setting, NULL);
     setting->form = LOOM_LIST;
     for (char **part = parts; *part; part++)
-        loom_setting_put(setting, loom_setting_new(LOOM_VALUE, NULL, g_strstrip(*part)));
+        loom_setting_put(setting, loom_setting_new(LOOM_VALUE, NULL, g_strstrip(*part)))->folder =
+            setting->folder;
 }
 
 static bool parse_list(const loom_param *param, loom_setting *list, void *field, GError **error) {
@@ -112,8 +134,9 @@ static bool parse_list(const loom_param *param, loom_setting *list, void *field,
         loom_setting *item = loom_setting_at(list, i);
         if (item->form != LOOM_VALUE)
             return loom_refuse(error, item, "expected a single value");
-        if (param->type == LOOM_PARAM_NUMBERS ? !parse_quantity(param, item, &numbers[i], error)
-                                              : !parse_text(param, item, &texts[i], error))
+        if (param->type == LOOM_PARAM_NUMBERS
+                ? !loom_parse_quantity_of(param, item, &numbers[i], error)
+                : !parse_text(param, item, &texts[i], error))
             return false;
     }
     if (param->type == LOOM_PARAM_NUMBERS)
@@ -135,12 +158,13 @@ static bool parse_groups(loom_setting *list, loom_setting **field, GError **erro
 static bool parse(const loom_param *param, loom_setting *setting, void *field, GError **error) {
     if (param->type == LOOM_PARAM_GROUPS)
         return parse_groups(setting, field, error);
-    if (param->type == LOOM_PARAM_NUMBERS || param->type == LOOM_PARAM_TEXTS)
+    if (param->type == LOOM_PARAM_NUMBERS || param->type == LOOM_PARAM_TEXTS ||
+        param->type == LOOM_PARAM_PATHS)
         return parse_list(param, setting, field, error);
     if (setting->form != LOOM_VALUE)
         return loom_refuse(error, setting, "expected a single value");
     if (param->type == LOOM_PARAM_QUANTITY)
-        return parse_quantity(param, setting, field, error);
+        return loom_parse_quantity_of(param, setting, field, error);
     if (param->type == LOOM_PARAM_FLAG)
         return parse_flag(setting, field, error);
     if (param->type != LOOM_PARAM_CHOICE)
@@ -194,6 +218,8 @@ static bool applies(loom_layers layers, const loom_param *param) {
 bool loom_read_layers(loom_layers layers, const loom_param *params, void *config, GError **error) {
     for (const loom_param *param = params; param->name; param++) {
         loom_setting *setting = loom_layers_find(layers, param->name);
+        if (param->idle)
+            continue;
         if (!setting && !param->fallback)
             return loom_refuse(error, layers.groups[0], "expected the key %s. %s", param->name,
                                param->help);
@@ -218,4 +244,13 @@ void *loom_read_alternative(loom_layers layers, const loom_alternative *alternat
     if (alternative->params && !loom_read_layers(layers, alternative->params, config, error))
         return NULL;
     return g_steal_pointer(&config);
+}
+
+void *loom_read_grouped(loom_layers layers, const char *name, const loom_alternative *alternative,
+                        GError **error) {
+    g_autofree loom_setting **groups = g_new(loom_setting *, layers.count);
+    groups[0] = loom_setting_group(layers.groups[0], name);
+    for (size_t i = 1; i < layers.count; i++)
+        groups[i] = loom_setting_find(layers.groups[i], name);
+    return loom_read_alternative((loom_layers){groups, layers.count}, alternative, error);
 }

@@ -14,6 +14,7 @@ typedef enum {
     LOOM_PARAM_PATH,     /* const char *, absolute */
     LOOM_PARAM_NUMBERS,  /* loom_numbers, each within the range */
     LOOM_PARAM_TEXTS,    /* const char *const *, up to a NULL */
+    LOOM_PARAM_PATHS,    /* likewise, absolute */
     LOOM_PARAM_GROUPS,   /* loom_setting *: a list of groups, each to be read with `members` */
 } loom_param_type;
 
@@ -23,7 +24,7 @@ typedef struct {
 } loom_numbers;
 
 /* What a quantity's field holds when the user wrote its keyword. */
-enum { LOOM_AUTO = -1 };
+#define LOOM_AUTO (-1)
 
 typedef struct loom_param loom_param;
 
@@ -46,7 +47,8 @@ struct loom_param {
 
     const char *keyword; /* may stand in place of a quantity; a fallback of "auto" implies it */
     const char *only_if; /* "a = x and b != y", of keys read earlier; otherwise it is unused */
-    const char *const *choices;
+    bool idle; /* accepted, so that settings can be copied from elsewhere, but never used */
+    const char *const *choices;            /* for a path: names that may stand in its place */
     const loom_alternative *const *family; /* as the choices */
     bool family_has_groups;                /* an alternative's settings sit under its name */
     const loom_param *members;
@@ -74,6 +76,10 @@ bool loom_read(loom_setting *group, const loom_param *params, void *config, GErr
 void *loom_read_alternative(loom_layers layers, const loom_alternative *alternative,
                             GError **error);
 
+/* The same, from the group `name` inside each layer. */
+void *loom_read_grouped(loom_layers layers, const char *name, const loom_alternative *alternative,
+                        GError **error);
+
 /* The entries of a LOOM_PARAM_GROUPS field, which may be NULL, a list, or one group by itself. */
 static inline guint loom_groups_count(const loom_setting *groups) {
     if (!groups)
@@ -85,6 +91,9 @@ static inline loom_setting *loom_groups_at(loom_setting *groups, guint index) {
     return groups->form == LOOM_LIST ? loom_setting_at(groups, index) : groups;
 }
 
+bool loom_parse_quantity_of(const loom_param *param, loom_setting *setting, void *field,
+                            GError **error);
+
 /* Whether the setting would be read without error. */
 bool loom_param_accepts(const loom_param *param, loom_setting *setting, GError **error);
 
@@ -95,4 +104,6 @@ bool loom_condition_holds(const char *condition, const loom_setting *subject);
 loom_setting *loom_param_default(const loom_param *param, const char *name);
 
 GPtrArray *loom_param_choices(const loom_param *param);
+/* For a path that may be a built-in name: which of them, or -1. */
+int loom_param_named(const loom_param *param, const char *text);
 const char *loom_param_keyword(const loom_param *param);

@@ -39,11 +39,19 @@ char *loom_preset_text(const char *name) {
     return bytes ? g_strdup(g_bytes_get_data(bytes, NULL)) : NULL;
 }
 
+/* A built-in preset holds settings for whichever algorithm is then chosen. */
+static loom_setting *hush(loom_setting *setting) {
+    for (guint i = 0; i < setting->children->len; i++)
+        hush(loom_setting_at(setting, i));
+    setting->quiet = true;
+    return setting;
+}
+
 static loom_setting *load(const loom_setting *named_by, const char *name, GError **error) {
     g_autofree char *text = loom_preset_text(name);
     if (text) {
         g_autofree char *source = g_strconcat("preset ", name, NULL);
-        return loom_parse_settings(text, source, ".", error);
+        return hush(loom_parse_settings(text, source, ".", error));
     }
     g_autofree char *path =
         g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(named_by->folder, name, NULL);

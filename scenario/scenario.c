@@ -1,6 +1,7 @@
 #include "scenario/scenario.h"
 
 #include "scenario/assign.h"
+#include "scenario/ns3_config.h"
 #include "scenario/preset.h"
 #include "scenario/syntax.h"
 
@@ -25,23 +26,28 @@ static bool assign_all(const loom_schema *schema, loom_setting *root,
 
 loom_scenario *loom_scenario_load(const loom_schema *schema, const char *text, const char *path,
                                   const char *const *assignments, GError **error) {
+    g_autoptr(loom_scenario) scenario = g_new(loom_scenario, 1);
+    *scenario = (loom_scenario){.warnings = g_ptr_array_new_with_free_func(g_free)};
     g_autofree char *folder = g_path_get_dirname(path);
-    g_autoptr(loom_setting) file = loom_parse_settings(text, path, folder, error);
+    g_autoptr(loom_setting) file = loom_is_ns3_config(text)
+                                       ? loom_read_ns3_config(text, path, scenario, error)
+                                       : loom_parse_settings(text, path, folder, error);
     if (!file || !assign_all(schema, file, assignments, true, error))
         return NULL;
-    g_autoptr(loom_setting) root = loom_apply_presets(g_steal_pointer(&file), error);
-    if (!root || !assign_all(schema, root, assignments, false, error) ||
-        !loom_schema_check(schema, root, error))
+    scenario->root = loom_apply_presets(g_steal_pointer(&file), error);
+    if (!scenario->root || !assign_all(schema, scenario->root, assignments, false, error))
         return NULL;
-    loom_scenario *scenario = g_new(loom_scenario, 1);
-    *scenario = (loom_scenario){.schema = schema,
-                                .root = g_steal_pointer(&root),
-                                .warnings = g_ptr_array_new_with_free_func(g_free)};
-    return scenario;
+    return g_steal_pointer(&scenario);
+}
+
+bool loom_scenario_check(loom_scenario *scenario, const loom_schema *schema, GError **error) {
+    scenario->schema = schema;
+    return loom_schema_check(schema, scenario->root, error);
 }
 
 void loom_scenario_free(loom_scenario *scenario) {
-    loom_setting_free(scenario->root);
+    g_clear_pointer(&scenario->root, loom_setting_free);
+    g_free(scenario->fct_path);
     g_ptr_array_unref(scenario->warnings);
     g_free(scenario);
 }
@@ -53,7 +59,8 @@ static void warn_of_unused(loom_scenario *scenario, const loom_setting *setting,
             if (child->name || child->form == LOOM_GROUP)
                 warn_of_unused(scenario, child, budget);
         }
-    } else if (setting->source && setting->source != scenario->saved_source && *budget > 0) {
+    } else if (setting->source && setting->source != scenario->saved_source && !setting->quiet &&
+               *budget > 0) {
         g_autofree char *condition = loom_schema_condition(scenario->schema, setting);
         loom_warn(scenario, setting, "has no effect in this scenario%s%s%s",
                   condition ? " (it needs " : "", condition ? condition : "", condition ? ")" : "");

@@ -8,6 +8,7 @@ typedef struct {
     loom_setting *root;
     GPtrArray *warnings;      /* of strings */
     const char *saved_source; /* interned: a result file, whose settings nobody wrote; or NULL */
+    char *fct_path;           /* where an ns-3 config file wants its completion times; or NULL */
 } loom_scenario;
 
 /* Declares `preset`. */
@@ -15,9 +16,12 @@ void loom_scenario_declare(loom_schema *schema);
 
 bool loom_assigns_preset(const char *assignment);
 
-/* `text` came from the file at `path`; `assignments` are KEY=VALUE, up to a NULL, or NULL. */
+/* `text` came from the file at `path`; `assignments` are KEY=VALUE, up to a NULL, or NULL.
+ * Its keys are not yet checked, as its plug-ins may add to the schema. */
 loom_scenario *loom_scenario_load(const loom_schema *schema, const char *text, const char *path,
                                   const char *const *assignments, GError **error);
+/* The schema must outlive the scenario's use. */
+bool loom_scenario_check(loom_scenario *scenario, const loom_schema *schema, GError **error);
 void loom_scenario_free(loom_scenario *scenario);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_scenario, loom_scenario_free)
 

@@ -52,7 +52,8 @@ static void add_table(loom_schema *schema, const char *group, const loom_param *
     for (const loom_param *param = params; param && param->name; param++)
         for (const loom_alternative *const *member = param->family; member && *member; member++) {
             g_autofree char *chosen =
-                g_strdup_printf("%s.%s = %s", group, param->name, (*member)->name);
+                g_strdup_printf("%s%s%s.%s = %s", when ? when : "", when ? " and " : "", group,
+                                param->name, (*member)->name);
             g_autofree char *own = join(group, (*member)->name);
             add_table(schema, param->family_has_groups ? own : group, (*member)->params, chosen);
             add_table(schema, group, (*member)->shared_params, chosen);
@@ -131,6 +132,8 @@ static bool check_members(const loom_schema *schema, loom_setting *group, const 
 
 static bool check(const loom_schema *schema, loom_setting *setting, const char *group,
                   GError **error) {
+    if (setting->objection)
+        return loom_refuse(error, setting, "%s: %s", setting->text, setting->objection);
     g_autofree char *key = descend(schema, group, setting->name);
     g_autoptr(GError) fault = NULL;
     bool has_members = false, accepted = false;

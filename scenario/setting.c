@@ -17,6 +17,7 @@ loom_setting *loom_setting_copy(const loom_setting *setting) {
     copy->source = setting->source;
     copy->folder = setting->folder;
     copy->line = setting->line;
+    copy->quiet = setting->quiet;
     for (guint i = 0; i < setting->children->len; i++)
         loom_setting_put(copy, loom_setting_copy(loom_setting_at(setting, i)));
     return copy;

@@ -17,7 +17,9 @@ typedef struct loom_setting {
     const char *folder; /* interned: what paths are relative to */
     unsigned line;      /* 0 if the source has none */
 
+    const char *objection; /* why it is refused, unless a later source replaces it; or NULL */
     bool used;
+    bool quiet;   /* no warning if it is not used */
     bool bare;    /* saved without quotes */
     void *parsed; /* a list's values in their C form, freed with the setting */
 } loom_setting;

@@ -2,9 +2,10 @@
 
 #include <sys/mman.h>
 
-enum { SLAB_BYTES = 2 << 20, BATCH = LOOM_POOL_CHUNKS / 2 };
+enum { SLAB_BYTES = 2 << 20, BATCH = LOOM_POOL_BLOCKS / 2 };
 
-void loom_depot_init(loom_depot *depot) {
+void loom_depot_init(loom_depot *depot, size_t block_bytes) {
+    depot->block_bytes = block_bytes;
     pthread_mutex_init(&depot->lock, NULL);
     depot->slabs = g_ptr_array_new_with_free_func(g_aligned_free);
     depot->spare = g_ptr_array_new();
@@ -17,13 +18,13 @@ void loom_depot_clear(loom_depot *depot) {
 }
 
 static void add_slab(loom_depot *depot) {
-    loom_chunk *slab = g_aligned_alloc(1, SLAB_BYTES, SLAB_BYTES);
+    char *slab = g_aligned_alloc(1, SLAB_BYTES, SLAB_BYTES);
 #ifdef MADV_HUGEPAGE
     madvise(slab, SLAB_BYTES, MADV_HUGEPAGE); /* packets are scattered over all slabs */
 #endif
     g_ptr_array_add(depot->slabs, slab);
-    for (size_t i = 0; i < SLAB_BYTES / sizeof *slab; i++)
-        g_ptr_array_add(depot->spare, &slab[i]);
+    for (size_t i = 0; i < SLAB_BYTES / depot->block_bytes; i++)
+        g_ptr_array_add(depot->spare, slab + i * depot->block_bytes);
 }
 
 void loom_pool_refill(loom_pool *pool) {
@@ -33,7 +34,7 @@ void loom_pool_refill(loom_pool *pool) {
         add_slab(depot);
     guint left = depot->spare->len - BATCH;
     for (pool->count = 0; pool->count < BATCH; pool->count++)
-        pool->chunks[pool->count] = depot->spare->pdata[left + pool->count];
+        pool->blocks[pool->count] = depot->spare->pdata[left + pool->count];
     g_ptr_array_set_size(depot->spare, (gint)left);
     pthread_mutex_unlock(&depot->lock);
 }
@@ -42,8 +43,8 @@ void loom_pool_refill(loom_pool *pool) {
 void loom_pool_spill(loom_pool *pool) {
     pthread_mutex_lock(&pool->depot->lock);
     for (uint32_t i = 0; i < BATCH; i++) {
-        g_ptr_array_add(pool->depot->spare, pool->chunks[i]);
-        pool->chunks[i] = pool->chunks[BATCH + i];
+        g_ptr_array_add(pool->depot->spare, pool->blocks[i]);
+        pool->blocks[i] = pool->blocks[BATCH + i];
     }
     pthread_mutex_unlock(&pool->depot->lock);
     pool->count = BATCH;

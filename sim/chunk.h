@@ -13,7 +13,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 
-enum { LOOM_CHUNK_BYTES = 1024, LOOM_CHUNK_PACKETS = 25, LOOM_POOL_CHUNKS = 512 };
+enum { LOOM_CHUNK_BYTES = 1024, LOOM_CHUNK_PACKETS = 25, LOOM_POOL_BLOCKS = 512 };
 
 typedef struct {
     loom_packet *link;
@@ -23,34 +23,35 @@ typedef struct {
 
 _Static_assert(sizeof(loom_chunk) == LOOM_CHUNK_BYTES, "packets must end at the alignment");
 
-/* Owns all chunks of a run, and evens them out between the threads' pools. */
+/* Owns all blocks of one size, such as chunks, and evens them out between the threads' pools. */
 typedef struct {
+    size_t block_bytes;
     pthread_mutex_t lock;
     GPtrArray *slabs, *spare;
 } loom_depot;
 
-/* One thread's free chunks. */
+/* One thread's free blocks. */
 typedef struct {
     uint32_t count;
     loom_depot *depot;
-    loom_chunk *chunks[LOOM_POOL_CHUNKS];
+    void *blocks[LOOM_POOL_BLOCKS];
 } loom_pool;
 
-void loom_depot_init(loom_depot *depot);
+void loom_depot_init(loom_depot *depot, size_t block_bytes);
 void loom_depot_clear(loom_depot *depot);
 void loom_pool_refill(loom_pool *pool);
 void loom_pool_spill(loom_pool *pool);
 
-static inline loom_chunk *loom_pool_take(loom_pool *pool) {
+static inline void *loom_pool_take(loom_pool *pool) {
     if (G_UNLIKELY(pool->count == 0))
         loom_pool_refill(pool);
-    return pool->chunks[--pool->count];
+    return pool->blocks[--pool->count];
 }
 
-static inline void loom_pool_give(loom_pool *pool, loom_chunk *chunk) {
-    if (G_UNLIKELY(pool->count == LOOM_POOL_CHUNKS))
+static inline void loom_pool_give(loom_pool *pool, void *block) {
+    if (G_UNLIKELY(pool->count == LOOM_POOL_BLOCKS))
         loom_pool_spill(pool);
-    pool->chunks[pool->count++] = chunk;
+    pool->blocks[pool->count++] = block;
 }
 
 static inline void loom_prefetch(const void *start, size_t bytes) {
@@ -81,7 +82,7 @@ static inline bool loom_fifo_is_empty(const loom_fifo *fifo) {
 /* Returns the place for the new packet. */
 static inline loom_packet *loom_fifo_push(loom_fifo *fifo, loom_pool *pool) {
     if (loom_chunk_ends_at(fifo->tail)) {
-        loom_packet *fresh = loom_pool_take(pool)->packets;
+        loom_packet *fresh = ((loom_chunk *)loom_pool_take(pool))->packets;
         *(fifo->tail ? &loom_chunk_before(fifo->tail)->link : &fifo->head) = fresh;
         fifo->tail = fresh;
     }

@@ -10,6 +10,7 @@ typedef struct {
     uint32_t node_count;
     loom_time lookahead; /* no packet takes effect sooner than this after it is sent */
     loom_time notice_delay;
+    size_t rider_bytes; /* the largest that the models will ask for */
     uint32_t threads;
     bool force_threads; /* share out every window, however small */
 } loom_kernel_config;
@@ -27,7 +28,7 @@ struct loom_kernel {
     loom_time now; /* every event before this has run, and no other */
     loom_worker **workers;
     uint32_t worker_count;
-    loom_depot depot;
+    loom_depot depot, rider_depot;
 };
 
 /* The fast kernel: windows, node by node, on several threads. */

@@ -25,6 +25,8 @@ typedef struct loom_message {
     uint32_t connection; /* messages of one job, connection and receiver share queue pairs */
     uint32_t sender_rank;
     uint8_t dscp;
+    bool warm_up; /* these two only label its record */
+    uint16_t dst_port;
     uint64_t bytes;
     loom_tag tag;
     void *cookie; /* the sender's own */

@@ -32,7 +32,7 @@ typedef struct {
     GArray *far_packets, *notices;     /* of loom_event */
     loom_time notice_delay;
     loom_batch records;
-    loom_pool pool;
+    loom_pool pool, riders;
 } loom_worker;
 
 struct loom_node {

@@ -16,13 +16,21 @@ enum {
     LOOM_PACKET_WANTS_ACK = 4,
     LOOM_PACKET_MARKED = 8, /* ECN: congestion experienced */
     LOOM_PACKET_WANTS_CNP = 16,
+    LOOM_PACKET_HAS_RIDER = 32,
+    LOOM_PACKET_SCHEME_SHIFT = 6, /* the top two bits tell the receiver the reliability scheme */
 };
 
-typedef struct {
-    loom_time time; /* when it takes effect at the node that receives it */
+typedef union {
     /* On a message's last packet, the message. It is the sender's and lives until acknowledged,
      * so a receiver may read it only from a packet that it accepts. */
     const struct loom_message *ends;
+    uint32_t answers;         /* on an ACK or NAK: the PSN of the packet that drew it */
+    struct loom_rider *rider; /* with LOOM_PACKET_HAS_RIDER; it holds one of the others */
+} loom_cargo;
+
+typedef struct {
+    loom_time time; /* when it takes effect at the node that receives it */
+    loom_cargo cargo;
     union {
         struct {
             uint32_t src, dst; /* hosts */
@@ -31,7 +39,7 @@ typedef struct {
         };
         struct {
             uint32_t named_classes, stopped_classes; /* masks; named but not stopped: resume */
-            uint32_t quanta;
+            uint32_t quanta;                         /* 0: until resumed */
         };
     };
     uint16_t wire_bytes;

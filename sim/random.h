@@ -10,6 +10,7 @@ typedef enum {
     LOOM_RANDOM_ECMP,
     LOOM_RANDOM_SOURCE_PORT,
     LOOM_RANDOM_TRAFFIC,
+    LOOM_RANDOM_CONTROL,
 } loom_purpose;
 
 /* SplitMix64: eight bytes of state, so every port can afford a stream. */

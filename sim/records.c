@@ -7,15 +7,17 @@
 /* clang-format off */
 #define TYPE_OF(value) _Generic(value, uint32_t: LOOM_COLUMN_U32, int64_t: LOOM_COLUMN_I64, \
                                 double: LOOM_COLUMN_F64, char *: LOOM_COLUMN_TEXT)
-#define COLUMN(field) \
-    {#field, TYPE_OF(((ROW *)0)->field), offsetof(ROW, field), sizeof(((ROW *)0)->field)}
+#define PLACE(field) \
+    #field, TYPE_OF(((ROW *)0)->field), offsetof(ROW, field), sizeof(((ROW *)0)->field)
+#define COLUMN(field) {PLACE(field), false}
+#define OPTIONAL(field) {PLACE(field), true}
 /* clang-format on */
 
 #define ROW loom_node_row
-static const loom_column node_columns[] = {
-    COLUMN(node), COLUMN(ports),        COLUMN(name),
-    COLUMN(tier), COLUMN(buffer_bytes), COLUMN(shared_pool_bytes),
-    {0}};
+static const loom_column node_columns[] = {COLUMN(node),         COLUMN(ports),
+                                           COLUMN(name),         COLUMN(tier),
+                                           COLUMN(buffer_bytes), COLUMN(shared_pool_bytes),
+                                           OPTIONAL(file_id),    {0}};
 #undef ROW
 
 #define ROW loom_link_row
@@ -51,22 +53,13 @@ static const loom_column operation_columns[] = {
 #undef ROW
 
 #define ROW loom_flow_row
-static const loom_column flow_columns[] = {COLUMN(job),
-                                           COLUMN(src),
-                                           COLUMN(dst),
-                                           COLUMN(qp),
-                                           COLUMN(id),
-                                           COLUMN(size_bytes),
-                                           COLUMN(start_ps),
-                                           COLUMN(fct_ps),
-                                           COLUMN(ideal_fct_ps),
-                                           COLUMN(slowdown),
-                                           COLUMN(completed),
-                                           COLUMN(retransmits),
-                                           COLUMN(timeouts),
-                                           COLUMN(cnps),
-                                           COLUMN(timeout_wait_ps),
-                                           {0}};
+static const loom_column flow_columns[] = {
+    COLUMN(job),        COLUMN(src),       COLUMN(dst),
+    COLUMN(qp),         COLUMN(id),        COLUMN(size_bytes),
+    COLUMN(start_ps),   COLUMN(fct_ps),    COLUMN(ideal_fct_ps),
+    COLUMN(slowdown),   COLUMN(completed), COLUMN(retransmits),
+    COLUMN(timeouts),   COLUMN(cnps),      COLUMN(timeout_wait_ps),
+    OPTIONAL(dst_port), OPTIONAL(warm_up), {0}};
 #undef ROW
 
 #define ROW loom_port_row
@@ -88,6 +81,8 @@ static const loom_column port_columns[] = {COLUMN(node),
                                            COLUMN(link_drops),
                                            COLUMN(buffer_drops),
                                            COLUMN(headroom_drops),
+                                           OPTIONAL(watchdog_storms),
+                                           OPTIONAL(watchdog_drops),
                                            {0}};
 #undef ROW
 
@@ -105,23 +100,32 @@ static const loom_column flow_sample_columns[] = {COLUMN(time_ps),
                                                   COLUMN(allowed_rate_bps),
                                                   COLUMN(tx_rate_bps),
                                                   COLUMN(unacked_packets),
+                                                  OPTIONAL(rtt_ps),
+                                                  OPTIONAL(rtt_samples),
                                                   {0}};
 #undef ROW
 
+#define ROW loom_cc_sample
+static const loom_column cc_sample_columns[] = {
+    COLUMN(time_ps), COLUMN(src), COLUMN(dst), COLUMN(qp), COLUMN(name), COLUMN(value), {0}};
+#undef ROW
+
+#define TABLE(title, row, list) .name = (title), .row_size = sizeof(row), .columns = (list)
+
 const loom_table *loom_table_of(loom_table_id id) {
     static const loom_table tables[LOOM_TABLE_COUNT] = {
-        [LOOM_TABLE_NODES] = {"nodes", sizeof(loom_node_row), node_columns, false},
-        [LOOM_TABLE_LINKS] = {"links", sizeof(loom_link_row), link_columns, false},
-        [LOOM_TABLE_JOBS] = {"jobs", sizeof(loom_job_row), job_columns, false},
-        [LOOM_TABLE_STEPS] = {"steps", sizeof(loom_step_row), step_columns, false},
-        [LOOM_TABLE_OPERATIONS] = {"operations", sizeof(loom_operation_row), operation_columns,
-                                   true},
-        [LOOM_TABLE_FLOWS] = {"flows", sizeof(loom_flow_row), flow_columns, true},
-        [LOOM_TABLE_PORTS] = {"ports", sizeof(loom_port_row), port_columns, true},
-        [LOOM_TABLE_PORT_SERIES] = {"series/ports", sizeof(loom_port_sample), port_sample_columns,
-                                    false},
-        [LOOM_TABLE_FLOW_SERIES] = {"series/flows", sizeof(loom_flow_sample), flow_sample_columns,
-                                    false},
+        [LOOM_TABLE_NODES] = {TABLE("nodes", loom_node_row, node_columns)},
+        [LOOM_TABLE_LINKS] = {TABLE("links", loom_link_row, link_columns)},
+        [LOOM_TABLE_JOBS] = {TABLE("jobs", loom_job_row, job_columns)},
+        [LOOM_TABLE_STEPS] = {TABLE("steps", loom_step_row, step_columns)},
+        [LOOM_TABLE_OPERATIONS] = {TABLE("operations", loom_operation_row, operation_columns),
+                                   .digested = true},
+        [LOOM_TABLE_FLOWS] = {TABLE("flows", loom_flow_row, flow_columns), .digested = true},
+        [LOOM_TABLE_PORTS] = {TABLE("ports", loom_port_row, port_columns), .digested = true},
+        [LOOM_TABLE_PORT_SERIES] = {TABLE("series/ports", loom_port_sample, port_sample_columns)},
+        [LOOM_TABLE_FLOW_SERIES] = {TABLE("series/flows", loom_flow_sample, flow_sample_columns)},
+        [LOOM_TABLE_CC_SERIES] = {TABLE("series/cc", loom_cc_sample, cc_sample_columns),
+                                  .optional = true},
     };
     return &tables[id];
 }
@@ -133,10 +137,14 @@ uint64_t loom_row_digest(loom_table_id id, const void *row) {
     uint64_t hash = id;
     for (const loom_column *column = table->columns; column->name; column++) {
         const void *field = (const char *)row + column->offset;
-        if (column->type == LOOM_COLUMN_U32)
-            hash = loom_hash(hash, *(const uint32_t *)field);
-        else if (column->type == LOOM_COLUMN_I64)
-            hash = loom_hash(hash, *(const uint64_t *)field);
+        if (column->type != LOOM_COLUMN_U32 && column->type != LOOM_COLUMN_I64)
+            continue;
+        uint64_t value =
+            column->type == LOOM_COLUMN_U32 ? *(const uint32_t *)field : *(const uint64_t *)field;
+        if (!column->optional)
+            hash = loom_hash(hash, value);
+        else if (value)
+            hash = loom_hash(loom_hash(hash, column->offset), value);
     }
     return hash;
 }

@@ -16,15 +16,17 @@ typedef enum {
     LOOM_TABLE_PORTS,
     LOOM_TABLE_PORT_SERIES,
     LOOM_TABLE_FLOW_SERIES,
+    LOOM_TABLE_CC_SERIES,
     LOOM_TABLE_COUNT
 } loom_table_id;
 
-enum { LOOM_NAME_BYTES = 64, LOOM_WORD_BYTES = 16 };
+enum { LOOM_NAME_BYTES = 64, LOOM_SERIES_NAME_BYTES = 32, LOOM_WORD_BYTES = 16 };
 
 typedef struct {
     uint32_t node, ports;
     char name[LOOM_NAME_BYTES], tier[LOOM_WORD_BYTES];
     int64_t buffer_bytes, shared_pool_bytes;
+    uint32_t file_id;
 } loom_node_row;
 
 typedef struct {
@@ -60,6 +62,7 @@ typedef struct {
     double slowdown;
     uint32_t completed, retransmits, timeouts, cnps;
     int64_t timeout_wait_ps;
+    uint32_t dst_port, warm_up;
 } loom_flow_row;
 
 typedef struct {
@@ -68,6 +71,7 @@ typedef struct {
     int64_t tx_packets, tx_bytes, tx_data_packets, delivered_bytes, max_queue_bytes;
     int64_t ecn_marks, cnps_sent, pauses_sent, paused_ps;
     int64_t link_drops, buffer_drops, headroom_drops;
+    int64_t watchdog_storms, watchdog_drops;
 } loom_port_row;
 
 typedef struct {
@@ -80,7 +84,15 @@ typedef struct {
     int64_t time_ps;
     uint32_t src, dst, qp;
     int64_t allowed_rate_bps, tx_rate_bps, unacked_packets;
+    int64_t rtt_ps, rtt_samples;
 } loom_flow_sample;
+
+typedef struct {
+    int64_t time_ps;
+    uint32_t src, dst, qp;
+    char name[LOOM_SERIES_NAME_BYTES];
+    double value;
+} loom_cc_sample;
 
 typedef enum {
     LOOM_COLUMN_U32,
@@ -93,6 +105,7 @@ typedef struct {
     const char *name;
     loom_column_type type;
     size_t offset, size;
+    bool optional; /* a zero is left out of the digest, as in files that lack the column */
 } loom_column;
 
 typedef struct {
@@ -100,6 +113,7 @@ typedef struct {
     size_t row_size;
     const loom_column *columns; /* up to one with no name */
     bool digested;
+    bool optional; /* a file may lack it */
 } loom_table;
 
 const loom_table *loom_table_of(loom_table_id id);

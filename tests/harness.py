@@ -44,6 +44,14 @@ def drop(link, *packets):
     return f'overrides = ({{ link = "{link}"; drop = {list(packets)}; }});\n'
 
 
+def build_plugin(source, folder):
+    """As the manual says to."""
+    library = folder / (source.stem + ".so")
+    command = ["cc", "-O2", "-shared", "-fPIC", "-I", ROOT / "include", source, "-o", library]
+    subprocess.run(command, check=True)
+    return library
+
+
 def read_table(path, name):
     with h5py.File(path) as file:
         return pandas.DataFrame(file[name][:])
@@ -60,6 +68,11 @@ class Result:
 
     def table(self, name):
         return read_table(self.path, name)
+
+    def series(self, name):
+        """One of the congestion control's, as rows of time_ps, src, qp and value."""
+        rows = self.table("series/cc")
+        return rows[rows.name == name.encode()]
 
     def ports(self):
         """Indexed by "FROM->TO"."""

@@ -12,6 +12,8 @@ foreach name : ['containers', 'kernel', 'schedules', 'units']
   test(name, program, protocol: 'tap', env: test_env, timeout: 300)
 endforeach
 
+shared_module('witness', 'witness.c', include_directories: public_headers)
+
 python = ''
 foreach name : [get_option('python'), 'python3', '/usr/bin/python3']
   if python == '' and name != '' and find_program(name, required: false).found()
@@ -32,15 +34,23 @@ foreach name : [
   'chakra',
   'closed_forms',
   'collectives',
+  'congestion',
   'determinism',
+  'htsim_files',
   'nic',
+  'ns3_files',
   'parameters',
+  'pathologies',
   'pitfalls',
+  'plugins',
+  'poisson',
   'project',
   'real_traces',
+  'recovery',
   'results',
   'scenarios',
   'switch',
+  'validate',
 ]
   if python == ''
     test(name, find_program('sh'), args: ['-c', 'exit 77'])

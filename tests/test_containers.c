@@ -49,7 +49,7 @@ static void test_id_map(void) {
 
 static void test_fifo(void) {
     loom_depot depot;
-    loom_depot_init(&depot);
+    loom_depot_init(&depot, LOOM_CHUNK_BYTES);
     loom_pool filler = {.depot = &depot}, drainer = {.depot = &depot};
     loom_fifo fifo = {0};
     loom_random random = {3};

@@ -7,11 +7,12 @@ import random
 import pytest
 from harness import flow_list
 
-SEEDS = int(os.environ.get("LOOMSIM_SEEDS", "24"))
+SEEDS = int(os.environ.get("LOOMSIM_SEEDS", "32"))
+CONTROLS = ["none", "paper", "swift", "connectx", "hpcc", "ns3", "timely", "dctcp"]
 
 
 def random_job(rng, hosts):
-    kind = rng.choice(["flows", "incast", "permutation", "collective", "data_parallel"])
+    kind = rng.choice(["flows", "incast", "permutation", "collective", "data_parallel", "poisson"])
     size = rng.choice([3, 5000, 200_000, 700_001])
     common = f"steps = {rng.randint(1, 2)}; dscp = {rng.choice([26, 10])};"
     if kind == "flows":
@@ -24,6 +25,9 @@ def random_job(rng, hosts):
             for _ in range(rng.randint(1, 30))
         ]
         return f"{{ {flow_list(*entries)} {common} }}"
+    if kind == "poisson":
+        return f"""{{ kind = "poisson"; cdf = "hadoop"; duration = "60us"; {common}
+                     incast = {{ senders = 4; size = {size}; period = "40us"; }}; }}"""
     if kind == "collective":
         op, algorithm = rng.choice(
             [("all_reduce", a) for a in ("ring", "tree", "halving_doubling")]
@@ -38,7 +42,7 @@ def random_job(rng, hosts):
 
 
 def random_scenario(seed):
-    """Loss, PFC, mixed rates and zero delay come round by the seed; the rest is drawn."""
+    """The algorithm, loss, PFC and zero delay come round by the seed; the rest is drawn."""
     rng = random.Random(seed)
     pick = rng.choice
     shape, hosts = pick(
@@ -48,29 +52,49 @@ def random_scenario(seed):
             ('kind = "fat_tree"; k = 4; core_rate = "200G";', 16),
         ]
     )
-    instant = seed % 4 == 1
+    instant = seed % 5 == 1
+    control = CONTROLS[seed % len(CONTROLS)]
+    variant = control if control in ("paper", "connectx", "ns3") else None
+    watchdog = pick(["off", "off", "drop", "forward", "alert"])
+    slow_host = pick(['pcie_rate = "20G";', 'freeze = { start = "5us"; duration = "150us"; };'])
     latency = "0s" if instant else pick(["0s", "300ns", "1us"])
     return f"""seed = {seed}; notice_delay = "{pick(["2us", "50ns"])}";
         stop_time = "{pick(["never", "never", "77us"])}";
+        stall_time = "10ms";
         topology = {{ {shape} rate = "{pick(["400G", "100G", "53.125G"])}";
                      delay = "{"0s" if instant else pick(["10ns", "1us", "300m"])}";
                      loss = {0.003 if seed % 3 == 0 else 0}; }};
         overrides = ({{ link = "host{rng.randrange(hosts)}"; rate = "25G"; }},
-                     {{ link = "host{rng.randrange(hosts)}"; delay = "{pick(["0s", "20us"])}"; }});
+                     {{ link = "host{rng.randrange(hosts)}"; delay = "{pick(["0s", "20us"])}"; }},
+                     {{ node = "host{rng.randrange(hosts)}"; nic = {{ {slow_host} }}; }},
+                     {{ class = "1"; nic = {{ cc = "{pick(["swift", "hpcc", "dcqcn"])}";
+                        reliability = "{pick(["go_back_n", "selective", "go_back_0"])}"; }}; }});
+        wire = {{ resolution = "{pick(["1ps", "1ps", "1ns"])}"; }};
         switch = {{ latency = "{latency}"; buffer = "auto"; lossy_alpha = 0.001;
             pfc = {{ enabled = {str(seed % 3 != 2).lower()}; response = "{latency}"; alpha = 0.001;
-                    quanta = {pick([65535, 2000])}; }};
+                    quanta = {pick([65535, 2000])}; rules = "{pick(["standard"] * 3 + ["ns3"])}";
+                    watchdog = {{ action = "{watchdog}"; detection = "30us";
+                                 restoration = "50us"; }}; }};
             ecn = {{ kmin = 5000; kmax = {pick([5000, 80000])};
                     mark_on = "{pick(["arrival", "departure"])}"; }};
             classes = ({{ dscp = [26]; weight = 3; }}, {{ dscp = [10]; }},
                        {{ dscp = [48]; strict = true; lossless = false; }}); }};
         nic = {{ latency = "{latency}"; pfc_response = "{latency}"; mtu = {pick([1024, 4096])};
-            cc = "{pick(["none", "dcqcn", "dcqcn"])}"; ack_every = {pick([1, 16])};
+            cc = "{"dcqcn" if variant else control}"; ack_every = "{pick([1, 16, "auto"])}";
+            reliability = "{pick(["go_back_n", "selective"])}"; buffer = "50kB";
+            bdp_window = "{pick(["auto", "auto", "fixed", "scaled"])}";
+            acks_pass_pauses = {pick(["false", "false", "true"])};
+            nak_interval = "{pick(["never", "9us"])}";
+            selective = {{ low_timeout = "15us"; high_timeout = "40us"; }};
+            swift = {{ base_target = "3us"; fs_range = "5us"; min_timeout = "30us"; }};
+            timely = {{ t_low = "2us"; min_rtt = "2us"; }};
             qps = {pick([1, 3])};
             ack_timeout = {pick([3, 6])}; retry_count = {pick([2, 1000, 1000])};
             ack_dscp = "{pick([48, "data"])}";
             cnp_interval = "{pick(["0s", "4us"])}";
             dcqcn = {{ g = 0.25; byte_counter = "50kB"; min_rate = "500Mbps";
+                      variant = "{variant or "paper"}"; rp_timer = "9us"; rpg_time_reset = 9;
+                      rpg_byte_reset = 500; rpg_min_rate = 500;
                       alpha_period = "{pick(["1us", "7us"])}";
                       increase_period = "{pick(["2us", "7us"])}"; }}; }};
         workload = ({", ".join(random_job(rng, hosts) for _ in range(rng.randint(1, 3)))});
@@ -105,8 +129,15 @@ def test_one_digest(sim, seed):
 
 
 def test_the_scenarios_cover_what_they_should(sim):
-    reports = [outcome(sim, random_scenario(seed), "--threads", 1) for seed in range(24)]
-    for counter in ("link_drops", "buffer_drops", "timeouts", "cnps", "pfc_pauses"):
+    reports = [outcome(sim, random_scenario(seed), "--threads", 1) for seed in range(32)]
+    for counter in (
+        "link_drops",
+        "buffer_drops",
+        "timeouts",
+        "cnps",
+        "pfc_pauses",
+        "watchdog_storms",
+    ):
         assert sum(report["network"][counter] > 0 for report in reports) >= 3, counter
     assert {"completed", "stopped"} <= {report["status"] for report in reports}
 

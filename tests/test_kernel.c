@@ -58,7 +58,7 @@ static uint64_t run(uint32_t threads, loom_time stride, bool faulty, GError **er
         nodes[i]->locality = (float)i / NODES;
     }
     toys[7].faulty = faulty;
-    loom_kernel_config config = {nodes, NODES, LOOKAHEAD, 1500, threads, true};
+    loom_kernel_config config = {nodes, NODES, LOOKAHEAD, 1500, 0, threads, true};
     loom_kernel *kernel =
         threads ? loom_windowed_kernel_new(&config) : loom_heap_kernel_new(&config);
     while (kernel->next(kernel) != LOOM_NEVER &&

@@ -26,6 +26,46 @@ TWO_CLASSES = (
 BOTH_WAYS = star(3) + flows((1, 0, "4MiB"), (2, 0, "4MiB"), (0, 1, "4MiB"), (2, 1, "4MiB"))
 BLOCKED = CLOS + 'switch = { buffer = "1MB"; }; overrides = ({ link = "host3"; rate = "10G"; });'
 TRACE = "trace"
+LONG = incast(3, "24MiB")
+CONNECTX = (
+    'preset = "connectx";'
+    + LONG
+    + "nic = { dcqcn = { rpg_time_reset = 20; rpg_byte_reset = 999; }; };"
+)
+UNCLAMPED = 'preset = "connectx";' + LONG + "nic = { dcqcn = { rpg_time_reset = 20; }; };"
+NS3 = 'preset = "ns3-hpcc";' + incast(3, "8MB") + 'nic = { dcqcn = { rp_timer = "30us"; }; };'
+SWIFT = 'nic = { cc = "swift"; };' + incast(30, "1MiB")
+SLOW_HOST = 'nic = { cc = "swift"; pcie_rate = "50G"; };' + incast(2, "8MiB")
+SILENCED = (
+    'nic = { cc = "swift"; };'
+    + star(2)
+    + flows((0, 1, "400kB"))
+    + drop("leaf0->host0", *range(1, 170))
+)
+HPCC = 'nic = { cc = "hpcc"; };' + incast(4, "2MiB")
+TIMELY = 'nic = { cc = "timely"; };' + LONG
+DCTCP = 'nic = { cc = "dctcp"; };' + incast(8, "4MiB")
+SELECTIVE = 'nic = { reliability = "selective"; };' + star(2)
+FROZEN = (
+    incast(2, "4MiB")
+    + """nic = { freeze = { start = "9us"; duration = "1ms"; }; ack_timeout = 5; retry_count = 99; };
+    switch = { pfc = { watchdog = { action = "drop"; detection = "99us"; restoration = "99us"; }; }; };"""
+)
+POISSON = (
+    star(4)
+    + 'workload = { kind = "poisson"; cdf = "hadoop"; duration = "50us"; incast = { senders = 2; size = "9kB"; }; };'
+)
+ROUTED = (
+    'topology = { leaves = 3; hosts_per_leaf = 1; spines = 2; routes = ({ at = "leaf0"; via = "spine0"; }); };'
+    + flows(*[(0, 1, 1)] * 9)
+)
+FILES = {
+    "f.csv": "src,dst,size\n0,1,5\n",
+    "g.json": '{"g": [2, 1, 0]}',
+    "m.cm": "Nodes 2\nConnections 1\n0->1 start 5000 size 1\n",
+    "a.txt": "3 1 2\n2\n0 2 1Gbps 1us 0\n1 2 1Gbps 1us 0\n",
+    "b.txt": "3 1 2\n2\n0 2 2Gbps 1us 0\n1 2 2Gbps 1us 0\n",
+}
 
 CHANGES = {
     CONGESTED: """seed=2 stop_time=50us topology.rate=100G topology.delay=2us
@@ -57,7 +97,7 @@ CHANGES = {
     TRAINING: """workload.gradients=2MB workload.bucket=100kB workload.forward=1us
         workload.backward=1us workload.optimizer=1us""",
     LINK: """overrides.o.link=host1 overrides.o.rate=1G overrides.o.delay=0s overrides.o.loss=0.01
-        overrides.o.drop=3""",
+        overrides.o.drop=3 overrides.o.drop_every=200""",
     NODE: """overrides.0.node=spine* overrides.0.switch={latency="0s";}""",
     CLOS
     + 'overrides = ({ port_rate = "1G"; nic = { mtu = 512; }; });': "overrides.0.port_rate=400G",
@@ -72,14 +112,69 @@ CHANGES = {
     incast(2, 100).replace("size", "steps = 2; size"): "notice_delay=1us",
     'topology = { delay = "1ms"; }; nic = { ack_timeout = 0; };'
     + flows((0, 1, 1)): "stall_time=1us",
+    incast(6, "3MiB"): """switch.ecn.kmin_per_gbps=100 switch.ecn.kmax_per_gbps=9kB
+        wire.data_header=90 wire.ack=90 wire.least_ack=200 wire.cnp=200 wire.gap=0
+        wire.resolution=1ns nic.dcqcn.variant=ns3 nic.dcqcn.initial_rate=9G nic.bdp_window=fixed
+        nic.pcie_rate=100G nic.freeze.start=9us workload.jitter=1us workload.flows_per_sender=2""",
+    CONGESTED + "wire = {};": "wire.pfc=200 switch.pfc.rules=ns3",
+    star(2) + flows((0, 1, 1)): "wire.pad_payload=false",
+    CONNECTX: " ".join(
+        f"nic.dcqcn.{change}"
+        for change in """min_time_between_cnps=50 dce_tcp_rtt=9 dce_tcp_g=900 initial_alpha_value=99
+            rate_to_set_on_first_cnp=9000 rate_reduce_monitor_period=30 rpg_gd=13 rpg_min_dec_fac=90
+            rpg_min_rate=99000 rpg_max_rate=99000 clamp_tgt_rate=1 rpg_time_reset=50
+            rpg_byte_reset=99 rpg_threshold=5 rpg_ai_rate=9000 rpg_hai_rate=9000""".split()
+    ),
+    UNCLAMPED: "nic.dcqcn.clamp_tgt_rate_after_time_inc=0",
+    'preset = "connectx";' + BOTH_WAYS: "nic.dcqcn.cnp_dscp=26",
+    NS3: """nic.dcqcn.alpha_resume_interval=9us nic.dcqcn.rate_decrease_interval=50us
+        nic.dcqcn.rp_timer=99us nic.dcqcn.fast_recovery_times=5 nic.dcqcn.rate_ai=9G
+        nic.dcqcn.rate_hai=9G nic.dcqcn.clamp_target_rate=true nic.dcqcn.g=0.5
+        nic.dcqcn.min_rate=20G""",
+    SWIFT: " ".join(
+        f"nic.swift.{change}"
+        for change in """base_target=50us hop_scale=9us fs_range=0s fs_min_cwnd=2 fs_max_cwnd=9 ai=5
+            beta=0.2 max_mdf=0.1 min_cwnd=20 max_cwnd=9 initial_cwnd=1 header_bytes=8""".split()
+    ),
+    SLOW_HOST: "nic.swift.endpoint_target=2us nic.swift.endpoint_gain=1 nic.buffer=99kB",
+    SILENCED: "nic.swift.min_timeout=1ms nic.swift.reset_threshold=1",
+    HPCC: """nic.hpcc.eta=0.5 nic.hpcc.max_stage=0 nic.hpcc.additive_step=9G nic.hpcc.min_rate=200G
+        nic.hpcc.fast_react=false nic.hpcc.header_bytes=0""",
+    TIMELY: """nic.timely.t_low=9us nic.timely.t_high=60us nic.timely.min_rtt=99us
+        nic.timely.alpha=0.1 nic.timely.beta=0.1 nic.timely.additive_step=9G
+        nic.timely.hyper_step=9G nic.timely.min_rate=99G nic.timely.header_bytes=0""",
+    DCTCP: "nic.dctcp.g=0.5 nic.dctcp.additive_step=50G nic.dctcp.min_rate=300G",
+    'nic = { cc = "hpcc"; }; topology = { leaves = 2; };'
+    + flows((1, 0, MIB), (2, 0, MIB)): "nic.base_rtt=own",
+    star(2) + flows((0, 1, MIB)) + drop("host0", 5): "nic.reliability=selective",
+    star(2) + flows((0, 1, MIB)) + drop("host0", 5, 73): "nic.nak_interval=1us",
+    SELECTIVE
+    + flows((0, 1, 1))
+    + drop("host0", 1): "nic.selective.low_timeout=9us nic.selective.few_packets=0",
+    SELECTIVE
+    + flows((0, 1, 20000))
+    + drop("host0", 5): "nic.selective.high_timeout=99us nic.selective.window=1",
+    'nic = { ack_dscp = "data"; }; switch = { buffer = "1MB"; };'
+    + BOTH_WAYS: "nic.acks_pass_pauses=true",
+    FROZEN: """nic.freeze.duration=2ms switch.pfc.watchdog.action=alert
+        switch.pfc.watchdog.detection=300us switch.pfc.watchdog.restoration=1ms""",
+    POISSON: """workload.cdf=web_search workload.load=0.5 workload.duration=99us workload.warm_up=9us
+        workload.incast.senders=3 workload.incast.size=5kB workload.incast.period=9us
+        workload.incast.load=0.1""",
+    ROUTED: """topology.routes=() topology.routes.0.at=leaf2 topology.routes.0.to=host2
+        topology.routes.0.via=spine1""",
+    'topology = { kind = "file"; path = "a.txt"; }; workload = { kind = "flows"; path = "m.cm"; };': "topology.path=b.txt workload.start_unit=ns",
+    TWO_CLASSES + 'overrides = ({ class = "0"; nic = { mtu = 512; }; });': "overrides.0.class=1",
     TRACE: "workload.flop_rate=1TFLOP/s workload.groups=g.json",
 }
 CASES = [(scenario, change) for scenario, changes in CHANGES.items() for change in changes.split()]
 
-# Keys that offer one choice, and labels for --set (see test_scenarios.py).
+# Keys that offer one choice, labels for --set (see test_scenarios.py), a key that is accepted only to
+# be warned of (test_congestion.py), and plug-ins (test_plugins.py).
 NOTHING_TO_CHANGE = {
     "fidelity",
-    "nic.reliability",
+    "nic.dcqcn.cnp_802p_prio",
+    "plugins",
     "routing.kind",
     "overrides.name",
     "switch.classes.name",
@@ -98,8 +193,8 @@ def observe(sim, scenario, *settings):
 
 @pytest.mark.parametrize(("scenario", "change"), CASES, ids=[change for _, change in CASES])
 def test_it_has_an_effect(sim, scenario, change):
-    (sim.folder / "f.csv").write_text("src,dst,size\n0,1,5\n")
-    (sim.folder / "g.json").write_text('{"g": [2, 1, 0]}')
+    for name, text in FILES.items():
+        (sim.folder / name).write_text(text)
     if scenario == TRACE:
         nodes = [compute(1, 0, num_ops=10**9), collective(2, ALL_REDUCE, MIB, pg_name="g")]
         scenario = write_trace(sim, [nodes] * 3, {"g": [0, 1, 2]})

@@ -14,6 +14,8 @@ ROOMS = {
     "models": ["sim", "scenario", "topologies"],
     "workloads": ["sim", "scenario", "topologies"],
     "analysis": ["sim", "scenario"],
+    "studies": ["sim", "scenario", "analysis"],
+    "validation": ["sim", "scenario", "analysis", "studies"],
 }
 EXAMPLES = sorted(path.name for path in (ROOT / "examples").glob("*.cfg"))
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,6 +29,13 @@ def test_a_folder_includes_only_what_it_may(room):
         for folder in re.findall(r'#include "([^/"]+)/', path.read_text())
     }
     assert room in included and included <= {room, *ROOMS[room]}
+
+
+def test_the_built_in_algorithms_use_only_the_public_header():
+    sources = [p.read_text() for p in (ROOT / "models" / "cc").glob("*.c")]
+    algorithms = [text for text in sources if re.search(r"^const loom_cc \w+ = ", text, re.M)]
+    included = {name for text in algorithms for name in re.findall(r"#include (\S+)", text)}
+    assert len(algorithms) == 6 and included == {"<loomsim/plugin.h>", "<math.h>"}
 
 
 @pytest.mark.parametrize(

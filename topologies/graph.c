@@ -32,6 +32,7 @@ uint32_t loom_graph_add_tier(loom_graph *graph, loom_tier tier, uint32_t count) 
     for (uint32_t i = 0; i < count; i++) {
         loom_vertex vertex = {.name = g_strdup_printf("%s%u", loom_tier_name(tier), i),
                               .tier = tier,
+                              .file_id = first + i,
                               .position = (float)i / (float)count,
                               .edges = g_array_new(FALSE, FALSE, sizeof(loom_edge))};
         g_array_append_val(graph->vertices, vertex);
@@ -43,8 +44,8 @@ uint32_t loom_graph_add_tier(loom_graph *graph, loom_tier tier, uint32_t count) 
 
 void loom_graph_connect(loom_graph *graph, uint32_t a, uint32_t b, loom_cable cable) {
     uint32_t link = graph->link_count++;
-    loom_edge from_a = {link, b, (uint16_t)loom_graph_ports(graph, b), cable, NULL};
-    loom_edge from_b = {link, a, (uint16_t)loom_graph_ports(graph, a), cable, NULL};
+    loom_edge from_a = {link, b, (uint16_t)loom_graph_ports(graph, b), cable, NULL, 0};
+    loom_edge from_b = {link, a, (uint16_t)loom_graph_ports(graph, a), cable, NULL, 0};
     g_array_append_val(loom_graph_vertex(graph, a)->edges, from_a);
     g_array_append_val(loom_graph_vertex(graph, b)->edges, from_b);
 }

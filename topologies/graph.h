@@ -6,7 +6,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-enum { LOOM_MOST_PORTS = 32768, LOOM_MOST_LINKS = 1 << 24 };
+enum { LOOM_MOST_PORTS = 32768, LOOM_MOST_LINKS = 1 << 24, LOOM_MOST_HOPS = 64 };
 
 typedef enum {
     LOOM_TIER_HOST,
@@ -28,13 +28,15 @@ typedef struct {
     uint16_t peer_port;
     loom_cable cable;
     const int64_t *drops; /* packets to lose, counted from 1, rising; ends with a 0; or NULL */
+    int64_t drop_every;   /* or 0 */
 } loom_edge;
 
 typedef struct {
     char *name;
     loom_tier tier;
-    float position; /* within its tier, in [0, 1) */
-    GArray *edges;  /* of loom_edge, by port */
+    uint32_t file_id; /* its number in an ns-3 topology file, or else its own */
+    float position;   /* within its tier, in [0, 1) */
+    GArray *edges;    /* of loom_edge, by port */
 } loom_vertex;
 
 typedef struct {
@@ -69,6 +71,10 @@ static inline uint32_t loom_graph_ports(const loom_graph *graph, uint32_t node) 
 
 static inline loom_edge *loom_graph_edge(const loom_graph *graph, uint32_t node, uint32_t port) {
     return &g_array_index(loom_graph_vertex(graph, node)->edges, loom_edge, port);
+}
+
+static inline int64_t loom_graph_line_rate(const loom_graph *graph, uint32_t host) {
+    return loom_graph_edge(graph, host, 0)->cable.rate;
 }
 
 /* Patterns may use * and ?. An edge matches "FROM->TO", or "FROM" alone. */

@@ -21,8 +21,7 @@ static const loom_param params[] = {
      .help = "Delay between leaves and spines. auto: that of the hosts' links."},
     {0}};
 
-static bool build(loom_graph *graph, const void *data, loom_cable cable, const loom_setting *group,
-                  GError **error) {
+static bool build(loom_graph *graph, const void *data, const loom_site *site, GError **error) {
     const leaf_spine_config *config = data;
     uint32_t leaves = (uint32_t)config->leaves, per_leaf = (uint32_t)config->hosts_per_leaf;
     uint32_t spines = config->spines == LOOM_AUTO ? per_leaf : (uint32_t)config->spines;
@@ -30,7 +29,7 @@ static bool build(loom_graph *graph, const void *data, loom_cable cable, const l
     uint32_t leaf_ports = per_leaf + spines * parallel;
     if (MAX(leaf_ports, leaves * parallel) > LOOM_MOST_PORTS ||
         leaves * leaf_ports > LOOM_MOST_LINKS)
-        return loom_refuse(error, group,
+        return loom_refuse(error, site->group,
                            "too large: expected at most %d ports a switch and %d links",
                            LOOM_MOST_PORTS, LOOM_MOST_LINKS);
 
@@ -38,8 +37,8 @@ static bool build(loom_graph *graph, const void *data, loom_cable cable, const l
     uint32_t first_leaf = loom_graph_add_tier(graph, LOOM_TIER_LEAF, leaves);
     uint32_t first_spine = loom_graph_add_tier(graph, LOOM_TIER_SPINE, spines);
     for (uint32_t host = 0; host < graph->host_count; host++)
-        loom_graph_connect(graph, host, first_leaf + host / per_leaf, cable);
-    loom_cable uplink = loom_cable_above(cable, config->uplink_rate, config->uplink_delay);
+        loom_graph_connect(graph, host, first_leaf + host / per_leaf, site->cable);
+    loom_cable uplink = loom_cable_above(site->cable, config->uplink_rate, config->uplink_delay);
     for (uint32_t leaf = 0; leaf < leaves; leaf++)
         for (uint32_t up = 0; up < spines * parallel; up++)
             loom_graph_connect(graph, first_leaf + leaf, first_spine + up / parallel, uplink);

@@ -8,6 +8,7 @@ typedef struct {
     const char *name;
     loom_cable cable;
     loom_numbers drop;
+    int64_t drop_every;
 } override_config;
 
 #define LOOM_CONFIG override_config
@@ -18,6 +19,8 @@ static const loom_param target_params[] = {
              "\"spine*\"."},
     {LOOM_FIELD("port_rate", target.port_rate), LOOM_LINK_RATE, .fallback = "",
      .help = "Limits this entry's switch or nic settings to ports of this rate."},
+    {LOOM_FIELD("class", target.class_name), .type = LOOM_PARAM_TEXT, .fallback = "",
+     .help = "Limits them to one of switch.classes, by its name or its place."},
     {LOOM_FIELD("link", target.link), .type = LOOM_PARAM_TEXTS, .fallback = "",
      .help = "Links to change, such as \"leaf0->spine1\", or \"host3\" for all of a node's."},
     {0}};
@@ -31,11 +34,13 @@ static const loom_param link_params[] = {
      .help = "The links' chance of losing a packet, both ways."},
     {LOOM_KEY(drop), .type = LOOM_PARAM_NUMBERS, LOOM_RANGE(COUNT, "1", "1e15"), .fallback = "",
      .help = "Packets to lose in the arrow's direction, counted from 1. PFC frames do not count."},
+    {LOOM_KEY(drop_every), LOOM_RANGE(COUNT, "1", "1e15"), .fallback = "",
+     .help = "Also lose each packet whose count is a multiple of this."},
     {0}};
 
 static const loom_param list_params[] = {
     {LOOM_KEY(overrides), .type = LOOM_PARAM_GROUPS, .members = target_params, .fallback = "",
-     .help = "Settings for chosen nodes, links or port rates. Later entries win."},
+     .help = "Settings for chosen nodes, links, port rates or classes. Later entries win."},
     {0}};
 
 void loom_overrides_declare(loom_schema *schema) {
@@ -73,10 +78,11 @@ static bool change_links(loom_graph *graph, loom_setting *group, const char *pat
             loom_edge *edge = loom_graph_edge(graph, node, port);
             if (!loom_graph_pair_matches(graph, node, edge->peer, pattern))
                 continue;
-            override_config config = {.cable = edge->cable};
+            override_config config = {.cable = edge->cable, .drop_every = edge->drop_every};
             if (!loom_read(group, link_params, &config, error))
                 return false;
             edge->cable = loom_graph_edge(graph, edge->peer, edge->peer_port)->cable = config.cable;
+            edge->drop_every = config.drop_every;
             if (config.drop.at)
                 edge->drops = drops = drops ? drops : keep_drops(graph, config.drop);
             found = true;
@@ -85,14 +91,15 @@ static bool change_links(loom_graph *graph, loom_setting *group, const char *pat
 }
 
 static bool apply(loom_graph *graph, const loom_override *target, GError **error) {
-    if (!target->link == !(target->node || target->port_rate))
-        return loom_refuse(error, target->group, "expected either link, or node and/or port_rate");
+    if (!target->link == !(target->node || target->port_rate || target->class_name))
+        return loom_refuse(error, target->group,
+                           "expected either link, or any of node, port_rate and class");
     const loom_setting *change = NULL;
     for (const loom_param *param = link_params; param->name && !change; param++)
         change = loom_setting_find(target->group, param->name);
     if (change && !target->link)
         return loom_refuse(error, change,
-                           "this is for links: expected link in place of node or port_rate");
+                           "this is for links: expected link in place of node, port_rate or class");
     if (!change && target->link)
         return loom_refuse(error, target->group,
                            "expected a rate, delay, loss or drop for the link");
@@ -124,17 +131,12 @@ GArray *loom_overrides_apply(loom_setting *root, loom_graph *graph, GError **err
     return g_steal_pointer(&overrides);
 }
 
-void loom_overrides_collect(const GArray *overrides, const loom_graph *graph, uint32_t node,
-                            int64_t port_rate, const char *name, GPtrArray *layers) {
-    for (guint i = 0; i < overrides->len; i++) {
-        const loom_override *entry = &g_array_index(overrides, loom_override, i);
-        loom_setting *group = loom_setting_find(entry->group, name);
-        if (!group || entry->link || (entry->port_rate && entry->port_rate != port_rate))
-            continue;
-        bool covered = !entry->node;
-        for (const char *const *pattern = entry->node; !covered && *pattern; pattern++)
-            covered = loom_graph_node_matches(graph, node, *pattern);
-        if (covered)
-            g_ptr_array_add(layers, group);
-    }
+bool loom_override_covers(const loom_override *entry, const loom_graph *graph, uint32_t node,
+                          int64_t port_rate) {
+    if (entry->link || (entry->port_rate && entry->port_rate != port_rate))
+        return false;
+    bool covered = !entry->node;
+    for (const char *const *pattern = entry->node; !covered && *pattern; pattern++)
+        covered = loom_graph_node_matches(graph, node, *pattern);
+    return covered;
 }

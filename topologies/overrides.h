@@ -1,4 +1,4 @@
-/* `overrides`: settings for chosen nodes, links or port rates. */
+/* `overrides`: settings for chosen nodes, links, port rates or classes. */
 #pragma once
 
 #include "topologies/topology.h"
@@ -7,6 +7,7 @@ typedef struct {
     loom_setting *group;
     const char *const *node, *const *link; /* patterns, or NULL */
     int64_t port_rate;                     /* or 0 */
+    const char *class_name;                /* or NULL */
 } loom_override;
 
 void loom_overrides_declare(loom_schema *schema);
@@ -14,7 +15,6 @@ void loom_overrides_declare(loom_schema *schema);
 /* Returns an array of loom_override, having changed the links that they name. */
 GArray *loom_overrides_apply(loom_setting *root, loom_graph *graph, GError **error);
 
-/* Appends the group `name` of each override that covers the node and, unless it is 0, the rate of
- * one of its ports. */
-void loom_overrides_collect(const GArray *overrides, const loom_graph *graph, uint32_t node,
-                            int64_t port_rate, const char *name, GPtrArray *layers);
+/* Whether it is for the node and, unless that is 0, for ports of the rate. */
+bool loom_override_covers(const loom_override *entry, const loom_graph *graph, uint32_t node,
+                          int64_t port_rate);

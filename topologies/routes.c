@@ -74,21 +74,38 @@ static void fill_sets(router *work, loom_routes *routes) {
             for (uint32_t i = work->first[s]; i < work->first[s + 1]; i++)
                 if (work->distance[work->trunks[i].peer] < work->distance[s])
                     set[++set[0]] = work->trunks[i].port;
-            uint32_t *entry = &routes->set_of[(size_t)s * routes->leaf_count + leaf];
+            uint32_t *entry = &routes->set_of[(size_t)s * routes->column_count + leaf];
+            if (work->distance[s] != UNREACHED)
+                routes->most_links = MAX(routes->most_links, work->distance[s] + 2);
             *entry = intern(work, set, leaf > 0 ? entry[-1] : 0);
         }
     }
 }
 
-loom_routes *loom_routes_new(const loom_graph *graph) {
+static void copy_columns(loom_routes *routes, uint32_t node_count) {
+    for (uint32_t host = 0; host < routes->host_count; host++) {
+        loom_attachment own = routes->attachments[host];
+        for (uint32_t node = routes->host_count; own.column != own.leaf && node < node_count;
+             node++)
+            *loom_routes_entry(routes, node, own.column) =
+                *loom_routes_entry(routes, node, own.leaf);
+    }
+}
+
+loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart) {
     loom_routes *routes = g_new0(loom_routes, 1);
     routes->host_count = graph->host_count;
     routes->attachments = g_new(loom_attachment, graph->host_count);
+    for (uint32_t host = 0; host < graph->host_count; host++)
+        routes->leaf_count =
+            MAX(routes->leaf_count, loom_graph_edge(graph, host, 0)->peer - graph->host_count + 1);
+    routes->column_count = routes->leaf_count;
     for (uint32_t host = 0; host < graph->host_count; host++) {
         const loom_edge *edge = loom_graph_edge(graph, host, 0);
+        uint32_t leaf = edge->peer - graph->host_count;
+        uint32_t column = apart[host] ? routes->column_count++ : leaf;
         routes->attachments[host] =
-            (loom_attachment){edge->peer - graph->host_count, edge->peer_port};
-        routes->leaf_count = MAX(routes->leaf_count, edge->peer - graph->host_count + 1);
+            (loom_attachment){leaf & 0xffffff, column & 0xffffff, edge->peer_port};
     }
 
     router work = {.switches = graph->vertices->len - graph->host_count};
@@ -97,9 +114,11 @@ loom_routes *loom_routes_new(const loom_graph *graph) {
     work.sets = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint16_t)), 1); /* the empty set */
     work.offsets =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    routes->set_of = g_new0(uint32_t, (size_t)work.switches * routes->leaf_count);
+    routes->set_of = g_new0(uint32_t, (size_t)work.switches * routes->column_count);
     pack_trunks(&work, graph);
     fill_sets(&work, routes);
+    copy_columns(routes, graph->vertices->len);
+    routes->sets_length = work.sets->len;
     routes->sets = (uint16_t *)g_array_free(work.sets, FALSE);
 
     g_hash_table_unref(work.offsets);
@@ -108,6 +127,14 @@ loom_routes *loom_routes_new(const loom_graph *graph) {
     g_free(work.distance);
     g_free(work.queue);
     return routes;
+}
+
+uint32_t loom_routes_add_set(loom_routes *routes, const uint16_t *set) {
+    uint32_t offset = routes->sets_length, length = set[0] + 1U;
+    routes->sets_length += length;
+    routes->sets = g_renew(uint16_t, routes->sets, routes->sets_length);
+    memcpy(&routes->sets[offset], set, length * sizeof *set);
+    return offset;
 }
 
 void loom_routes_free(loom_routes *routes) {

@@ -3,27 +3,37 @@
 
 #include "topologies/graph.h"
 
-/* Where a host is plugged in. Switches are counted from 0, and leaves come first. */
+/* Where a host is plugged in. Switches are counted from 0, and leaves come first. Its column of the
+ * table is its leaf's, unless static routes set it apart. */
 typedef struct {
-    uint32_t leaf;
-    uint16_t port;
+    uint64_t leaf : 24, column : 24, port : 16;
 } loom_attachment;
 
 typedef struct {
-    uint32_t host_count, leaf_count;
+    uint32_t host_count, leaf_count, column_count;
     loom_attachment *attachments; /* by host */
-    uint32_t *set_of;             /* [switch][leaf]: an offset into `sets` */
+    uint32_t *set_of;             /* [switch][column]: an offset into `sets` */
     uint16_t *sets;               /* each is a count, then that many ports */
+    uint32_t sets_length;
+    uint32_t most_links; /* from a host to any switch's port */
 } loom_routes;
 
-loom_routes *loom_routes_new(const loom_graph *graph);
+/* Each host that is `apart` gets a copy of its leaf's column. */
+loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart);
 void loom_routes_free(loom_routes *routes);
 
-/* A count, then the ports of the switch `node` that lead towards another leaf. */
+/* Returns the offset of a copy. */
+uint32_t loom_routes_add_set(loom_routes *routes, const uint16_t *set);
+
+static inline uint32_t *loom_routes_entry(const loom_routes *routes, uint32_t node,
+                                          uint32_t column) {
+    return &routes->set_of[(size_t)(node - routes->host_count) * routes->column_count + column];
+}
+
+/* A count, then the ports of the switch `node` that lead towards hosts on another leaf. */
 static inline const uint16_t *loom_routes_towards(const loom_routes *routes, uint32_t node,
-                                                  uint32_t leaf) {
-    size_t row = node - routes->host_count;
-    return &routes->sets[routes->set_of[row * routes->leaf_count + leaf]];
+                                                  uint32_t column) {
+    return &routes->sets[*loom_routes_entry(routes, node, column)];
 }
 
 static inline bool loom_routes_join(const loom_routes *routes, uint32_t src, uint32_t dst) {

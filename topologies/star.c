@@ -10,13 +10,13 @@ static const loom_param params[] = {{LOOM_KEY(hosts), LOOM_RANGE(COUNT, "1", "32
                                      .fallback = "8", .help = "Hosts on the one switch."},
                                     {0}};
 
-static bool build(loom_graph *graph, const void *data, loom_cable cable,
-                  const loom_setting *group G_GNUC_UNUSED, GError **error G_GNUC_UNUSED) {
+static bool build(loom_graph *graph, const void *data, const loom_site *site,
+                  GError **error G_GNUC_UNUSED) {
     const star_config *config = data;
     loom_graph_add_tier(graph, LOOM_TIER_HOST, (uint32_t)config->hosts);
     uint32_t hub = loom_graph_add_tier(graph, LOOM_TIER_LEAF, 1);
     for (uint32_t host = 0; host < graph->host_count; host++)
-        loom_graph_connect(graph, host, hub, cable);
+        loom_graph_connect(graph, host, hub, site->cable);
     return true;
 }
 

@@ -1,7 +1,9 @@
 #include "topologies/topology.h"
 
-static const loom_alternative *const kinds[] = {&loom_star.head, &loom_leaf_spine.head,
-                                                &loom_fat_tree.head, NULL};
+#include "topologies/static_routes.h"
+
+static const loom_alternative *const kinds[] = {
+    &loom_star.head, &loom_leaf_spine.head, &loom_fat_tree.head, &loom_topology_file.head, NULL};
 
 typedef struct {
     int kind;
@@ -13,26 +15,30 @@ static const loom_param params[] = {
     {LOOM_KEY(kind), .type = LOOM_PARAM_CHOICE, .family = kinds, .fallback = "leaf_spine",
      .help = "The shape of the fabric."},
     {LOOM_FIELD("rate", cable.rate), LOOM_LINK_RATE, .fallback = "400Gbps",
+     .only_if = "kind != file",
      .help = "Rate of the hosts' links, and of higher tiers that have none of their own."},
     {LOOM_FIELD("delay", cable.delay), LOOM_LINK_DELAY, .fallback = "1us",
+     .only_if = "kind != file",
      .help = "One-way delay of the hosts' links, and of higher tiers that have none of their own."},
     {LOOM_FIELD("loss", cable.loss), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0",
-     .help = "Chance that a link loses a packet. PFC frames are never lost."},
+     .help = "Chance that a link loses a packet, unless a file gives it one. PFC frames are never "
+             "lost."},
     {0}};
 
 void loom_topology_declare(loom_schema *schema) {
     loom_schema_add(schema, "topology", params);
+    loom_static_routes_declare(schema);
 }
 
-loom_graph *loom_topology_build(loom_setting *root, GError **error) {
-    loom_setting *group = loom_setting_group(root, "topology");
+loom_graph *loom_topology_build(loom_scenario *scenario, GError **error) {
+    loom_setting *group = loom_setting_group(scenario->root, "topology");
     topology_config config;
     if (!loom_read(group, params, &config, error))
         return NULL;
     const loom_topology_ops *ops = (const loom_topology_ops *)kinds[config.kind];
     g_autofree void *own = loom_read_alternative((loom_layers){&group, 1}, &ops->head, error);
     g_autoptr(loom_graph) graph = loom_graph_new();
-    if (!own || !ops->build(graph, own, config.cable, group, error))
+    if (!own || !ops->build(graph, own, &(loom_site){config.cable, group, scenario}, error))
         return NULL;
     return g_steal_pointer(&graph);
 }

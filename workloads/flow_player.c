@@ -1,31 +1,77 @@
-/* Between steps the senders meet at a barrier: each tells the first, which then starts them all. */
+/* Between steps the senders meet at a barrier: each tells the first, which then starts them all. A
+ * trigger lives on the host of the first flow that waits for it. Word to another host is a notice.
+ */
 #include "workloads/flow_player.h"
 
-enum { TOKEN_FLOW_DUE, TOKEN_SENDER_DONE };
+/* A token is one of these, and above it a trigger's number or a flow's index. */
+enum { TOKEN_FLOW_DUE, TOKEN_SENDER_DONE, TOKEN_ACTIVATE, TOKEN_RELEASE, TOKEN_KINDS };
 
 typedef struct {
     loom_client client;
     const loom_job *job;
-    const loom_flow *flows; /* this rank's, by start */
-    uint32_t count, posted, acknowledged;
+    GArray *own; /* indexes of this rank's flows, by start */
+    uint32_t posted, acknowledged;
     uint32_t steps_done, senders_done;
     loom_time step_start;
+    GHashTable *activations; /* in this step, of each trigger that lives here; or NULL */
     GArray *sender_hosts;
 } flow_player;
 
+static const loom_flow *flow_at(const loom_job *job, uint32_t index) {
+    return &g_array_index(job->flows, loom_flow, index);
+}
+
+static void post(flow_player *self, uint32_t index) {
+    const loom_flow *flow = flow_at(self->job, index);
+    loom_message message = loom_job_message(self->job, (uint32_t)flow->src, (uint32_t)flow->dst);
+    message.connection = LOOM_OWN_CONNECTION;
+    message.bytes = (uint64_t)flow->size;
+    message.tag.index = index;
+    message.dscp = flow->has_dscp ? flow->dscp : message.dscp;
+    message.dst_port = flow->dst_port;
+    message.warm_up = flow->warm_up;
+    self->client.host->post(self->client.host, &message);
+}
+
 static void post_due_flows(flow_player *self) {
-    for (; self->posted < self->count; self->posted++) {
-        const loom_flow *flow = &self->flows[self->posted];
-        if (self->step_start + flow->start > loom_client_now(&self->client)) {
-            loom_client_wake_at(&self->client, self->step_start + flow->start, TOKEN_FLOW_DUE);
+    for (; self->posted < self->own->len; self->posted++) {
+        uint32_t index = g_array_index(self->own, uint32_t, self->posted);
+        loom_time start = flow_at(self->job, index)->start;
+        if (start == LOOM_NEVER)
+            return;
+        if (self->step_start + start > loom_client_now(&self->client)) {
+            loom_client_wake_at(&self->client, self->step_start + start, TOKEN_FLOW_DUE);
             return;
         }
-        loom_message message =
-            loom_job_message(self->job, (uint32_t)flow->src, (uint32_t)flow->dst);
-        message.connection = LOOM_OWN_CONNECTION;
-        message.bytes = (uint64_t)flow->size;
-        self->client.host->post(self->client.host, &message);
+        post(self, index);
     }
+}
+
+static void tell_sender_of(flow_player *self, uint32_t flow, uint32_t token) {
+    uint32_t host = loom_job_host(self->job, (uint32_t)flow_at(self->job, flow)->src);
+    if (host == self->client.host->node.id)
+        loom_client_wake_at(&self->client, loom_client_now(&self->client), token);
+    else
+        loom_client_notify(&self->client, host, token);
+}
+
+static void activate(flow_player *self, uint32_t number) {
+    const GArray *waiting = number ? loom_job_trigger(self->job, number)->waiting : NULL;
+    if (waiting && waiting->len > 0)
+        tell_sender_of(self, g_array_index(waiting, uint32_t, 0),
+                       number * TOKEN_KINDS + TOKEN_ACTIVATE);
+}
+
+static void count_activation(flow_player *self, uint32_t number) {
+    if (!self->activations)
+        self->activations = g_hash_table_new(NULL, NULL);
+    void *key = GUINT_TO_POINTER(number);
+    guint so_far = GPOINTER_TO_UINT(g_hash_table_lookup(self->activations, key)) + 1, count;
+    g_hash_table_insert(self->activations, key, GUINT_TO_POINTER(so_far));
+    const uint32_t *flows =
+        loom_trigger_releases(loom_job_trigger(self->job, number), so_far, &count);
+    for (guint i = 0; i < count; i++)
+        tell_sender_of(self, flows[i], flows[i] * TOKEN_KINDS + TOKEN_RELEASE);
 }
 
 static void count_sender(flow_player *self) {
@@ -39,20 +85,31 @@ static void count_sender(flow_player *self) {
 
 static void woken(loom_client *client, uint32_t token) {
     flow_player *self = (flow_player *)client;
-    if (token == TOKEN_SENDER_DONE) {
-        count_sender(self);
-        return;
-    }
     if (token == LOOM_TOKEN_START) {
         self->step_start = loom_client_now(client);
         self->posted = self->acknowledged = 0;
+        g_clear_pointer(&self->activations, g_hash_table_unref);
+        post_due_flows(self);
+    } else if (token == TOKEN_FLOW_DUE) {
+        post_due_flows(self);
+    } else if (token == TOKEN_SENDER_DONE) {
+        count_sender(self);
+    } else if (token % TOKEN_KINDS == TOKEN_ACTIVATE) {
+        count_activation(self, token / TOKEN_KINDS);
+    } else {
+        post(self, token / TOKEN_KINDS);
     }
-    post_due_flows(self);
+}
+
+static void received(loom_client *client, const loom_message *message) {
+    flow_player *self = (flow_player *)client;
+    activate(self, flow_at(self->job, (uint32_t)message->tag.index)->when_received);
 }
 
 static void acknowledged(loom_client *client, const loom_message *message) {
     flow_player *self = (flow_player *)client;
-    if (++self->acknowledged < self->count)
+    activate(self, flow_at(self->job, (uint32_t)message->tag.index)->when_sent);
+    if (++self->acknowledged < self->own->len)
         return;
     loom_time now = loom_client_now(client);
     *(loom_step_row *)loom_node_record(&client->host->node, LOOM_TABLE_STEPS) =
@@ -69,34 +126,52 @@ static void acknowledged(loom_client *client, const loom_message *message) {
 }
 
 static void destroy(loom_client *client) {
-    g_array_unref(((flow_player *)client)->sender_hosts);
-    g_free(client);
+    flow_player *self = (flow_player *)client;
+    g_clear_pointer(&self->activations, g_hash_table_unref);
+    g_array_unref(self->sender_hosts);
+    g_array_unref(self->own);
+    g_free(self);
 }
 
-static int compare_flows(const void *left, const void *right) {
-    const loom_flow *a = left, *b = right;
-    if (a->src != b->src)
-        return a->src < b->src ? -1 : 1;
-    return (a->start > b->start) - (a->start < b->start);
+static int compare_starts(const void *left, const void *right, void *job) {
+    loom_time a = flow_at(job, *(const uint32_t *)left)->start;
+    loom_time b = flow_at(job, *(const uint32_t *)right)->start;
+    return (a > b) - (a < b);
+}
+
+static flow_player *player_of(flow_player **players, int64_t rank, const loom_job *job,
+                              GArray *hosts) {
+    static const loom_client_ops ops = {
+        .woken = woken, .acknowledged = acknowledged, .received = received, .free = destroy};
+    if (!players[rank]) {
+        players[rank] = g_new(flow_player, 1);
+        *players[rank] =
+            (flow_player){.client = {.ops = &ops, .job = job->index, .start = job->start},
+                          .job = job,
+                          .own = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                          .sender_hosts = g_array_ref(hosts)};
+    }
+    return players[rank];
 }
 
 uint32_t loom_flow_players_launch(const loom_job *job, loom_placer *place, void *context) {
-    static const loom_client_ops ops = {
-        .woken = woken, .acknowledged = acknowledged, .free = destroy};
-    g_array_sort(job->flows, compare_flows);
-    const loom_flow *flows = (const loom_flow *)job->flows->data;
     g_autoptr(GArray) hosts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (uint32_t first = 0, end = 0; first < job->flows->len; first = end) {
-        while (end < job->flows->len && flows[end].src == flows[first].src)
-            end++;
-        uint32_t host = loom_job_host(job, (uint32_t)flows[first].src);
-        g_array_append_val(hosts, host);
-        flow_player *self = g_new(flow_player, 1);
-        *self = (flow_player){.client = {.ops = &ops, .job = job->index, .start = job->start},
-                              .job = job,
-                              .flows = &flows[first],
-                              .count = end - first,
-                              .sender_hosts = g_array_ref(hosts)};
+    g_autofree flow_player **players = g_new0(flow_player *, loom_job_room(job));
+    for (uint32_t i = 0; i < job->flows->len; i++) {
+        const loom_flow *flow = flow_at(job, i);
+        g_array_append_val(player_of(players, flow->src, job, hosts)->own, i);
+        if (flow->when_received)
+            player_of(players, flow->dst, job, hosts);
+    }
+    for (uint32_t rank = 0; rank < loom_job_room(job); rank++) {
+        flow_player *self = players[rank];
+        uint32_t host = loom_job_host(job, rank);
+        if (!self)
+            continue;
+        g_array_sort_with_data(self->own, compare_starts, (void *)job);
+        self->client.finished = self->own->len == 0;
+        if (self->own->len > 0)
+            g_array_append_val(hosts, host);
         place(context, host, &self->client);
     }
     return hosts->len;

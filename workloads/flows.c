@@ -1,6 +1,9 @@
-/* Flows that the user lists, in the scenario or in a CSV file. */
+/* Flows that the user lists, in the scenario or in a file. */
 #include "scenario/csv.h"
-#include "workloads/job.h"
+#include "scenario/file.h"
+#include "workloads/flow_files.h"
+
+#include <string.h>
 
 #define LOOM_CONFIG loom_flow
 static const loom_param flow_params[] = {
@@ -15,6 +18,7 @@ static const loom_param flow_params[] = {
 typedef struct {
     loom_setting *flows;
     const char *path;
+    int start_unit;
 } flows_config;
 
 #define LOOM_CONFIG flows_config
@@ -22,13 +26,31 @@ static const loom_param params[] = {
     {LOOM_KEY(flows), .type = LOOM_PARAM_GROUPS, .members = flow_params, .fallback = "",
      .help = "The flows. Each has a queue pair of its own."},
     {LOOM_KEY(path), .type = LOOM_PARAM_PATH, .fallback = "",
-     .help = "A CSV file of flows, with the columns src, dst, size and, if wanted, start."},
+     .help = "A CSV file with the columns src, dst, size and, if wanted, start; a flow file of the "
+             "ns-3 HPCC simulator; or a connection matrix of htsim."},
+    {LOOM_KEY(start_unit), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"ps", "ns", "us", NULL}, .fallback = "ps",
+     .help = "The unit of an htsim matrix's start times, which its versions disagree on."},
     {0}};
 
 static bool add_flow(void *job, loom_setting *entry, GError **error) {
-    loom_flow flow;
+    loom_flow flow = {0};
     return loom_read(entry, flow_params, &flow, error) &&
            loom_job_add_flow(job, flow, entry, error);
+}
+
+/* The first line tells the format. */
+static bool read_file(loom_job *job, const flows_config *config, GError **error) {
+    static const loom_time units[] = {1, LOOM_NS, LOOM_US};
+    g_autofree char *text = loom_read_text(config->path, error);
+    if (!text)
+        return false;
+    g_autoptr(loom_lines) lines = loom_lines_new(g_strdup(text), config->path);
+    if (loom_lines_has(lines, 0, "Nodes") || loom_lines_has(lines, 0, "Connections"))
+        return loom_read_htsim_matrix(job, lines, units[config->start_unit], error);
+    if (loom_lines_has_number(lines, 0) && !strpbrk(loom_lines_word(lines, 0), ",;"))
+        return loom_read_ns3_flows(job, lines, error);
+    return loom_parse_csv(text, config->path, flow_params, add_flow, job, error);
 }
 
 static bool build(loom_job *job, const void *data, GError **error) {
@@ -36,12 +58,14 @@ static bool build(loom_job *job, const void *data, GError **error) {
     for (guint i = 0; i < loom_groups_count(config->flows); i++)
         if (!add_flow(job, loom_groups_at(config->flows, i), error))
             return false;
-    if (config->path && !loom_read_csv(config->path, flow_params, add_flow, job, error))
+    loom_setting_find(job->settings, "start_unit")->used = false;
+    if (config->path && !read_file(job, config, error))
         return false;
-    return job->flows ||
-           loom_refuse(error, job->settings,
-                       "expected at least one flow, under flows or in the file at path");
+    if (!job->flows)
+        return loom_refuse(error, job->settings,
+                           "expected at least one flow, under flows or in the file at path");
+    return loom_job_add_jitter(job, error);
 }
 
-const loom_workload_ops loom_flows_workload = {{"flows", params, sizeof(flows_config), NULL},
-                                               build};
+const loom_workload_ops loom_flows_workload = {
+    {"flows", params, sizeof(flows_config), loom_jitter_params}, build};

@@ -39,9 +39,32 @@ bool loom_job_add_flow(loom_job *job, loom_flow flow, const loom_setting *settin
                            flow.src);
     if (!job->flows)
         job->flows = g_array_new(FALSE, FALSE, sizeof flow);
+    if (job->flows->len == LOOM_MOST_FLOWS)
+        return loom_refuse(error, setting, "too many flows: expected at most %s in a job",
+                           loom_show_count(LOOM_MOST_FLOWS).text);
     g_array_append_val(job->flows, flow);
+    job->dscp_values |= UINT64_C(1) << (flow.has_dscp ? flow.dscp : job->dscp);
     job->planned_bytes += (double)flow.size;
     return loom_job_check_pair(job, (uint32_t)flow.src, (uint32_t)flow.dst, setting, error);
+}
+
+const loom_param loom_jitter_params[] = {
+    {.name = "jitter",
+     LOOM_RANGE(TIME, "0s", "1d"),
+     .fallback = "0s",
+     .help = "Each flow's start is delayed by a random time below this."},
+    {0}};
+
+bool loom_job_add_jitter(loom_job *job, GError **error) {
+    loom_time jitter;
+    if (!loom_read(job->settings, loom_jitter_params, &jitter, error))
+        return false;
+    for (guint i = 0; jitter > 0 && i < job->flows->len; i++) {
+        loom_time *start = &g_array_index(job->flows, loom_flow, i).start;
+        if (*start != LOOM_NEVER)
+            *start += (loom_time)(loom_random_unit(&job->traffic) * (double)jitter);
+    }
+    return true;
 }
 
 loom_message loom_job_message(const loom_job *job, uint32_t from, uint32_t to) {

@@ -13,10 +13,33 @@
 typedef struct {
     int64_t src, dst; /* ranks */
     int64_t size;
-    loom_time start; /* after the step's */
+    loom_time start;                   /* after the step's; LOOM_NEVER if it waits for a trigger */
+    uint32_t when_sent, when_received; /* the triggers that it activates, counted from 1; or 0 */
+    uint16_t dst_port;
+    uint8_t dscp;
+    bool has_dscp, warm_up;
 } loom_flow;
 
-enum { LOOM_MOST_GROUPS = 1 << 18 };
+typedef struct {
+    GArray *waiting;    /* indexes of flows */
+    uint32_t needed;    /* activations that release them all */
+    bool one_at_a_time; /* each activation releases the next instead */
+    unsigned line;
+} loom_trigger;
+
+/* The flows that its `activation`-th activation releases. */
+static inline const uint32_t *loom_trigger_releases(const loom_trigger *trigger,
+                                                    uint32_t activation, guint *count) {
+    const uint32_t *waiting = (const uint32_t *)trigger->waiting->data;
+    if (!trigger->one_at_a_time) {
+        *count = activation == trigger->needed ? trigger->waiting->len : 0;
+        return waiting;
+    }
+    *count = activation <= trigger->waiting->len;
+    return *count ? &waiting[activation - 1] : NULL;
+}
+
+enum { LOOM_MOST_GROUPS = 1 << 18, LOOM_MOST_FLOWS = 1 << 26 };
 
 typedef struct {
     char *name;
@@ -58,7 +81,8 @@ struct loom_job {
     const loom_routes *routes;
     loom_random traffic;
 
-    GArray *flows;
+    GArray *flows, *triggers;
+    uint64_t dscp_values; /* a bit for each that its data has */
     loom_program *program;
     uint32_t ranks;       /* unless the flows are listed */
     double planned_bytes; /* in one step, roughly; for the progress bar */
@@ -66,7 +90,8 @@ struct loom_job {
 };
 
 extern const loom_workload_ops loom_flows_workload, loom_incast_workload, loom_permutation_workload,
-    loom_collective_workload, loom_data_parallel_workload, loom_chakra_workload;
+    loom_poisson_workload, loom_collective_workload, loom_data_parallel_workload,
+    loom_chakra_workload;
 
 /* workload.c */
 void loom_workload_declare(loom_schema *schema);
@@ -98,6 +123,14 @@ bool loom_job_check_pair(const loom_job *job, uint32_t a, uint32_t b, const loom
 bool loom_job_count_ranks(loom_job *job, int64_t ranks, GError **error);
 
 bool loom_job_add_flow(loom_job *job, loom_flow flow, const loom_setting *setting, GError **error);
+
+static inline loom_trigger *loom_job_trigger(const loom_job *job, uint32_t number) {
+    return &g_array_index(job->triggers, loom_trigger, number - 1);
+}
+
+/* Reads loom_jitter_params, and delays the flows by them. */
+extern const loom_param loom_jitter_params[];
+bool loom_job_add_jitter(loom_job *job, GError **error);
 
 /* A message from one rank to another; its size, tag and connection are left to fill in. */
 loom_message loom_job_message(const loom_job *job, uint32_t from, uint32_t to);

@@ -35,11 +35,11 @@ static bool build(loom_job *job, const void *data, GError **error) {
     while (!shuffle(targets, job->ranks, &job->traffic))
         continue;
     for (uint32_t rank = 0; rank < job->ranks; rank++)
-        if (!loom_job_add_flow(job, (loom_flow){rank, targets[rank], config->size, 0},
+        if (!loom_job_add_flow(job, (loom_flow){rank, targets[rank], config->size, .start = 0},
                                job->settings, error))
             return false;
-    return true;
+    return loom_job_add_jitter(job, error);
 }
 
 const loom_workload_ops loom_permutation_workload = {
-    {"permutation", params, sizeof(permutation_config), NULL}, build};
+    {"permutation", params, sizeof(permutation_config), loom_jitter_params}, build};

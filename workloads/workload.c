@@ -4,13 +4,11 @@
 
 #include <string.h>
 
-static const loom_alternative *const kinds[] = {&loom_flows_workload.head,
-                                                &loom_incast_workload.head,
-                                                &loom_permutation_workload.head,
-                                                &loom_collective_workload.head,
-                                                &loom_data_parallel_workload.head,
-                                                &loom_chakra_workload.head,
-                                                NULL};
+static const loom_alternative *const kinds[] = {
+    &loom_flows_workload.head,       &loom_incast_workload.head,
+    &loom_permutation_workload.head, &loom_poisson_workload.head,
+    &loom_collective_workload.head,  &loom_data_parallel_workload.head,
+    &loom_chakra_workload.head,      NULL};
 
 #define LOOM_CONFIG loom_job
 static const loom_param job_params[] = {
@@ -47,6 +45,9 @@ void loom_workload_declare(loom_schema *schema) {
 
 static void free_job(void *data) {
     loom_job *job = data;
+    for (guint number = 1; number <= job->triggers->len; number++)
+        g_array_unref(loom_job_trigger(job, number)->waiting);
+    g_array_unref(job->triggers);
     g_clear_pointer(&job->flows, g_array_unref);
     g_clear_pointer(&job->program, loom_program_free);
     g_free(job->own_name);
@@ -97,7 +98,11 @@ static bool build_job(loom_job *job, const GPtrArray *jobs, GError **error) {
         return false;
     g_autofree void *config =
         loom_read_alternative((loom_layers){&job->settings, 1}, &job->kind->head, error);
-    return config && job->kind->build(job, config, error);
+    if (!config || !job->kind->build(job, config, error))
+        return false;
+    if (job->program)
+        job->dscp_values = UINT64_C(1) << job->dscp;
+    return true;
 }
 
 GPtrArray *loom_workload_build(loom_scenario *scenario, const loom_graph *graph,
@@ -118,6 +123,7 @@ GPtrArray *loom_workload_build(loom_scenario *scenario, const loom_graph *graph,
                           .settings = loom_groups_at(config.workload, i),
                           .graph = graph,
                           .routes = routes,
+                          .triggers = g_array_new(FALSE, FALSE, sizeof(loom_trigger)),
                           .traffic = loom_random_for(seed, LOOM_RANDOM_TRAFFIC, i)};
         g_ptr_array_add(jobs, job);
         if (!build_job(job, jobs, error))

@@ -1,0 +1,13 @@
+/* Charts, drawn by gnuplot from a script. */
+#pragma once
+
+#include "sim/error.h"
+
+/* Refuses, with what to install, if there is no gnuplot. */
+bool loom_gnuplot_is_there(GError **error);
+
+/* Appends the text as a gnuplot string in which nothing has a meaning. */
+void loom_gnuplot_quote(GString *script, const char *text);
+
+/* Draws the script into `path`: a PDF if it ends so, or else an SVG. Sizes are pixels. */
+bool loom_gnuplot_draw(const char *script, const char *path, int width, int height, GError **error);

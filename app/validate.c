@@ -1,0 +1,186 @@
+#include "analysis/draft.h"
+#include "analysis/gnuplot.h"
+#include "app/command.h"
+#include "sim/crew.h"
+#include "validation/case.h"
+
+#include <glib/gstdio.h>
+#include <signal.h>
+#include <string.h>
+
+enum { JOBS_UNASKED = G_MININT, MOST_JOBS = 1024 };
+
+typedef struct {
+    char *output, *format;
+    gboolean quick, list, markdown;
+    gint jobs;
+} validate_flags;
+
+static void clear_flags(validate_flags *flags) {
+    g_free(flags->output);
+    g_free(flags->format);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(validate_flags, clear_flags)
+
+static GPtrArray *read_cases(const GPtrArray *files, GError **error) {
+    g_autoptr(GPtrArray) cases = g_ptr_array_new_with_free_func((GDestroyNotify)loom_case_free);
+    for (guint i = 0; i < files->len; i++) {
+        loom_case *own = loom_case_read(files->pdata[i], error);
+        if (!own)
+            return NULL;
+        g_ptr_array_add(cases, own);
+    }
+    return g_steal_pointer(&cases);
+}
+
+/* An operand is a file, a built-in case's name, or the start of several, up to a hyphen. */
+static bool add_files(GPtrArray *files, const GPtrArray *built_in, const char *operand,
+                      GError **error) {
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    guint before = files->len;
+    for (guint i = 0; i < built_in->len; i++) {
+        char *name = g_path_get_basename(built_in->pdata[i]);
+        *strrchr(name, '.') = '\0';
+        g_ptr_array_add(names, name);
+        if (g_str_has_prefix(name, operand) && strchr("-", name[strlen(operand)]))
+            g_ptr_array_add(files, built_in->pdata[i]);
+    }
+    if (files->len == before && g_file_test(operand, G_FILE_TEST_EXISTS))
+        g_ptr_array_add(files, (char *)operand);
+    return files->len > before ||
+           loom_fail(error, LOOM_ERROR_INPUT,
+                     "%s is no case and no file; did you mean %s? See `loomsim validate --list`.",
+                     operand, loom_nearest(operand, names));
+}
+
+static GPtrArray *choose_cases(char **operands, const char *folder, GError **error) {
+    g_autoptr(GPtrArray) built_in = loom_unpack_cases(folder, error);
+    g_autoptr(GPtrArray) files = g_ptr_array_new();
+    for (char **operand = operands; built_in && *operand; operand++)
+        if (!add_files(files, built_in, *operand, error))
+            return NULL;
+    return built_in ? read_cases(*operands ? files : built_in, error) : NULL;
+}
+
+static bool validate(loom_case *own, const loom_runner *runner, const validate_flags *flags,
+                     GError **error) {
+    g_autoptr(GString) warnings = g_string_new(NULL);
+    if (!loom_case_simulate(own, runner, warnings, error))
+        return false;
+    fputs(warnings->str, stderr);
+    g_autofree char *table = loom_case_table(own, flags->markdown);
+    fputs(table, stdout);
+    if (flags->output && own->panels->len > 0) {
+        g_autofree char *name = g_strconcat(own->name, ".", flags->format, NULL);
+        g_autofree char *path = g_build_filename(flags->output, name, NULL);
+        if (!loom_case_draw(own, path, error))
+            return false;
+        printf(flags->markdown ? "![%s](%s)\n\n" : "  The figure of %s is in %s\n\n", own->name,
+               path);
+    }
+    fflush(stdout);
+    return true;
+}
+
+static char *own_program(void) {
+    char *path = g_file_read_link("/proc/self/exe", NULL);
+    return path ? path : g_find_program_in_path(g_get_prgname());
+}
+
+static bool validate_all(const GPtrArray *cases, const char *folder, const validate_flags *flags,
+                         GError **error) {
+    g_autofree char *program = own_program();
+    const loom_runner runner = {
+        program, folder, flags->jobs == JOBS_UNASKED ? loom_usable_cores() : (guint)flags->jobs};
+    guint checks = 0, misses = 0;
+    for (guint i = 0; i < cases->len; i++) {
+        loom_case *own = cases->pdata[i];
+        if (flags->quick && !own->quick)
+            continue;
+        if (flags->list) {
+            printf("%-20s %-6s %s\n", own->name, own->quick ? "quick" : "", own->title);
+            continue;
+        }
+        if (!validate(own, &runner, flags, error))
+            return false;
+        for (guint j = 0; j < own->checks->len; j++, checks++)
+            misses += !loom_check_holds(&g_array_index(own->checks, loom_check, j));
+    }
+    if (flags->list)
+        return true;
+    if (checks == 0)
+        return loom_fail(error, LOOM_ERROR_INPUT, "--quick: none of these cases is quick");
+    printf("%u of %u checks hold.\n", checks - misses, checks);
+    return misses == 0 ||
+           loom_fail(error, LOOM_ERROR_CHECK, "%u check%s missed", misses, misses == 1 ? "" : "s");
+}
+
+static void remove_tree(const char *path) {
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *inside = g_build_filename(path, name, NULL);
+        remove_tree(inside);
+    }
+    g_remove(path);
+}
+
+static bool check_flags(validate_flags *flags, GError **error) {
+    if (flags->format && !flags->output)
+        return loom_fail(error, LOOM_ERROR_INPUT, "--format is for figures: expected -o DIR too");
+    flags->format = flags->format ? flags->format : g_strdup("svg");
+    if (strcmp(flags->format, "svg") != 0 && strcmp(flags->format, "pdf") != 0)
+        return loom_fail(error, LOOM_ERROR_INPUT, "--format %s: expected svg or pdf",
+                         flags->format);
+    if (flags->jobs != JOBS_UNASKED && (flags->jobs < 1 || flags->jobs > MOST_JOBS))
+        return loom_fail(error, LOOM_ERROR_INPUT, "--jobs %d: expected 1 to %d", flags->jobs,
+                         MOST_JOBS);
+    return !flags->output ||
+           (loom_gnuplot_is_there(error) && (g_mkdir_with_parents(flags->output, 0777) == 0 ||
+                                             loom_fail_to_write(error, flags->output)));
+}
+
+/* Ctrl-C reaches the runs too. Their failure then ends the command, which can still tidy up. */
+static void outlive_interruption(int number) {
+    signal(number, SIG_DFL);
+}
+
+static int run(char **arguments, GError **error) {
+    g_auto(validate_flags) flags = {.jobs = JOBS_UNASKED};
+    const GOptionEntry options[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &flags.output, NULL, NULL},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &flags.format, NULL, NULL},
+        {"quick", 0, 0, G_OPTION_ARG_NONE, &flags.quick, NULL, NULL},
+        {"list", 0, 0, G_OPTION_ARG_NONE, &flags.list, NULL, NULL},
+        {"markdown", 0, 0, G_OPTION_ARG_NONE, &flags.markdown, NULL, NULL},
+        {"jobs", 0, 0, G_OPTION_ARG_INT, &flags.jobs, NULL, NULL},
+        {0}};
+    g_auto(GStrv) operands =
+        loom_parse_options(&loom_validate_command, arguments, options, 0, G_MAXUINT, error);
+    if (!operands || !check_flags(&flags, error))
+        return 0;
+    g_autofree char *folder = g_dir_make_tmp("loomsim-XXXXXX", NULL);
+    if (!folder)
+        return loom_fail_to_write(error, g_get_tmp_dir());
+    signal(SIGINT, outlive_interruption);
+    g_autoptr(GPtrArray) cases = choose_cases(operands, folder, error);
+    if (cases)
+        validate_all(cases, folder, &flags, error);
+    remove_tree(folder);
+    return 0;
+}
+
+const loom_command loom_validate_command = {
+    "validate", "Compare with published results and other simulators",
+    "Usage: loomsim validate [CASE...] [--quick] [-o DIR [--format svg|pdf]] [--jobs N]\n"
+    "\n"
+    "Prints expected beside simulated values, and exits with status 4 on a miss. A CASE is a\n"
+    "built-in name, the first part of several (ns3, dcqcn, swift), or a file. Without one, all "
+    "run.\n"
+    "\n"
+    "  --list         Name the cases, and run none\n"
+    "  --quick        Only those that take seconds\n"
+    "  -o DIR         Draw each case's figure there, with gnuplot\n"
+    "  --format NAME  svg (the default) or pdf\n"
+    "  --jobs N       Runs at a time (default: the cores)\n"
+    "  --markdown     Print the tables as Markdown\n",
+    run};

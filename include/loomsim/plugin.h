@@ -1,0 +1,176 @@
+/* A congestion control for loomsim, in one C file. The built-in ones use this header alone too.
+ *
+ *     cc -O2 -shared -fPIC -I include mine.c -o mine.so
+ *
+ * An algorithm turns signals into limits, which the NIC obeys. Hooks run on any thread, so they may
+ * write only to what they are handed: no globals, no rand(), no clock but `now`. Results then
+ * repeat, whatever the number of threads.
+ *
+ * Later versions only add members at the ends of these structs, and load older plug-ins. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define LOOM_PLUGIN_VERSION 1
+
+typedef int64_t loom_time; /* picoseconds */
+
+#define LOOM_NS INT64_C(1000)
+#define LOOM_US (1000 * LOOM_NS)
+#define LOOM_MS (1000 * LOOM_US)
+#define LOOM_SECOND (1000 * LOOM_MS)
+#define LOOM_NEVER INT64_MAX
+
+#define LOOM_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define LOOM_MAX(a, b) ((a) > (b) ? (a) : (b))
+/* `most` wins if the two cross. */
+#define LOOM_CLAMP(value, least, most) LOOM_MIN(LOOM_MAX(value, least), most)
+
+/* ---- Parameters ---- */
+
+/* The comment gives the C type of the field. */
+typedef enum {
+    LOOM_CC_COUNT,  /* int64_t */
+    LOOM_CC_SIZE,   /* int64_t, bytes */
+    LOOM_CC_RATE,   /* int64_t, bit/s */
+    LOOM_CC_TIME,   /* loom_time */
+    LOOM_CC_RATIO,  /* double */
+    LOOM_CC_FLAG,   /* bool; it has no range */
+    LOOM_CC_UNUSED, /* no field: a count that is accepted, with a warning that it has no effect */
+} loom_cc_type;
+
+/* What a field holds if its fallback is "auto" and the user left it so. */
+#define LOOM_AUTO (-1)
+
+/* The key is nic.ALGORITHM.NAME. */
+typedef struct {
+    const char *name; /* NULL ends a table */
+    size_t offset;
+    loom_cc_type type;
+    const char *min, *max, *fallback; /* as a user writes them, such as "10us" */
+    const char *help;
+} loom_cc_param;
+
+/* Starts a table's row. The file defines LOOM_CONFIG as the struct being filled. */
+#define LOOM_CC_KEY(field, kind) #field, offsetof(LOOM_CONFIG, field), LOOM_CC_##kind
+
+static inline int64_t loom_cc_or(int64_t setting, int64_t automatic) {
+    return setting == LOOM_AUTO ? automatic : setting;
+}
+
+/* What an algorithm asks of the NIC and the fabric. */
+typedef struct {
+    int64_t header_wire_bytes; /* added to each data packet and ACK; starts as header_size */
+    bool timestamps;           /* ACKs give rtt, host_delay and hops */
+    bool marks_on_acks;        /* marks reach on_cnp on the next ACK, and no CNP is sent */
+    bool scaled_window;        /* at most rate × idle RTT is in flight */
+    int64_t ecn_step;       /* unless it is 0, `auto` ECN is a step at these bytes for each Gb/s */
+    loom_time cnp_interval; /* unless they stay LOOM_AUTO, these replace the NIC's settings */
+    int64_t cnp_dscp;
+} loom_cc_needs;
+
+/* ---- What hooks are told ---- */
+
+typedef struct {
+    int64_t line_rate;        /* bit/s */
+    int64_t mtu, frame_bytes; /* of a full packet: its payload, and all of it on the wire */
+    loom_time base_rtt;       /* of a full packet in an idle fabric, as nic.base_rtt chooses */
+    uint32_t src, dst;        /* hosts */
+    uint64_t seed;            /* random bits of this queue pair's own */
+} loom_cc_path;
+
+#define LOOM_CC_NO_WINDOW INT64_MAX
+
+/* What the NIC obeys. It starts as line rate, no window, no timer and no timeout. */
+typedef struct {
+    int64_t rate;      /* of wire bytes, in bit/s; at least 1 */
+    int64_t window;    /* packets in flight; one always may be */
+    loom_time wake_at; /* when on_timer is due, which must set it anew; or LOOM_NEVER */
+    loom_time
+        timeout; /* unless it is 0, lost ACKs are noticed after this, before nic.ack_timeout */
+} loom_cc_limits;
+
+/* A data packet that is leaving its sender, or has reached its receiver. */
+typedef struct {
+    loom_time now;
+    int64_t wire_bytes;
+    bool marked;  /* by ECN */
+    void *header; /* header_size bytes that start as zeros and come back on the packet's ACK */
+} loom_cc_packet;
+
+/* An ACK or a NAK. There is one for each packet, unless the user sets nic.ack_every. */
+typedef struct {
+    loom_time now;
+    int64_t packets;     /* newly known to have arrived */
+    int64_t acked, sent; /* packets acknowledged in order, and sent, since the start */
+    bool marked;         /* some packet since the last ACK was */
+    /* With timestamps or a header. `host_delay` is the part of `rtt` that was spent in the NICs:
+     * their pipelines, the wait for PCIe, and the ACK's wait for the link. */
+    loom_time rtt, host_delay;
+    int64_t hops; /* switches on the way out */
+    const void *header;
+} loom_cc_ack;
+
+/* A data packet that is starting to leave a switch. */
+typedef struct {
+    loom_time now;
+    int64_t index; /* 0 at the first switch */
+    int64_t wire_bytes;
+    int64_t rate, sent_bytes, queue_bytes; /* of the port: bit/s, so far, left behind */
+    void *header;
+} loom_cc_hop;
+
+/* ---- The algorithm ---- */
+
+enum { LOOM_CC_MOST_HEADER = 512, LOOM_CC_MOST_SERIES = 16 };
+
+/* Any hook may be NULL. Each block of state starts as zeros, and belongs to loomsim. `config` lives
+ * as long as the run. */
+typedef struct {
+    const char *name;    /* the value of nic.cc */
+    const char *variant; /* if several share the name: the value of nic.NAME.variant */
+    const loom_cc_param *params;
+    size_t config_size;
+    size_t state_size;    /* for each queue pair, at the sender */
+    size_t receiver_size; /* likewise at the receiver */
+    size_t port_size;     /* for each switch port */
+    size_t header_size;
+
+    /* Once the parameters are read. Returns NULL, or what is wrong with them. */
+    const char *(*prepare)(void *config, loom_cc_needs *needs);
+
+    /* The sender. */
+    void (*start)(void *state, loom_cc_limits *limits, const void *config, const loom_cc_path *path,
+                  loom_time now);
+    void (*on_send)(void *state, loom_cc_limits *limits, const loom_cc_packet *packet);
+    void (*on_ack)(void *state, loom_cc_limits *limits, const loom_cc_ack *ack);
+    void (*on_cnp)(void *state, loom_cc_limits *limits, loom_time now);
+    void (*on_loss)(void *state, loom_cc_limits *limits, loom_time now); /* a NAK showed a gap */
+    void (*on_timeout)(void *state, loom_cc_limits *limits, loom_time now);
+    /* `now` is the time that was asked for, though the call may wait until it matters. */
+    void (*on_timer)(void *state, loom_cc_limits *limits, loom_time now);
+
+    /* The receiver. Returns whether to send a CNP at once. Without this hook, a sender that has
+     * on_cnp is sent them for marks, at most one each nic.cnp_interval. */
+    bool (*on_receive)(void *receiver, const void *config, const loom_cc_packet *packet);
+
+    /* Each switch. Returns whether to mark the packet. */
+    bool (*on_switch)(void *port, const void *config, const loom_cc_hop *hop);
+
+    /* Time series of the queue pairs that record.flows names: up to a NULL, names of under 32 bytes
+     * that carry their unit; and their values. */
+    const char *const *series;
+    void (*sample)(const void *state, loom_time now, double *values);
+} loom_cc;
+
+typedef struct {
+    int version;
+    const loom_cc *const *algorithms;
+} loom_plugin;
+
+/* Ends a plug-in's file: LOOM_PLUGIN(&mine), or several. */
+#define LOOM_PLUGIN(...)                                                                           \
+    __attribute__((visibility("default"))) const loom_plugin loom_plugin_entry = {                 \
+        LOOM_PLUGIN_VERSION, (const loom_cc *const[]){__VA_ARGS__, NULL}}

@@ -1,0 +1,129 @@
+#include "models/cc/catalog.h"
+
+#include <string.h>
+
+extern const loom_cc loom_dcqcn, loom_dcqcn_connectx, loom_dcqcn_ns3, loom_swift, loom_hpcc,
+    loom_timely, loom_dctcp;
+
+static const loom_cc no_control = {.name = "none"};
+static const loom_cc *const built_in[] = {
+    &no_control, &loom_dcqcn, &loom_dcqcn_connectx, &loom_dcqcn_ns3,
+    &loom_swift, &loom_hpcc,  &loom_timely,         &loom_dctcp,
+};
+
+static void free_control(void *data) {
+    loom_control *control = data;
+    if (!control)
+        return;
+    g_clear_pointer(&control->variants, g_ptr_array_unref);
+    g_free((void *)control->head.params);
+    g_free(control);
+}
+
+static GPtrArray *new_family(void) {
+    GPtrArray *family = g_ptr_array_new_with_free_func(free_control);
+    g_ptr_array_add(family, NULL);
+    return family;
+}
+
+static loom_control *find(const GPtrArray *family, const char *name) {
+    loom_control **member = (loom_control **)family->pdata;
+    while (*member && g_ascii_strcasecmp((*member)->head.name, name) != 0)
+        member++;
+    return *member;
+}
+
+/* The array may move, so the parameter that chooses from it is told where it is. */
+static loom_control *join(GPtrArray *family, loom_param *chooser, loom_control control) {
+    loom_control *member = g_memdup2(&control, sizeof control);
+    g_ptr_array_insert(family, (gint)family->len - 1, member);
+    chooser->family = (const loom_alternative *const *)family->pdata;
+    return member;
+}
+
+loom_unit loom_cc_unit(loom_cc_type type) {
+    static const loom_unit units[] = {
+        [LOOM_CC_COUNT] = LOOM_UNIT_COUNT, [LOOM_CC_SIZE] = LOOM_UNIT_SIZE,
+        [LOOM_CC_RATE] = LOOM_UNIT_RATE,   [LOOM_CC_TIME] = LOOM_UNIT_TIME,
+        [LOOM_CC_RATIO] = LOOM_UNIT_RATIO, [LOOM_CC_UNUSED] = LOOM_UNIT_COUNT};
+    return units[type];
+}
+
+static loom_param *convert(const loom_cc_param *params) {
+    GArray *table = g_array_new(TRUE, FALSE, sizeof(loom_param));
+    for (const loom_cc_param *from = params; from && from->name; from++) {
+        bool flag = from->type == LOOM_CC_FLAG;
+        loom_param param = {.name = from->name,
+                            .offset = from->offset,
+                            .type = flag ? LOOM_PARAM_FLAG : LOOM_PARAM_QUANTITY,
+                            .unit = loom_cc_unit(from->type),
+                            .min = flag ? NULL : from->min,
+                            .max = from->max,
+                            .fallback = from->fallback,
+                            .help = from->help ? from->help : "",
+                            .idle = from->type == LOOM_CC_UNUSED};
+        g_array_append_val(table, param);
+    }
+    return (loom_param *)g_array_free(table, FALSE);
+}
+
+char *loom_catalog_add(loom_catalog *catalog, const loom_cc *cc) {
+    loom_control *named = find(catalog->names, cc->name);
+    if (named && (!cc->variant || !named->variants || find(named->variants, cc->variant)))
+        return g_strdup_printf("there is already an algorithm named %s", cc->name);
+    loom_control control = {
+        {cc->variant ? cc->variant : cc->name, convert(cc->params), cc->config_size, NULL},
+        cc,
+        NULL};
+    if (!cc->variant) {
+        join(catalog->names, catalog->keys, control);
+        return NULL;
+    }
+    if (!named) {
+        loom_param *chooser = g_new0(loom_param, 2);
+        *chooser = (loom_param){.name = "variant",
+                                .type = LOOM_PARAM_CHOICE,
+                                .fallback = cc->variant,
+                                .help = "Whose rules it follows. Each has keys of its own."};
+        named = join(catalog->names, catalog->keys,
+                     (loom_control){{cc->name, chooser, sizeof(int), NULL}, NULL, new_family()});
+    }
+    join(named->variants, (loom_param *)named->head.params, control);
+    return NULL;
+}
+
+loom_catalog *loom_catalog_new(void) {
+    loom_catalog *catalog = g_new(loom_catalog, 1);
+    *catalog = (loom_catalog){.names = new_family(),
+                              .keys = {{.name = "cc",
+                                        .type = LOOM_PARAM_CHOICE,
+                                        .family_has_groups = true,
+                                        .fallback = "dcqcn",
+                                        .help = "Congestion control."}}};
+    for (size_t i = 0; i < G_N_ELEMENTS(built_in); i++)
+        g_free(loom_catalog_add(catalog, built_in[i]));
+    return catalog;
+}
+
+void loom_catalog_free(loom_catalog *catalog) {
+    g_ptr_array_unref(catalog->names);
+    g_clear_pointer(&catalog->modules, g_ptr_array_unref);
+    g_free(catalog);
+}
+
+const loom_cc *loom_catalog_read(const loom_catalog *catalog, loom_layers layers, void **config,
+                                 GError **error) {
+    int choice;
+    if (!loom_read_layers(layers, catalog->keys, &choice, error))
+        return NULL;
+    const loom_control *control = catalog->names->pdata[choice];
+    const char *group = control->head.name;
+    if (control->variants) {
+        g_autofree int *variant = loom_read_grouped(layers, group, &control->head, error);
+        if (!variant)
+            return NULL;
+        control = control->variants->pdata[*variant];
+    }
+    *config = loom_read_grouped(layers, group, &control->head, error);
+    return *config ? control->cc : NULL;
+}

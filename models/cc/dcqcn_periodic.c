@@ -1,0 +1,273 @@
+/* DCQCN as NVIDIA documents it for ConnectX, and as the ns-3 HPCC simulator imitates that. A CNP
+ * does not cut the rate itself: it is noted, and two clocks that start with the first one move
+ * alpha and cut the rate. Each variant's keys have its own names and units, and come to one set of
+ * rules. */
+#include <loomsim/plugin.h>
+
+#define MBPS INT64_C(1000000)
+
+typedef struct {
+    loom_time alpha_period, cut_period, increase_period;
+    double gain, first_alpha;
+    double cut_per_alpha, least_kept;
+    int64_t first_rate; /* or 0 for this share of the current rate: */
+    double first_share;
+    int64_t min_rate, max_rate, additive_step, hyper_step, byte_counter, threshold;
+    bool always_clamps, timer_arms_clamp;
+    bool counts_bytes; /* if not, the timer alone leads to hyper increase, one step later */
+} dcqcn_rules;
+
+typedef struct {
+    const dcqcn_rules *rules;
+    int64_t top_rate, target, bytes;
+    double alpha;
+    loom_time first_cnp, alpha_at; /* LOOM_NEVER before the first CNP */
+    loom_time cut_at, increase_at; /* LOOM_NEVER while they have nothing to do */
+    int64_t timer_count, byte_count;
+    bool cnp_for_alpha, clamp_is_armed;
+} dcqcn_state;
+
+static void start(void *data, loom_cc_limits *limits, const void *rules, const loom_cc_path *path,
+                  loom_time now) {
+    dcqcn_state *state = data;
+    (void)now;
+    state->rules = rules;
+    limits->rate = state->target = state->top_rate =
+        LOOM_MIN(path->line_rate, state->rules->max_rate);
+    state->first_cnp = state->alpha_at = state->cut_at = state->increase_at = LOOM_NEVER;
+}
+
+/* Alpha matters only at a cut, so its ticks, one a microsecond, need no events. */
+static void catch_up_alpha(dcqcn_state *state, loom_time now) {
+    const dcqcn_rules *rules = state->rules;
+    if (state->alpha_at > now)
+        return;
+    int64_t quiet_ticks = (now - state->alpha_at) / rules->alpha_period;
+    state->alpha_at += (quiet_ticks + 1) * rules->alpha_period;
+    double decay = 1 - rules->gain;
+    state->alpha = decay * state->alpha + (state->cnp_for_alpha ? rules->gain : 0);
+    state->cnp_for_alpha = false;
+    for (; quiet_ticks > 0; quiet_ticks /= 2, decay *= decay)
+        state->alpha *= quiet_ticks % 2 ? decay : 1;
+}
+
+static void on_cnp(void *data, loom_cc_limits *limits, loom_time now) {
+    dcqcn_state *state = data;
+    const dcqcn_rules *rules = state->rules;
+    if (state->first_cnp == LOOM_NEVER) {
+        int64_t rate = rules->first_rate ? rules->first_rate
+                                         : (int64_t)(rules->first_share * (double)limits->rate);
+        limits->rate = state->target = LOOM_CLAMP(rate, rules->min_rate, state->top_rate);
+        state->alpha = rules->first_alpha;
+        state->first_cnp = now;
+        state->alpha_at = now + rules->alpha_period;
+    } else {
+        catch_up_alpha(state, now);
+        state->cnp_for_alpha = true;
+    }
+    if (state->cut_at == LOOM_NEVER)
+        state->cut_at = now + rules->cut_period - (now - state->first_cnp) % rules->cut_period;
+    limits->wake_at = LOOM_MIN(state->cut_at, state->increase_at);
+}
+
+static void cut(dcqcn_state *state, loom_cc_limits *limits, loom_time now) {
+    const dcqcn_rules *rules = state->rules;
+    catch_up_alpha(state, now);
+    if (rules->always_clamps || state->clamp_is_armed)
+        state->target = limits->rate;
+    double kept = LOOM_MAX(1 - state->alpha * rules->cut_per_alpha, rules->least_kept);
+    int64_t rate = (int64_t)((double)limits->rate * kept);
+    limits->rate = LOOM_CLAMP(rate, rules->min_rate, state->top_rate);
+    state->bytes = state->timer_count = state->byte_count = 0;
+    state->clamp_is_armed = false;
+    state->cut_at = LOOM_NEVER;
+    state->increase_at = now + rules->increase_period;
+}
+
+static int64_t target_step(const dcqcn_state *state) {
+    const dcqcn_rules *rules = state->rules;
+    int64_t most = LOOM_MAX(state->timer_count, state->byte_count);
+    int64_t least = LOOM_MIN(state->timer_count, state->byte_count);
+    if (!rules->counts_bytes)
+        most = least = state->timer_count - 1;
+    if (most < rules->threshold)
+        return 0;
+    return least > rules->threshold ? loom_cc_or(rules->hyper_step, state->top_rate / 500)
+                                    : loom_cc_or(rules->additive_step, state->top_rate / 5000);
+}
+
+static void increase(dcqcn_state *state, loom_cc_limits *limits) {
+    int64_t raised = state->target + target_step(state);
+    state->target = LOOM_MIN(raised, state->top_rate);
+    limits->rate = (limits->rate + state->target + 1) / 2;
+    if (limits->rate == state->top_rate)
+        state->increase_at = LOOM_NEVER;
+}
+
+static void on_timer(void *data, loom_cc_limits *limits, loom_time now) {
+    dcqcn_state *state = data;
+    if (now >= state->increase_at) {
+        state->increase_at = now + state->rules->increase_period;
+        state->timer_count++;
+        state->clamp_is_armed |= state->rules->timer_arms_clamp;
+        increase(state, limits);
+    }
+    if (now >= state->cut_at)
+        cut(state, limits, now);
+    limits->wake_at = LOOM_MIN(state->cut_at, state->increase_at);
+}
+
+static void count_bytes(void *data, loom_cc_limits *limits, const loom_cc_packet *packet) {
+    dcqcn_state *state = data;
+    state->bytes += packet->wire_bytes;
+    while (state->increase_at != LOOM_NEVER && state->bytes >= state->rules->byte_counter) {
+        state->bytes -= state->rules->byte_counter;
+        state->byte_count++;
+        state->clamp_is_armed = true;
+        increase(state, limits);
+        limits->wake_at = LOOM_MIN(state->cut_at, state->increase_at);
+    }
+}
+
+static const char *const series[] = {"alpha", "target_rate_bps", NULL};
+
+static void sample(const void *data, loom_time now, double *values) {
+    dcqcn_state copy = *(const dcqcn_state *)data;
+    catch_up_alpha(&copy, now);
+    values[0] = copy.alpha;
+    values[1] = (double)copy.target;
+}
+
+typedef struct {
+    dcqcn_rules rules;
+    int64_t min_time_between_cnps, cnp_dscp, dce_tcp_rtt, dce_tcp_g, initial_alpha_value;
+    int64_t rate_to_set_on_first_cnp, rate_reduce_monitor_period, rpg_gd, rpg_min_dec_fac;
+    int64_t rpg_min_rate, rpg_max_rate, clamp_tgt_rate, clamp_tgt_rate_after_time_inc;
+    int64_t rpg_time_reset, rpg_byte_reset, rpg_threshold, rpg_ai_rate, rpg_hai_rate;
+} connectx_config;
+
+#define LOOM_CONFIG connectx_config
+static const loom_cc_param connectx_params[] = {
+    {LOOM_CC_KEY(min_time_between_cnps, COUNT), "0", "4095", "4",
+     "Least microseconds between two CNPs for one queue pair, in place of nic.cnp_interval."},
+    {LOOM_CC_KEY(cnp_dscp, COUNT), "0", "63", "48", "DSCP of CNPs, in place of nic.cnp_dscp."},
+    {"cnp_802p_prio", 0, LOOM_CC_UNUSED, "0", "7", "",
+     "Accepted, but without effect: a CNP's class follows its DSCP."},
+    {LOOM_CC_KEY(dce_tcp_rtt, COUNT), "1", "131071", "1", "Microseconds between updates of alpha."},
+    {LOOM_CC_KEY(dce_tcp_g, COUNT), "0", "1023", "1019", "Weight of the old alpha, of 1024."},
+    {LOOM_CC_KEY(initial_alpha_value, COUNT), "0", "1023", "1023",
+     "Alpha at the first CNP, of 1024."},
+    {LOOM_CC_KEY(rate_to_set_on_first_cnp, COUNT), "0", "100000000", "0",
+     "Rate and target at the first CNP, in Mb/s. 0: 85% of the line rate."},
+    {LOOM_CC_KEY(rate_reduce_monitor_period, COUNT), "1", "1000000", "4",
+     "Least microseconds between two cuts."},
+    {LOOM_CC_KEY(rpg_gd, COUNT), "1", "15", "11",
+     "A cut takes alpha / 2^rpg_gd of the rate, with alpha out of 1024."},
+    {LOOM_CC_KEY(rpg_min_dec_fac, COUNT), "0", "100", "50",
+     "Least percentage of the rate that a cut keeps."},
+    {LOOM_CC_KEY(rpg_min_rate, COUNT), "1", "100000000", "1", "No cut goes below this, in Mb/s."},
+    {LOOM_CC_KEY(rpg_max_rate, COUNT), "0", "100000000", "0",
+     "No queue pair goes above this, in Mb/s. 0: the line rate."},
+    {LOOM_CC_KEY(clamp_tgt_rate, COUNT), "0", "1", "0",
+     "1: every cut sets the target to the rate. 0: only the first cut after an increase does."},
+    {LOOM_CC_KEY(clamp_tgt_rate_after_time_inc, COUNT), "0", "1", "1",
+     "1: an increase by the timer counts for that, as one by bytes always does."},
+    {LOOM_CC_KEY(rpg_time_reset, COUNT), "1", "131071", "300",
+     "The rate rises after this many microseconds without a cut."},
+    {LOOM_CC_KEY(rpg_byte_reset, COUNT), "1", "32767", "32767",
+     "The rate also rises after this many units of 64 bytes."},
+    {LOOM_CC_KEY(rpg_threshold, COUNT), "1", "31", "1",
+     "The count of rises at which the target starts to grow."},
+    {LOOM_CC_KEY(rpg_ai_rate, COUNT), "1", "100000000", "5",
+     "Additive increase of the target, in Mb/s."},
+    {LOOM_CC_KEY(rpg_hai_rate, COUNT), "1", "100000000", "50",
+     "Increase once both counts are past rpg_threshold, in Mb/s."},
+    {0}};
+#undef LOOM_CONFIG
+
+static const char *prepare_connectx(void *data, loom_cc_needs *needs) {
+    connectx_config *config = data;
+    needs->cnp_interval = config->min_time_between_cnps * LOOM_US;
+    needs->cnp_dscp = config->cnp_dscp;
+    config->rules = (dcqcn_rules){
+        .alpha_period = config->dce_tcp_rtt * LOOM_US,
+        .cut_period = config->rate_reduce_monitor_period * LOOM_US,
+        .increase_period = config->rpg_time_reset * LOOM_US,
+        .gain = 1 - (double)config->dce_tcp_g / 1024,
+        .first_alpha = (double)config->initial_alpha_value / 1024,
+        .cut_per_alpha = 1024.0 / (1 << config->rpg_gd),
+        .least_kept = (double)config->rpg_min_dec_fac / 100,
+        .first_rate = config->rate_to_set_on_first_cnp * MBPS,
+        .first_share = 0.85,
+        .min_rate = config->rpg_min_rate * MBPS,
+        .max_rate = config->rpg_max_rate ? config->rpg_max_rate * MBPS : INT64_MAX,
+        .additive_step = config->rpg_ai_rate * MBPS,
+        .hyper_step = config->rpg_hai_rate * MBPS,
+        .byte_counter = config->rpg_byte_reset * 64,
+        .threshold = config->rpg_threshold,
+        .always_clamps = config->clamp_tgt_rate,
+        .timer_arms_clamp = config->clamp_tgt_rate_after_time_inc,
+        .counts_bytes = true,
+    };
+    return NULL;
+}
+
+const loom_cc loom_dcqcn_connectx = {
+    .name = "dcqcn",
+    .variant = "connectx",
+    .params = connectx_params,
+    .config_size = sizeof(connectx_config),
+    .state_size = sizeof(dcqcn_state),
+    .prepare = prepare_connectx,
+    .start = start,
+    .on_send = count_bytes,
+    .on_cnp = on_cnp,
+    .on_timer = on_timer,
+    .series = series,
+    .sample = sample,
+};
+
+#define NS3_KEY(name, field, kind) name, offsetof(dcqcn_rules, field), LOOM_CC_##kind
+static const loom_cc_param ns3_params[] = {
+    {NS3_KEY("g", gain, RATIO), "0.00001", "1", "0.00390625",
+     "EWMA_GAIN: the weight of the newest sample in alpha."},
+    {NS3_KEY("alpha_resume_interval", alpha_period, TIME), "100ns", "1s", "1us",
+     "Time between updates of alpha."},
+    {NS3_KEY("rate_decrease_interval", cut_period, TIME), "100ns", "1s", "4us",
+     "Least time between two cuts."},
+    {NS3_KEY("rp_timer", increase_period, TIME), "100ns", "1s", "300us",
+     "The rate rises after each such time without a cut."},
+    {NS3_KEY("fast_recovery_times", threshold, COUNT), "0", "1000", "1",
+     "Rises that leave the target alone."},
+    {NS3_KEY("rate_ai", additive_step, RATE), "1kbps", "100Tbps", "auto",
+     "Increase of the target at the next rise. auto: 5Mbps for each 25Gbps of line rate."},
+    {NS3_KEY("rate_hai", hyper_step, RATE), "1kbps", "100Tbps", "auto",
+     "Increase of the target at later rises. auto: 50Mbps for each 25Gbps."},
+    {NS3_KEY("min_rate", min_rate, RATE), "1kbps", "100Tbps", "10Mbps", "No cut goes below this."},
+    {NS3_KEY("clamp_target_rate", always_clamps, FLAG), NULL, NULL, "false",
+     "Whether every cut sets the target to the rate, and not only the first after a rise."},
+    {0}};
+
+static const char *prepare_ns3(void *data, loom_cc_needs *needs) {
+    dcqcn_rules *rules = data;
+    needs->marks_on_acks = true;
+    rules->first_alpha = rules->first_share = 1;
+    rules->cut_per_alpha = 0.5;
+    rules->max_rate = INT64_MAX;
+    rules->timer_arms_clamp = true;
+    return NULL;
+}
+
+const loom_cc loom_dcqcn_ns3 = {
+    .name = "dcqcn",
+    .variant = "ns3",
+    .params = ns3_params,
+    .config_size = sizeof(dcqcn_rules),
+    .state_size = sizeof(dcqcn_state),
+    .prepare = prepare_ns3,
+    .start = start,
+    .on_cnp = on_cnp,
+    .on_timer = on_timer,
+    .series = series,
+    .sample = sample,
+};

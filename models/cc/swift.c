@@ -1,0 +1,194 @@
+/* "Swift: Delay is Simple and Effective for Congestion Control in the Datacenter" (SIGCOMM 2020).
+ * One window holds the fabric's delay at a target, and another the hosts'; the smaller one counts.
+ */
+#include <loomsim/plugin.h>
+
+#include <math.h>
+
+typedef struct {
+    loom_time base_target, hop_scale, fs_range, endpoint_target, min_timeout;
+    double fs_min_cwnd, fs_max_cwnd, ai, beta, max_mdf, min_cwnd, max_cwnd, initial_cwnd;
+    double endpoint_gain;
+    int64_t reset_threshold, header_bytes;
+} swift_config;
+
+#define LOOM_CONFIG swift_config
+static const loom_cc_param params[] = {
+    {LOOM_CC_KEY(base_target, TIME), "1ns", "10s", "auto",
+     "The fabric's target delay before scaling. auto: the idle RTT + 7us."},
+    {LOOM_CC_KEY(hop_scale, TIME), "0s", "1s", "1us", "Added to the target for each switch."},
+    {LOOM_CC_KEY(fs_range, TIME), "0s", "10s", "25us",
+     "The most that flow scaling adds to the target, as the window shrinks."},
+    {LOOM_CC_KEY(fs_min_cwnd, RATIO), "0.000001", "1e9", "0.1",
+     "The window, in packets, at which flow scaling adds all of fs_range."},
+    {LOOM_CC_KEY(fs_max_cwnd, RATIO), "0.000001", "1e9", "256",
+     "The window at which it adds nothing."},
+    {LOOM_CC_KEY(endpoint_target, TIME), "1ns", "10s", "25us", "The hosts' target delay."},
+    {LOOM_CC_KEY(endpoint_gain, RATIO), "0.0001", "1", "0.125",
+     "Weight of the newest sample in the hosts' average delay."},
+    {LOOM_CC_KEY(ai, RATIO), "0.000001", "1e6", "1", "Packets added each RTT below the target."},
+    {LOOM_CC_KEY(beta, RATIO), "0", "1", "0.8",
+     "A cut takes this times the share of the delay that is over the target."},
+    {LOOM_CC_KEY(max_mdf, RATIO), "0", "1", "0.5",
+     "The largest share that a cut takes, and the one that a loss does."},
+    {LOOM_CC_KEY(min_cwnd, RATIO), "0.000001", "1e9", "0.001",
+     "The least window. Below 1, packets are spaced by RTT / window."},
+    {LOOM_CC_KEY(max_cwnd, RATIO), "0.000001", "1e9", "auto",
+     "The largest window. auto: 256, or twice the bandwidth-delay product if that is more."},
+    {LOOM_CC_KEY(initial_cwnd, RATIO), "0.000001", "1e9", "auto",
+     "A new queue pair's window. auto: the bandwidth-delay product."},
+    {LOOM_CC_KEY(min_timeout, TIME), "1us", "10s", "250us",
+     "The timeout is twice the smoothed RTT and the pacing gap, but at least this."},
+    {LOOM_CC_KEY(reset_threshold, COUNT), "1", "1000", "3",
+     "Timeouts in a row that set the window to min_cwnd."},
+    {LOOM_CC_KEY(header_bytes, SIZE), "0", "1024", "0",
+     "Wire bytes that the echoed delay and hop count add to packets and ACKs."},
+    {0}};
+
+typedef struct {
+    double packets;
+    loom_time cut_at;
+} window;
+
+typedef struct {
+    const swift_config *config;
+    window fabric, endpoint;
+    double max_cwnd, endpoint_delay, smooth_rtt, target;
+    loom_time base_target, rtt;
+    int64_t line_rate, frame_bytes, timeouts;
+} swift_state;
+
+static const char *prepare(void *data, loom_cc_needs *needs) {
+    const swift_config *config = data;
+    needs->timestamps = true;
+    needs->header_wire_bytes = config->header_bytes;
+    if (config->fs_min_cwnd >= config->fs_max_cwnd)
+        return "expected fs_min_cwnd below fs_max_cwnd";
+    if (config->max_cwnd != LOOM_AUTO && config->max_cwnd < config->min_cwnd)
+        return "expected min_cwnd no larger than max_cwnd";
+    return NULL;
+}
+
+static void set_limits(const swift_state *state, loom_cc_limits *limits) {
+    double packets = LOOM_MIN(state->fabric.packets, state->endpoint.packets);
+    double gap = packets < 1 ? (double)state->rtt / packets : 0;
+    limits->window = (int64_t)LOOM_MAX(packets, 1);
+    limits->rate = gap > 0 ? (int64_t)((double)(8 * LOOM_SECOND * state->frame_bytes) / gap)
+                           : state->line_rate;
+    limits->rate = LOOM_MIN(limits->rate, state->line_rate);
+    double timeout = LOOM_MIN(2 * state->smooth_rtt + gap, 1e18);
+    limits->timeout = LOOM_MAX((loom_time)timeout, state->config->min_timeout);
+}
+
+static void start(void *data, loom_cc_limits *limits, const void *settings,
+                  const loom_cc_path *path, loom_time now) {
+    const swift_config *config = settings;
+    swift_state *state = data;
+    (void)now;
+    double bdp = ceil((double)path->line_rate * (double)path->base_rtt /
+                      (double)(8 * LOOM_SECOND * path->frame_bytes));
+    double most = config->max_cwnd == LOOM_AUTO ? LOOM_MAX(256, 2 * bdp) : config->max_cwnd;
+    double first = config->initial_cwnd == LOOM_AUTO ? bdp : config->initial_cwnd;
+    window opening = {LOOM_CLAMP(first, config->min_cwnd, most), INT64_MIN / 2};
+    *state = (swift_state){
+        .config = config,
+        .fabric = opening,
+        .endpoint = opening,
+        .max_cwnd = most,
+        .smooth_rtt = (double)path->base_rtt,
+        .base_target = loom_cc_or(config->base_target, path->base_rtt + 7 * LOOM_US),
+        .rtt = path->base_rtt,
+        .line_rate = path->line_rate,
+        .frame_bytes = path->frame_bytes,
+    };
+    set_limits(state, limits);
+}
+
+/* Queues grow with the square root of the number of flows, and windows shrink with that number. */
+static double fabric_target(const swift_state *state, int64_t hops) {
+    const swift_config *config = state->config;
+    double range = (double)config->fs_range, least = 1 / sqrt(config->fs_max_cwnd);
+    double scaled =
+        range * (1 / sqrt(state->fabric.packets) - least) / (1 / sqrt(config->fs_min_cwnd) - least);
+    return (double)(state->base_target + hops * config->hop_scale) + LOOM_CLAMP(scaled, 0, range);
+}
+
+/* Only a real fall holds the next cut off; otherwise a stream of ACKs could postpone it for ever.
+ */
+static void resize(const swift_state *state, window *own, double packets, loom_time now) {
+    packets = LOOM_CLAMP(packets, state->config->min_cwnd, state->max_cwnd);
+    if (packets < own->packets)
+        own->cut_at = now;
+    own->packets = packets;
+}
+
+static void cut(const swift_state *state, window *own, double share, loom_time now) {
+    if (now - own->cut_at >= state->rtt)
+        resize(state, own, own->packets * (1 - LOOM_MIN(share, state->config->max_mdf)), now);
+}
+
+static void steer(const swift_state *state, window *own, double delay, double target,
+                  const loom_cc_ack *ack) {
+    double gained = state->config->ai * (double)ack->packets / LOOM_MAX(own->packets, 1);
+    if (delay < target)
+        resize(state, own, own->packets + gained, ack->now);
+    else
+        cut(state, own, state->config->beta * (delay - target) / delay, ack->now);
+}
+
+static void on_ack(void *data, loom_cc_limits *limits, const loom_cc_ack *ack) {
+    swift_state *state = data;
+    const swift_config *config = state->config;
+    state->timeouts = 0;
+    state->rtt = ack->rtt;
+    state->smooth_rtt += ((double)ack->rtt - state->smooth_rtt) / 4;
+    state->endpoint_delay +=
+        config->endpoint_gain * ((double)ack->host_delay - state->endpoint_delay);
+    state->target = fabric_target(state, ack->hops);
+    steer(state, &state->fabric, (double)(ack->rtt - ack->host_delay), state->target, ack);
+    steer(state, &state->endpoint, state->endpoint_delay, (double)config->endpoint_target, ack);
+    set_limits(state, limits);
+}
+
+static void on_loss(void *data, loom_cc_limits *limits, loom_time now) {
+    swift_state *state = data;
+    cut(state, &state->fabric, 1, now);
+    cut(state, &state->endpoint, 1, now);
+    set_limits(state, limits);
+}
+
+static void on_timeout(void *data, loom_cc_limits *limits, loom_time now) {
+    swift_state *state = data;
+    if (++state->timeouts >= state->config->reset_threshold) {
+        resize(state, &state->fabric, 0, now);
+        resize(state, &state->endpoint, 0, now);
+    }
+    on_loss(state, limits, now);
+}
+
+static const char *const series[] = {"fabric_cwnd_packets", "endpoint_cwnd_packets", "rtt_us",
+                                     "target_delay_us",     "endpoint_delay_us",     NULL};
+
+static void sample(const void *data, loom_time now, double *values) {
+    const swift_state *state = data;
+    (void)now;
+    values[0] = state->fabric.packets;
+    values[1] = state->endpoint.packets;
+    values[2] = (double)state->rtt / LOOM_US;
+    values[3] = state->target / LOOM_US;
+    values[4] = state->endpoint_delay / LOOM_US;
+}
+
+const loom_cc loom_swift = {
+    .name = "swift",
+    .params = params,
+    .config_size = sizeof(swift_config),
+    .state_size = sizeof(swift_state),
+    .prepare = prepare,
+    .start = start,
+    .on_ack = on_ack,
+    .on_loss = on_loss,
+    .on_timeout = on_timeout,
+    .series = series,
+    .sample = sample,
+};

@@ -1,0 +1,96 @@
+/* "TIMELY: RTT-based Congestion Control for the Datacenter" (SIGCOMM 2015), as the ns-3 HPCC
+ * simulator runs it: once a round trip, the rate follows the RTT's gradient. */
+#include <loomsim/plugin.h>
+
+enum { RISES_BEFORE_HYPER = 5 };
+
+typedef struct {
+    loom_time t_low, t_high, min_rtt;
+    double alpha, beta;
+    int64_t additive_step, hyper_step, min_rate, header_bytes;
+} timely_config;
+
+#define LOOM_CONFIG timely_config
+static const loom_cc_param params[] = {
+    {LOOM_CC_KEY(t_low, TIME), "0s", "10s", "50us", "Below this RTT the rate always rises."},
+    {LOOM_CC_KEY(t_high, TIME), "0s", "10s", "500us", "Above this RTT it always falls."},
+    {LOOM_CC_KEY(min_rtt, TIME), "1ns", "10s", "20us",
+     "The gradient is the change of the RTT over this."},
+    {LOOM_CC_KEY(alpha, RATIO), "0.0001", "1", "0.875", "Weight of the newest change of the RTT."},
+    {LOOM_CC_KEY(beta, RATIO), "0", "1", "0.8", "A cut takes this times the gradient."},
+    {LOOM_CC_KEY(additive_step, RATE), "1kbps", "100Tbps", "auto",
+     "A rise. auto: 1/1000 of the line rate."},
+    {LOOM_CC_KEY(hyper_step, RATE), "1kbps", "100Tbps", "auto",
+     "A rise after five in a row. auto: 1/200 of the line rate."},
+    {LOOM_CC_KEY(min_rate, RATE), "1kbps", "100Tbps", "auto",
+     "No cut goes below this. auto: 1/1000 of the line rate."},
+    {LOOM_CC_KEY(header_bytes, SIZE), "0", "1024", "8",
+     "Wire bytes that the timestamp adds to packets and ACKs."},
+    {0}};
+
+typedef struct {
+    const timely_config *config;
+    int64_t line_rate, rises;
+    int64_t round_end; /* the round trip is over when an ACK passes this */
+    loom_time rtt;
+    double change;
+} timely_state;
+
+static const char *prepare(void *data, loom_cc_needs *needs) {
+    const timely_config *config = data;
+    needs->timestamps = true;
+    needs->header_wire_bytes = config->header_bytes;
+    return config->t_low > config->t_high ? "expected t_low no larger than t_high" : NULL;
+}
+
+static void start(void *data, loom_cc_limits *limits, const void *config, const loom_cc_path *path,
+                  loom_time now) {
+    (void)limits, (void)now;
+    *(timely_state *)data = (timely_state){.config = config, .line_rate = path->line_rate};
+}
+
+static int64_t next_rate(timely_state *state, int64_t rate, loom_time rtt) {
+    const timely_config *config = state->config;
+    state->change += config->alpha * ((double)(rtt - state->rtt) - state->change);
+    double excess = rtt > config->t_high ? 1 - (double)config->t_high / (double)rtt
+                                         : state->change / (double)config->min_rtt;
+    if (rtt >= config->t_low && excess > 0) {
+        state->rises = 0;
+        return (int64_t)((double)rate * LOOM_MAX(1 - config->beta * excess, 0));
+    }
+    return rate + (state->rises++ < RISES_BEFORE_HYPER
+                       ? loom_cc_or(config->additive_step, state->line_rate / 1000)
+                       : loom_cc_or(config->hyper_step, state->line_rate / 200));
+}
+
+static void on_ack(void *data, loom_cc_limits *limits, const loom_cc_ack *ack) {
+    timely_state *state = data;
+    if (ack->acked <= state->round_end)
+        return;
+    if (state->round_end > 0) {
+        int64_t rate = next_rate(state, limits->rate, ack->rtt);
+        int64_t least = loom_cc_or(state->config->min_rate, state->line_rate / 1000);
+        limits->rate = LOOM_CLAMP(rate, least, state->line_rate);
+    }
+    state->round_end = ack->sent;
+    state->rtt = ack->rtt;
+}
+
+static void sample(const void *data, loom_time now, double *values) {
+    const timely_state *state = data;
+    (void)now;
+    values[0] = (double)state->rtt / LOOM_US;
+    values[1] = state->change / (double)state->config->min_rtt;
+}
+
+const loom_cc loom_timely = {
+    .name = "timely",
+    .params = params,
+    .config_size = sizeof(timely_config),
+    .state_size = sizeof(timely_state),
+    .prepare = prepare,
+    .start = start,
+    .on_ack = on_ack,
+    .series = (const char *const[]){"rtt_us", "gradient", NULL},
+    .sample = sample,
+};

@@ -1,0 +1,67 @@
+/* Finds the settings that were read, but whose effect depends on another part of the scenario. */
+#include "models/fabric.h"
+
+typedef struct {
+    bool lossless, lossy, cnps, cnp_interval, cnp_dscp, base_rtt, intake;
+} features;
+
+static void survey_transport(features *any, const loom_transport *own) {
+    bool answers_marks = own->flags & LOOM_PACKET_WANTS_CNP;
+    bool cnps = answers_marks || own->cc->on_receive;
+    any->cnps |= cnps;
+    any->cnp_interval |= answers_marks && own->needs.cnp_interval == LOOM_AUTO;
+    any->cnp_dscp |= cnps && own->needs.cnp_dscp == LOOM_AUTO;
+    any->base_rtt |= own->bdp_window != LOOM_WINDOW_NONE || own->scheme->open || own->cc->on_ack;
+}
+
+static features survey(const loom_fabric *fabric) {
+    features any = {0};
+    for (uint32_t host = 0; host < fabric->host_count; host++) {
+        const loom_nic *nic = &loom_fabric_server(fabric, host)->nic;
+        any.intake |= nic->has_intake;
+        for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
+            if (nic->transports[c])
+                survey_transport(&any, nic->transports[c]);
+    }
+    for (uint32_t node = fabric->host_count; node < fabric->node_count; node++) {
+        const loom_classes *classes = &loom_fabric_switch(fabric, node)->config->classes;
+        any.lossless |= classes->lossless != 0;
+        any.lossy |= classes->lossless != (1U << classes->count) - 1;
+    }
+    return any;
+}
+
+/* Wherever a group of that name stands: at the top, in a tier or in an override. */
+static void mark_unused(loom_setting *setting, const char *group, const char *path) {
+    static const char *const tiers[] = {"leaf", "spine", "core", NULL};
+    bool is_tier = setting->name && g_strv_contains(tiers, setting->name);
+    loom_setting *found = g_strcmp0(is_tier ? setting->parent->name : setting->name, group) == 0
+                              ? loom_setting_find(setting, path)
+                              : NULL;
+    if (found)
+        found->used = false;
+    for (guint i = 0; i < setting->children->len; i++)
+        mark_unused(loom_setting_at(setting, i), group, path);
+}
+
+void loom_fabric_mark_idle_settings(const loom_fabric *fabric, const loom_fabric_plan *plan) {
+    features any = survey(fabric);
+    const struct {
+        const char *group, *path;
+        bool has_effect;
+    } settings[] = {
+        {"nic", "pfc_response", any.lossless},
+        {"switch", "pfc.response", any.lossless},
+        {"wire", "pfc", any.lossless},
+        {"switch", "lossy_alpha", any.lossy},
+        {"wire", "cnp", any.cnps},
+        {"nic", "cnp_interval", any.cnp_interval},
+        {"nic", "cnp_dscp", any.cnp_dscp},
+        {"nic", "base_rtt", any.base_rtt},
+        {"nic", "buffer", any.intake},
+        {"nic", "qps", plan->has_connections},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+        if (!settings[i].has_effect)
+            mark_unused(plan->scenario->root, settings[i].group, settings[i].path);
+}

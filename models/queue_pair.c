@@ -1,0 +1,104 @@
+/* Opens and closes the sending ends of queue pairs. */
+#include "models/nic.h"
+#include "models/path.h"
+
+enum { FIRST_DYNAMIC_PORT = 49152, DYNAMIC_PORTS = 16384 };
+
+static loom_cc_path describe_path(const loom_nic *nic, const loom_qp *qp) {
+    const loom_blueprint *blueprint = nic->blueprint;
+    const loom_transport *transport = qp->transport;
+    uint32_t src = loom_nic_node(nic)->id;
+    return (loom_cc_path){
+        .line_rate = qp->line_rate,
+        .mtu = transport->mtu,
+        .frame_bytes = loom_full_frame(transport),
+        .base_rtt = transport->base_rtt == LOOM_RTT_OWN
+                        ? loom_idle_rtt(blueprint, transport, src, qp->dst, qp->udp_source)
+                        : blueprint->longest_rtt,
+        .src = src,
+        .dst = qp->dst,
+        .seed = loom_random_for(blueprint->seed, LOOM_RANDOM_CONTROL, loom_qp_key(src, qp->number))
+                    .state};
+}
+
+static void start_transport(loom_nic *nic, loom_qp *qp) {
+    const loom_transport *transport = qp->transport;
+    loom_cc_path path = describe_path(nic, qp);
+    qp->limits = (loom_cc_limits){qp->line_rate, LOOM_CC_NO_WINDOW, LOOM_NEVER, 0};
+    if (transport->cc->start) {
+        transport->cc->start(qp->cc_state, &qp->limits, transport->cc_config, &path,
+                             loom_nic_node(nic)->now);
+        loom_pacing_follow_limits(nic, qp);
+    }
+    qp->has_bdp_window = transport->bdp_window != LOOM_WINDOW_NONE;
+    qp->rate_per_packet = MAX(path.mtu * LOOM_BYTE_AT_1BPS / path.base_rtt, 1);
+    qp->has_early_timeout = transport->scheme->early_timeout != NULL;
+    if (!transport->scheme->open)
+        return;
+    bool has_window = qp->has_bdp_window || qp->limits.window != LOOM_CC_NO_WINDOW;
+    int64_t bdp = qp->line_rate / qp->rate_per_packet + transport->ack_every;
+    transport->scheme->open(&qp->window, transport->scheme_config,
+                            (loom_scheme_path){has_window ? 0 : bdp, path.base_rtt});
+}
+
+static loom_qp *open_qp(loom_nic *nic, const loom_message *message) {
+    uint8_t traffic_class = nic->classes->of_dscp[message->dscp];
+    const loom_transport *transport = nic->transports[traffic_class];
+    uint32_t number = nic->qp_counter++;
+    loom_random random = loom_random_for(nic->blueprint->seed, LOOM_RANDOM_SOURCE_PORT,
+                                         loom_qp_key(message->from.server, number));
+    loom_qp *qp = g_malloc0(sizeof *qp + transport->cc->state_size);
+    qp->transport = transport;
+    qp->window = (loom_send_window){.resend = LOOM_NO_PSN, .span = INT32_MAX};
+    qp->number = number;
+    qp->dst = message->to.server;
+    qp->udp_source = (uint16_t)(FIRST_DYNAMIC_PORT + loom_random_next(&random) % DYNAMIC_PORTS);
+    qp->traffic_class = traffic_class;
+    qp->line_rate = loom_graph_line_rate(nic->blueprint->graph, message->from.server);
+    qp->timeout_length = transport->timeout;
+    qp->deadline = qp->pacing_timer = qp->tick_timer = qp->timeout_timer = LOOM_NEVER;
+    start_transport(nic, qp);
+    loom_id_map_set(&nic->senders, number, qp);
+    TAILQ_INSERT_TAIL(&nic->qps, qp, listing);
+    return qp;
+}
+
+loom_qp *loom_qp_for(loom_nic *nic, const loom_message *message) {
+    if (message->connection == LOOM_OWN_CONNECTION)
+        return open_qp(nic, message);
+    uint64_t key =
+        ((uint64_t)message->job * LOOM_MOST_HOSTS + message->to.server) << 32 | message->connection;
+    loom_qp *qp = loom_id_map_get(&nic->connections, key);
+    if (!qp) {
+        loom_qp *last = qp = open_qp(nic, message);
+        for (int64_t i = 1; i < qp->transport->qps; i++)
+            last = last->sibling = open_qp(nic, message);
+        last->sibling = qp;
+    }
+    loom_id_map_set(&nic->connections, key, qp->sibling);
+    return qp;
+}
+
+void loom_qp_close(loom_nic *nic, loom_qp *qp) {
+    loom_node *node = loom_nic_node(nic);
+    /* If packets were sent twice, the receiver must go on knowing a late one for a duplicate. */
+    if (!qp->resent)
+        loom_node_notify(node, qp->dst,
+                         loom_timer_id_of(LOOM_TIMER_CLOSE, loom_qp_key(node->id, qp->number)));
+    loom_pacing_withdraw(nic, qp);
+    loom_id_map_take(&nic->senders, qp->number);
+    TAILQ_REMOVE(&nic->qps, qp, listing);
+    loom_qp_free(qp);
+    loom_timeouts_sweep(nic);
+}
+
+void loom_qp_free(void *qp) {
+    loom_qp *self = qp;
+    for (loom_transfer *transfer = self->oldest, *next; transfer; transfer = next) {
+        next = transfer->next;
+        g_free(transfer);
+    }
+    if (self->transport->scheme->close)
+        self->transport->scheme->close(&self->window);
+    g_free(self);
+}

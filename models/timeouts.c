@@ -1,0 +1,125 @@
+/* The wait for an ACK. nic.ack_timeout is the longest, and the only one that spends retries. A
+ * congestion control or a scheme may ask for a shorter one, which backs off towards it. */
+#include "models/nic.h"
+
+enum { TIMEOUTS_BEFORE_BACKOFF = 3 };
+
+static void set_nic_timer(loom_nic *nic) {
+    if (loom_timers_next(&nic->timeouts) >= nic->timeout_timer)
+        return;
+    nic->timeout_timer = loom_timers_next(&nic->timeouts);
+    loom_node_set_timer(loom_nic_node(nic), nic->timeout_timer,
+                        loom_timer_id_of(LOOM_TIMER_ACK_TIMEOUT, 0));
+}
+
+/* A timer that is too early is set again when it fires, so ACKs seldom need to move one. */
+static void watch_deadline(loom_nic *nic, loom_qp *qp) {
+    if (qp->deadline >= qp->timeout_timer)
+        return;
+    qp->timeout_timer = qp->deadline;
+    if (nic->eager_timers)
+        loom_node_set_timer(loom_nic_node(nic), qp->deadline,
+                            loom_timer_id_of(LOOM_TIMER_ACK_TIMEOUT, qp->number));
+    else
+        loom_timers_push(&nic->timeouts, (loom_timer){qp->number, qp->deadline});
+}
+
+static loom_time length_of_timeout(const loom_qp *qp) {
+    const loom_transport *transport = qp->transport;
+    loom_time length = qp->limits.timeout;
+    if (length <= 0)
+        length = transport->scheme->early_timeout ? transport->scheme->early_timeout(&qp->window)
+                                                  : transport->timeout;
+    for (int i = TIMEOUTS_BEFORE_BACKOFF; i <= qp->timeouts_in_a_row && length < transport->timeout;
+         i++)
+        length *= 2;
+    return MIN(length, transport->timeout);
+}
+
+void loom_timeout_start(loom_nic *nic, loom_qp *qp) {
+    if (!qp->transport->timeout)
+        return;
+    qp->has_early_timeout |= qp->limits.timeout > 0;
+    if (qp->has_early_timeout)
+        qp->timeout_length = length_of_timeout(qp);
+    qp->deadline = loom_nic_node(nic)->now + qp->timeout_length;
+    watch_deadline(nic, qp);
+    set_nic_timer(nic);
+}
+
+void loom_timeout_note_progress(loom_nic *nic, loom_qp *qp) {
+    /* Ground that is only being regained refills no retries, or a livelock would never end. */
+    if (G_UNLIKELY(qp->timed_out) && qp->window.acked > qp->best_acked) {
+        qp->timed_out = false;
+        qp->timeouts_in_a_row = qp->retries_used = 0;
+    }
+    if (!loom_window_awaits_ack(&qp->window))
+        qp->deadline = LOOM_NEVER;
+    else if (G_UNLIKELY(qp->has_early_timeout || qp->limits.timeout > 0))
+        loom_timeout_start(nic, qp);
+    else if (qp->transport->timeout)
+        qp->deadline = loom_nic_node(nic)->now + qp->transport->timeout;
+}
+
+/* Those of closed queue pairs would otherwise pile up for as long as the timeout lasts. */
+void loom_timeouts_sweep(loom_nic *nic) {
+    if (nic->timeouts.count <= 2 * nic->senders.count)
+        return;
+    while (nic->timeouts.count)
+        loom_timers_pop(&nic->timeouts);
+    const loom_qp *qp;
+    TAILQ_FOREACH (qp, &nic->qps, listing)
+        if (qp->timeout_timer != LOOM_NEVER)
+            loom_timers_push(&nic->timeouts, (loom_timer){qp->number, qp->timeout_timer});
+}
+
+/* Its messages stay allocated, as packets in flight point to them. */
+static void fail(loom_nic *nic, loom_qp *qp) {
+    qp->failed = true;
+    loom_client *client = nic->clients[qp->oldest->message.job];
+    for (const loom_transfer *transfer = qp->oldest; transfer && client->ops->failed;
+         transfer = transfer->next)
+        client->ops->failed(client, &transfer->message);
+}
+
+static void time_out(loom_nic *nic, loom_qp *qp) {
+    const loom_transport *transport = qp->transport;
+    qp->oldest->row.timeouts++;
+    qp->oldest->row.timeout_wait_ps += qp->timeout_length;
+    if (!loom_qp_keeps_restarting(qp))
+        loom_host_expect_progress(nic->host, qp->deadline);
+    qp->deadline = LOOM_NEVER;
+    qp->timed_out = true;
+    qp->timeouts_in_a_row++;
+    if (qp->timeout_length == transport->timeout && qp->retries_used++ == transport->retry_count) {
+        fail(nic, qp);
+        return;
+    }
+    loom_pacing_signal(nic, qp, transport->cc->on_timeout);
+    qp->best_acked = MAX(qp->best_acked, qp->window.acked);
+    loom_sender_recover(nic, qp, transport->scheme->on_timeout(&qp->window, qp->oldest->first_psn));
+    loom_pacing_schedule(nic, qp);
+}
+
+static void check_deadline(loom_nic *nic, uint64_t number) {
+    loom_time now = loom_nic_node(nic)->now;
+    loom_qp *qp = loom_id_map_get(&nic->senders, number);
+    if (!qp || qp->timeout_timer != now)
+        return;
+    qp->timeout_timer = LOOM_NEVER;
+    if (qp->deadline == now)
+        time_out(nic, qp);
+    watch_deadline(nic, qp);
+}
+
+void loom_timeouts_on_timer(loom_nic *nic, uint32_t number) {
+    loom_time now = loom_nic_node(nic)->now;
+    if (nic->eager_timers)
+        check_deadline(nic, number);
+    if (nic->timeout_timer != now)
+        return;
+    while (loom_timers_next(&nic->timeouts) == now)
+        check_deadline(nic, loom_timers_pop(&nic->timeouts).id);
+    nic->timeout_timer = LOOM_NEVER;
+    set_nic_timer(nic);
+}

@@ -1,0 +1,109 @@
+#include "models/transport.h"
+
+#include "models/classes.h"
+#include "sim/packet.h"
+
+#define TIMEOUT_UNIT (4096 * LOOM_NS)
+
+enum { USUAL_ACK_EVERY = 16, MOST_ADDED_BYTES = 1024 };
+
+static const loom_alternative *const schemes[] = {&loom_go_back_n.head, &loom_selective.head,
+                                                  &loom_go_back_0.head, NULL};
+
+#define LOOM_CONFIG loom_transport
+const loom_param loom_transport_params[] = {
+    {LOOM_KEY(mtu), LOOM_RANGE(SIZE, "64", "9216"), .fallback = "4096",
+     .help = "Payload bytes in a full packet."},
+    {LOOM_KEY(qps), LOOM_RANGE(COUNT, "1", "128"), .fallback = "1",
+     .help =
+         "Queue pairs in each connection of a collective or trace. Messages take them in turn."},
+    {LOOM_FIELD("reliability", scheme_choice), .type = LOOM_PARAM_CHOICE, .family = schemes,
+     .family_has_groups = true, .fallback = "go_back_n", .help = "How lost packets are recovered."},
+    {LOOM_KEY(ack_every), LOOM_RANGE(COUNT, "1", "65536"), .fallback = "auto",
+     .help = "The sender asks for an ACK after this many packets, at a message's end, and when its "
+             "window fills. auto: 1 if the congestion control reads ACKs, or else 16."},
+    {LOOM_KEY(ack_dscp), LOOM_RANGE(COUNT, "0", "63"), .keyword = "data", .fallback = "48",
+     .help = "DSCP of ACKs and NAKs. data: that of the packets that they answer."},
+    {LOOM_FIELD("ack_timeout", timeout_exponent), LOOM_RANGE(COUNT, "0", "31"), .fallback = "20",
+     .help = "The exponent t of the timeout, 4.096us x 2^t. 0: no timeout of any kind."},
+    {LOOM_KEY(retry_count), LOOM_RANGE(COUNT, "0", "1000"), .fallback = "7",
+     .only_if = "ack_timeout != 0",
+     .help = "Timeouts in a row that a queue pair survives. The next one fails its job."},
+    {LOOM_KEY(nak_interval), LOOM_RANGE(TIME, "0s", "10s"), .keyword = "never", .fallback = "never",
+     .only_if = "reliability != selective",
+     .help = "A receiver repeats its NAK for a gap once this much time has passed."},
+    {LOOM_KEY(cnp_interval), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "10us",
+     .help = "Least time between two CNPs for one queue pair."},
+    {LOOM_KEY(cnp_dscp), LOOM_RANGE(COUNT, "0", "63"), .fallback = "48", .help = "DSCP of CNPs."},
+    {LOOM_KEY(bdp_window), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"auto", "none", "fixed", "scaled", NULL}, .fallback = "auto",
+     .help =
+         "A limit on the payload in flight. fixed: line rate x idle RTT. scaled: current rate x "
+         "idle RTT. auto: scaled for hpcc and dctcp, or else none."},
+    {LOOM_KEY(base_rtt), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"longest", "own", NULL}, .fallback = "longest",
+     .help = "The idle RTT that windows and targets are sized by: that of the fabric's longest "
+             "path, or of the queue pair's own."},
+    {0}};
+
+const loom_reliability *loom_scheme_of(uint8_t flags) {
+    return (const loom_reliability *)schemes[flags >> LOOM_PACKET_SCHEME_SHIFT];
+}
+
+static bool prepare(loom_transport *self, loom_layers layers, GError **error) {
+    loom_cc_needs *needs = &self->needs;
+    *needs = (loom_cc_needs){.header_wire_bytes = (int64_t)self->cc->header_size,
+                             .cnp_interval = LOOM_AUTO,
+                             .cnp_dscp = LOOM_AUTO};
+    const char *fault = self->cc->prepare ? self->cc->prepare(self->cc_config, needs) : NULL;
+    if (!fault && (needs->header_wire_bytes < 0 || needs->header_wire_bytes > MOST_ADDED_BYTES ||
+                   needs->cnp_dscp < LOOM_AUTO || needs->cnp_dscp >= LOOM_DSCP_VALUES ||
+                   needs->cnp_interval < LOOM_AUTO || needs->cnp_interval > LOOM_SECOND ||
+                   needs->ecn_step < 0 || needs->ecn_step > INT32_MAX))
+        fault = "its prepare hook asks for something out of range";
+    return !fault || loom_refuse(error, loom_layers_find(layers, self->cc->name), "%s", fault);
+}
+
+static void derive(loom_transport *self, const loom_wire *wire) {
+    const loom_cc *cc = self->cc;
+    const loom_cc_needs *needs = &self->needs;
+    bool wants_cnps = cc->on_cnp && !cc->on_receive && !needs->marks_on_acks;
+    self->flags = (uint8_t)(self->scheme_choice << LOOM_PACKET_SCHEME_SHIFT |
+                            (wants_cnps ? LOOM_PACKET_WANTS_CNP : 0));
+    self->has_rider = cc->header_size || cc->on_receive || cc->on_switch || needs->timestamps ||
+                      needs->header_wire_bytes;
+    self->header_bytes = (uint32_t)(wire->data_header + needs->header_wire_bytes);
+    self->ack_bytes = MAX(wire->ack + needs->header_wire_bytes, wire->least_ack);
+    self->padding_mask = wire->pad_payload ? LOOM_PACKET_PADDING : 0;
+    self->timeout = self->timeout_exponent ? TIMEOUT_UNIT << self->timeout_exponent : 0;
+    self->ack_every =
+        loom_cc_or(self->ack_every, cc->on_ack || needs->marks_on_acks ? 1 : USUAL_ACK_EVERY);
+    self->cnp_interval = loom_cc_or(needs->cnp_interval, self->cnp_interval);
+    self->cnp_dscp = loom_cc_or(needs->cnp_dscp, self->cnp_dscp);
+    if (self->bdp_window == LOOM_WINDOW_AUTO)
+        self->bdp_window = needs->scaled_window ? LOOM_WINDOW_SCALED : LOOM_WINDOW_NONE;
+}
+
+loom_transport *loom_transport_read(const loom_catalog *catalog, const loom_wire *wire,
+                                    loom_layers layers, GError **error) {
+    loom_transport *self = g_new0(loom_transport, 1);
+    if (loom_read_layers(layers, loom_transport_params, self, error)) {
+        const loom_alternative *scheme = schemes[self->scheme_choice];
+        self->scheme = (const loom_reliability *)scheme;
+        self->scheme_config = loom_read_grouped(layers, scheme->name, scheme, error);
+    }
+    if (self->scheme_config)
+        self->cc = loom_catalog_read(catalog, layers, &self->cc_config, error);
+    if (!self->cc || !prepare(self, layers, error)) {
+        loom_transport_free(self);
+        return NULL;
+    }
+    derive(self, wire);
+    return self;
+}
+
+void loom_transport_free(loom_transport *transport) {
+    g_free(transport->cc_config);
+    g_free(transport->scheme_config);
+    g_free(transport);
+}

@@ -1,0 +1,52 @@
+/* The settings under `nic` that may differ between its traffic classes, and what follows from
+ * them. */
+#pragma once
+
+#include "models/cc/catalog.h"
+#include "models/reliability/reliability.h"
+#include "models/wire.h"
+
+typedef enum {
+    LOOM_WINDOW_AUTO,
+    LOOM_WINDOW_NONE,
+    LOOM_WINDOW_FIXED,
+    LOOM_WINDOW_SCALED
+} loom_bdp_window;
+typedef enum { LOOM_RTT_LONGEST, LOOM_RTT_OWN } loom_base_rtt;
+
+typedef struct loom_transport {
+    const loom_cc *cc;
+    int64_t mtu, ack_every, ack_dscp;
+    uint32_t header_bytes, padding_mask;
+    loom_time timeout; /* 0: none */
+    uint8_t flags;     /* of every data packet */
+    bool has_rider;
+
+    const loom_reliability *scheme;
+    void *cc_config, *scheme_config;
+    loom_cc_needs needs;
+    int64_t ack_bytes, qps, timeout_exponent, retry_count, cnp_dscp;
+    loom_time cnp_interval, nak_interval;
+    int scheme_choice, bdp_window, base_rtt;
+} loom_transport;
+
+extern const loom_param loom_transport_params[];
+
+loom_transport *loom_transport_read(const loom_catalog *catalog, const loom_wire *wire,
+                                    loom_layers layers, GError **error);
+void loom_transport_free(loom_transport *transport);
+
+/* The scheme that a data packet's flags name. */
+const loom_reliability *loom_scheme_of(uint8_t flags);
+
+static inline uint32_t loom_padding(const loom_transport *transport, uint64_t payload) {
+    return (uint32_t)-payload & transport->padding_mask;
+}
+
+static inline uint32_t loom_data_wire_bytes(const loom_transport *transport, uint64_t payload) {
+    return (uint32_t)payload + loom_padding(transport, payload) + transport->header_bytes;
+}
+
+static inline uint32_t loom_full_frame(const loom_transport *transport) {
+    return loom_data_wire_bytes(transport, (uint64_t)transport->mtu);
+}

@@ -1,0 +1,351 @@
+#include "scenario/ns3_config.h"
+
+#include "scenario/lines.h"
+
+#include <string.h>
+
+typedef struct {
+    loom_lines *lines;
+    loom_scenario *scenario;
+    loom_setting *root;
+    char *folder, *base; /* the file's own, and the one that its paths start from */
+    GPtrArray *idle;     /* names of keys */
+    char *fct_name;
+    bool has_window, scales_window;
+} importer;
+
+typedef struct key key;
+struct key {
+    const char *name;
+    bool (*take)(importer *work, const key *own, GError **error);
+    const char *targets; /* our keys, parted by spaces; or what `take` says */
+    const char *unit;
+};
+
+bool loom_is_ns3_config(const char *text) {
+    return g_regex_match_simple("^[ \\t]*(TOPOLOGY_FILE|FLOW_FILE|CC_MODE)[ \\t]+[^\\s=:]", text,
+                                G_REGEX_MULTILINE | G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
+/* Such a file sets the keys of every algorithm, so those that go unused are no mistake. */
+static loom_setting *put_in(const importer *work, loom_setting *group, const char *path,
+                            loom_form form, const char *text) {
+    const char *dot = strrchr(path, '.');
+    g_autofree char *above = g_strndup(path, dot ? (size_t)(dot - path) : 0);
+    loom_setting *setting = loom_setting_new(form, dot ? dot + 1 : path, text);
+    setting->source = work->lines->place.source;
+    setting->line = work->lines->place.line;
+    setting->folder = ".";
+    setting->quiet = true;
+    return loom_setting_put(loom_setting_group(group, above), setting);
+}
+
+static loom_setting *put(const importer *work, const char *path, const char *text) {
+    return put_in(work, work->root, path, LOOM_VALUE, text);
+}
+
+static const char *value_of(const importer *work) {
+    return loom_lines_word(work->lines, 1);
+}
+
+static bool expect_values(const importer *work, guint count, GError **error) {
+    guint given = work->lines->words->len - 1;
+    return given == count ||
+           loom_refuse(error, &work->lines->place, "%s: expected %u value%s; got %u",
+                       loom_lines_word(work->lines, 0), count, count == 1 ? "" : "s", given);
+}
+
+static bool read_number(const importer *work, guint index, const char *most, double *number,
+                        GError **error) {
+    loom_param param = {
+        .name = loom_lines_word(work->lines, 0), LOOM_RANGE(RATIO, "0", most), .help = ""};
+    return loom_lines_read(work->lines, index, &param, number, error);
+}
+
+static bool read_flag(const importer *work, bool *flag, GError **error) {
+    *flag = loom_lines_has(work->lines, 1, "1");
+    return expect_values(work, 1, error) &&
+           (*flag || loom_lines_has(work->lines, 1, "0") ||
+            loom_refuse(error, &work->lines->place, "%s: expected 0 or 1; got \"%s\"",
+                        loom_lines_word(work->lines, 0), value_of(work)));
+}
+
+static bool take_value(importer *work, const key *own, GError **error) {
+    double number;
+    if (!expect_values(work, 1, error) ||
+        (own->unit && !read_number(work, 1, "1e18", &number, error)))
+        return false;
+    g_autofree char *text = g_strconcat(value_of(work), own->unit, NULL);
+    g_auto(GStrv) targets = g_strsplit(own->targets, " ", 0);
+    for (char **target = targets; *target; target++)
+        put(work, *target, text);
+    return true;
+}
+
+/* `unit` is the values for 0 and for 1. */
+static bool take_flag(importer *work, const key *own, GError **error) {
+    bool flag;
+    if (!read_flag(work, &flag, error))
+        return false;
+    g_auto(GStrv) values = g_strsplit(own->unit ? own->unit : "false true", " ", 0);
+    put(work, own->targets, values[flag]);
+    return true;
+}
+
+static bool take_window(importer *work, const key *own, GError **error) {
+    return read_flag(work, own->targets ? &work->scales_window : &work->has_window, error);
+}
+
+static bool take_go_back(importer *work, const key *own, GError **error) {
+    if (loom_lines_has(work->lines, 1, "1"))
+        loom_warn(work->scenario, &work->lines->place,
+                  "%s: a loss goes back to the start of the flow, not of its chunk", own->name);
+    return take_flag(work, own, error);
+}
+
+static bool take_stop_time(importer *work, const key *own, GError **error) {
+    double seconds;
+    if (!read_number(work, 1, "1e300", &seconds, error))
+        return false;
+    if (seconds <= loom_seconds(LOOM_HORIZON))
+        return take_value(work, own, error);
+    put(work, own->targets, "never");
+    return true;
+}
+
+static bool take_mode(importer *work, const key *own, GError **error) {
+    static const char *const modes[] = {"none", "dcqcn", [3] = "hpcc", [7] = "timely", "dctcp"};
+    double mode;
+    if (!expect_values(work, 1, error) || !read_number(work, 1, "1e9", &mode, error))
+        return false;
+    const char *name = (size_t)mode < G_N_ELEMENTS(modes) ? modes[(size_t)mode] : NULL;
+    put(work, own->targets, name ? name : value_of(work))->objection =
+        name ? NULL
+             : "this CC_MODE is not built in: expected 1 (DCQCN), 3 (HPCC), 7 (TIMELY) or 8 "
+               "(DCTCP), or else --set nic.cc=NAME";
+    return true;
+}
+
+static loom_setting *add_entry(const importer *work, const char *path) {
+    loom_setting *list = loom_setting_find(work->root, path);
+    list = list ? list : put_in(work, work->root, path, LOOM_LIST, NULL);
+    return loom_setting_put(list, loom_setting_new(LOOM_GROUP, NULL, NULL));
+}
+
+/* A count, then pairs of a port's bit/s and a value. */
+static bool take_map(importer *work, const key *own, GError **error) {
+    double count, number;
+    if (!read_number(work, 1, "1000", &count, error) ||
+        !expect_values(work, 1 + 2 * (guint)count, error))
+        return false;
+    for (guint i = 2; i < work->lines->words->len; i += 2) {
+        if (!read_number(work, i, "1e14", &number, error) ||
+            !read_number(work, i + 1, "1e9", &number, error))
+            return false;
+        g_autofree char *rate = g_strconcat(loom_lines_word(work->lines, i), "bps", NULL);
+        g_autofree char *value = g_strconcat(loom_lines_word(work->lines, i + 1), own->unit, NULL);
+        loom_setting *entry = add_entry(work, "overrides");
+        put_in(work, entry, "port_rate", LOOM_VALUE, rate);
+        put_in(work, entry, own->targets, LOOM_VALUE, value);
+    }
+    return true;
+}
+
+/* ns-3 takes paths from its working folder, which is usually the one above the config file's. A
+ * file that is in neither may have been copied to lie beside the config file. */
+static char *locate(importer *work, const char *name) {
+    g_autofree char *above = g_build_filename(work->folder, "..", NULL);
+    const char *bases[] = {work->folder, above, "."};
+    for (size_t i = 0; i < G_N_ELEMENTS(bases); i++) {
+        g_autofree char *path =
+            g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(bases[i], name, NULL);
+        if (!g_file_test(path, G_FILE_TEST_EXISTS))
+            continue;
+        if (!work->base && !g_path_is_absolute(name))
+            work->base = g_strdup(bases[i]);
+        return g_steal_pointer(&path);
+    }
+    g_autofree char *file = g_path_get_basename(name);
+    g_autofree char *beside = g_build_filename(work->folder, file, NULL);
+    if (!g_file_test(beside, G_FILE_TEST_EXISTS))
+        return NULL;
+    loom_warn(work->scenario, &work->lines->place, "there is no %s, so %s is read", name, beside);
+    return g_steal_pointer(&beside);
+}
+
+static bool take_input(importer *work, const key *own, GError **error) {
+    if (!expect_values(work, 1, error))
+        return false;
+    g_autofree char *path = locate(work, value_of(work));
+    put(work, own->targets, path ? path : value_of(work))->objection =
+        path ? NULL
+             : "there is no such file beside this one, from the folder above, or from the working "
+               "folder";
+    return true;
+}
+
+static bool take_output(importer *work, const key *own G_GNUC_UNUSED, GError **error) {
+    g_free(work->fct_name);
+    work->fct_name = g_strdup(value_of(work));
+    return expect_values(work, 1, error);
+}
+
+static bool take_link_down(importer *work, const key *own, GError **error) {
+    double time;
+    return expect_values(work, 3, error) && read_number(work, 1, "1e18", &time, error) &&
+           (time == 0 || loom_refuse(error, &work->lines->place,
+                                     "%s: links cannot fail: expected 0 0 0", own->name));
+}
+
+/* `targets` is the one value that is modelled, if there is one. */
+static bool take_idle(importer *work, const key *own, GError **error) {
+    if (!own->targets)
+        g_ptr_array_add(work->idle, (char *)own->name);
+    else if (!loom_lines_has(work->lines, 1, own->targets))
+        loom_warn(work->scenario, &work->lines->place,
+                  "%s %s is not modelled: the run is as with %s", own->name, value_of(work),
+                  own->targets);
+    return expect_values(work, 1, error);
+}
+
+#define EACH_RATE(name) "nic.dcqcn." name " nic.hpcc." name " nic.timely." name " nic.dctcp." name
+
+static const key keys[] = {
+    {"TOPOLOGY_FILE", take_input, "topology.path", NULL},
+    {"FLOW_FILE", take_input, "workload.path", NULL},
+    {"FCT_OUTPUT_FILE", take_output, NULL, NULL},
+    {"SIMULATOR_STOP_TIME", take_stop_time, "stop_time", "s"},
+    {"PACKET_PAYLOAD_SIZE", take_value, "nic.mtu", NULL},
+    {"BUFFER_SIZE", take_value, "switch.buffer", "MiB"},
+    {"ERROR_RATE_PER_LINK", take_value, "topology.loss", NULL},
+    {"ENABLE_QCN", take_flag, "switch.ecn.enabled", NULL},
+    {"KMIN_MAP", take_map, "switch.ecn.kmin", "kB"},
+    {"KMAX_MAP", take_map, "switch.ecn.kmax", "kB"},
+    {"PMAX_MAP", take_map, "switch.ecn.pmax", NULL},
+    {"CC_MODE", take_mode, "nic.cc", NULL},
+    {"ALPHA_RESUME_INTERVAL", take_value, "nic.dcqcn.alpha_resume_interval", "us"},
+    {"RATE_DECREASE_INTERVAL", take_value, "nic.dcqcn.rate_decrease_interval", "us"},
+    {"RP_TIMER", take_value, "nic.dcqcn.rp_timer", "us"},
+    {"CLAMP_TARGET_RATE", take_flag, "nic.dcqcn.clamp_target_rate", NULL},
+    {"FAST_RECOVERY_TIMES", take_value, "nic.dcqcn.fast_recovery_times", NULL},
+    {"EWMA_GAIN", take_value, "nic.dcqcn.g nic.dctcp.g", NULL},
+    {"RATE_AI", take_value, "nic.dcqcn.rate_ai nic.hpcc.additive_step nic.timely.additive_step",
+     NULL},
+    {"RATE_HAI", take_value, "nic.dcqcn.rate_hai nic.timely.hyper_step", NULL},
+    {"MIN_RATE", take_value, EACH_RATE("min_rate"), NULL},
+    {"DCTCP_RATE_AI", take_value, "nic.dctcp.additive_step", NULL},
+    {"U_TARGET", take_value, "nic.hpcc.eta", NULL},
+    {"MI_THRESH", take_value, "nic.hpcc.max_stage", NULL},
+    {"FAST_REACT", take_flag, "nic.hpcc.fast_react", NULL},
+    {"HAS_WIN", take_window, NULL, NULL},
+    {"VAR_WIN", take_window, "scaled", NULL},
+    {"GLOBAL_T", take_flag, "nic.base_rtt", "own longest"},
+    {"ACK_HIGH_PRIO", take_flag, "nic.acks_pass_pauses", NULL},
+    {"L2_BACK_TO_ZERO", take_go_back, "nic.reliability", "go_back_n go_back_0"},
+    {"LINK_DOWN", take_link_down, NULL, NULL},
+    {"USE_DYNAMIC_PFC_THRESHOLD", take_idle, "1", NULL},
+    {"L2_ACK_INTERVAL", take_idle, "1", NULL},
+    {"RATE_BOUND", take_idle, "1", NULL},
+    {"MULTI_RATE", take_idle, "0", NULL},
+    {"SAMPLE_FEEDBACK", take_idle, "0", NULL},
+};
+
+/* They tune encodings, or ask for outputs, that do not exist here. */
+static const char *const idle_keys[] = {
+    "ENABLE_TRACE",   "TRACE_FILE",   "TRACE_OUTPUT_FILE", "PFC_OUTPUT_FILE", "QLEN_MON_FILE",
+    "QLEN_MON_START", "QLEN_MON_END", "L2_CHUNK_SIZE",     "INT_MULTI",       "PINT_LOG_BASE",
+    "PINT_PROB",      "PAUSE_TIME",   "DATA_RATE",         "LINK_DELAY"};
+
+static bool take_line(importer *work, GError **error) {
+    loom_lines *lines = work->lines;
+    for (guint i = 1; i < lines->words->len; i++)
+        if (*loom_lines_word(lines, i) == '{') /* a remark, as in upstream's config_doc.txt */
+            g_ptr_array_set_size(lines->words, (gint)i);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (const key *own = keys; own < keys + G_N_ELEMENTS(keys); own++) {
+        if (loom_lines_has(lines, 0, own->name))
+            return own->take(work, own, error);
+        g_ptr_array_add(names, (char *)own->name);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(idle_keys); i++)
+        if (loom_lines_has(lines, 0, idle_keys[i]))
+            return take_idle(work, &(key){.name = idle_keys[i]}, error);
+    const char *word = loom_lines_word(lines, 0);
+    if (lines->words->len < 2 || !g_regex_match_simple("^[A-Z][A-Z0-9_]+$", word, G_REGEX_RAW, 0))
+        return loom_refuse(error, &lines->place, "expected a KEY and its value; got \"%s\"", word);
+    loom_warn(work->scenario, &lines->place, "%s is unknown, and has no effect; did you mean %s?",
+              word, loom_nearest(word, names));
+    return true;
+}
+
+/* Each priority that the flows use has a queue of its own. The workload checks the file itself. */
+static void add_classes(const importer *work) {
+    g_autoptr(loom_lines) flows =
+        loom_lines_open(loom_setting_find(work->root, "workload.path")->text, NULL);
+    unsigned used = 0;
+    int64_t count = flows ? g_ascii_strtoll(loom_lines_word(flows, 0), NULL, 10) : 0;
+    for (; count > 0 && loom_lines_next(flows); count--)
+        used |= 1U << (g_ascii_strtoull(loom_lines_word(flows, 2), NULL, 10) % 8);
+    for (int priority = 0; __builtin_popcount(used) > 1 && priority < 8; priority++)
+        if (used >> priority & 1)
+            put_in(work, add_entry(work, "switch.classes"), "dscp", LOOM_VALUE,
+                   loom_show_count(loom_ns3_dscp(priority)).text);
+}
+
+static bool import(importer *work, GError **error) {
+    /* The first three say what kind of file this is; the rest are that program's own defaults. */
+    static const char *const start[][2] = {{"preset", "ns3-hpcc"},
+                                           {"topology.kind", "file"},
+                                           {"workload.kind", "flows"},
+                                           {"switch.buffer", "16MiB"},
+                                           {"stop_time", "3.01s"},
+                                           {"nic.acks_pass_pauses", "false"},
+                                           {"nic.hpcc.max_stage", "5"},
+                                           {"nic.dcqcn.fast_recovery_times", "5"},
+                                           {"nic.dcqcn.alpha_resume_interval", "55us"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(start); i++)
+        put(work, start[i][0], start[i][1]);
+    do {
+        if (!take_line(work, error))
+            return false;
+    } while (loom_lines_next(work->lines));
+    work->lines->place.line = 0;
+    if (!loom_setting_find(work->root, "topology.path") ||
+        !loom_setting_find(work->root, "workload.path"))
+        return loom_refuse(error, &work->lines->place, "expected a TOPOLOGY_FILE and a FLOW_FILE");
+    const char *window = work->scales_window ? "scaled" : "fixed";
+    put(work, "nic.bdp_window", work->has_window ? window : "none");
+    add_classes(work);
+    g_autofree char *idle = loom_join_names(work->idle);
+    if (*idle)
+        loom_warn(work->scenario, &work->lines->place, "these have no effect: %s", idle);
+    return true;
+}
+
+/* Beside the config file, if the folder that it asks for is not there. */
+static char *place_output(const importer *work) {
+    const char *name = work->fct_name;
+    g_autofree char *path =
+        g_path_is_absolute(name)
+            ? g_strdup(name)
+            : g_build_filename(work->base ? work->base : work->folder, name, NULL);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *file = g_path_get_basename(path);
+    return g_file_test(folder, G_FILE_TEST_IS_DIR) ? g_steal_pointer(&path)
+                                                   : g_build_filename(work->folder, file, NULL);
+}
+
+loom_setting *loom_read_ns3_config(const char *text, const char *path, loom_scenario *scenario,
+                                   GError **error) {
+    g_autoptr(loom_lines) lines = loom_lines_new(g_strdup(text), path);
+    g_autoptr(loom_setting) root = loom_setting_new(LOOM_GROUP, NULL, NULL);
+    g_autoptr(GPtrArray) idle = g_ptr_array_new();
+    g_autofree char *folder = g_path_get_dirname(path);
+    importer work = {lines, scenario, root, folder, .idle = idle, .has_window = true};
+    root->source = lines->place.source;
+    bool imported = import(&work, error);
+    scenario->fct_path = work.fct_name ? place_output(&work) : NULL;
+    g_free(work.fct_name);
+    g_free(work.base);
+    return imported ? g_steal_pointer(&root) : NULL;
+}

@@ -1,0 +1,16 @@
+/* The config file of the ns-3 HPCC simulator, as a scenario. */
+#pragma once
+
+#include "scenario/scenario.h"
+
+bool loom_is_ns3_config(const char *text);
+
+/* Returns settings over the preset ns3-hpcc. Adds to the scenario's warnings, and sets its
+ * `fct_path`. */
+loom_setting *loom_read_ns3_config(const char *text, const char *path, loom_scenario *scenario,
+                                   GError **error);
+
+/* The DSCP that stands for a flow's priority there. */
+static inline int loom_ns3_dscp(int64_t priority) {
+    return 8 * (int)priority + 2;
+}

@@ -1,0 +1,99 @@
+"""The validate command, and the quick cases."""
+
+import re
+import shutil
+import xml.etree.ElementTree
+
+import pytest
+from harness import ROOT, flows, star
+
+CASES = sorted((ROOT / "validation" / "cases").glob("*.cfg"))
+QUICK = [path.stem for path in CASES if "quick = true;" in path.read_text()]
+needs_gnuplot = pytest.mark.skipif(not shutil.which("gnuplot"), reason="gnuplot is not installed")
+OWN = """title = "Mine"; source = "Arithmetic";
+runs = ({ name = "a"; scenario = "two.cfg"; seeds = 2; },
+        { name = "b"; scenario = "two.cfg"; set = ["topology.rate=200G"]; });
+measure = { run = "a"; quantity = "fct"; };
+checks = (
+  { name = "Longer"; of = "max"; expect = 209.3; tolerance = "1%"; panel = "`touch hit` 100%"; },
+  { name = "Halved"; run = "b"; senders = 2; over = { run = "a"; }; least = 1.9; most = 2; cause = "Why."; },
+  { name = "Rate"; quantity = "rate"; to = "50us"; of = "sum"; expect = 800; tolerance = "1%"; }
+);
+panels = ({ title = "`touch hit` 100%"; label = "us"; }, { title = "Rates"; kind = "rates"; label = "Gb/s"; });
+"""
+
+
+def own_case(sim, old="", new=""):
+    (sim.folder / "two.cfg").write_text(
+        star(4) + flows((0, 1, "5MB"), (2, 3, "10MB")) + 'record = { flows = "*"; };'
+    )
+    (sim.folder / "mine.cfg").write_text(OWN.replace(old, new, 1))
+    return "mine.cfg"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", QUICK)
+def test_a_quick_case_holds_and_the_manual_shows_it(sim, name):
+    """To renew the manual's tables, see the end of docs/validation.md."""
+    process = sim.call("validate", name, "--markdown")
+    table = process.stdout[: process.stdout.rindex("|") + 1]
+    assert process.stderr == "" and table in (ROOT / "docs" / "validation.md").read_text()
+
+
+def test_every_case_is_built_in_and_in_the_manual(sim):
+    listed = [line.split()[0] for line in sim.call("validate", "--list").stdout.splitlines()]
+    shown = re.findall(r"^### (\S+): ", (ROOT / "docs" / "validation.md").read_text(), re.M)
+    assert listed == [path.stem for path in CASES] == shown
+    assert sim.call("validate", "--list", "swift").stdout.count("\n") == 3
+
+
+def test_a_case_of_ones_own(sim):
+    out = sim.call("validate", own_case(sim)).stdout
+    assert re.search(r"Longer +209.3 us \+-1% +209.\d us +ok", out) and out.endswith(
+        "3 of 3 checks hold.\n"
+    )
+
+
+def test_a_miss_is_shown_with_its_cause_and_exits_4(sim):
+    process = sim.call("validate", own_case(sim, "least = 1.9; most = 2;", "least = 3;"), status=4)
+    assert (
+        re.search(r"at least 3 +1.97\d +MISS", process.stdout)
+        and "Miss: Halved. Why." in process.stdout
+    )
+
+
+@needs_gnuplot
+def test_figures(sim):
+    sim.call("validate", own_case(sim), "-o", "figures")
+    texts = "".join(
+        xml.etree.ElementTree.parse(sim.folder / "figures" / "mine.svg").getroot().itertext()
+    )
+    assert (
+        "`touch hit` 100%" in texts and "Time (ms)" in texts and not (sim.folder / "hit").exists()
+    )
+    sim.call("validate", "mine.cfg", "-o", "figures", "--format", "pdf")
+    assert (sim.folder / "figures" / "mine.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_without_gnuplot_it_says_so_before_it_runs(sim):
+    process = sim.call("validate", "-o", "figures", status=1, env={"PATH": "/nowhere"})
+    assert "figures need gnuplot" in process.stderr and process.stdout == ""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('run = "b"', 'run = "c"', "mine.cfg:7: checks.Halved: there is no run named c"),
+        ("least", "leest", 'did you mean "least"'),
+        (' tolerance = "1%"; panel', " panel", "expected either expect and tolerance"),
+        ("topology.rate=200G", "topology.rate=200", "topology.rate: expected a rate"),
+        ("topology.rate=200G", "stop_time=1us", "run b has flows that did not finish"),
+        ('"rate"; to', '"queue"; to', "nothing to measure there"),
+    ],
+)
+def test_a_bad_case_is_refused(sim, old, new, message):
+    assert message in sim.call("validate", own_case(sim, old, new), status=2).stderr
+
+
+def test_an_unknown_case_is_refused(sim):
+    assert "did you mean swift-incast" in sim.call("validate", "swift-incst", status=2).stderr

@@ -1,0 +1,32 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<gresources>
+  <gresource prefix="/loomsim/validation">
+    <file>cases/dcqcn-buffer.cfg</file>
+    <file>cases/dcqcn-convergence.cfg</file>
+    <file>cases/dcqcn-parameters.cfg</file>
+    <file>cases/dcqcn-unfairness.cfg</file>
+    <file>cases/dcqcn-victim.cfg</file>
+    <file>cases/ns3-fat-tree.cfg</file>
+    <file>cases/ns3-incast.cfg</file>
+    <file>cases/ns3-victim.cfg</file>
+    <file>cases/swift-incast.cfg</file>
+    <file>cases/swift-sharing.cfg</file>
+    <file>cases/swift-target.cfg</file>
+    <file>scenarios/dcqcn-buffer.cfg</file>
+    <file>scenarios/dcqcn-slow-start.cfg</file>
+    <file>scenarios/dcqcn-switch.cfg</file>
+    <file>scenarios/dcqcn-testbed.txt</file>
+    <file>scenarios/dcqcn-two-flows.cfg</file>
+    <file>scenarios/dcqcn-unfairness.cfg</file>
+    <file>scenarios/dcqcn-victim.cfg</file>
+    <file>scenarios/fat-tree-320.topo</file>
+    <file>scenarios/ns3-fat-tree.cfg</file>
+    <file>scenarios/ns3-incast.cfg</file>
+    <file>scenarios/ns3-victim.cfg</file>
+    <file>scenarios/swift-incast.cfg</file>
+    <file>scenarios/swift-join.cfg</file>
+    <file>scenarios/swift-target.cfg</file>
+    <file>scenarios/swift-testbed.cfg</file>
+    <file>scenarios/two-switches.txt</file>
+  </gresource>
+</gresources>

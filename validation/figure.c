@@ -1,0 +1,230 @@
+/* A case's panels as one gnuplot figure, two to a row. */
+#include "analysis/gnuplot.h"
+#include "sim/records.h"
+#include "validation/case.h"
+
+#include <math.h>
+
+enum { PANEL_WIDTH = 480, PANEL_HEIGHT = 330, MOST_LINES = 12, MOST_CDF_POINTS = 200 };
+
+#define NUMBER(value) loom_show_exactly(value).text
+#define BLUE "lc rgb '#1f5fa8'"
+#define ORANGE "lc rgb '#d95f02'"
+
+static const char *const style =
+    "set border 3 lc rgb '#555555'\n"
+    "set tics nomirror out scale 0.5 textcolor rgb '#333333'\n"
+    "set key below horizontal samplen 1 width -1 Left reverse font ',10'\nset xlabel offset "
+    "0,0.7\nset xtics offset 0,0.3\n"
+    "set linetype 1 " BLUE "\nset linetype 2 lc rgb '#1b9e77'\n"
+    "set linetype 3 lc rgb '#7570b3'\nset linetype 4 lc rgb '#e7298a'\n";
+
+static void set_text(GString *script, const char *what, const char *text) {
+    g_string_append_printf(script, "set %s ", what);
+    loom_gnuplot_quote(script, text ? text : "");
+    g_string_append_c(script, '\n');
+}
+
+/* As drawn: a panel of deviations shows per cent from the expected value. */
+static double drawn(const loom_panel *panel, const loom_check *check, double value) {
+    return panel->kind == LOOM_PANEL_DEVIATIONS ? 100 * (value / check->expect - 1) : value;
+}
+
+static GPtrArray *checks_in(const loom_case *self, const loom_panel *panel) {
+    GPtrArray *checks = g_ptr_array_new();
+    for (guint i = 0; i < self->checks->len; i++)
+        if (g_strcmp0(g_array_index(self->checks, loom_check, i).panel, panel->title) == 0)
+            g_ptr_array_add(checks, &g_array_index(self->checks, loom_check, i));
+    return checks;
+}
+
+typedef struct {
+    double low, high;
+} span;
+
+static void widen(span *range, double value) {
+    if (isfinite(value))
+        *range = (span){MIN(range->low, value), MAX(range->high, value)};
+}
+
+static span span_of(const loom_panel *panel, const GPtrArray *checks) {
+    span range = {0, 0};
+    for (guint i = 0; i < checks->len; i++) {
+        const loom_check *check = checks->pdata[i];
+        const double marks[] = {check->least, check->most, check->published, check->simulated};
+        for (size_t j = 0; j < G_N_ELEMENTS(marks); j++)
+            widen(&range, drawn(panel, check, marks[j]));
+        for (guint j = 0; j < check->by_seed->len; j++)
+            widen(&range, drawn(panel, check, g_array_index(check->by_seed, double, j)));
+    }
+    double margin = range.high > range.low ? (range.high - range.low) / 12 : 1;
+    return (span){range.low < 0 ? range.low - margin : 0, range.high + margin};
+}
+
+/* Columns: place, simulated, published, least, most. A check's place is its x, or its row. */
+static void append_checks(GString *script, const loom_panel *panel, const GPtrArray *checks,
+                          span range) {
+    g_autoptr(GString) seeds = g_string_new("$seeds << END\n");
+    g_string_append(script, "$checks << END\n");
+    for (guint i = 0; i < checks->len; i++) {
+        const loom_check *check = checks->pdata[i];
+        double place = panel->x_label ? check->x : i;
+        g_string_append_printf(script, "%s %s %s %s %s\n", NUMBER(place),
+                               NUMBER(drawn(panel, check, check->simulated)),
+                               NUMBER(drawn(panel, check, check->published)),
+                               NUMBER(MAX(drawn(panel, check, check->least), range.low)),
+                               NUMBER(MIN(drawn(panel, check, check->most), range.high)));
+        for (guint j = 0; j < check->by_seed->len; j++)
+            g_string_append_printf(
+                seeds, "%s %s\n", NUMBER(place),
+                NUMBER(drawn(panel, check, g_array_index(check->by_seed, double, j))));
+    }
+    g_string_append_printf(script, "END\n%sEND\n", seeds->str);
+}
+
+static void label_rows(GString *script, const GPtrArray *checks) {
+    g_string_append(script, "set ytics (");
+    for (guint i = 0; i < checks->len; i++) {
+        g_autoptr(GString) label = g_string_new(((const loom_check *)checks->pdata[i])->name);
+        g_string_replace(label, "%", "%%", 0); /* a tick's label is a format */
+        loom_gnuplot_quote(script, label->str);
+        g_string_append_printf(script, " %u%s", i, i + 1 < checks->len ? ", " : ")\n");
+    }
+    g_string_append_printf(script, "set yrange [%u-0.4:-0.6]\n", checks->len);
+}
+
+static void plot_checks(GString *script, const loom_case *self, const loom_panel *panel) {
+    g_autoptr(GPtrArray) checks = checks_in(self, panel);
+    if (checks->len == 0)
+        return;
+    span range = span_of(panel, checks);
+    bool upright = panel->x_label != NULL, any_published = false, any_seeds = false;
+    for (guint i = 0; i < checks->len; i++) {
+        const loom_check *check = checks->pdata[i];
+        any_published |= !isnan(check->published);
+        any_seeds |= check->by_seed->len > 1;
+    }
+    append_checks(script, panel, checks, range);
+    set_text(script, "xlabel", upright ? panel->x_label : panel->label);
+    set_text(script, "ylabel", upright ? panel->label : NULL);
+    g_string_append_printf(script, "set %crange [%s:%s]\n", upright ? 'y' : 'x', NUMBER(range.low),
+                           NUMBER(range.high));
+    if (upright)
+        g_string_append(script, "set offsets graph 0.06, graph 0.06, 0, 0\nset autoscale xfix\n");
+    else
+        label_rows(script, checks);
+    g_string_append_printf(
+        script, "plot $checks using %s with vectors nohead lw 9 lc rgb '#c9e4c5' title 'accepted'",
+        upright ? "1:4:(0):($5-$4)" : "4:1:($5-$4):(0)");
+    if (any_seeds)
+        g_string_append_printf(
+            script, ", $seeds using %s with points pt 7 ps 0.3 lc rgb '#8fb0d6' title 'each seed'",
+            upright ? "1:2" : "2:1");
+    g_string_append_printf(script, ", $checks using %s pt 7 ps 0.7 " BLUE " title 'loomsim'",
+                           upright ? "1:2 with linespoints" : "2:1 with points");
+    if (any_published) {
+        g_string_append_printf(
+            script, ", $checks using %s with points pt 12 ps 1.3 lw 1.5 " ORANGE " title ",
+            upright ? "1:3" : "3:1");
+        loom_gnuplot_quote(script, panel->legend);
+    }
+    g_string_append_c(script, '\n');
+}
+
+/* Plots the blocks $line0 and on, and the published value as a line across them. */
+static void plot_lines(GString *script, const loom_panel *panel, guint count,
+                       const char *const *names) {
+    guint named = names ? g_strv_length((char **)names) : 0;
+    g_string_append(script, "plot ");
+    for (guint i = 0; i < count; i++) {
+        g_string_append_printf(script, "$line%u with lines lt %u lw 1.3 title ", i, i + 1);
+        loom_gnuplot_quote(script, i < named ? names[i] : "");
+        g_string_append(script, i + 1 < count || !isnan(panel->published) ? ", " : "\n");
+    }
+    if (isnan(panel->published))
+        return;
+    if (panel->kind == LOOM_PANEL_RATES)
+        g_string_append(script, NUMBER(panel->published));
+    else
+        g_string_append_printf(script, "'+' using (%s):0 every ::0::1", NUMBER(panel->published));
+    g_string_append(script, " with lines dt 2 lw 1.5 " ORANGE " title ");
+    loom_gnuplot_quote(script, panel->legend);
+    g_string_append_c(script, '\n');
+}
+
+static const char *first_result(const loom_case *self, const char *run) {
+    return loom_case_run_named(self, run)->results->pdata[0];
+}
+
+static bool plot_rates(GString *script, const loom_case *self, const loom_panel *panel,
+                       GError **error) {
+    g_autoptr(GArray) rates =
+        loom_measure_rates(&panel->measure, first_result(self, panel->measure.run), error);
+    if (!rates)
+        return false;
+    const loom_flow_sample *samples = (const loom_flow_sample *)rates->data;
+    guint lines = 0;
+    for (guint i = 0; i < rates->len && lines < MOST_LINES; lines++) {
+        const loom_flow_sample *first = &samples[i];
+        g_string_append_printf(script, "$line%u << END\n", lines);
+        for (; i < rates->len && samples[i].src == first->src && samples[i].qp == first->qp; i++)
+            g_string_append_printf(script, "%s %s\n", NUMBER((double)samples[i].time_ps / LOOM_MS),
+                                   NUMBER((double)samples[i].tx_rate_bps / 1e9));
+        g_string_append(script, "END\n");
+    }
+    set_text(script, "xlabel", "Time (ms)");
+    set_text(script, "ylabel", panel->label);
+    g_string_append(script,
+                    "set yrange [0:*]\nset autoscale xfixmax\nset offsets 0, 0, graph 0.02, 0\n");
+    plot_lines(script, panel, lines, panel->names);
+    return true;
+}
+
+static bool plot_cdf(GString *script, const loom_case *self, const loom_panel *panel,
+                     GError **error) {
+    const char *const *runs =
+        panel->runs ? panel->runs : (const char *const[]){panel->measure.run, NULL};
+    guint lines = 0;
+    for (; runs[lines]; lines++) {
+        g_autoptr(GArray) values =
+            loom_measure_values(&panel->measure, first_result(self, runs[lines]), error);
+        if (!values)
+            return false;
+        loom_reduce_values(values, panel->measure.of); /* which sorts them */
+        g_string_append_printf(script, "$line%u << END\n", lines);
+        for (guint i = 0; i < MOST_CDF_POINTS; i++) {
+            double fraction = (i + 0.5) / MOST_CDF_POINTS;
+            g_string_append_printf(
+                script, "%s %s\n",
+                NUMBER(g_array_index(values, double, (guint)(fraction * values->len))),
+                NUMBER(fraction));
+        }
+        g_string_append(script, "END\n");
+    }
+    set_text(script, "xlabel", panel->label);
+    set_text(script, "ylabel", "Share of flows");
+    g_string_append(script, "set yrange [0:1]\n");
+    plot_lines(script, panel, lines, panel->names ? panel->names : runs);
+    return true;
+}
+
+bool loom_case_draw(const loom_case *self, const char *path, GError **error) {
+    int columns = self->panels->len > 1 ? 2 : 1,
+        rows = ((int)self->panels->len + columns - 1) / columns;
+    g_autoptr(GString) script = g_string_new(style);
+    g_string_append_printf(script, "set multiplot layout %d,%d\n", rows, columns);
+    for (guint i = 0; i < self->panels->len; i++) {
+        const loom_panel *panel = &g_array_index(self->panels, loom_panel, i);
+        g_string_append(script, "set autoscale xy\nset ytics autofreq\nunset offsets\n");
+        set_text(script, "title", panel->title);
+        if (panel->kind < LOOM_PANEL_RATES)
+            plot_checks(script, self, panel);
+        else if (!(panel->kind == LOOM_PANEL_RATES ? plot_rates : plot_cdf)(script, self, panel,
+                                                                            error))
+            return false;
+    }
+    g_string_append(script, "unset multiplot\n");
+    return loom_gnuplot_draw(script->str, path,
+                             columns == 1 ? 4 * PANEL_WIDTH / 3 : 2 * PANEL_WIDTH,
+                             rows * PANEL_HEIGHT, error);
+}
