@@ -63,8 +63,8 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
     else
         g_string_append(text, timeout ? "is stuck" : "is stuck, and nic.ack_timeout is 0");
     if (loom_qp_keeps_restarting(qp))
-        g_string_append_printf(text,
-                               "\n    livelock: go-back-0 has begun the message again %s times",
+        g_string_append_printf(text, "\n    livelock: %s has gone back %s times and gained nothing",
+                               qp->transport->scheme->head.name,
                                loom_show_count((int64_t)qp->restarts).text);
 
     loom_path path;

@@ -65,7 +65,7 @@ typedef struct {
     bool paused;          /* some message's path */
 } loom_fabric_state;
 
-/* A retry does not count as pending behind a pause, or for a message that began again after
+/* A retry does not count as pending behind a pause, or in a livelock that went back after
  * `recently`. */
 loom_fabric_state loom_fabric_survey(const loom_fabric *fabric, loom_time recently);
 /* The first port on the queue pair's way out, or else on its ACKs' way back, that is paused; or

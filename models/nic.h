@@ -32,22 +32,20 @@ typedef struct loom_qp {
     uint32_t number, dst;
     uint16_t last_wire_bytes, unrequested, udp_source;
     uint8_t traffic_class;
-    bool has_turn : 1, blocked : 1, failed : 1, resent : 1, timed_out : 1;
+    bool has_turn : 1, blocked : 1, failed : 1, resent : 1, set_back : 1;
     bool has_bdp_window : 1, has_early_timeout : 1;
 
     TAILQ_ENTRY(loom_qp) listing;
     struct loom_qp *sibling; /* the next of its connection; NULL if it serves one message */
     loom_transfer *oldest, *newest;
     uint32_t cnps;                            /* since the oldest message became so */
-    uint16_t timeouts_in_a_row, retries_used; /* while `timed_out` */
+    uint16_t timeouts_in_a_row, retries_used; /* while `set_back` */
     int64_t line_rate;
     int64_t
         rate_per_packet;  /* each packet in flight takes this much of the bandwidth-delay window */
     loom_time tick_timer; /* with eager timers only */
     loom_time timeout_timer, timeout_length;
-    /* With a scheme that forgets: the most that was ever acknowledged, and the oldest message's
-     * restarts. */
-    uint64_t best_acked, restarts;
+    uint64_t best_acked, restarts; /* the most ever acknowledged, and NAKs that rewound it since */
     loom_time restarted_at;
     uint64_t ideal_bytes; /* the last size whose ideal time was worked out */
     loom_time ideal_time;
@@ -135,7 +133,7 @@ static inline bool loom_qp_has_data(const loom_qp *qp) {
     return (qp->window.next < qp->window.posted || qp->window.resend != LOOM_NO_PSN) && !qp->failed;
 }
 
-/* If it also gains no ground, that is a livelock. */
+/* A livelock: its retries are then no reason to wait for it. */
 static inline bool loom_qp_keeps_restarting(const loom_qp *qp) {
     return qp->restarts > 8;
 }
@@ -191,7 +189,7 @@ void loom_qp_free(void *qp);
 void loom_sender_post(loom_nic *nic, const loom_message *message);
 void loom_sender_transmit(loom_nic *nic, loom_qp *qp);
 void loom_sender_on_reply(loom_nic *nic, const loom_packet *packet);
-void loom_sender_recover(loom_nic *nic, loom_qp *qp, loom_recovery recovery);
+void loom_sender_recover(loom_qp *qp, loom_recovery recovery);
 void loom_sender_record_unfinished(loom_nic *nic);
 
 /* timeouts.c */

@@ -123,17 +123,13 @@ void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
     loom_pacing_schedule(nic, qp);
 }
 
-void loom_sender_recover(loom_nic *nic, loom_qp *qp, loom_recovery recovery) {
+void loom_sender_recover(loom_qp *qp, loom_recovery recovery) {
     qp->resent = true;
     if (recovery != LOOM_RECOVERY_REWINDS)
         return;
     send_next(qp, qp->oldest);
     qp->deadline = LOOM_NEVER;
     qp->unrequested = 0;
-    if (qp->transport->scheme->forgets) {
-        qp->restarts++;
-        qp->restarted_at = loom_nic_node(nic)->now;
-    }
 }
 
 static void complete_oldest(loom_nic *nic, loom_qp *qp) {
@@ -147,7 +143,7 @@ static void complete_oldest(loom_nic *nic, loom_qp *qp) {
     *row = transfer->row;
     row->cnps = qp->cnps;
     qp->cnps = 0;
-    qp->restarts = 0;
+
     row->completed = 1;
     row->fct_ps = node->now - row->start_ps;
     row->slowdown = (double)row->fct_ps / (double)row->ideal_fct_ps;
@@ -171,8 +167,13 @@ G_GNUC_NO_INLINE static bool consult_scheme(loom_nic *nic, loom_qp *qp, const lo
                         oldest ? oldest->first_psn : qp->window.acked};
     qp->best_acked = MAX(qp->best_acked, reply.is_nak ? qp->window.acked : 0);
     loom_recovery recovery = qp->transport->scheme->on_reply(&qp->window, &reply);
+    if (recovery == LOOM_RECOVERY_REWINDS) {
+        qp->set_back = true;
+        qp->restarts++;
+        qp->restarted_at = loom_nic_node(nic)->now;
+    }
     if (recovery != LOOM_RECOVERY_NONE)
-        loom_sender_recover(nic, qp, recovery);
+        loom_sender_recover(qp, recovery);
     return recovery != LOOM_RECOVERY_NONE;
 }
 

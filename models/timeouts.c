@@ -49,9 +49,10 @@ void loom_timeout_start(loom_nic *nic, loom_qp *qp) {
 
 void loom_timeout_note_progress(loom_nic *nic, loom_qp *qp) {
     /* Ground that is only being regained refills no retries, or a livelock would never end. */
-    if (G_UNLIKELY(qp->timed_out) && qp->window.acked > qp->best_acked) {
-        qp->timed_out = false;
+    if (G_UNLIKELY(qp->set_back) && qp->window.acked > qp->best_acked) {
+        qp->set_back = false;
         qp->timeouts_in_a_row = qp->retries_used = 0;
+        qp->restarts = 0;
     }
     if (!loom_window_awaits_ack(&qp->window))
         qp->deadline = LOOM_NEVER;
@@ -89,7 +90,7 @@ static void time_out(loom_nic *nic, loom_qp *qp) {
     if (!loom_qp_keeps_restarting(qp))
         loom_host_expect_progress(nic->host, qp->deadline);
     qp->deadline = LOOM_NEVER;
-    qp->timed_out = true;
+    qp->set_back = true;
     qp->timeouts_in_a_row++;
     if (qp->timeout_length == transport->timeout && qp->retries_used++ == transport->retry_count) {
         fail(nic, qp);
@@ -97,7 +98,7 @@ static void time_out(loom_nic *nic, loom_qp *qp) {
     }
     loom_pacing_signal(nic, qp, transport->cc->on_timeout);
     qp->best_acked = MAX(qp->best_acked, qp->window.acked);
-    loom_sender_recover(nic, qp, transport->scheme->on_timeout(&qp->window, qp->oldest->first_psn));
+    loom_sender_recover(qp, transport->scheme->on_timeout(&qp->window, qp->oldest->first_psn));
     loom_pacing_schedule(nic, qp);
 }
 
