@@ -1,6 +1,6 @@
 #include "models/nic.h"
 
-enum { MANY_QPS = 8, MOST_PREFETCHES = 96 };
+enum { MANY_QPS = 8, MOST_PREFETCHES = 96, MOST_PREFETCHED_STATE = 256 };
 
 void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
                    const loom_blueprint *blueprint, const loom_nic_plan *plan) {
@@ -27,7 +27,11 @@ void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
     for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++) {
         TAILQ_INIT(&nic->turns[c]);
         const loom_transport *transport = nic->transports[c] = plan->transports[c];
-        loom_time time = transport ? loom_port_time_for(&nic->port, loom_full_frame(transport)) : 0;
+        if (!transport)
+            continue;
+        nic->cc_state_bytes = MAX(nic->cc_state_bytes,
+                                  (uint32_t)MIN(transport->cc->state_size, MOST_PREFETCHED_STATE));
+        loom_time time = loom_port_time_for(&nic->port, loom_full_frame(transport));
         nic->frame_time = MAX(nic->frame_time, time);
     }
 }
@@ -90,7 +94,7 @@ void loom_nic_prefetch(const loom_nic *nic, const loom_packet *const *packets, s
     for (const lookup *own = lookups; own < lookups + listed; own++) {
         const void *state = loom_id_map_get(own->map, own->key);
         if (state && own->map == &nic->senders)
-            loom_qp_prefetch(state);
+            loom_qp_prefetch(nic, state);
         else if (state)
             __builtin_prefetch(state);
     }

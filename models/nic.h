@@ -21,10 +21,8 @@ typedef struct loom_transfer {
 typedef struct loom_qp {
     TAILQ_ENTRY(loom_qp) turn; /* among those of its class that may send */
     const loom_transport *transport;
-    loom_send_window window;
     loom_transfer *sending;
     uint64_t oldest_end, sending_end; /* their end_psn, so that most packets need not touch them */
-    loom_cc_limits limits;
     loom_time paced_from;   /* the next packet may follow this by the last one's time at the rate */
     loom_time pacing_timer; /* the one that counts, or LOOM_NEVER */
     loom_time deadline;     /* for the awaited ACK */
@@ -32,8 +30,14 @@ typedef struct loom_qp {
     uint32_t number, dst;
     uint16_t last_wire_bytes, unrequested, udp_source;
     uint8_t traffic_class;
-    bool has_turn : 1, blocked : 1, failed : 1, resent : 1, set_back : 1;
-    bool has_bdp_window : 1, has_early_timeout : 1;
+    bool has_turn, failed;
+    /* No window, early timeout or recovery has ever had a part in it, and nothing reads its ACKs.
+     */
+    bool plain;
+    bool blocked; /* by a window */
+    bool set_back : 1, resent : 1, has_bdp_window : 1, has_early_timeout : 1;
+    loom_cc_limits limits;
+    loom_send_window window;
 
     TAILQ_ENTRY(loom_qp) listing;
     struct loom_qp *sibling; /* the next of its connection; NULL if it serves one message */
@@ -75,6 +79,7 @@ typedef struct {
     loom_id_map senders;   /* by number */
     loom_id_map receivers; /* by sending host and number */
     int64_t received_bytes, delivered_bytes;
+    uint32_t cc_state_bytes; /* the most of any class */
     bool has_intake, acks_pass_pauses, eager_timers;
     loom_port port;
     loom_qp_list turns[LOOM_MOST_CLASSES];
@@ -124,12 +129,14 @@ static inline uint64_t loom_qp_key(uint32_t src, uint32_t number) {
     return (uint64_t)src << 32 | number;
 }
 
-static inline void loom_qp_prefetch(const loom_qp *qp) {
-    loom_prefetch(qp, offsetof(loom_qp, listing) + 63);
-    __builtin_prefetch(qp->cc_state);
+static inline void loom_qp_prefetch(const loom_nic *nic, const loom_qp *qp) {
+    loom_prefetch(qp, offsetof(loom_qp, window.resend) + 56);
+    loom_prefetch(qp->cc_state, nic->cc_state_bytes);
 }
 
 static inline bool loom_qp_has_data(const loom_qp *qp) {
+    if (G_LIKELY(qp->plain))
+        return qp->window.next < qp->window.posted;
     return (qp->window.next < qp->window.posted || qp->window.resend != LOOM_NO_PSN) && !qp->failed;
 }
 
@@ -140,9 +147,11 @@ static inline bool loom_qp_keeps_restarting(const loom_qp *qp) {
 
 /* Whether a new packet may go, as far as windows are concerned. */
 static inline bool loom_qp_has_room(const loom_qp *qp) {
+    if (G_LIKELY(qp->plain))
+        return true;
     uint64_t span = qp->window.next - qp->window.acked;
     int64_t in_flight = (int64_t)(span - qp->window.held);
-    if (G_UNLIKELY(qp->has_bdp_window) &&
+    if (qp->has_bdp_window &&
         in_flight * qp->rate_per_packet >=
             (qp->transport->bdp_window == LOOM_WINDOW_SCALED ? qp->limits.rate : qp->line_rate))
         return false;
@@ -151,6 +160,8 @@ static inline bool loom_qp_has_room(const loom_qp *qp) {
 
 /* After each hook, so that no algorithm can stop time or divide by zero. */
 static inline void loom_qp_mend_limits(loom_qp *qp, loom_time now) {
+    if (G_UNLIKELY(qp->limits.window != LOOM_CC_NO_WINDOW || qp->limits.timeout))
+        qp->plain = false;
     if (G_UNLIKELY(qp->limits.rate < 1))
         qp->limits.rate = 1;
     if (G_UNLIKELY(qp->limits.wake_at <= now))

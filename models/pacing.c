@@ -15,7 +15,9 @@ static loom_time next_send(const loom_nic *nic, const loom_qp *qp) {
 
 /* A window that no awaited ACK will open lets one more packet through, to ask for one. */
 static inline loom_time next_chance(const loom_nic *nic, loom_qp *qp) {
-    qp->blocked = G_UNLIKELY(!loom_qp_has_room(qp)) && qp->window.resend == LOOM_NO_PSN &&
+    if (G_LIKELY(qp->plain))
+        return next_send(nic, qp);
+    qp->blocked = !loom_qp_has_room(qp) && qp->window.resend == LOOM_NO_PSN &&
                   loom_window_awaits_ack(&qp->window);
     return qp->blocked ? qp->limits.wake_at : next_send(nic, qp);
 }
@@ -65,16 +67,16 @@ void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp) {
     qp->has_turn = false;
 }
 
-static void prefetch_followers(const loom_qp *qp) {
+static void prefetch_followers(const loom_nic *nic, const loom_qp *qp) {
     const loom_qp *second = TAILQ_NEXT(qp, turn), *third = second ? TAILQ_NEXT(second, turn) : NULL;
     if (third)
-        loom_qp_prefetch(third);
+        loom_qp_prefetch(nic, third);
 }
 
 loom_qp *loom_pacing_next(loom_nic *nic, unsigned traffic_class) {
     loom_time now = loom_nic_node(nic)->now;
     for (loom_qp *qp; (qp = TAILQ_FIRST(&nic->turns[traffic_class]));) {
-        prefetch_followers(qp);
+        prefetch_followers(nic, qp);
         loom_pacing_withdraw(nic, qp);
         if (!loom_qp_has_data(qp))
             continue;

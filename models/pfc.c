@@ -71,13 +71,13 @@ void loom_pfc_pause_until(loom_port *port, loom_node *node, unsigned traffic_cla
     detail->paused_since = node->now;
     detail->paused_until[traffic_class] = until;
     if (until <= node->now) {
-        port->paused &= (uint8_t)~bit;
+        loom_port_set_masks(port, port->paused & ~(unsigned)bit, port->discarding);
         loom_port_arm(port, node);
         return;
     }
     if (!(port->paused & bit))
         detail->pause_began[traffic_class] = node->now;
-    port->paused |= bit;
+    loom_port_set_masks(port, port->paused | bit, port->discarding);
     /* A peer's pauses all last as long, so a timer that is pending is never too late. */
     if (!(detail->expiry_timers & bit) && until != LOOM_NEVER) {
         set_timer(port, node, LOOM_TIMER_PAUSE_EXPIRY, traffic_class, until);

@@ -41,6 +41,7 @@ typedef struct {
     uint32_t ps_per_byte, peer;
     uint16_t peer_port, index;
     uint8_t backlog, paused, discarding, pfc_due, strict; /* masks of classes */
+    uint8_t closed;                                       /* paused or discarding */
     uint8_t gap;
     bool armed; /* a departure timer is pending */
     bool contested;
@@ -87,10 +88,15 @@ static inline unsigned loom_port_sendable(const loom_port *port) {
     return port->backlog & ~(unsigned)port->paused;
 }
 
+static inline void loom_port_set_masks(loom_port *port, unsigned paused, unsigned discarding) {
+    port->paused = (uint8_t)paused;
+    port->discarding = (uint8_t)discarding;
+    port->closed = (uint8_t)(paused | discarding);
+}
+
 /* Whether a packet of the class may leave at once, with no queue and no timer. */
 static inline bool loom_port_is_open(const loom_port *port, loom_time now, unsigned traffic_class) {
-    return (port->free_at <= now) & !port->armed &
-           !((port->paused | port->discarding) >> traffic_class & 1);
+    return (port->free_at <= now) & !port->armed & !(port->closed >> traffic_class & 1);
 }
 
 /* Asks for a departure timer, if there is something to send and none is pending. */

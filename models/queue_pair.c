@@ -25,12 +25,14 @@ static void start_transport(loom_nic *nic, loom_qp *qp) {
     const loom_transport *transport = qp->transport;
     loom_cc_path path = describe_path(nic, qp);
     qp->limits = (loom_cc_limits){qp->line_rate, LOOM_CC_NO_WINDOW, LOOM_NEVER, 0};
+    qp->has_bdp_window = transport->bdp_window != LOOM_WINDOW_NONE;
+    qp->plain = !qp->has_bdp_window && !transport->scheme->open && !transport->cc->on_ack &&
+                !transport->needs.marks_on_acks && !transport->has_rider;
     if (transport->cc->start) {
         transport->cc->start(qp->cc_state, &qp->limits, transport->cc_config, &path,
                              loom_nic_node(nic)->now);
         loom_pacing_follow_limits(nic, qp);
     }
-    qp->has_bdp_window = transport->bdp_window != LOOM_WINDOW_NONE;
     qp->rate_per_packet = MAX(path.mtu * LOOM_BYTE_AT_1BPS / path.base_rtt, 1);
     qp->has_early_timeout = transport->scheme->early_timeout != NULL;
     if (!transport->scheme->open)

@@ -90,8 +90,10 @@ static void meet_rider(loom_nic *nic, uint64_t key, receiver *state, const loom_
 }
 
 /* The data packet's rider goes back with it. */
-static inline void acknowledge(loom_nic *nic, uint64_t key, receiver *state,
-                               const loom_packet *data, loom_packet_kind kind) {
+__attribute__((always_inline)) static inline void acknowledge(loom_nic *nic, uint64_t key,
+                                                              receiver *state,
+                                                              const loom_packet *data,
+                                                              loom_packet_kind kind) {
     loom_rider *rider = loom_rider_of(data);
     loom_packet ack =
         reply_to(nic, key, state, kind, state->ack_class,
@@ -102,6 +104,10 @@ static inline void acknowledge(loom_nic *nic, uint64_t key, receiver *state,
     if (rider)
         loom_rider_mount(rider, &ack);
     send_reply(nic, &ack);
+}
+
+static inline loom_piece piece_of(const loom_nic *nic, const loom_packet *packet) {
+    return (loom_piece){loom_cargo_of(packet).ends, loom_payload_of(nic->wire, packet), true};
 }
 
 static inline void deliver(loom_nic *nic, receiver *state, loom_piece piece) {
@@ -123,7 +129,10 @@ static bool may_repeat_nak(const loom_nic *nic, const receiver *state) {
 }
 
 G_GNUC_NO_INLINE static void receive_by_scheme(loom_nic *nic, uint64_t key, receiver *state,
-                                               const loom_packet *packet, loom_piece piece) {
+                                               const loom_packet *packet) {
+    if (loom_rider_of(packet))
+        meet_rider(nic, key, state, packet);
+    loom_piece piece = piece_of(nic, packet);
     const loom_reliability *scheme = state->scheme;
     loom_receive_window *window = &state->window;
     loom_time now = loom_nic_node(nic)->now;
@@ -162,21 +171,17 @@ void loom_receiver_on_data(loom_nic *nic, const loom_packet *packet) {
         state = open_receiver(nic, key, packet);
     if (packet->flags & LOOM_PACKET_MARKED)
         note_mark(nic, key, state, packet);
-    if (loom_rider_of(packet))
-        meet_rider(nic, key, state, packet);
-
-    loom_piece piece = {loom_cargo_of(packet).ends, loom_payload_of(nic->wire, packet), true};
-    if (G_UNLIKELY(!state->plain || packet->psn != state->window.expected)) {
-        receive_by_scheme(nic, key, state, packet, piece);
+    if (G_UNLIKELY(!state->plain || packet->psn != state->window.expected ||
+                   loom_rider_of(packet))) {
+        receive_by_scheme(nic, key, state, packet);
         return;
     }
+    const loom_packet data = *packet;
     state->window.expected++;
-    if (packet->flags & LOOM_PACKET_WANTS_ACK)
-        acknowledge(nic, key, state, packet, LOOM_PACKET_ACK);
-    else
-        loom_packet_discard(loom_nic_node(nic), packet);
+    if (data.flags & LOOM_PACKET_WANTS_ACK)
+        acknowledge(nic, key, state, &data, LOOM_PACKET_ACK);
     loom_host_expect_progress(nic->host, loom_nic_node(nic)->now);
-    deliver(nic, state, piece);
+    deliver(nic, state, piece_of(nic, &data));
 }
 
 void loom_receiver_on_cnp_timer(loom_nic *nic, uint64_t key) {

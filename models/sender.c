@@ -90,7 +90,8 @@ static void *add_rider(loom_node *node, const loom_transport *transport, loom_pa
 void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
     loom_node *node = loom_nic_node(nic);
     const loom_transport *transport = qp->transport;
-    choice next = G_UNLIKELY(qp->window.resend != LOOM_NO_PSN) ? take_resend(qp) : take_next(qp);
+    choice next = G_UNLIKELY(!qp->plain && qp->window.resend != LOOM_NO_PSN) ? take_resend(qp)
+                                                                             : take_next(qp);
     uint64_t payload = next.ends ? next.ends->last_payload : (uint64_t)transport->mtu;
     loom_packet packet = {
         .cargo.ends = next.ends ? &next.ends->message : NULL,
@@ -159,7 +160,7 @@ static void note_cnp(loom_nic *nic, loom_qp *qp) {
 }
 
 /* Returns whether the reply shows a loss. */
-G_GNUC_NO_INLINE static bool consult_scheme(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
+static bool consult_scheme(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
     const loom_transfer *oldest = qp->oldest;
     while (oldest && oldest->end_psn <= qp->window.acked) /* done, though not yet reported */
         oldest = oldest->next;
@@ -169,6 +170,7 @@ G_GNUC_NO_INLINE static bool consult_scheme(loom_nic *nic, loom_qp *qp, const lo
     loom_recovery recovery = qp->transport->scheme->on_reply(&qp->window, &reply);
     if (recovery == LOOM_RECOVERY_REWINDS) {
         qp->set_back = true;
+        qp->plain = false;
         qp->restarts++;
         qp->restarted_at = loom_nic_node(nic)->now;
     }
@@ -177,8 +179,7 @@ G_GNUC_NO_INLINE static bool consult_scheme(loom_nic *nic, loom_qp *qp, const lo
     return recovery != LOOM_RECOVERY_NONE;
 }
 
-G_GNUC_NO_INLINE static void tell_control(loom_nic *nic, loom_qp *qp, const loom_packet *packet,
-                                          int64_t arrived) {
+static void tell_control(loom_nic *nic, loom_qp *qp, const loom_packet *packet, int64_t arrived) {
     loom_cc_ack ack = {.now = loom_nic_node(nic)->now,
                        .packets = MAX(arrived, 0),
                        .acked = (int64_t)qp->window.acked,
@@ -199,41 +200,55 @@ G_GNUC_NO_INLINE static void tell_control(loom_nic *nic, loom_qp *qp, const loom
 }
 
 /* Returns whether the queue pair may now send sooner or later than it was going to. */
-static inline bool on_ack_or_nak(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
+G_GNUC_NO_INLINE static bool on_ack_or_nak(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
     loom_send_window *window = &qp->window;
     const loom_transport *transport = qp->transport;
     uint64_t arrived = window->acked + window->held;
     bool advanced = loom_window_acknowledge(window, packet->psn);
-    loom_qp_catch_up(qp, loom_nic_node(nic)->now);
+
     if (advanced)
         loom_timeout_note_progress(nic, qp);
-    bool lost = G_UNLIKELY(packet->kind == LOOM_PACKET_NAK || window->own) &&
-                consult_scheme(nic, qp, packet);
-    bool echo = G_UNLIKELY(packet->flags & LOOM_PACKET_MARKED) && transport->needs.marks_on_acks;
+    bool lost = (packet->kind == LOOM_PACKET_NAK || window->own) && consult_scheme(nic, qp, packet);
+    bool echo = packet->flags & LOOM_PACKET_MARKED && transport->needs.marks_on_acks;
     if (echo)
         note_cnp(nic, qp);
     if (transport->cc->on_ack)
         tell_control(nic, qp, packet, (int64_t)(window->acked + window->held - arrived));
     if (lost)
         loom_pacing_signal(nic, qp, transport->cc->on_loss);
-    while (qp->oldest_end <= window->acked)
-        complete_oldest(nic, qp);
+
     return lost || echo || qp->blocked || transport->cc->on_ack;
+}
+
+/* What on_ack_or_nak comes to for most ACKs. */
+static inline void on_plain_ack(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
+    if (loom_window_acknowledge(&qp->window, packet->psn) && qp->deadline != LOOM_NEVER)
+        qp->deadline = loom_window_awaits_ack(&qp->window)
+                           ? loom_nic_node(nic)->now + qp->transport->timeout
+                           : LOOM_NEVER;
+}
+
+static inline void take_reply(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
+    bool changed = packet->kind == LOOM_PACKET_CNP;
+    loom_qp_catch_up(qp, loom_nic_node(nic)->now);
+    if (changed)
+        note_cnp(nic, qp);
+    else if (G_LIKELY(qp->plain && packet->kind == LOOM_PACKET_ACK))
+        on_plain_ack(nic, qp, packet);
+    else
+        changed = on_ack_or_nak(nic, qp, packet);
+    while (qp->oldest_end <= qp->window.acked)
+        complete_oldest(nic, qp);
+    if (qp->oldest_end == UINT64_MAX && !qp->sibling)
+        loom_qp_close(nic, qp);
+    else if (changed)
+        loom_pacing_schedule(nic, qp);
 }
 
 void loom_sender_on_reply(loom_nic *nic, const loom_packet *packet) {
     loom_qp *qp = loom_id_map_get(&nic->senders, packet->qp);
-    if (qp && !qp->failed) {
-        bool changed = true;
-        if (packet->kind == LOOM_PACKET_CNP)
-            note_cnp(nic, qp);
-        else
-            changed = on_ack_or_nak(nic, qp, packet);
-        if (qp->oldest_end == UINT64_MAX && !qp->sibling)
-            loom_qp_close(nic, qp);
-        else if (changed)
-            loom_pacing_schedule(nic, qp);
-    }
+    if (qp && !qp->failed)
+        take_reply(nic, qp, packet);
     loom_packet_discard(loom_nic_node(nic), packet);
 }
 

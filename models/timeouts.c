@@ -49,17 +49,15 @@ void loom_timeout_start(loom_nic *nic, loom_qp *qp) {
 
 void loom_timeout_note_progress(loom_nic *nic, loom_qp *qp) {
     /* Ground that is only being regained refills no retries, or a livelock would never end. */
-    if (G_UNLIKELY(qp->set_back) && qp->window.acked > qp->best_acked) {
+    if (qp->set_back && qp->window.acked > qp->best_acked) {
         qp->set_back = false;
         qp->timeouts_in_a_row = qp->retries_used = 0;
         qp->restarts = 0;
     }
     if (!loom_window_awaits_ack(&qp->window))
         qp->deadline = LOOM_NEVER;
-    else if (G_UNLIKELY(qp->has_early_timeout || qp->limits.timeout > 0))
+    else
         loom_timeout_start(nic, qp);
-    else if (qp->transport->timeout)
-        qp->deadline = loom_nic_node(nic)->now + qp->transport->timeout;
 }
 
 /* Those of closed queue pairs would otherwise pile up for as long as the timeout lasts. */
@@ -91,6 +89,7 @@ static void time_out(loom_nic *nic, loom_qp *qp) {
         loom_host_expect_progress(nic->host, qp->deadline);
     qp->deadline = LOOM_NEVER;
     qp->set_back = true;
+    qp->plain = false;
     qp->timeouts_in_a_row++;
     if (qp->timeout_length == transport->timeout && qp->retries_used++ == transport->retry_count) {
         fail(nic, qp);

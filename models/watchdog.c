@@ -39,7 +39,7 @@ static void begin_storm(loom_switch *self, loom_port *port, unsigned traffic_cla
     if (self->config->watchdog == LOOM_WATCHDOG_FORWARD) {
         loom_pfc_pause_until(port, &self->node, traffic_class, self->node.now);
     } else if (self->config->watchdog == LOOM_WATCHDOG_DROP) {
-        port->discarding |= (uint8_t)(1U << traffic_class);
+        loom_port_set_masks(port, port->paused, port->discarding | 1U << traffic_class);
         loom_switch_flush(self, port, traffic_class);
     }
 }
@@ -53,7 +53,7 @@ void loom_watchdog_on_timer(loom_switch *self, loom_port *port, unsigned traffic
     if (watch->in_storm && now >= watch->last_pause + config->watchdog_restoration) {
         watch->in_storm = false;
         watch->paused_since = now;
-        port->discarding &= (uint8_t) ~(1U << traffic_class);
+        loom_port_set_masks(port, port->paused, port->discarding & ~(1U << traffic_class));
     } else if (!watch->in_storm && paused &&
                now >= watch->paused_since + config->watchdog_detection) {
         watch->paused_since = now;

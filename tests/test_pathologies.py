@@ -141,10 +141,7 @@ def test_the_watchdog_breaks_a_deadlock(sim):
 
 def test_go_back_0_livelocks_where_go_back_n_finishes(sim):
     result = sim.run(LIVELOCK, status=3)
-    assert (
-        result.status == "stalled"
-        and "livelock: go_back_0 has gone back" in result.stderr
-    )
+    assert result.status == "stalled" and "livelock: go_back_0 has gone back" in result.stderr
     assert result.ports().tx_bytes["host0->leaf0"] * 8 / 0.1 > 39e9
     assert sim.run(LIVELOCK, "nic.reliability=go_back_n").time < 1.5e-3
 

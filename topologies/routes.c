@@ -85,10 +85,9 @@ static void fill_sets(router *work, loom_routes *routes) {
 static void copy_columns(loom_routes *routes, uint32_t node_count) {
     for (uint32_t host = 0; host < routes->host_count; host++) {
         loom_attachment own = routes->attachments[host];
-        for (uint32_t node = routes->host_count; own.column != own.leaf && node < node_count;
-             node++)
-            *loom_routes_entry(routes, node, own.column) =
-                *loom_routes_entry(routes, node, own.leaf);
+        uint32_t shared = own.leaf - routes->host_count;
+        for (uint32_t node = routes->host_count; own.column != shared && node < node_count; node++)
+            *loom_routes_entry(routes, node, own.column) = *loom_routes_entry(routes, node, shared);
     }
 }
 
@@ -104,8 +103,7 @@ loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart) {
         const loom_edge *edge = loom_graph_edge(graph, host, 0);
         uint32_t leaf = edge->peer - graph->host_count;
         uint32_t column = apart[host] ? routes->column_count++ : leaf;
-        routes->attachments[host] =
-            (loom_attachment){leaf & 0xffffff, column & 0xffffff, edge->peer_port};
+        routes->attachments[host] = (loom_attachment){edge->peer, column, edge->peer_port};
     }
 
     router work = {.switches = graph->vertices->len - graph->host_count};

@@ -3,10 +3,12 @@
 
 #include "topologies/graph.h"
 
-/* Where a host is plugged in. Switches are counted from 0, and leaves come first. Its column of the
- * table is its leaf's, unless static routes set it apart. */
+/* Where a host is plugged in. Leaves come first among the switches, and each has a column of the
+ * table, which its hosts share unless static routes set them apart. */
 typedef struct {
-    uint64_t leaf : 24, column : 24, port : 16;
+    uint32_t leaf; /* a node */
+    uint32_t column;
+    uint16_t port;
 } loom_attachment;
 
 typedef struct {
@@ -38,5 +40,5 @@ static inline const uint16_t *loom_routes_towards(const loom_routes *routes, uin
 
 static inline bool loom_routes_join(const loom_routes *routes, uint32_t src, uint32_t dst) {
     uint32_t from = routes->attachments[src].leaf, to = routes->attachments[dst].leaf;
-    return from == to || *loom_routes_towards(routes, routes->host_count + from, to) > 0;
+    return from == to || *loom_routes_towards(routes, from, to - routes->host_count) > 0;
 }

@@ -13,10 +13,10 @@ static inline uint64_t loom_ecmp_seed(uint64_t seed, uint32_t node) {
 /* The port by which the packet leaves the switch `node`. */
 static inline uint16_t loom_ecmp_port(const loom_routes *routes, uint32_t node, uint64_t seed,
                                       const loom_packet *packet) {
-    loom_attachment target = routes->attachments[packet->dst];
-    if (routes->host_count + (uint32_t)target.leaf == node)
-        return target.port;
-    const uint16_t *set = loom_routes_towards(routes, node, target.column);
+    const loom_attachment *target = &routes->attachments[packet->dst];
+    if (target->leaf == node)
+        return target->port;
+    const uint16_t *set = loom_routes_towards(routes, node, target->column);
     uint64_t tuple = (uint64_t)packet->src << 40 | (uint64_t)packet->dst << 16 | packet->udp_source;
     return set[1 + loom_reduce(loom_mix(tuple ^ seed), set[0])];
 }
