@@ -43,5 +43,5 @@ void loom_ns3_export_take(void *export, loom_table_id table, const void *row) {
             FIRST_SOURCE_PORT + flow->qp % SOURCE_PORTS,
             flow->dst_port ? flow->dst_port : USUAL_PORT, flow->size_bytes,
             nanoseconds(flow->start_ps), nanoseconds(flow->fct_ps),
-            MAX(nanoseconds(flow->ideal_fct_ps), 1));
+            MAX(nanoseconds(flow->ideal_fct_ps - flow->cc_header_ps), 1));
 }

@@ -26,7 +26,7 @@ enum {
 typedef struct {
     GStrv assignments;
     char *output;
-    gboolean json, verify, force_threads;
+    gboolean json, verify, force_threads, no_fct_file;
     gint threads;
 } run_flags;
 
@@ -155,10 +155,23 @@ static char *final_name(const char *output, loom_status status) {
     return name;
 }
 
-/* The file that is there may be ns-3's own, from hours of work, so the first is kept. */
+static bool have_same_bytes(const char *first, const char *second) {
+    g_autoptr(GMappedFile) a = g_mapped_file_new(first, FALSE, NULL);
+    g_autoptr(GMappedFile) b = g_mapped_file_new(second, FALSE, NULL);
+    g_autoptr(GBytes) left = a ? g_mapped_file_get_bytes(a) : NULL;
+    g_autoptr(GBytes) right = b ? g_mapped_file_get_bytes(b) : NULL;
+    return left && right && g_bytes_equal(left, right);
+}
+
+/* The file that is there may be ns-3's own, from hours of work, so it is kept. */
 static bool publish_fct(loom_text_draft *fct, GError **error) {
     g_autofree char *original = g_strconcat(fct->path, ".orig", NULL);
-    if (!g_file_test(original, G_FILE_TEST_EXISTS) && g_rename(fct->path, original) == 0)
+    for (int number = 2; g_file_test(original, G_FILE_TEST_EXISTS); number++) {
+        g_free(original);
+        original = g_strdup_printf("%s.orig%d", fct->path, number);
+    }
+    fflush(fct->out);
+    if (!have_same_bytes(fct->path, fct->draft) && g_rename(fct->path, original) == 0)
         fprintf(stderr, "loomsim: the earlier %s is kept as %s\n", fct->path, original);
     if (!loom_text_draft_publish(fct, error))
         return false;
@@ -209,14 +222,17 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
     g_autoptr(loom_writer) writer =
         flags->output ? loom_writer_open(flags->output, resolved, error) : NULL;
     g_autoptr(loom_summary) summary = loom_summary_new();
-    g_autoptr(loom_text_draft) fct =
-        scenario->fct_path && !*error ? loom_text_draft_begin(scenario->fct_path, error) : NULL;
+    g_autoptr(loom_text_draft) fct = scenario->fct_path && !flags->no_fct_file && !*error
+                                         ? loom_text_draft_begin(scenario->fct_path, error)
+                                         : NULL;
     g_autoptr(loom_ns3_export) export = fct ? loom_ns3_export_new(fct->out) : NULL;
     destination to = {summary, writer, export, &simulation->probes->config};
     if (*error || !simulate(simulation, &to, error))
         return 0;
     summary->outcome = simulation->outcome;
     summary->outcome.wall_seconds = (double)(g_get_monotonic_time() - started) / G_USEC_PER_SEC;
+    if (summary->outcome.status == LOOM_STOPPED && summary->flows == 0)
+        fputs("loomsim: warning: stop_time came before the first message\n", stderr);
     if (scenario->saved_source)
         warn_if_not_repeated(path, summary, flags);
     return report(simulation, &to, fct, flags, error);
@@ -230,6 +246,7 @@ static int run(char **arguments, GError **error) {
         {"json", 0, 0, G_OPTION_ARG_NONE, &flags.json, NULL, NULL},
         {"threads", 0, 0, G_OPTION_ARG_INT, &flags.threads, NULL, NULL},
         {"force-threads", 0, 0, G_OPTION_ARG_NONE, &flags.force_threads, NULL, NULL},
+        {"no-fct-file", 0, 0, G_OPTION_ARG_NONE, &flags.no_fct_file, NULL, NULL},
         {"verify", 0, 0, G_OPTION_ARG_NONE, &flags.verify, NULL, NULL},
         {0}};
     g_auto(GStrv) operands = loom_parse_options(&loom_run_command, arguments, options, 1, 1, error);
@@ -255,5 +272,6 @@ const loom_command loom_run_command = {
     "  --threads N       Use up to N threads (default: the cores, up to 16). Results do not "
     "change\n"
     "  --force-threads   Use them all for every window, however small; for testing\n"
+    "  --no-fct-file     Do not write an ns-3 config file's FCT_OUTPUT_FILE\n"
     "  --verify          Run on the slow checking kernel, which must give the same digest\n",
     run};

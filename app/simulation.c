@@ -33,6 +33,18 @@ loom_schema *loom_full_schema(const loom_catalog *catalog) {
     return schema;
 }
 
+static void warn_of_shared_class(const loom_simulation *self, const loom_job *job,
+                                 loom_scenario *scenario) {
+    const loom_classes *classes = loom_fabric_server(self->fabric, 0)->nic.classes;
+    unsigned used = 0;
+    for (uint64_t left = job->dscp_values; left; left &= left - 1)
+        used |= 1U << classes->of_dscp[__builtin_ctzll(left)];
+    if (__builtin_popcount(used) < __builtin_popcountll(job->dscp_values))
+        loom_warn(scenario, job->settings,
+                  "flows of different priorities share a class; priority p is DSCP 8p + 2 in "
+                  "switch.classes");
+}
+
 static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_catalog *catalog,
                      GError **error) {
     if (!loom_read(scenario->root, params, &self->config, error))
@@ -62,6 +74,8 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
         self->planned_bytes += job->planned_bytes * (double)job->steps;
     }
     self->fabric = loom_fabric_new(&plan, error);
+    for (guint i = 0; self->fabric && i < self->jobs->len; i++)
+        warn_of_shared_class(self, self->jobs->pdata[i], scenario);
     self->probes = self->fabric ? loom_probes_new(scenario->root, self->fabric, error) : NULL;
     return self->probes != NULL;
 }
@@ -122,10 +136,7 @@ static loom_fabric_state survey(const loom_simulation *self) {
 }
 
 static bool is_deadlocked(const loom_simulation *self) {
-    unsigned traffic_class;
-    g_autoptr(GPtrArray) cycle =
-        loom_fabric_find_deadlock(self->fabric, self->kernel->now, &traffic_class);
-    return cycle != NULL;
+    return loom_fabric_is_locked_for_good(self->fabric, self->kernel->now);
 }
 
 /* The times of these checks follow from the models' state alone, so both kernels end alike. */

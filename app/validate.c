@@ -1,6 +1,7 @@
 #include "analysis/draft.h"
 #include "analysis/gnuplot.h"
 #include "app/command.h"
+#include "app/simulation.h"
 #include "sim/crew.h"
 #include "validation/case.h"
 
@@ -70,6 +71,8 @@ static bool validate(loom_case *own, const loom_runner *runner, const validate_f
     fputs(warnings->str, stderr);
     g_autofree char *table = loom_case_table(own, flags->markdown);
     fputs(table, stdout);
+    if (flags->output && own->panels->len == 0 && !flags->markdown)
+        printf("  %s has no panels, and so no figure\n\n", own->name);
     if (flags->output && own->panels->len > 0) {
         g_autofree char *name = g_strconcat(own->name, ".", flags->format, NULL);
         g_autofree char *path = g_build_filename(flags->output, name, NULL);
@@ -90,8 +93,11 @@ static char *own_program(void) {
 static bool validate_all(const GPtrArray *cases, const char *folder, const validate_flags *flags,
                          GError **error) {
     g_autofree char *program = own_program();
+    g_autoptr(loom_catalog) catalog = loom_catalog_new();
+    g_autoptr(loom_schema) schema = loom_full_schema(catalog);
     const loom_runner runner = {
-        program, folder, flags->jobs == JOBS_UNASKED ? loom_usable_cores() : (guint)flags->jobs};
+        program, folder, flags->jobs == JOBS_UNASKED ? loom_usable_cores() : (guint)flags->jobs,
+        schema};
     guint checks = 0, misses = 0;
     for (guint i = 0; i < cases->len; i++) {
         loom_case *own = cases->pdata[i];

@@ -58,3 +58,31 @@ GPtrArray *loom_fabric_find_deadlock(const loom_fabric *fabric, loom_time now,
     }
     return cycle;
 }
+
+/* Whether the waits from a queue end at something that moves, or will. */
+static bool will_drain(const loom_fabric *fabric, const loom_port *port, unsigned traffic_class) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (; port && g_hash_table_add(seen, (void *)port);
+         port = loom_fabric_blocker(fabric, port, traffic_class)) {
+        if (!(port->paused >> traffic_class & 1))
+            return true;
+        if (port->peer < fabric->host_count) {
+            const loom_nic_config *nic = loom_fabric_server(fabric, port->peer)->nic.config;
+            return nic->freeze_start == LOOM_NEVER || nic->freeze_end != LOOM_NEVER;
+        }
+    }
+    return !port;
+}
+
+bool loom_fabric_is_locked_for_good(const loom_fabric *fabric, loom_time now) {
+    unsigned traffic_class;
+    g_autoptr(GPtrArray) cycle = loom_fabric_find_deadlock(fabric, now, &traffic_class);
+    for (guint i = 0; cycle && i < cycle->len; i++) {
+        const loom_switch *own = loom_fabric_switch(fabric, ((loom_port *)cycle->pdata[i])->peer);
+        for (uint32_t q = 0; q < own->port_count * own->class_count; q++)
+            if (own->queues[q].bytes &&
+                will_drain(fabric, &own->ports[q / own->class_count], q % own->class_count))
+                return false;
+    }
+    return cycle != NULL;
+}

@@ -51,6 +51,9 @@ static void survey_qp(const loom_fabric *fabric, uint32_t host, const loom_qp *q
     state->paused |= paused;
     if (qp->deadline != LOOM_NEVER && !livelocked && (!paused || fabric->watchdog_time))
         state->busy_until = MAX(state->busy_until, qp->deadline);
+    loom_time paced = loom_pacing_due(&loom_fabric_server(fabric, host)->nic, qp);
+    if (!livelocked && !paused)
+        state->busy_until = MAX(state->busy_until, paced);
 }
 
 loom_fabric_state loom_fabric_survey(const loom_fabric *fabric, loom_time recently) {

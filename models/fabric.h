@@ -89,6 +89,8 @@ const loom_port *loom_fabric_blocker(const loom_fabric *fabric, const loom_port 
 /* Ports that each wait for the next, and the last for the first; or NULL. */
 GPtrArray *loom_fabric_find_deadlock(const loom_fabric *fabric, loom_time now,
                                      unsigned *traffic_class);
+/* Whether there is one that no other queue of its switches can end by freeing its memory. */
+bool loom_fabric_is_locked_for_good(const loom_fabric *fabric, loom_time now);
 
 /* explain.c: lines that say who waits for what, and which queue pairs failed. */
 GPtrArray *loom_fabric_explain(const loom_fabric *fabric, loom_time now);

@@ -122,7 +122,8 @@ static bool build(builder *work, GError **error) {
         if (!configure_host(work, host, error))
             return false;
     /* A class without data marks nothing, and must not refuse thresholds that suit the others. */
-    unsigned busy_class = work->nics[0].classes->of_dscp[__builtin_ctzll(work->plan->dscp_values)];
+    const loom_classes *classes = &work->switches[fabric->host_count]->classes;
+    unsigned busy_class = classes->of_dscp[__builtin_ctzll(work->plan->dscp_values)];
     for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
         if (!work->nics[0].transports[c])
             work->ecn_steps[c] = work->ecn_steps[busy_class];

@@ -3,12 +3,15 @@
 
 typedef struct {
     bool lossless, lossy, cnps, cnp_interval, cnp_dscp, base_rtt, intake;
+    bool timeouts, scheme_timeouts, ecn_ramp;
 } features;
 
 static void survey_transport(features *any, const loom_transport *own) {
     bool answers_marks = own->flags & LOOM_PACKET_WANTS_CNP;
     bool cnps = answers_marks || own->cc->on_receive;
     any->cnps |= cnps;
+    any->timeouts |= own->timeout != 0;
+    any->scheme_timeouts |= own->timeout && !own->needs.own_timeout;
     any->cnp_interval |= answers_marks && own->needs.cnp_interval == LOOM_AUTO;
     any->cnp_dscp |= cnps && own->needs.cnp_dscp == LOOM_AUTO;
     any->base_rtt |= own->bdp_window != LOOM_WINDOW_NONE || own->scheme->open || own->cc->on_ack;
@@ -24,7 +27,10 @@ static features survey(const loom_fabric *fabric) {
                 survey_transport(&any, nic->transports[c]);
     }
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++) {
-        const loom_classes *classes = &loom_fabric_switch(fabric, node)->config->classes;
+        const loom_switch *own = loom_fabric_switch(fabric, node);
+        const loom_classes *classes = &own->config->classes;
+        for (uint32_t i = 0; i < own->port_count * own->class_count; i++)
+            any.ecn_ramp |= own->queue_configs[i]->kmin < own->queue_configs[i]->kmax;
         any.lossless |= classes->lossless != 0;
         any.lossy |= classes->lossless != (1U << classes->count) - 1;
     }
@@ -59,6 +65,12 @@ void loom_fabric_mark_idle_settings(const loom_fabric *fabric, const loom_fabric
         {"nic", "cnp_dscp", any.cnp_dscp},
         {"nic", "base_rtt", any.base_rtt},
         {"nic", "buffer", any.intake},
+        {"nic", "swift.min_timeout", any.timeouts},
+        {"nic", "swift.reset_threshold", any.timeouts},
+        {"nic", "selective.low_timeout", any.scheme_timeouts},
+        {"nic", "selective.high_timeout", any.scheme_timeouts},
+        {"nic", "selective.few_packets", any.scheme_timeouts},
+        {"switch", "ecn.pmax", any.ecn_ramp},
         {"nic", "qps", plan->has_connections},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)

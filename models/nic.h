@@ -52,7 +52,7 @@ typedef struct loom_qp {
     uint64_t best_acked, restarts; /* the most ever acknowledged, and NAKs that rewound it since */
     loom_time restarted_at;
     uint64_t ideal_bytes; /* the last size whose ideal time was worked out */
-    loom_time ideal_time;
+    loom_time ideal_time, header_time;
     struct {
         enum { LOOM_UNDECIDED, LOOM_WATCHED, LOOM_IGNORED } choice;
         bool moved;
@@ -181,6 +181,8 @@ static inline void loom_qp_catch_up(loom_qp *qp, loom_time time) {
 
 /* After any change to what a queue pair may send: gives it a turn, now or by a timer. */
 void loom_pacing_schedule(loom_nic *nic, loom_qp *qp);
+/* When the queue pair sends next, if only its rate holds it back; or else 0. */
+loom_time loom_pacing_due(const loom_nic *nic, const loom_qp *qp);
 void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp);
 /* The queue pair of the class whose turn it is, or NULL. */
 loom_qp *loom_pacing_next(loom_nic *nic, unsigned traffic_class);

@@ -61,6 +61,11 @@ void loom_pacing_schedule(loom_nic *nic, loom_qp *qp) {
     loom_port_arm(&nic->port, node);
 }
 
+loom_time loom_pacing_due(const loom_nic *nic, const loom_qp *qp) {
+    bool halted = qp->limits.rate < 1000; /* a packet in half a minute: no wait for that */
+    return halted || qp->has_turn || qp->blocked || !loom_qp_has_data(qp) ? 0 : next_send(nic, qp);
+}
+
 void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp) {
     if (qp->has_turn)
         TAILQ_REMOVE(&nic->turns[qp->traffic_class], qp, turn);

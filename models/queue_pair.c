@@ -15,6 +15,7 @@ static loom_cc_path describe_path(const loom_nic *nic, const loom_qp *qp) {
         .base_rtt = transport->base_rtt == LOOM_RTT_OWN
                         ? loom_idle_rtt(blueprint, transport, src, qp->dst, qp->udp_source)
                         : blueprint->longest_rtt,
+        .host_delay = blueprint->latencies[src].packet + blueprint->latencies[qp->dst].packet,
         .src = src,
         .dst = qp->dst,
         .seed = loom_random_for(blueprint->seed, LOOM_RANDOM_CONTROL, loom_qp_key(src, qp->number))

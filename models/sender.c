@@ -9,15 +9,26 @@ static void send_next(loom_qp *qp, loom_transfer *transfer) {
     qp->sending_end = transfer ? transfer->end_psn : 0;
 }
 
+static void find_ideal_time(const loom_nic *nic, loom_qp *qp, uint64_t bytes) {
+    uint32_t src = loom_nic_node(nic)->id;
+    qp->ideal_bytes = bytes;
+    qp->ideal_time =
+        loom_ideal_time(nic->blueprint, qp->transport, src, qp->dst, qp->udp_source, bytes);
+    if (!qp->transport->needs.header_wire_bytes)
+        return;
+    loom_transport bare = *qp->transport;
+    bare.header_bytes = (uint32_t)nic->wire->data_header;
+    bare.ack_bytes = MAX(nic->wire->ack, nic->wire->least_ack);
+    qp->header_time = qp->ideal_time -
+                      loom_ideal_time(nic->blueprint, &bare, src, qp->dst, qp->udp_source, bytes);
+}
+
 void loom_sender_post(loom_nic *nic, const loom_message *message) {
     const loom_node *node = loom_nic_node(nic);
     loom_qp *qp = loom_qp_for(nic, message);
     uint64_t mtu = (uint64_t)qp->transport->mtu, packets = loom_packets_in(message->bytes, mtu);
-    if (!qp->ideal_time || qp->ideal_bytes != message->bytes) {
-        qp->ideal_bytes = message->bytes;
-        qp->ideal_time = loom_ideal_time(nic->blueprint, qp->transport, node->id, qp->dst,
-                                         qp->udp_source, message->bytes);
-    }
+    if (!qp->ideal_time || qp->ideal_bytes != message->bytes)
+        find_ideal_time(nic, qp, message->bytes);
     loom_transfer *transfer = g_new(loom_transfer, 1);
     *transfer = (loom_transfer){
         .first_psn = qp->window.posted,
@@ -33,6 +44,7 @@ void loom_sender_post(loom_nic *nic, const loom_message *message) {
                 .start_ps = node->now,
                 .fct_ps = -1,
                 .ideal_fct_ps = qp->ideal_time,
+                .cc_header_ps = qp->header_time,
                 .slowdown = -1,
                 .dst_port = message->dst_port,
                 .warm_up = message->warm_up},

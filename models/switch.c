@@ -32,7 +32,7 @@ static bool resume_if_it_may(loom_switch *self, uint32_t index) {
 /* Any departure raises every threshold, so it may free an ingress other than its own. */
 G_GNUC_NO_INLINE static void resume_those_that_may(loom_switch *self) {
     self->buffer.resume_level = -1;
-    for (guint i = self->pausing->len; i-- > 0;) {
+    for (guint i = self->pausing ? self->pausing->len : 0; i-- > 0;) {
         uint32_t index = g_array_index(self->pausing, uint32_t, i);
         if (resume_if_it_may(self, index))
             g_array_remove_index_fast(self->pausing, i);

@@ -41,9 +41,9 @@ const loom_param loom_transport_params[] = {
          "A limit on the payload in flight. fixed: line rate x idle RTT. scaled: current rate x "
          "idle RTT. auto: scaled for hpcc and dctcp, or else none."},
     {LOOM_KEY(base_rtt), .type = LOOM_PARAM_CHOICE,
-     .choices = (const char *const[]){"longest", "own", NULL}, .fallback = "longest",
+     .choices = (const char *const[]){"auto", "longest", "own", NULL}, .fallback = "auto",
      .help = "The idle RTT that windows and targets are sized by: that of the fabric's longest "
-             "path, or of the queue pair's own."},
+             "path, or of the queue pair's own. auto: own for swift, or else longest."},
     {0}};
 
 const loom_reliability *loom_scheme_of(uint8_t flags) {
@@ -80,6 +80,8 @@ static void derive(loom_transport *self, const loom_wire *wire) {
         loom_cc_or(self->ack_every, cc->on_ack || needs->marks_on_acks ? 1 : USUAL_ACK_EVERY);
     self->cnp_interval = loom_cc_or(needs->cnp_interval, self->cnp_interval);
     self->cnp_dscp = loom_cc_or(needs->cnp_dscp, self->cnp_dscp);
+    if (self->base_rtt == LOOM_RTT_AUTO)
+        self->base_rtt = needs->own_rtt ? LOOM_RTT_OWN : LOOM_RTT_LONGEST;
     if (self->bdp_window == LOOM_WINDOW_AUTO)
         self->bdp_window = needs->scaled_window ? LOOM_WINDOW_SCALED : LOOM_WINDOW_NONE;
 }

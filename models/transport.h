@@ -12,7 +12,7 @@ typedef enum {
     LOOM_WINDOW_FIXED,
     LOOM_WINDOW_SCALED
 } loom_bdp_window;
-typedef enum { LOOM_RTT_LONGEST, LOOM_RTT_OWN } loom_base_rtt;
+typedef enum { LOOM_RTT_AUTO, LOOM_RTT_LONGEST, LOOM_RTT_OWN } loom_base_rtt;
 
 typedef struct loom_transport {
     const loom_cc *cc;

@@ -7,7 +7,7 @@
 typedef struct {
     loom_lines *lines;
     loom_scenario *scenario;
-    loom_setting *root;
+    loom_setting *root, *maps;
     char *folder, *base; /* the file's own, and the one that its paths start from */
     GPtrArray *idle;     /* names of keys */
     char *fct_name;
@@ -144,7 +144,8 @@ static bool take_map(importer *work, const key *own, GError **error) {
             return false;
         g_autofree char *rate = g_strconcat(loom_lines_word(work->lines, i), "bps", NULL);
         g_autofree char *value = g_strconcat(loom_lines_word(work->lines, i + 1), own->unit, NULL);
-        loom_setting *entry = add_entry(work, "overrides");
+        loom_setting *entry =
+            loom_setting_put(work->maps, loom_setting_new(LOOM_GROUP, NULL, NULL));
         put_in(work, entry, "port_rate", LOOM_VALUE, rate);
         put_in(work, entry, own->targets, LOOM_VALUE, value);
     }
@@ -293,9 +294,8 @@ static void add_classes(const importer *work) {
 }
 
 static bool import(importer *work, GError **error) {
-    /* The first three say what kind of file this is; the rest are that program's own defaults. */
-    static const char *const start[][2] = {{"preset", "ns3-hpcc"},
-                                           {"topology.kind", "file"},
+    /* The first two say what kind of file this is; the rest are that program's own defaults. */
+    static const char *const start[][2] = {{"topology.kind", "file"},
                                            {"workload.kind", "flows"},
                                            {"switch.buffer", "16MiB"},
                                            {"stop_time", "3.01s"},
@@ -341,11 +341,47 @@ loom_setting *loom_read_ns3_config(const char *text, const char *path, loom_scen
     g_autoptr(loom_setting) root = loom_setting_new(LOOM_GROUP, NULL, NULL);
     g_autoptr(GPtrArray) idle = g_ptr_array_new();
     g_autofree char *folder = g_path_get_dirname(path);
-    importer work = {lines, scenario, root, folder, .idle = idle, .has_window = true};
+    scenario->ns3_maps = loom_setting_new(LOOM_LIST, "overrides", NULL);
+    scenario->ns3_maps->source = lines->place.source;
+    importer work = {lines,        scenario,          root, scenario->ns3_maps, folder,
+                     .idle = idle, .has_window = true};
     root->source = lines->place.source;
     bool imported = import(&work, error);
     scenario->fct_path = work.fct_name ? place_output(&work) : NULL;
     g_free(work.fct_name);
     g_free(work.base);
     return imported ? g_steal_pointer(&root) : NULL;
+}
+
+/* Whether --set gave the key that a map's entry holds. */
+static bool is_replaced(const loom_setting *root, const loom_setting *entry) {
+    const char *name = loom_setting_at(loom_setting_find(entry, "switch.ecn"), 0)->name;
+    g_autofree char *scaled = g_strconcat(name, "_per_gbps", NULL);
+    const loom_setting *ecn = loom_setting_find(root, "switch.ecn");
+    const loom_setting *given[] = {loom_setting_find(ecn, name), loom_setting_find(ecn, scaled)};
+    return (given[0] && !given[0]->quiet) || (given[1] && !given[1]->quiet);
+}
+
+void loom_ns3_add_maps(loom_scenario *scenario) {
+    loom_setting *list = loom_setting_new(LOOM_LIST, "overrides", NULL);
+    loom_setting *later = loom_setting_find(scenario->root, "overrides");
+    for (guint i = 0; i < scenario->ns3_maps->children->len; i++)
+        if (!is_replaced(scenario->root, loom_setting_at(scenario->ns3_maps, i)))
+            loom_setting_put(list, loom_setting_copy(loom_setting_at(scenario->ns3_maps, i)));
+    for (guint i = 0; i < loom_groups_count(later); i++) {
+        loom_setting *entry = loom_setting_copy(loom_groups_at(later, i));
+        g_clear_pointer(&entry->name, g_free);
+        loom_setting_put(list, entry);
+    }
+    list->source = scenario->ns3_maps->source;
+    loom_setting_put(scenario->root, list);
+}
+
+void loom_ns3_warn_of_unmapped(loom_scenario *scenario) {
+    const loom_setting *kmin = loom_setting_find(scenario->root, "switch.ecn.kmin");
+    const loom_setting *scale = loom_setting_find(scenario->root, "switch.ecn.kmin_per_gbps");
+    if (scenario->ns3_maps->children->len && kmin && !kmin->source && kmin->used && scale &&
+        scale->quiet)
+        loom_warn(scenario, &(loom_setting){.source = scenario->ns3_maps->source},
+                  "KMIN_MAP lacks the rate of some links; their thresholds scale with the rate");
 }

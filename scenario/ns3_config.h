@@ -14,3 +14,9 @@ loom_setting *loom_read_ns3_config(const char *text, const char *path, loom_scen
 static inline int loom_ns3_dscp(int64_t priority) {
     return 8 * (int)priority + 2;
 }
+
+/* Once --set has had its say: puts the ECN maps ahead of the overrides, but for keys that it set.
+ */
+void loom_ns3_add_maps(loom_scenario *scenario);
+/* Once the switches are built. */
+void loom_ns3_warn_of_unmapped(loom_scenario *scenario);

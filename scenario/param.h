@@ -47,10 +47,11 @@ struct loom_param {
 
     const char *keyword; /* may stand in place of a quantity; a fallback of "auto" implies it */
     const char *only_if; /* "a = x and b != y", of keys read earlier; otherwise it is unused */
-    bool idle; /* accepted, so that settings can be copied from elsewhere, but never used */
+
     const char *const *choices;            /* for a path: names that may stand in its place */
     const loom_alternative *const *family; /* as the choices */
     bool family_has_groups;                /* an alternative's settings sit under its name */
+    bool idle; /* accepted, so that settings can be copied from elsewhere, but never used */
     const loom_param *members;
 };
 

@@ -24,6 +24,14 @@ static bool assign_all(const loom_schema *schema, loom_setting *root,
     return true;
 }
 
+static loom_setting *over_preset(const char *name, loom_setting *later) {
+    loom_setting *root = loom_setting_new(LOOM_GROUP, NULL, NULL);
+    loom_setting_put(root, loom_setting_new(LOOM_VALUE, "preset", name));
+    root = loom_apply_presets(root, NULL);
+    loom_setting_merge(root, later);
+    return root;
+}
+
 loom_scenario *loom_scenario_load(const loom_schema *schema, const char *text, const char *path,
                                   const char *const *assignments, GError **error) {
     g_autoptr(loom_scenario) scenario = g_new(loom_scenario, 1);
@@ -35,8 +43,12 @@ loom_scenario *loom_scenario_load(const loom_schema *schema, const char *text, c
     if (!file || !assign_all(schema, file, assignments, true, error))
         return NULL;
     scenario->root = loom_apply_presets(g_steal_pointer(&file), error);
+    if (scenario->root && scenario->ns3_maps)
+        scenario->root = over_preset("ns3-hpcc", scenario->root);
     if (!scenario->root || !assign_all(schema, scenario->root, assignments, false, error))
         return NULL;
+    if (scenario->ns3_maps)
+        loom_ns3_add_maps(scenario);
     return g_steal_pointer(&scenario);
 }
 
@@ -47,6 +59,7 @@ bool loom_scenario_check(loom_scenario *scenario, const loom_schema *schema, GEr
 
 void loom_scenario_free(loom_scenario *scenario) {
     g_clear_pointer(&scenario->root, loom_setting_free);
+    g_clear_pointer(&scenario->ns3_maps, loom_setting_free);
     g_free(scenario->fct_path);
     g_ptr_array_unref(scenario->warnings);
     g_free(scenario);
@@ -70,5 +83,7 @@ static void warn_of_unused(loom_scenario *scenario, const loom_setting *setting,
 
 void loom_scenario_warn_of_unused(loom_scenario *scenario) {
     guint budget = MOST_UNUSED_WARNINGS;
+    if (scenario->ns3_maps)
+        loom_ns3_warn_of_unmapped(scenario);
     warn_of_unused(scenario, scenario->root, &budget);
 }

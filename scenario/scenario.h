@@ -9,6 +9,7 @@ typedef struct {
     GPtrArray *warnings;      /* of strings */
     const char *saved_source; /* interned: a result file, whose settings nobody wrote; or NULL */
     char *fct_path;           /* where an ns-3 config file wants its completion times; or NULL */
+    loom_setting *ns3_maps;   /* its ECN maps, as overrides; NULL for any other file */
 } loom_scenario;
 
 /* Declares `preset`. */

@@ -7,10 +7,10 @@
 /* clang-format off */
 #define TYPE_OF(value) _Generic(value, uint32_t: LOOM_COLUMN_U32, int64_t: LOOM_COLUMN_I64, \
                                 double: LOOM_COLUMN_F64, char *: LOOM_COLUMN_TEXT)
-#define PLACE(field) \
-    #field, TYPE_OF(((ROW *)0)->field), offsetof(ROW, field), sizeof(((ROW *)0)->field)
-#define COLUMN(field) {PLACE(field), false}
-#define OPTIONAL(field) {PLACE(field), true}
+#define PLACE(field, optional) \
+    {#field, TYPE_OF(((ROW *)0)->field), optional, offsetof(ROW, field), sizeof(((ROW *)0)->field)}
+#define COLUMN(field) PLACE(field, false)
+#define OPTIONAL(field) PLACE(field, true)
 /* clang-format on */
 
 #define ROW loom_node_row
@@ -53,13 +53,25 @@ static const loom_column operation_columns[] = {
 #undef ROW
 
 #define ROW loom_flow_row
-static const loom_column flow_columns[] = {
-    COLUMN(job),        COLUMN(src),       COLUMN(dst),
-    COLUMN(qp),         COLUMN(id),        COLUMN(size_bytes),
-    COLUMN(start_ps),   COLUMN(fct_ps),    COLUMN(ideal_fct_ps),
-    COLUMN(slowdown),   COLUMN(completed), COLUMN(retransmits),
-    COLUMN(timeouts),   COLUMN(cnps),      COLUMN(timeout_wait_ps),
-    OPTIONAL(dst_port), OPTIONAL(warm_up), {0}};
+static const loom_column flow_columns[] = {COLUMN(job),
+                                           COLUMN(src),
+                                           COLUMN(dst),
+                                           COLUMN(qp),
+                                           COLUMN(id),
+                                           COLUMN(size_bytes),
+                                           COLUMN(start_ps),
+                                           COLUMN(fct_ps),
+                                           COLUMN(ideal_fct_ps),
+                                           COLUMN(slowdown),
+                                           COLUMN(completed),
+                                           COLUMN(retransmits),
+                                           COLUMN(timeouts),
+                                           COLUMN(cnps),
+                                           COLUMN(timeout_wait_ps),
+                                           OPTIONAL(dst_port),
+                                           OPTIONAL(warm_up),
+                                           OPTIONAL(cc_header_ps),
+                                           {0}};
 #undef ROW
 
 #define ROW loom_port_row

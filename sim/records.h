@@ -63,6 +63,7 @@ typedef struct {
     uint32_t completed, retransmits, timeouts, cnps;
     int64_t timeout_wait_ps;
     uint32_t dst_port, warm_up;
+    int64_t cc_header_ps;
 } loom_flow_row;
 
 typedef struct {
@@ -104,8 +105,8 @@ typedef enum {
 typedef struct {
     const char *name;
     loom_column_type type;
-    size_t offset, size;
     bool optional; /* a zero is left out of the digest, as in files that lack the column */
+    size_t offset, size;
 } loom_column;
 
 typedef struct {

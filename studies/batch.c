@@ -23,8 +23,8 @@ static void run_child(void *data, void *first_failure) {
     child->status = -1;
     if (g_atomic_pointer_get((void **)first_failure))
         return;
-    if (g_spawn_sync(NULL, child->arguments, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL,
-                     &child->messages, &status, &problem))
+    if (g_spawn_sync(child->folder, child->arguments, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL,
+                     NULL, &child->messages, &status, &problem))
         child->status =
             WIFEXITED(status) ? WEXITSTATUS(status) : SIGNAL_EXIT_BASE + WTERMSIG(status);
     else

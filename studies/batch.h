@@ -5,8 +5,9 @@
 
 typedef struct {
     GStrv arguments;
-    int status;     /* its exit status; 128 + a signal; or -1 if it never ran */
-    char *messages; /* its standard error */
+    const char *folder; /* to run in */
+    int status;         /* its exit status; 128 + a signal; or -1 if it never ran */
+    char *messages;     /* its standard error */
 } loom_child;
 
 /* An array of loom_child, which frees what they hold. */

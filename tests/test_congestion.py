@@ -1,4 +1,4 @@
-"""Each congestion control does what it was designed to. test_validate.py has the papers' figures."""
+"""Each congestion control does what it was designed to. test_validate.py has the papers."""
 
 import pytest
 from harness import HEADER, MIB, MTU, ROOT, US, flow_list, flows, incast, star
@@ -159,9 +159,42 @@ def test_a_class_may_have_its_own_marking(sim):
         ('overrides=({class="rdma";nic={latency="1us";};})', "this is for a whole NIC"),
         ('overrides=({class="rdma";switch={buffer="9MB";};})', "this is for a whole switch"),
         ('nic={cc="swift";swift={fs_min_cwnd=300;};}', "fs_min_cwnd below fs_max_cwnd"),
-        ('nic={cc="timely";timely={t_low="1s";};}', "t_low no larger than t_high"),
+        ('nic={cc="timely";timely={t_low="1s";t_high="1ms";};}', "t_low no larger than t_high"),
         ("wire.gap=90", "expected less than data_header"),
     ],
 )
 def test_settings_that_cannot_hold_are_refused(sim, setting, message):
     assert message in sim.refuse(incast(2, 1), setting)
+
+
+def test_swift_comes_back_soon_after_a_freeze(sim):
+    freeze = 'nic = { cc = "swift"; freeze = { start = "50us"; duration = "2ms"; }; };'
+    result = sim.run(freeze + incast(4, "8MiB"))
+    assert result.network["timeouts"] > 0 and result.time < 0.03
+
+
+def test_a_paced_wait_is_no_stall(sim):
+    scenario = star(2) + flows((0, 1, 3 * MTU)) + 'stall_time = "100us"; nic = { cc = "swift"; };'
+    runs = [sim.run(scenario, "nic.swift.max_cwnd=0.001", flags=f) for f in ((), ("--verify",))]
+    assert runs[0].time > 0.01 and runs[0].digest == runs[1].digest
+
+
+@pytest.mark.parametrize(
+    "settings", [("nic.cc=swift", "nic.latency=20us"), ("nic.cc=timely", "topology.delay=200us")]
+)
+def test_targets_follow_a_slow_path(sim, settings):
+    result = sim.run(star(2) + flows((0, 1, "256MiB")), *settings)
+    assert result.flows["slowdown"]["max"] < 1.01
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ("nic.cc=swift", "nic.reliability=selective", "nic.selective.low_timeout=1ms"),
+        ("nic.cc=swift", "nic.ack_timeout=0", "nic.swift.min_timeout=1ms"),
+        ("nic.cc=dctcp", "switch.ecn.pmax=0.5"),
+    ],
+)
+def test_a_setting_that_the_algorithm_leaves_idle_is_warned_of(sim, settings):
+    key = settings[-1].split("=")[0]
+    assert f"{key}: has no effect" in sim.run(incast(2, 1), *settings).stderr

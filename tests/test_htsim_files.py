@@ -34,7 +34,8 @@ Triggers 1
 0->2 size 5 trigger 7
 trigger id 7 oneshot
 """
-ON_TOPO = 'topology = { kind = "file"; path = "t.topo"; }; workload = { kind = "flows"; flows = ({ src = 0; dst = 7; size = 168; }); };'
+ON_TOPO = """topology = { kind = "file"; path = "t.topo"; };
+    workload = { kind = "flows"; flows = ({ src = 0; dst = 7; size = 168; }); };"""
 OF_MATRIX = star(4) + 'workload = { kind = "flows"; path = "m.cm"; };'
 
 

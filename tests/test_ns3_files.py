@@ -43,12 +43,38 @@ def test_it_writes_what_ns3_writes(sim):
     assert sim.run(result.path).digest == result.digest
 
 
-def test_the_first_output_that_it_replaces_is_kept(sim):
+def test_each_output_that_it_replaces_is_kept(sim):
     config = experiment(sim)
     (sim.folder / "mix" / "fct.txt").write_text("from ns-3")
     sim.run(config)
     sim.run(config)
     assert (sim.folder / "mix" / "fct.txt.orig").read_text() == "from ns-3"
+    (sim.folder / "mix" / "fct.txt").write_text("again")
+    sim.run(config)
+    kept = sorted((sim.folder / "mix").glob("*.orig*"))
+    assert [path.read_text() for path in kept] == ["from ns-3", "again"]
+
+
+def test_the_time_alone_leaves_out_the_algorithms_header(sim):
+    sim.run(experiment(sim), "nic.cc=hpcc")
+    assert (sim.folder / "mix" / "fct.txt").read_text().split()[7] == "834091"
+
+
+def test_set_adds_to_the_preset_and_the_maps(sim):
+    config = experiment(sim, "flow.txt", "1\n", "2\n3 1 3 100 10000000 2\n")
+    plain = sim.run(config)
+    assert sim.run(config, "preset=sonic-ecn", "switch.ecn.pmax=0.2").digest == plain.digest
+    assert sim.run(config, 'overrides={link="host0";loss=0;}').digest == plain.digest
+    assert sim.run(config, "switch.ecn.kmin=300kB").digest == plain.digest
+    lowered = sim.run(config, "switch.ecn.kmin=5kB")
+    assert lowered.digest != plain.digest and "warning" not in lowered.stderr
+
+
+def test_priorities_that_share_a_class_are_warned_of(sim):
+    experiment(sim, "flow.txt", "1\n", "2\n3 1 4 100 1 2\n")
+    scenario = """topology = { kind = "file"; path = "mix/topology.txt"; };
+        workload = { kind = "flows"; path = "mix/flow.txt"; };"""
+    assert "different priorities share a class" in sim.run(scenario).stderr
 
 
 def test_its_values_get_their_units(sim):
@@ -86,7 +112,8 @@ def test_priorities_get_queues_of_their_own(sim):
 def test_the_files_serve_a_scenario_too(sim):
     experiment(sim)
     result = sim.run(
-        'topology = { kind = "file"; path = "mix/topology.txt"; }; workload = { kind = "flows"; path = "mix/flow.txt"; };'
+        'topology = { kind = "file"; path = "mix/topology.txt"; };'
+        'workload = { kind = "flows"; path = "mix/flow.txt"; };'
     )
     assert result.stderr == "" and result.ports().tx_data_packets["host1->switch0"] == 2442
     assert list(result.table("nodes").file_id) == [1, 2, 3, 0]
@@ -132,6 +159,7 @@ def test_any_result_exports_in_its_columns(sim):
             "PFC_OUTPUT_FILE p.txt\nHAS_WIN",
             "these have no effect: PFC_OUTPUT_FILE",
         ),
+        ("config.txt", "100000000000 300", "50000000000 300", "KMIN_MAP lacks the rate"),
         ("config.txt", "mix/flow", "/elsewhere/flow", "there is no /elsewhere/flow.txt, so"),
     ],
 )

@@ -48,16 +48,19 @@ DCTCP = 'nic = { cc = "dctcp"; };' + incast(8, "4MiB")
 SELECTIVE = 'nic = { reliability = "selective"; };' + star(2)
 FROZEN = (
     incast(2, "4MiB")
-    + """nic = { freeze = { start = "9us"; duration = "1ms"; }; ack_timeout = 5; retry_count = 99; };
-    switch = { pfc = { watchdog = { action = "drop"; detection = "99us"; restoration = "99us"; }; }; };"""
+    + """nic = { freeze = { start = "9us"; duration = "1ms"; }; ack_timeout = 5;
+                 retry_count = 99; };
+    switch = { pfc = { watchdog = { action = "drop";
+                                    detection = "99us"; restoration = "99us"; }; }; };"""
 )
 POISSON = (
     star(4)
-    + 'workload = { kind = "poisson"; cdf = "hadoop"; duration = "50us"; incast = { senders = 2; size = "9kB"; }; };'
+    + 'workload = { kind = "poisson"; cdf = "hadoop"; duration = "50us";'
+    + 'incast = { senders = 2; size = "9kB"; }; };'
 )
 ROUTED = (
-    'topology = { leaves = 3; hosts_per_leaf = 1; spines = 2; routes = ({ at = "leaf0"; via = "spine0"; }); };'
-    + flows(*[(0, 1, 1)] * 9)
+    "topology = { leaves = 3; hosts_per_leaf = 1; spines = 2;"
+    'routes = ({ at = "leaf0"; via = "spine0"; }); };' + flows(*[(0, 1, 1)] * 9)
 )
 FILES = {
     "f.csv": "src,dst,size\n0,1,5\n",
@@ -66,6 +69,11 @@ FILES = {
     "a.txt": "3 1 2\n2\n0 2 1Gbps 1us 0\n1 2 1Gbps 1us 0\n",
     "b.txt": "3 1 2\n2\n0 2 2Gbps 1us 0\n1 2 2Gbps 1us 0\n",
 }
+
+
+def under(group, changes):
+    return " ".join(f"{group}.{change}" for change in changes.split())
+
 
 CHANGES = {
     CONGESTED: """seed=2 stop_time=50us topology.rate=100G topology.delay=2us
@@ -118,12 +126,12 @@ CHANGES = {
         nic.pcie_rate=100G nic.freeze.start=9us workload.jitter=1us workload.flows_per_sender=2""",
     CONGESTED + "wire = {};": "wire.pfc=200 switch.pfc.rules=ns3",
     star(2) + flows((0, 1, 1)): "wire.pad_payload=false",
-    CONNECTX: " ".join(
-        f"nic.dcqcn.{change}"
-        for change in """min_time_between_cnps=50 dce_tcp_rtt=9 dce_tcp_g=900 initial_alpha_value=99
+    CONNECTX: under(
+        "nic.dcqcn",
+        """min_time_between_cnps=50 dce_tcp_rtt=9 dce_tcp_g=900 initial_alpha_value=99
             rate_to_set_on_first_cnp=9000 rate_reduce_monitor_period=30 rpg_gd=13 rpg_min_dec_fac=90
             rpg_min_rate=99000 rpg_max_rate=99000 clamp_tgt_rate=1 rpg_time_reset=50
-            rpg_byte_reset=99 rpg_threshold=5 rpg_ai_rate=9000 rpg_hai_rate=9000""".split()
+            rpg_byte_reset=99 rpg_threshold=5 rpg_ai_rate=9000 rpg_hai_rate=9000""",
     ),
     UNCLAMPED: "nic.dcqcn.clamp_tgt_rate_after_time_inc=0",
     'preset = "connectx";' + BOTH_WAYS: "nic.dcqcn.cnp_dscp=26",
@@ -131,10 +139,10 @@ CHANGES = {
         nic.dcqcn.rp_timer=99us nic.dcqcn.fast_recovery_times=5 nic.dcqcn.rate_ai=9G
         nic.dcqcn.rate_hai=9G nic.dcqcn.clamp_target_rate=true nic.dcqcn.g=0.5
         nic.dcqcn.min_rate=20G""",
-    SWIFT: " ".join(
-        f"nic.swift.{change}"
-        for change in """base_target=50us hop_scale=9us fs_range=0s fs_min_cwnd=2 fs_max_cwnd=9 ai=5
-            beta=0.2 max_mdf=0.1 min_cwnd=20 max_cwnd=9 initial_cwnd=1 header_bytes=8""".split()
+    SWIFT: under(
+        "nic.swift",
+        """base_target=50us hop_scale=9us fs_range=0s fs_min_cwnd=2 fs_max_cwnd=9 ai=5
+            beta=0.2 max_mdf=0.1 min_cwnd=20 max_cwnd=9 initial_cwnd=1 header_bytes=8""",
     ),
     SLOW_HOST: "nic.swift.endpoint_target=2us nic.swift.endpoint_gain=1 nic.buffer=99kB",
     SILENCED: "nic.swift.min_timeout=1ms nic.swift.reset_threshold=1",
@@ -158,19 +166,21 @@ CHANGES = {
     + BOTH_WAYS: "nic.acks_pass_pauses=true",
     FROZEN: """nic.freeze.duration=2ms switch.pfc.watchdog.action=alert
         switch.pfc.watchdog.detection=300us switch.pfc.watchdog.restoration=1ms""",
-    POISSON: """workload.cdf=web_search workload.load=0.5 workload.duration=99us workload.warm_up=9us
+    POISSON: """workload.cdf=web_search workload.load=0.5 workload.duration=99us
+        workload.warm_up=9us
         workload.incast.senders=3 workload.incast.size=5kB workload.incast.period=9us
         workload.incast.load=0.1""",
     ROUTED: """topology.routes=() topology.routes.0.at=leaf2 topology.routes.0.to=host2
         topology.routes.0.via=spine1""",
-    'topology = { kind = "file"; path = "a.txt"; }; workload = { kind = "flows"; path = "m.cm"; };': "topology.path=b.txt workload.start_unit=ns",
+    'topology = { kind = "file"; path = "a.txt"; };'
+    'workload = { kind = "flows"; path = "m.cm"; };': "topology.path=b.txt workload.start_unit=ns",
     TWO_CLASSES + 'overrides = ({ class = "0"; nic = { mtu = 512; }; });': "overrides.0.class=1",
     TRACE: "workload.flop_rate=1TFLOP/s workload.groups=g.json",
 }
 CASES = [(scenario, change) for scenario, changes in CHANGES.items() for change in changes.split()]
 
-# Keys that offer one choice, labels for --set (see test_scenarios.py), a key that is accepted only to
-# be warned of (test_congestion.py), and plug-ins (test_plugins.py).
+# Keys that offer one choice, labels for --set (see test_scenarios.py), a key that is accepted only
+# to be warned of (test_congestion.py), and plug-ins (test_plugins.py).
 NOTHING_TO_CHANGE = {
     "fidelity",
     "nic.dcqcn.cnp_802p_prio",

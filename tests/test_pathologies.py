@@ -12,9 +12,11 @@ WATCHDOG = "switch.pfc.watchdog.action="
 
 
 def test_a_victim_is_slow_under_pfc_alone_and_not_under_dcqcn(sim):
-    scenario = f"""topology = {{ leaves = 2; hosts_per_leaf = 8; spines = 1; uplink_rate = "1600G"; }};
+    scenario = f"""topology = {{ leaves = 2; hosts_per_leaf = 8; spines = 1;
+                     uplink_rate = "1600G"; }};
         workload = ({{ {flow_list((3, 9, "64MiB"))} }},
-                    {{ kind = "incast"; hosts = [8, 0, 1, 2, 10, 11, 12, 13, 14]; size = "64MiB"; }});"""
+                    {{ kind = "incast"; hosts = [8, 0, 1, 2, 10, 11, 12, 13, 14];
+                       size = "64MiB"; }});"""
     assert sim.run(scenario).table("flows").query("job == 0").slowdown.max() < 1.05
     assert sim.run(scenario, "preset=pfc-only").table("flows").query("job == 0").slowdown.max() > 3
 
@@ -164,7 +166,8 @@ RING = "topology = { leaves = 2; hosts_per_leaf = 2; spines = 2; routes = (%s); 
 
 
 def test_static_routes_are_followed_host_by_host(sim):
-    routes = '{ at = "leaf0"; to = "leaf1"; via = "spine0"; }, { at = "leaf0"; to = "host3"; via = "spine1"; }'
+    routes = """{ at = "leaf0"; to = "leaf1"; via = "spine0"; },
+                { at = "leaf0"; to = "host3"; via = "spine1"; }"""
     sent = sim.run(RING % routes).ports().tx_data_packets
     assert sent["leaf0->spine0"] == sent["leaf0->spine1"] == 10
     assert (
@@ -189,3 +192,28 @@ def test_static_routes_are_followed_host_by_host(sim):
 )
 def test_routes_that_lead_nowhere_are_refused(sim, routes, message):
     assert message in sim.refuse(RING % routes)
+
+
+def test_a_cycle_is_no_deadlock_while_a_thaw_may_still_free_it(sim):
+    """Each switch of a ring has a frozen NIC, and what waits for that fills its memory."""
+    links = [(host, 8 + host % 4) for host in range(8)] + [(8, 9), (9, 10), (10, 11), (11, 8)]
+    rows = "".join(f"{a} {b} 400Gbps 1us 0\n" for a, b in links)
+    (sim.folder / "ring.txt").write_text("12 4 12\n8 9 10 11\n" + rows)
+    routes = ", ".join(f'{{ at = "switch{a}"; via = "switch{b}"; }}' for a, b in links[8:])
+    scenario = f"""preset = "pfc-only"; switch = {{ buffer = "4MiB"; pfc = {{ alpha = 16; }}; }};
+        topology = {{ kind = "file"; path = "ring.txt"; routes = ({routes}); }};
+        overrides = ({{ node = ["host0", "host1", "host2", "host3"];
+                        nic = {{ freeze = {{ start = "0s"; duration = "9ms"; }}; }}; }});
+        """ + flows(
+        *((host + 4, host, "8MB") for host in range(4)),
+        *((host, (host + 3) % 4 + 4, "800kB", "1ms") for host in range(4)),
+    )
+    assert sim.run(scenario, "stop_time=5ms").status == "stopped"
+    assert "PFC deadlock" in sim.run(scenario, "stop_time=15ms", status=3).stderr
+
+
+def test_a_route_that_does_nothing_is_warned_of_or_refused(sim):
+    idle = 'topology.routes={at="switch4";to="host0";via="switch5";}'
+    assert "topology.routes.via: has no effect" in sim.run(DEADLOCK, idle).stderr
+    far = 'topology.routes={at="switch4";via=["switch5","switch6"];}'
+    assert "has a link to; got switch6" in sim.refuse(DEADLOCK, far)

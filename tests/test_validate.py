@@ -15,11 +15,14 @@ runs = ({ name = "a"; scenario = "two.cfg"; seeds = 2; },
         { name = "b"; scenario = "two.cfg"; set = ["topology.rate=200G"]; });
 measure = { run = "a"; quantity = "fct"; };
 checks = (
-  { name = "Longer"; of = "max"; expect = 209.3; tolerance = "1%"; panel = "`touch hit` 100%"; },
-  { name = "Halved"; run = "b"; senders = 2; over = { run = "a"; }; least = 1.9; most = 2; cause = "Why."; },
+  { name = "Longer"; of = "max"; expect = 209.3; tolerance = "1%";
+    panel = "`touch hit` 100%"; },
+  { name = "Halved"; run = "b"; senders = 2; over = { run = "a"; }; least = 1.9; most = 2;
+    cause = "Why."; },
   { name = "Rate"; quantity = "rate"; to = "50us"; of = "sum"; expect = 800; tolerance = "1%"; }
 );
-panels = ({ title = "`touch hit` 100%"; label = "us"; }, { title = "Rates"; kind = "rates"; label = "Gb/s"; });
+panels = ({ title = "`touch hit` 100%"; label = "us"; },
+          { title = "Rates"; kind = "rates"; label = "Gb/s"; });
 """
 
 
@@ -49,7 +52,7 @@ def test_every_case_is_built_in_and_in_the_manual(sim):
 
 def test_a_case_of_ones_own(sim):
     out = sim.call("validate", own_case(sim)).stdout
-    assert re.search(r"Longer +209.3 us \+-1% +209.\d us +ok", out) and out.endswith(
+    assert re.search(r"Longer +209.3 us \+-1% +2(09|10).\d us +ok", out) and out.endswith(
         "3 of 3 checks hold.\n"
     )
 
@@ -83,9 +86,9 @@ def test_without_gnuplot_it_says_so_before_it_runs(sim):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('run = "b"', 'run = "c"', "mine.cfg:7: checks.Halved: there is no run named c"),
+        ('run = "b"', 'run = "c"', "mine.cfg:8: checks.Halved: there is no run named c"),
         ("least", "leest", 'did you mean "least"'),
-        (' tolerance = "1%"; panel', " panel", "expected either expect and tolerance"),
+        (' tolerance = "1%";\n', "\n", "expected either expect and tolerance"),
         ("topology.rate=200G", "topology.rate=200", "topology.rate: expected a rate"),
         ("topology.rate=200G", "stop_time=1us", "run b has flows that did not finish"),
         ('"rate"; to', '"queue"; to', "nothing to measure there"),
@@ -97,3 +100,17 @@ def test_a_bad_case_is_refused(sim, old, new, message):
 
 def test_an_unknown_case_is_refused(sim):
     assert "did you mean swift-incast" in sim.call("validate", "swift-incst", status=2).stderr
+
+
+def test_seeds_count_up_from_the_scenarios_and_paths_start_at_the_case(sim):
+    folder = sim.folder / "cases"
+    folder.mkdir()
+    (folder / "slow.cfg").write_text('topology = { rate = "100G"; loss = 0.01; };')
+    (folder / "a.cfg").write_text("seed = 7;" + star(2) + flows((0, 1, "2MB"), (1, 0, 1, "1s")))
+    (folder / "c.cfg").write_text("""title = "t"; source = "s";
+        runs = ({ name = "a"; scenario = "a.cfg"; set = ["preset=slow.cfg"]; seeds = 2; });
+        checks = ({ name = "n"; run = "a"; quantity = "fct"; to = "1ms"; least = 0; });""")
+    shown = re.search(r"at least 0 us +(\S+) us", sim.call("validate", "cases/c.cfg").stdout)[1]
+    runs = [sim.run(folder / "a.cfg", "preset=cases/slow.cfg", f"seed={s}") for s in (7, 8)]
+    times = [run.table("flows").query("src == 0").fct_ps.item() / 1e6 for run in runs]
+    assert times[0] != times[1] and float(shown) == pytest.approx(sum(times) / 2, rel=1e-3)

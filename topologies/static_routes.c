@@ -52,13 +52,29 @@ static bool check_names(const loom_graph *graph, const loom_setting *entry, cons
     return true;
 }
 
+static bool check_neighbours(const loom_graph *graph, const route_config *route, GError **error) {
+    for (const char *const *via = route->via; *via; via++) {
+        bool linked = false;
+        for (uint32_t node = graph->host_count; node < graph->vertices->len && !linked; node++)
+            for (uint32_t port = 0;
+                 is_named(graph, node, route->at) && port < loom_graph_ports(graph, node); port++)
+                linked |=
+                    loom_graph_node_matches(graph, loom_graph_edge(graph, node, port)->peer, *via);
+        if (!linked)
+            return loom_refuse(error, loom_setting_find(route->routes, "via"),
+                               "expected a switch that %s has a link to; got %s", *route->at, *via);
+    }
+    return true;
+}
+
 static bool read_route(const loom_graph *graph, loom_setting *entry, route_config *route,
                        GError **error) {
     route->routes = entry;
     return loom_read(entry, route_params, route, error) &&
            check_names(graph, entry, "at", route->at, graph->host_count, error) &&
            check_names(graph, entry, "to", route->to, 0, error) &&
-           check_names(graph, entry, "via", route->via, graph->host_count, error);
+           check_names(graph, entry, "via", route->via, graph->host_count, error) &&
+           check_neighbours(graph, route, error);
 }
 
 static bool fix_at(loom_routes *routes, const loom_graph *graph, const route_config *route,
@@ -75,8 +91,10 @@ static bool fix_at(loom_routes *routes, const loom_graph *graph, const route_con
     uint32_t offset = loom_routes_add_set(routes, set);
     for (uint32_t host = 0; host < graph->host_count; host++)
         if (leads_to(graph, route, host) &&
-            *loom_routes_towards(routes, node, routes->attachments[host].column))
+            *loom_routes_towards(routes, node, routes->attachments[host].column)) {
             *loom_routes_entry(routes, node, routes->attachments[host].column) = offset;
+            loom_setting_find(route->routes, "via")->used = true;
+        }
     return true;
 }
 
@@ -133,6 +151,7 @@ static bool fix_all(loom_routes *routes, const loom_graph *graph, const GArray *
                     const loom_setting *blamed, GError **error) {
     for (guint i = 0; i < list->len; i++) {
         const route_config *route = &g_array_index(list, route_config, i);
+        loom_setting_find(route->routes, "via")->used = false; /* until it replaces a next hop */
         for (uint32_t node = graph->host_count; node < graph->vertices->len; node++)
             if (is_named(graph, node, route->at) && !fix_at(routes, graph, route, node, error))
                 return false;

@@ -80,8 +80,11 @@ static bool check_run(const loom_case *self, const char *name, const loom_settin
 static bool read_measure(const loom_case *self, loom_setting *entry, loom_setting *over,
                          loom_measure *measure, GError **error) {
     loom_setting *groups[] = {loom_setting_group(self->root, "measure"), entry, over};
-    return loom_read_layers((loom_layers){groups, G_N_ELEMENTS(groups)}, loom_measure_params,
-                            measure, error) &&
+    loom_layers layers = {groups, G_N_ELEMENTS(groups)};
+    for (const loom_param *key = loom_measure_params; key->name; key++)
+        if (!key->fallback && !loom_layers_find(layers, key->name))
+            return loom_refuse(error, entry, "expected the key %s. %s", key->name, key->help);
+    return loom_read_layers(layers, loom_measure_params, measure, error) &&
            check_run(self, measure->run, entry, error);
 }
 
@@ -132,8 +135,11 @@ static bool read_check(loom_case *self, loom_setting *entry, GError **error) {
 
 static bool read_panel(loom_case *self, loom_setting *entry, GError **error) {
     loom_panel panel = {.published = NAN};
-    if (!loom_read(entry, panel_params, &panel, error) ||
-        (panel.kind >= LOOM_PANEL_RATES && !read_measure(self, entry, NULL, &panel.measure, error)))
+    if (!loom_read(entry, panel_params, &panel, error))
+        return false;
+    if (panel.runs && *panel.runs && !loom_setting_find(entry, "run"))
+        loom_setting_put(entry, loom_setting_new(LOOM_VALUE, "run", *panel.runs));
+    if (panel.kind >= LOOM_PANEL_RATES && !read_measure(self, entry, NULL, &panel.measure, error))
         return false;
     for (const char *const *run = panel.runs; run && *run; run++)
         if (!check_run(self, *run, entry, error))
@@ -168,6 +174,7 @@ loom_case *loom_case_read(const char *path, GError **error) {
     g_autofree char *folder = g_path_get_dirname(path);
     g_autoptr(loom_case) self = g_new(loom_case, 1);
     *self = (loom_case){.name = g_path_get_basename(path),
+                        .folder = g_strdup(folder),
                         .root = text ? loom_parse_settings(text, path, folder, error) : NULL,
                         .runs = g_array_new(FALSE, FALSE, sizeof(loom_case_run)),
                         .checks = g_array_new(FALSE, FALSE, sizeof(loom_check)),
@@ -187,5 +194,6 @@ void loom_case_free(loom_case *self) {
     g_array_unref(self->panels);
     g_clear_pointer(&self->root, loom_setting_free);
     g_free(self->name);
+    g_free(self->folder);
     g_free(self);
 }

@@ -1,6 +1,7 @@
 /* A reference case: runs, what to measure in them, what is expected and who says so. */
 #pragma once
 
+#include "scenario/schema.h"
 #include "validation/measure.h"
 
 typedef struct {
@@ -36,7 +37,7 @@ typedef struct {
 } loom_panel;
 
 typedef struct {
-    char *name;
+    char *name, *folder;
     const char *title, *source, *note;
     bool quick;
     loom_setting *root, *run_list, *check_list, *panel_list, *usual;
@@ -64,6 +65,7 @@ typedef struct {
     const char *program; /* loomsim itself */
     const char *folder;  /* for result files */
     guint jobs;
+    const loom_schema *schema;
 } loom_runner;
 
 /* Simulates the runs and fills in the checks. Appends what the runs warned of to `warnings`. */

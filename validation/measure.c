@@ -45,7 +45,8 @@ const loom_param loom_measure_params[] = {
     {0}};
 
 const char *loom_measure_unit(const loom_measure *measure) {
-    if (measure->of == JAIN || measure->of == SPREAD)
+    if (measure->of == JAIN || measure->of == SPREAD || measure->over_seeds == JAIN ||
+        measure->over_seeds == SPREAD)
         return "";
     if (measure->quantity == SERIES && g_str_has_suffix(measure->series, "_us"))
         return "us";
@@ -78,7 +79,8 @@ static void keep(collector *work, double value) {
 
 static void take_flow(collector *work, const loom_flow_row *flow) {
     const loom_measure *measure = work->measure;
-    if (flow->warm_up || !covers_sender(measure, flow->src) ||
+    if (flow->warm_up || flow->start_ps < measure->from || flow->start_ps > measure->to ||
+        !covers_sender(measure, flow->src) ||
         (measure->job != LOOM_AUTO && measure->job != flow->job))
         return;
     work->unfinished |= !flow->completed;

@@ -1,18 +1,37 @@
 /* A case's runs are the program's own `run` command, and its numbers come from their result files.
  */
+#include "scenario/file.h"
+#include "scenario/scenario.h"
 #include "studies/batch.h"
 #include "validation/case.h"
 
 #include <string.h>
 
+/* What is wrong with a scenario is left for its run to say. */
+static int64_t first_seed(const loom_runner *runner, const loom_case_run *run) {
+    g_autofree char *text = loom_read_text(run->scenario, NULL);
+    const char *seeding[2] = {NULL}; /* the other keys may name files in the case's folder */
+    for (const char *const *assignment = run->set; assignment && *assignment; assignment++)
+        if (g_str_has_prefix(*assignment, "seed="))
+            seeding[0] = *assignment;
+    g_autoptr(loom_scenario) scenario =
+        text ? loom_scenario_load(runner->schema, text, run->scenario, seeding, NULL) : NULL;
+    const loom_setting *seed = scenario ? loom_setting_find(scenario->root, "seed") : NULL;
+    loom_quantity value;
+    return seed && seed->text && loom_parse_quantity(seed->text, LOOM_UNIT_COUNT, &value)
+               ? MIN(value.whole, INT64_MAX - run->seeds)
+               : 1;
+}
+
 static GStrv command_for(const loom_runner *runner, const loom_case_run *run, int64_t seed,
                          const char *result) {
     g_autoptr(GStrvBuilder) command = g_strv_builder_new();
-    g_autofree char *seeding = g_strdup_printf("seed=%d", (int)seed);
+    g_autofree char *seeding = g_strdup_printf("seed=%" G_GINT64_FORMAT, seed);
     g_strv_builder_add_many(command, runner->program, "run", run->scenario, "--threads", "1", "-o",
-                            result, "--set", seeding, NULL);
+                            result, "--no-fct-file", NULL);
     for (const char *const *assignment = run->set; assignment && *assignment; assignment++)
         g_strv_builder_add_many(command, "--set", *assignment, NULL);
+    g_strv_builder_add_many(command, "--set", seeding, NULL);
     return g_strv_builder_end(command);
 }
 
@@ -21,9 +40,11 @@ static bool simulate(loom_case *self, const loom_runner *runner, GString *warnin
     g_autoptr(GArray) children = loom_batch_of_children();
     for (guint i = 0; i < self->runs->len; i++) {
         const loom_case_run *run = &g_array_index(self->runs, loom_case_run, i);
-        for (int64_t seed = 1; seed <= run->seeds; seed++) {
+        for (int64_t first = first_seed(runner, run), seed = first; seed < first + run->seeds;
+             seed++) {
             char *result = g_strdup_printf("%s/%u.h5", runner->folder, children->len);
-            loom_child child = {.arguments = command_for(runner, run, seed, result)};
+            loom_child child = {.arguments = command_for(runner, run, seed, result),
+                                .folder = self->folder};
             g_ptr_array_add(run->results, result);
             g_array_append_val(children, child);
         }

@@ -53,8 +53,19 @@ typedef struct {
     const char *help;
 } loom_cc_param;
 
-/* Starts a table's row. The file defines LOOM_CONFIG as the struct being filled. */
-#define LOOM_CC_KEY(field, kind) #field, offsetof(LOOM_CONFIG, field), LOOM_CC_##kind
+/* Starts a table's row. The file defines LOOM_CONFIG as the struct being filled. A field of the
+ * wrong type does not compile. */
+/* clang-format off */
+#define LOOM_CC_KEY(field, kind) #field, \
+    _Generic(((LOOM_CONFIG *)0)->field, LOOM_CC_##kind##_FIELD: offsetof(LOOM_CONFIG, field)), \
+    LOOM_CC_##kind
+/* clang-format on */
+#define LOOM_CC_COUNT_FIELD int64_t
+#define LOOM_CC_SIZE_FIELD int64_t
+#define LOOM_CC_RATE_FIELD int64_t
+#define LOOM_CC_TIME_FIELD loom_time
+#define LOOM_CC_RATIO_FIELD double
+#define LOOM_CC_FLAG_FIELD bool
 
 static inline int64_t loom_cc_or(int64_t setting, int64_t automatic) {
     return setting == LOOM_AUTO ? automatic : setting;
@@ -66,7 +77,9 @@ typedef struct {
     bool timestamps;           /* ACKs give rtt, host_delay and hops */
     bool marks_on_acks;        /* marks reach on_cnp on the next ACK, and no CNP is sent */
     bool scaled_window;        /* at most rate × idle RTT is in flight */
-    int64_t ecn_step;       /* unless it is 0, `auto` ECN is a step at these bytes for each Gb/s */
+    bool own_rtt;     /* `auto` for nic.base_rtt is the queue pair's own path, not the longest */
+    bool own_timeout; /* it sets a timeout, which replaces those of selective repeat */
+    int64_t ecn_step; /* unless it is 0, `auto` ECN is a step at these bytes for each Gb/s */
     loom_time cnp_interval; /* unless they stay LOOM_AUTO, these replace the NIC's settings */
     int64_t cnp_dscp;
 } loom_cc_needs;
@@ -77,19 +90,21 @@ typedef struct {
     int64_t line_rate;        /* bit/s */
     int64_t mtu, frame_bytes; /* of a full packet: its payload, and all of it on the wire */
     loom_time base_rtt;       /* of a full packet in an idle fabric, as nic.base_rtt chooses */
+    loom_time host_delay;     /* the part of it that is spent in the NICs */
     uint32_t src, dst;        /* hosts */
     uint64_t seed;            /* random bits of this queue pair's own */
 } loom_cc_path;
 
 #define LOOM_CC_NO_WINDOW INT64_MAX
 
-/* What the NIC obeys. It starts as line rate, no window, no timer and no timeout. */
+/* What the NIC obeys. It starts as line rate, no window, no timer and no timeout. A rate below 1
+ * counts as 1, and a timer that is not in the future fires after a nanosecond. */
 typedef struct {
-    int64_t rate;      /* of wire bytes, in bit/s; at least 1 */
+    int64_t rate;      /* of wire bytes, in bit/s */
     int64_t window;    /* packets in flight; one always may be */
     loom_time wake_at; /* when on_timer is due, which must set it anew; or LOOM_NEVER */
-    loom_time
-        timeout; /* unless it is 0, lost ACKs are noticed after this, before nic.ack_timeout */
+    /* Unless it is 0, lost ACKs are noticed after this, before nic.ack_timeout. */
+    loom_time timeout;
 } loom_cc_limits;
 
 /* A data packet that is leaving its sender, or has reached its receiver. */
@@ -104,7 +119,7 @@ typedef struct {
 typedef struct {
     loom_time now;
     int64_t packets;     /* newly known to have arrived */
-    int64_t acked, sent; /* packets acknowledged in order, and sent, since the start */
+    int64_t acked, sent; /* in order, since the start; going back after a loss lowers `sent` */
     bool marked;         /* some packet since the last ACK was */
     /* With timestamps or a header. `host_delay` is the part of `rtt` that was spent in the NICs:
      * their pipelines, the wait for PCIe, and the ACK's wait for the link. */

@@ -56,6 +56,8 @@ static void cut(dctcp_state *state, loom_cc_limits *limits, double share) {
 
 static void on_ack(void *data, loom_cc_limits *limits, const loom_cc_ack *ack) {
     dctcp_state *state = data;
+    state->round_end = LOOM_MIN(state->round_end, ack->sent);
+    state->cut_end = LOOM_MIN(state->cut_end, ack->sent);
     bool new_round = ack->acked > state->round_end;
     state->acked = ack->acked;
     state->sent = ack->sent;

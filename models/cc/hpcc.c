@@ -97,6 +97,7 @@ static void on_ack(void *data, loom_cc_limits *limits, const loom_cc_ack *ack) {
     hpcc_state *state = data;
     const stamp *stamps = ack->header;
     int64_t hops = LOOM_MIN(ack->hops, MOST_HOPS);
+    state->round_end = LOOM_MIN(state->round_end, ack->sent);
     bool first = state->round_end == 0, new_round = first || ack->acked > state->round_end;
     if (!new_round && !state->config->fast_react)
         return;

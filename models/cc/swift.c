@@ -23,7 +23,8 @@ static const loom_cc_param params[] = {
      "The window, in packets, at which flow scaling adds all of fs_range."},
     {LOOM_CC_KEY(fs_max_cwnd, RATIO), "0.000001", "1e9", "256",
      "The window at which it adds nothing."},
-    {LOOM_CC_KEY(endpoint_target, TIME), "1ns", "10s", "25us", "The hosts' target delay."},
+    {LOOM_CC_KEY(endpoint_target, TIME), "1ns", "10s", "auto",
+     "The hosts' target delay. auto: 25us, or twice their idle delay if that is more."},
     {LOOM_CC_KEY(endpoint_gain, RATIO), "0.0001", "1", "0.125",
      "Weight of the newest sample in the hosts' average delay."},
     {LOOM_CC_KEY(ai, RATIO), "0.000001", "1e6", "1", "Packets added each RTT below the target."},
@@ -54,13 +55,13 @@ typedef struct {
     const swift_config *config;
     window fabric, endpoint;
     double max_cwnd, endpoint_delay, smooth_rtt, target;
-    loom_time base_target, rtt;
+    loom_time base_target, endpoint_target, rtt, reset_at;
     int64_t line_rate, frame_bytes, timeouts;
 } swift_state;
 
 static const char *prepare(void *data, loom_cc_needs *needs) {
     const swift_config *config = data;
-    needs->timestamps = true;
+    needs->timestamps = needs->own_rtt = needs->own_timeout = true;
     needs->header_wire_bytes = config->header_bytes;
     if (config->fs_min_cwnd >= config->fs_max_cwnd)
         return "expected fs_min_cwnd below fs_max_cwnd";
@@ -97,6 +98,8 @@ static void start(void *data, loom_cc_limits *limits, const void *settings,
         .max_cwnd = most,
         .smooth_rtt = (double)path->base_rtt,
         .base_target = loom_cc_or(config->base_target, path->base_rtt + 7 * LOOM_US),
+        .endpoint_target =
+            loom_cc_or(config->endpoint_target, LOOM_MAX(25 * LOOM_US, 2 * path->host_delay)),
         .rtt = path->base_rtt,
         .line_rate = path->line_rate,
         .frame_bytes = path->frame_bytes,
@@ -140,13 +143,18 @@ static void on_ack(void *data, loom_cc_limits *limits, const loom_cc_ack *ack) {
     swift_state *state = data;
     const swift_config *config = state->config;
     state->timeouts = 0;
-    state->rtt = ack->rtt;
     state->smooth_rtt += ((double)ack->rtt - state->smooth_rtt) / 4;
+    /* A reset has answered the delay already. Dividing it by min_cwnd would idle for seconds. */
+    if (ack->now - ack->rtt < state->reset_at) {
+        set_limits(state, limits);
+        return;
+    }
+    state->rtt = ack->rtt;
     state->endpoint_delay +=
         config->endpoint_gain * ((double)ack->host_delay - state->endpoint_delay);
     state->target = fabric_target(state, ack->hops);
     steer(state, &state->fabric, (double)(ack->rtt - ack->host_delay), state->target, ack);
-    steer(state, &state->endpoint, state->endpoint_delay, (double)config->endpoint_target, ack);
+    steer(state, &state->endpoint, state->endpoint_delay, (double)state->endpoint_target, ack);
     set_limits(state, limits);
 }
 
@@ -162,6 +170,7 @@ static void on_timeout(void *data, loom_cc_limits *limits, loom_time now) {
     if (++state->timeouts >= state->config->reset_threshold) {
         resize(state, &state->fabric, 0, now);
         resize(state, &state->endpoint, 0, now);
+        state->reset_at = now;
     }
     on_loss(state, limits, now);
 }

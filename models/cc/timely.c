@@ -12,8 +12,10 @@ typedef struct {
 
 #define LOOM_CONFIG timely_config
 static const loom_cc_param params[] = {
-    {LOOM_CC_KEY(t_low, TIME), "0s", "10s", "50us", "Below this RTT the rate always rises."},
-    {LOOM_CC_KEY(t_high, TIME), "0s", "10s", "500us", "Above this RTT it always falls."},
+    {LOOM_CC_KEY(t_low, TIME), "0s", "10s", "auto",
+     "Below this RTT the rate always rises. auto: 50us, or 2 idle RTTs if longer."},
+    {LOOM_CC_KEY(t_high, TIME), "0s", "10s", "auto",
+     "Above this RTT it always falls. auto: 500us, or twice t_low if longer."},
     {LOOM_CC_KEY(min_rtt, TIME), "1ns", "10s", "20us",
      "The gradient is the change of the RTT over this."},
     {LOOM_CC_KEY(alpha, RATIO), "0.0001", "1", "0.875", "Weight of the newest change of the RTT."},
@@ -32,7 +34,7 @@ typedef struct {
     const timely_config *config;
     int64_t line_rate, rises;
     int64_t round_end; /* the round trip is over when an ACK passes this */
-    loom_time rtt;
+    loom_time t_low, t_high, rtt;
     double change;
 } timely_state;
 
@@ -40,21 +42,29 @@ static const char *prepare(void *data, loom_cc_needs *needs) {
     const timely_config *config = data;
     needs->timestamps = true;
     needs->header_wire_bytes = config->header_bytes;
-    return config->t_low > config->t_high ? "expected t_low no larger than t_high" : NULL;
+    return config->t_high != LOOM_AUTO && config->t_low > config->t_high
+               ? "expected t_low no larger than t_high"
+               : NULL;
 }
 
-static void start(void *data, loom_cc_limits *limits, const void *config, const loom_cc_path *path,
-                  loom_time now) {
+static void start(void *data, loom_cc_limits *limits, const void *settings,
+                  const loom_cc_path *path, loom_time now) {
+    const timely_config *config = settings;
     (void)limits, (void)now;
-    *(timely_state *)data = (timely_state){.config = config, .line_rate = path->line_rate};
+    loom_time t_low = loom_cc_or(config->t_low, LOOM_MAX(50 * LOOM_US, 2 * path->base_rtt));
+    loom_time t_high = loom_cc_or(config->t_high, LOOM_MAX(500 * LOOM_US, 2 * t_low));
+    *(timely_state *)data = (timely_state){.config = config,
+                                           .line_rate = path->line_rate,
+                                           .t_low = LOOM_MIN(t_low, t_high),
+                                           .t_high = t_high};
 }
 
 static int64_t next_rate(timely_state *state, int64_t rate, loom_time rtt) {
     const timely_config *config = state->config;
     state->change += config->alpha * ((double)(rtt - state->rtt) - state->change);
-    double excess = rtt > config->t_high ? 1 - (double)config->t_high / (double)rtt
-                                         : state->change / (double)config->min_rtt;
-    if (rtt >= config->t_low && excess > 0) {
+    double excess = rtt > state->t_high ? 1 - (double)state->t_high / (double)rtt
+                                        : state->change / (double)config->min_rtt;
+    if (rtt >= state->t_low && excess > 0) {
         state->rises = 0;
         return (int64_t)((double)rate * LOOM_MAX(1 - config->beta * excess, 0));
     }
@@ -65,6 +75,7 @@ static int64_t next_rate(timely_state *state, int64_t rate, loom_time rtt) {
 
 static void on_ack(void *data, loom_cc_limits *limits, const loom_cc_ack *ack) {
     timely_state *state = data;
+    state->round_end = LOOM_MIN(state->round_end, ack->sent);
     if (ack->acked <= state->round_end)
         return;
     if (state->round_end > 0) {
