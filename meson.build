@@ -25,7 +25,7 @@ add_project_arguments(
 libraries = [dependency('threads'), cc.find_library('m', required: false)]
 libraries += dependency('glib-2.0', version: '>= 2.72', include_type: 'system')
 libraries += dependency('hdf5', language: 'c', version: '>= 1.10.7', include_type: 'system')
-foreach name : ['gio-2.0', 'gmodule-no-export-2.0', 'libconfig', 'zlib', 'gsl', 'jansson', 'libprotobuf-c']
+foreach name : ['gio-2.0', 'gmodule-no-export-2.0', 'libconfig', 'zlib', 'gsl', 'jansson', 'libprotobuf-c', 'libpcap']
   libraries += dependency(name, include_type: 'system')
 endforeach
 
@@ -73,6 +73,13 @@ core = static_library(
     'scenario/assign.c',
     'scenario/csv.c',
     'scenario/file.c',
+    'scenario/imports/connectx.c',
+    'scenario/imports/imports.c',
+    'scenario/imports/sonic.c',
+    'scenario/imports/sonic_buffer.c',
+    'scenario/imports/sonic_db.c',
+    'scenario/imports/sonic_notes.c',
+    'scenario/json_file.c',
     'scenario/lines.c',
     'scenario/ns3_config.c',
     'scenario/param.c',
@@ -93,6 +100,7 @@ core = static_library(
     'topologies/star.c',
     'topologies/static_routes.c',
     'topologies/topology.c',
+    'models/capture.c',
     'models/cc/catalog.c',
     'models/cc/dcqcn.c',
     'models/cc/dcqcn_periodic.c',
@@ -107,6 +115,7 @@ core = static_library(
     'models/explain.c',
     'models/fabric.c',
     'models/fabric_setup.c',
+    'models/headroom_table.c',
     'models/id_map.c',
     'models/idle_settings.c',
     'models/intake.c',
@@ -161,9 +170,14 @@ core = static_library(
     'analysis/csv_export.c',
     'analysis/distribution.c',
     'analysis/draft.c',
+    'analysis/frames.c',
     'analysis/gnuplot.c',
     'analysis/hdf5_support.c',
+    'analysis/json.c',
+    'analysis/layout.c',
     'analysis/ns3_export.c',
+    'analysis/pcap_export.c',
+    'analysis/perfetto_export.c',
     'analysis/reader.c',
     'analysis/summary.c',
     'analysis/summary_json.c',
@@ -192,6 +206,7 @@ loomsim = executable(
   files(
     'app/command.c',
     'app/export.c',
+    'app/import.c',
     'app/main.c',
     'app/params.c',
     'app/progress.c',

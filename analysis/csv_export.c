@@ -3,16 +3,24 @@
 #include "scenario/units.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
-static void write_text(FILE *out, const char *field, size_t size) {
-    g_autoptr(GString) text = g_string_new_len(field, (gssize)strnlen(field, size));
+void loom_csv_write_text(FILE *out, const char *cell) {
+    g_autoptr(GString) text = g_string_new(cell);
+    char first = cell[strspn(cell, " ")];
     /* A spreadsheet would run these as formulas. */
-    if (text->len > 0 && strchr("=+-@\t\r", text->str[0]))
+    if (first && strchr("=+-@\t\r", first))
         g_string_prepend_c(text, '\'');
-    bool quoted = strpbrk(text->str, "\",\r\n") != NULL;
+    bool quoted = strpbrk(text->str, "\",;\t\r\n") != NULL;
     g_string_replace(text, "\"", "\"\"", 0);
     fprintf(out, quoted ? "\"%s\"" : "%s", text->str);
+}
+
+void loom_csv_write_number(FILE *out, double number) {
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    if (isfinite(number))
+        fputs(g_ascii_formatd(text, sizeof text, "%.15g", number), out);
 }
 
 static void write_row(void *out, loom_table_id table, const void *row) {
@@ -25,7 +33,7 @@ static void write_row(void *out, loom_table_id table, const void *row) {
         else if (column->type == LOOM_COLUMN_F64)
             fputs(loom_show_exactly(*(const double *)field).text, out);
         else
-            write_text(out, field, column->size);
+            loom_csv_write_text(out, field);
         fputc(column[1].name ? ',' : '\n', out);
     }
 }

@@ -82,3 +82,10 @@ void loom_text_draft_free(loom_text_draft *text) {
     g_free(text->path);
     g_free(text);
 }
+
+bool loom_write_text(const char *path, const char *text, GError **error) {
+    g_autoptr(loom_text_draft) draft = loom_text_draft_begin(path, error);
+    if (draft)
+        fputs(text, draft->out);
+    return draft && loom_text_draft_publish(draft, error);
+}

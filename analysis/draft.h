@@ -24,5 +24,8 @@ bool loom_text_draft_publish(loom_text_draft *text, GError **error);
 void loom_text_draft_free(loom_text_draft *text);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_text_draft, loom_text_draft_free)
 
+/* The same, for a text that is whole already. */
+bool loom_write_text(const char *path, const char *text, GError **error);
+
 /* Sets an environment error for `path` from errno, and returns false. */
 bool loom_fail_to_write(GError **error, const char *path);

@@ -63,6 +63,15 @@ void loom_reader_free(loom_reader *reader) {
     g_free(reader);
 }
 
+loom_time loom_reader_sim_time(loom_reader *reader) {
+    g_auto(loom_hid) attribute = H5Aopen(reader->file, "sim_time_ps", H5P_DEFAULT);
+    g_auto(loom_hid) space = H5Aget_space(attribute);
+    loom_time time = 0;
+    if (H5Sget_simple_extent_npoints(space) == 1)
+        H5Aread(attribute, H5T_NATIVE_INT64, &time);
+    return time;
+}
+
 char *loom_reader_text(loom_reader *reader, const char *name, GError **error) {
     g_auto(loom_hid) dataset = H5Dopen2(reader->file, name, H5P_DEFAULT);
     g_auto(loom_hid) type = H5Dget_type(dataset);
@@ -76,6 +85,13 @@ char *loom_reader_text(loom_reader *reader, const char *name, GError **error) {
     }
     refuse_damaged(reader, name, error);
     return NULL;
+}
+
+/* Another program may have filled a name to its last byte. */
+static void mend_texts(const loom_table *table, char *rows, hsize_t count) {
+    for (const loom_column *column = table->columns; column->name; column++)
+        for (hsize_t i = 0; column->type == LOOM_COLUMN_TEXT && i < count; i++)
+            rows[i * table->row_size + column->offset + column->size - 1] = '\0';
 }
 
 bool loom_reader_rows(loom_reader *reader, loom_table_id id, const loom_record_sink *sink,
@@ -96,8 +112,27 @@ bool loom_reader_rows(loom_reader *reader, loom_table_id id, const loom_record_s
         if (H5Sselect_hyperslab(from, H5S_SELECT_SET, &first, NULL, &count, NULL) < 0 ||
             H5Dread(dataset, type, to, from, H5P_DEFAULT, rows) < 0)
             return refuse_damaged(reader, table->name, error);
+        mend_texts(table, rows, count);
         for (hsize_t i = 0; i < count; i++)
             sink->take(sink->context, id, rows + i * table->row_size);
     }
     return true;
+}
+
+static void append_row(void *rows, loom_table_id table G_GNUC_UNUSED, const void *row) {
+    g_array_append_vals(rows, row, 1);
+}
+
+GArray *loom_reader_table(loom_reader *reader, loom_table_id table, GError **error) {
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, (guint)loom_table_of(table)->row_size);
+    return loom_reader_rows(reader, table, &(loom_record_sink){append_row, rows}, error)
+               ? g_steal_pointer(&rows)
+               : NULL;
+}
+
+uint64_t loom_reader_count(loom_reader *reader, loom_table_id table) {
+    g_auto(loom_hid) dataset = H5Dopen2(reader->file, loom_table_of(table)->name, H5P_DEFAULT);
+    g_auto(loom_hid) space = H5Dget_space(dataset);
+    hssize_t count = H5Sget_simple_extent_npoints(space);
+    return count > 0 ? (uint64_t)count : 0;
 }

@@ -13,6 +13,8 @@ loom_reader *loom_reader_open(const char *path, GError **error);
 void loom_reader_free(loom_reader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_reader, loom_reader_free)
 
+loom_time loom_reader_sim_time(loom_reader *reader);
+
 /* "scenario" or "summary". */
 char *loom_reader_text(loom_reader *reader, const char *name, GError **error);
 
@@ -20,3 +22,7 @@ char *loom_reader_text(loom_reader *reader, const char *name, GError **error);
  * reads as zero. */
 bool loom_reader_rows(loom_reader *reader, loom_table_id table, const loom_record_sink *sink,
                       GError **error);
+/* All of them, for a table that is small. */
+GArray *loom_reader_table(loom_reader *reader, loom_table_id table, GError **error);
+/* 0 for a table that the file lacks. */
+uint64_t loom_reader_count(loom_reader *reader, loom_table_id table);

@@ -1,15 +1,11 @@
 /* The summary for scripts. What a run did not measure is null. */
+#include "analysis/json.h"
 #include "analysis/summary.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 
 #define SECOND ((double)LOOM_SECOND)
-
-static json_t *number(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
 
 static json_t *describe_distribution(loom_distribution *values, double unit) {
     static const struct {
@@ -18,14 +14,15 @@ static json_t *describe_distribution(loom_distribution *values, double unit) {
     } quantiles[] = {{"p50", 0.5}, {"p95", 0.95}, {"p99", 0.99}, {"p999", 0.999}};
     bool any = values->count > 0;
     json_t *object = json_object();
-    json_object_set_new(object, "min", number(any ? values->min / unit : NAN));
+    json_object_set_new(object, "min", loom_json_number(any ? values->min / unit : NAN));
     json_object_set_new(object, "mean",
-                        number(any ? values->sum / (double)values->count / unit : NAN));
+                        loom_json_number(any ? values->sum / (double)values->count / unit : NAN));
     for (size_t i = 0; i < G_N_ELEMENTS(quantiles); i++)
         json_object_set_new(
             object, quantiles[i].key,
-            number(any ? loom_distribution_quantile(values, quantiles[i].fraction) / unit : NAN));
-    json_object_set_new(object, "max", number(any ? values->max / unit : NAN));
+            loom_json_number(any ? loom_distribution_quantile(values, quantiles[i].fraction) / unit
+                                 : NAN));
+    json_object_set_new(object, "max", loom_json_number(any ? values->max / unit : NAN));
     return object;
 }
 
@@ -39,14 +36,14 @@ static json_t *describe_job(const loom_job_tally *job) {
                                "finished", result.finished);
     put_count(object, "ranks", job->row.ranks);
     put_count(object, "steps", job->row.steps);
-    json_object_set_new(object, "time_s", number(result.time / SECOND));
-    json_object_set_new(object, "step_time_s", number(result.step_time / SECOND));
-    json_object_set_new(object, "compute_s", number(result.compute / SECOND));
-    json_object_set_new(object, "host_s", number(result.host / SECOND));
-    json_object_set_new(object, "exposed_comm_s", number(result.exposed_comm / SECOND));
-    json_object_set_new(object, "algbw_GBps", number(result.algorithm_bandwidth / 1e9));
-    json_object_set_new(object, "busbw_GBps", number(result.bus_bandwidth / 1e9));
-    json_object_set_new(object, "goodput_GBps", number(result.goodput / 1e9));
+    json_object_set_new(object, "time_s", loom_json_number(result.time / SECOND));
+    json_object_set_new(object, "step_time_s", loom_json_number(result.step_time / SECOND));
+    json_object_set_new(object, "compute_s", loom_json_number(result.compute / SECOND));
+    json_object_set_new(object, "host_s", loom_json_number(result.host / SECOND));
+    json_object_set_new(object, "exposed_comm_s", loom_json_number(result.exposed_comm / SECOND));
+    json_object_set_new(object, "algbw_GBps", loom_json_number(result.algorithm_bandwidth / 1e9));
+    json_object_set_new(object, "busbw_GBps", loom_json_number(result.bus_bandwidth / 1e9));
+    json_object_set_new(object, "goodput_GBps", loom_json_number(result.goodput / 1e9));
     return object;
 }
 
@@ -72,7 +69,7 @@ static json_t *describe_network(const loom_summary *summary) {
     put_count(object, "watchdog_drops", total->watchdog_drops);
     put_count(object, "retransmits", summary->retransmits);
     put_count(object, "timeouts", summary->timeouts);
-    json_object_set_new(object, "timeout_wait_s", number(summary->timeout_wait / SECOND));
+    json_object_set_new(object, "timeout_wait_s", loom_json_number(summary->timeout_wait / SECOND));
     put_count(object, "ecn_marks", total->ecn_marks);
     put_count(object, "cnps", total->cnps_sent);
     put_count(object, "pfc_pauses", total->pauses_sent);
@@ -87,12 +84,10 @@ char *loom_summary_json(loom_summary *summary, const char *file) {
     json_t *jobs = json_array();
     for (guint i = 0; i < summary->jobs->len; i++)
         json_array_append_new(jobs, describe_job(&g_array_index(summary->jobs, loom_job_tally, i)));
-    json_t *all =
+    g_autoptr(json_t) all =
         json_pack("{ss ss sf sf ss? so so so}", "status", loom_status_name(summary->outcome.status),
                   "digest", digest, "sim_time_s", loom_seconds(summary->outcome.sim_time),
                   "wall_time_s", summary->outcome.wall_seconds, "result_file", name, "jobs", jobs,
                   "flows", describe_flows(summary), "network", describe_network(summary));
-    g_autofree char *text = json_dumps(all, JSON_INDENT(2) | JSON_REAL_PRECISION(15));
-    json_decref(all);
-    return g_strconcat(text, "\n", NULL);
+    return loom_json_dump(all);
 }

@@ -28,6 +28,24 @@ GStrv loom_parse_options(const loom_command *command, char **arguments, const GO
     return NULL;
 }
 
+bool loom_read_flag(const loom_param *param, const char *text, void *field, GError **error) {
+    loom_setting setting = {.text = (char *)text, .source = param->name};
+    return !text || loom_parse_quantity_of(param, &setting, field, error);
+}
+
+void loom_print_warning(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "loomsim: warning: %s\n", text);
+}
+
+void loom_print_warnings(const GPtrArray *warnings) {
+    for (guint i = 0; i < warnings->len; i++)
+        loom_print_warning("%s", (char *)warnings->pdata[i]);
+}
+
 bool loom_check_output(const char *output, bool hdf5, GError **error) {
     GStatBuf status;
     if (output && *output == '-')

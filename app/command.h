@@ -1,7 +1,7 @@
 /* The commands, and what they share. */
 #pragma once
 
-#include "sim/error.h"
+#include "scenario/param.h"
 
 typedef struct {
     const char *name, *purpose;
@@ -11,11 +11,25 @@ typedef struct {
 } loom_command;
 
 extern const loom_command loom_run_command, loom_params_command, loom_export_command,
-    loom_validate_command;
+    loom_validate_command, loom_import_command;
+
+/* Rows of a table of options. Texts are taken as bytes, whatever the locale. */
+/* clang-format off */
+#define LOOM_TEXT_FLAG(name, letter, field) {name, letter, 0, G_OPTION_ARG_FILENAME, &(field), NULL, NULL}
+#define LOOM_LIST_FLAG(name, field) {name, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &(field), NULL, NULL}
+#define LOOM_BARE_FLAG(name, field) {name, 0, 0, G_OPTION_ARG_NONE, &(field), NULL, NULL}
+/* clang-format on */
 
 /* Returns the operands, of which there must be `least` to `most`; or NULL. */
 GStrv loom_parse_options(const loom_command *command, char **arguments, const GOptionEntry *options,
                          guint least, guint most, GError **error);
+
+/* Reads a flag's text as the quantity that `param`, named after the flag, describes. Without a text
+ * the field is left alone. */
+bool loom_read_flag(const loom_param *param, const char *text, void *field, GError **error);
+
+void loom_print_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void loom_print_warnings(const GPtrArray *warnings);
 
 /* Refuses an output that would replace a file of the other kind, such as a scenario. */
 bool loom_check_output(const char *output, bool hdf5, GError **error);

@@ -108,9 +108,7 @@ static int run(char **arguments, GError **error) {
     gboolean markdown = FALSE;
     g_auto(GStrv) plugins = NULL;
     const GOptionEntry options[] = {
-        {"markdown", 0, 0, G_OPTION_ARG_NONE, &markdown, NULL, NULL},
-        {"plugin", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &plugins, NULL, NULL},
-        {0}};
+        LOOM_BARE_FLAG("markdown", markdown), LOOM_LIST_FLAG("plugin", plugins), {0}};
     g_auto(GStrv) operands =
         loom_parse_options(&loom_params_command, arguments, options, 0, 1, error);
     if (!operands)

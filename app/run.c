@@ -120,8 +120,7 @@ static void print_warnings(loom_scenario *scenario, const run_flags *flags) {
             break;
         }
     }
-    for (guint i = 0; i < scenario->warnings->len; i++)
-        fprintf(stderr, "loomsim: warning: %s\n", (char *)scenario->warnings->pdata[i]);
+    loom_print_warnings(scenario->warnings);
     if (flags->verify && (flags->threads > 1 || flags->force_threads))
         fputs("loomsim: warning: --verify runs on one thread\n", stderr);
 }
@@ -240,15 +239,14 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
 
 static int run(char **arguments, GError **error) {
     g_auto(run_flags) flags = {.threads = THREADS_UNASKED};
-    const GOptionEntry options[] = {
-        {"set", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &flags.assignments, NULL, NULL},
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &flags.output, NULL, NULL},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &flags.json, NULL, NULL},
-        {"threads", 0, 0, G_OPTION_ARG_INT, &flags.threads, NULL, NULL},
-        {"force-threads", 0, 0, G_OPTION_ARG_NONE, &flags.force_threads, NULL, NULL},
-        {"no-fct-file", 0, 0, G_OPTION_ARG_NONE, &flags.no_fct_file, NULL, NULL},
-        {"verify", 0, 0, G_OPTION_ARG_NONE, &flags.verify, NULL, NULL},
-        {0}};
+    const GOptionEntry options[] = {LOOM_LIST_FLAG("set", flags.assignments),
+                                    LOOM_TEXT_FLAG("output", 'o', flags.output),
+                                    LOOM_BARE_FLAG("json", flags.json),
+                                    {"threads", 0, 0, G_OPTION_ARG_INT, &flags.threads, NULL, NULL},
+                                    LOOM_BARE_FLAG("force-threads", flags.force_threads),
+                                    LOOM_BARE_FLAG("no-fct-file", flags.no_fct_file),
+                                    LOOM_BARE_FLAG("verify", flags.verify),
+                                    {0}};
     g_auto(GStrv) operands = loom_parse_options(&loom_run_command, arguments, options, 1, 1, error);
     if (!operands || !loom_check_output(flags.output, true, error))
         return 0;

@@ -1,5 +1,6 @@
 #include "app/simulation.h"
 
+#include "scenario/imports/imports.h"
 #include "topologies/overrides.h"
 #include "topologies/static_routes.h"
 #include "workloads/job.h"
@@ -28,6 +29,7 @@ loom_schema *loom_full_schema(const loom_catalog *catalog) {
     loom_schema_add(schema, "", loom_plugin_params);
     loom_topology_declare(schema);
     loom_fabric_declare(schema, catalog);
+    loom_imports_declare(schema);
     loom_workload_declare(schema);
     loom_probes_declare(schema);
     return schema;
@@ -66,7 +68,8 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
                              .catalog = catalog,
                              .seed = seed,
                              .job_count = self->jobs->len,
-                             .eager_timers = self->options.verify};
+                             .eager_timers = self->options.verify,
+                             .only_inspected = self->options.only_inspected};
     for (guint i = 0; i < self->jobs->len; i++) {
         const loom_job *job = self->jobs->pdata[i];
         plan.dscp_values |= job->dscp_values;

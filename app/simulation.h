@@ -7,7 +7,7 @@
 
 typedef struct {
     uint32_t threads;
-    bool force_threads, verify;
+    bool force_threads, verify, only_inspected;
 } loom_run_options;
 
 typedef struct {

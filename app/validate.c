@@ -152,14 +152,13 @@ static void outlive_interruption(int number) {
 
 static int run(char **arguments, GError **error) {
     g_auto(validate_flags) flags = {.jobs = JOBS_UNASKED};
-    const GOptionEntry options[] = {
-        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &flags.output, NULL, NULL},
-        {"format", 0, 0, G_OPTION_ARG_FILENAME, &flags.format, NULL, NULL},
-        {"quick", 0, 0, G_OPTION_ARG_NONE, &flags.quick, NULL, NULL},
-        {"list", 0, 0, G_OPTION_ARG_NONE, &flags.list, NULL, NULL},
-        {"markdown", 0, 0, G_OPTION_ARG_NONE, &flags.markdown, NULL, NULL},
-        {"jobs", 0, 0, G_OPTION_ARG_INT, &flags.jobs, NULL, NULL},
-        {0}};
+    const GOptionEntry options[] = {LOOM_TEXT_FLAG("output", 'o', flags.output),
+                                    LOOM_TEXT_FLAG("format", 0, flags.format),
+                                    LOOM_BARE_FLAG("quick", flags.quick),
+                                    LOOM_BARE_FLAG("list", flags.list),
+                                    LOOM_BARE_FLAG("markdown", flags.markdown),
+                                    {"jobs", 0, 0, G_OPTION_ARG_INT, &flags.jobs, NULL, NULL},
+                                    {0}};
     g_auto(GStrv) operands =
         loom_parse_options(&loom_validate_command, arguments, options, 0, G_MAXUINT, error);
     if (!operands || !check_flags(&flags, error))

@@ -13,7 +13,7 @@ typedef struct {
     loom_time longest_rtt;
     int64_t largest_frame; /* wire bytes */
     uint64_t seed;
-    bool eager_timers;
+    bool eager_timers, only_inspected;
 } loom_blueprint;
 
 static inline loom_port_plan loom_blueprint_port(const loom_blueprint *blueprint, uint32_t node,

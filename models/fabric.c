@@ -119,6 +119,8 @@ void loom_fabric_record_totals(loom_fabric *fabric, loom_time now) {
             loom_port_row *row = loom_node_record(fabric->nodes[id], LOOM_TABLE_PORTS);
             *row = loom_port_totals(loom_fabric_port(fabric, id, port), now);
             row->delivered_bytes = nic ? nic->delivered_bytes : 0;
+            for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
+                loom_pfc_record_pause(loom_fabric_port(fabric, id, port), fabric->nodes[id], c);
         }
     }
 }

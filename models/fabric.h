@@ -13,6 +13,7 @@ typedef struct {
     int64_t *pcie_rates;
     loom_configs configs;
     size_t rider_bytes;
+    uint64_t dscp_values; /* as in the plan */
     loom_time
         watchdog_time; /* the longest that a watchdog takes to break a storm; 0 if none does */
 } loom_fabric;
@@ -29,6 +30,7 @@ typedef struct {
     uint32_t job_count;
     bool has_connections; /* some job keeps queue pairs from message to message */
     bool eager_timers;
+    bool only_inspected; /* it will not run, so a buffer that is too small is no error */
 } loom_fabric_plan;
 
 /* fabric_setup.c */

@@ -89,6 +89,16 @@ static bool configure_host(builder *work, uint32_t host, GError **error) {
     return true;
 }
 
+/* A class without data marks nothing, and must not refuse thresholds that suit the others. */
+static void configure_idle_classes(builder *work) {
+    unsigned busy = 0;
+    while (busy + 1 < LOOM_MOST_CLASSES && !work->nics[0].transports[busy])
+        busy++;
+    for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
+        if (!work->nics[0].transports[c])
+            work->ecn_steps[c] = work->ecn_steps[busy];
+}
+
 static loom_node *build_switch(const builder *work, uint32_t node, GError **error) {
     const loom_graph *graph = work->plan->graph;
     const loom_switch_config *whole = work->switches[node];
@@ -121,12 +131,7 @@ static bool build(builder *work, GError **error) {
     for (uint32_t host = 0; host < fabric->host_count; host++)
         if (!configure_host(work, host, error))
             return false;
-    /* A class without data marks nothing, and must not refuse thresholds that suit the others. */
-    const loom_classes *classes = &work->switches[fabric->host_count]->classes;
-    unsigned busy_class = classes->of_dscp[__builtin_ctzll(work->plan->dscp_values)];
-    for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
-        if (!work->nics[0].transports[c])
-            work->ecn_steps[c] = work->ecn_steps[busy_class];
+    configure_idle_classes(work);
     fabric->blueprint.longest_rtt = loom_longest_rtt(&fabric->blueprint, work->largest);
     for (uint32_t id = 0; id < fabric->node_count; id++) {
         fabric->nodes[id] =
@@ -149,6 +154,7 @@ loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error) {
         .nodes = g_new0(loom_node *, count),
         .node_count = count,
         .host_count = hosts,
+        .dscp_values = plan->dscp_values,
         .latencies = g_new(loom_latency, count),
         .pcie_rates = g_new(int64_t, hosts),
         .configs = {.root = plan->scenario->root,
@@ -162,7 +168,8 @@ loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error) {
                                          .latencies = fabric->latencies,
                                          .pcie_rates = fabric->pcie_rates,
                                          .seed = plan->seed,
-                                         .eager_timers = plan->eager_timers};
+                                         .eager_timers = plan->eager_timers,
+                                         .only_inspected = plan->only_inspected};
     loom_configs_init(&fabric->configs);
     g_autofree const loom_switch_config **switches = g_new0(const loom_switch_config *, count);
     g_autofree loom_nic_plan *nics = g_new0(loom_nic_plan, hosts);

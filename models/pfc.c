@@ -58,8 +58,21 @@ void loom_pfc_transmit(loom_port *port, loom_node *node) {
     port->pfc_due = 0;
     detail->pfc_frames++;
     detail->totals.pauses_sent += frame.stopped_classes != 0;
+    if (detail->capture)
+        loom_capture_frame(detail->capture, node, &detail->totals, &frame);
     loom_port_occupy(port, node, frame.wire_bytes);
     loom_node_send(node, &frame, port->peer, port->peer_port, port->free_at + detail->pfc_flight);
+}
+
+void loom_pfc_record_pause(const loom_port *port, loom_node *node, unsigned traffic_class) {
+    if (port->detail->records_pauses && port->paused >> traffic_class & 1)
+        *(loom_pause_row *)loom_node_record(node, LOOM_TABLE_PAUSES) =
+            (loom_pause_row){node->id,
+                             port->index,
+                             port->peer,
+                             traffic_class,
+                             port->detail->pause_began[traffic_class],
+                             node->now};
 }
 
 void loom_pfc_pause_until(loom_port *port, loom_node *node, unsigned traffic_class,
@@ -71,6 +84,7 @@ void loom_pfc_pause_until(loom_port *port, loom_node *node, unsigned traffic_cla
     detail->paused_since = node->now;
     detail->paused_until[traffic_class] = until;
     if (until <= node->now) {
+        loom_pfc_record_pause(port, node, traffic_class);
         loom_port_set_masks(port, port->paused & ~(unsigned)bit, port->discarding);
         loom_port_arm(port, node);
         return;

@@ -73,6 +73,8 @@ static bool is_lost(loom_port *port) {
 }
 
 void loom_port_transmit_with_care(loom_port *port, loom_node *node, const loom_packet *packet) {
+    if (port->detail->capture)
+        loom_capture_frame(port->detail->capture, node, &port->detail->totals, packet);
     loom_port_occupy(port, node, packet->wire_bytes);
     if (is_lost(port)) {
         port->detail->totals.link_drops++;

@@ -2,7 +2,7 @@
  * each class, the choice among classes, and, in pfc.c, PFC frames sent and obeyed. */
 #pragma once
 
-#include "models/classes.h"
+#include "models/capture.h"
 #include "models/timer_kinds.h"
 #include "models/wire.h"
 #include "topologies/topology.h"
@@ -31,6 +31,8 @@ typedef struct {
     loom_time refresh_at[LOOM_MOST_CLASSES], pause_began[LOOM_MOST_CLASSES];
     loom_time paused_until[LOOM_MOST_CLASSES], paused_since;
 
+    const loom_capture *capture; /* or NULL */
+    bool records_pauses;
     int64_t pfc_frames, lost_bytes;
     loom_port_row totals; /* as far as they are not kept in loom_port */
 } loom_port_detail;
@@ -45,7 +47,7 @@ typedef struct {
     uint8_t gap;
     bool armed; /* a departure timer is pending */
     bool contested;
-    bool plain; /* loses nothing, and a byte takes a whole number of picoseconds */
+    bool plain; /* loses and captures nothing, and a byte takes a whole number of picoseconds */
     loom_queue *queues;
     int64_t tx_packets, tx_data_packets, tx_bytes;
     loom_port_detail *detail;
@@ -172,4 +174,6 @@ void loom_pfc_transmit(loom_port *port, loom_node *node);
 void loom_pfc_obey(loom_port *port, loom_node *node, const loom_packet *frame);
 void loom_pfc_pause_until(loom_port *port, loom_node *node, unsigned traffic_class,
                           loom_time until);
+/* Writes the class's pause, as far as it has come, to the records. */
+void loom_pfc_record_pause(const loom_port *port, loom_node *node, unsigned traffic_class);
 void loom_pfc_on_timer(loom_port *port, loom_node *node, unsigned kind, unsigned traffic_class);

@@ -9,16 +9,21 @@ static const loom_param params[] = {
      .help = "Queue pairs whose rate and congestion control are sampled, by their hosts, such as "
              "\"host1->host0\" or "
              "\"*->host0\"."},
+    {LOOM_KEY(packets), .type = LOOM_PARAM_TEXTS, .fallback = "",
+     .help = "Ports whose links are captured, both ways, for a pcap: each frame gets a row in "
+             "/packets."},
     {LOOM_KEY(interval), LOOM_RANGE(TIME, "1ns", "1d"), .fallback = "10us",
      .help = "Time between samples."},
     {LOOM_KEY(start), LOOM_RANGE(TIME, "0s", "30d"), .fallback = "0s",
-     .help = "When the first sample's interval starts."},
+     .help = "When the first sample's interval, and the capture, start."},
     {LOOM_KEY(stop), LOOM_RANGE(TIME, "0s", "30d"), .keyword = "never", .fallback = "never",
-     .help = "No sample is taken after this."},
+     .help = "No sample or packet is taken after this."},
     {LOOM_KEY(flow_table), .type = LOOM_PARAM_FLAG, .fallback = "true",
      .help = "Whether /flows gets a row for each message. The summary and digest are the same."},
     {LOOM_KEY(operation_table), .type = LOOM_PARAM_FLAG, .fallback = "true",
      .help = "Whether /operations gets a row for each task."},
+    {LOOM_KEY(pause_table), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help = "Whether /pauses gets a row for each time that a port is paused."},
     {0}};
 
 typedef struct {
@@ -66,23 +71,66 @@ static bool names_hosts(const loom_graph *graph, const char *pattern) {
     return true;
 }
 
+static bool check_ports(const char *const *patterns, const loom_setting *setting,
+                        const loom_fabric *fabric, GError **error) {
+    for (const char *const *pattern = patterns; pattern && *pattern; pattern++)
+        if (!find_ports(fabric, (const char *const[]){*pattern, NULL}, NULL)) {
+            g_autofree char *names = loom_graph_describe_names(fabric->blueprint.graph);
+            return loom_refuse(error, setting,
+                               "no port matches \"%s\": expected NODE or NODE->NEIGHBOUR, of %s",
+                               *pattern, names);
+        }
+    return true;
+}
+
 static bool check(const loom_record_config *config, const loom_setting *group,
                   const loom_fabric *fabric, GError **error) {
     g_autofree char *names = loom_graph_describe_names(fabric->blueprint.graph);
-    for (const char *const *pattern = config->ports; pattern && *pattern; pattern++)
-        if (!find_ports(fabric, (const char *const[]){*pattern, NULL}, NULL))
-            return loom_refuse(error, loom_setting_find(group, "ports"),
-                               "no port matches \"%s\": expected NODE or NODE->NEIGHBOUR, of %s",
-                               *pattern, names);
+    if (!check_ports(config->ports, loom_setting_find(group, "ports"), fabric, error) ||
+        !check_ports(config->packets, loom_setting_find(group, "packets"), fabric, error))
+        return false;
     for (const char *const *pattern = config->flows; pattern && *pattern; pattern++)
         if (!names_hosts(fabric->blueprint.graph, *pattern))
             return loom_refuse(
                 error, loom_setting_find(group, "flows"),
                 "no hosts match \"%s\": expected HOST or HOST->HOST; the nodes are %s", *pattern,
                 names);
-    return config->start + config->interval <= config->stop ||
-           loom_refuse(error, loom_setting_find(group, "stop"),
-                       "expected at least one interval after start");
+    bool sampling = config->ports || config->flows;
+    return config->start + (sampling ? config->interval : 1) <= config->stop ||
+           loom_refuse(error, loom_setting_find(group, "stop"), "expected %s after start",
+                       sampling ? "at least one interval" : "a time");
+}
+
+/* Data's own DSCP goes before that of the ACKs and CNPs that share its class. */
+static loom_capture plan_capture(const loom_record_config *config, const loom_fabric *fabric) {
+    loom_capture capture = {config->start, config->stop, &fabric->blueprint.wire, {0}};
+    const loom_nic *nic = &loom_fabric_server(fabric, 0)->nic;
+    for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++) {
+        const loom_transport *own = nic->transports[c];
+        if (own && own->ack_dscp != LOOM_AUTO)
+            capture.dscp[nic->classes->of_dscp[own->ack_dscp]] = (uint8_t)own->ack_dscp;
+        if (own)
+            capture.dscp[nic->classes->of_dscp[own->cnp_dscp]] = (uint8_t)own->cnp_dscp;
+    }
+    for (unsigned dscp = LOOM_DSCP_VALUES; dscp-- > 0;)
+        if (fabric->dscp_values >> dscp & 1)
+            capture.dscp[nic->classes->of_dscp[dscp]] = (uint8_t)dscp;
+    return capture;
+}
+
+static void instruct_ports(const loom_probes *probes) {
+    const loom_graph *graph = probes->fabric->blueprint.graph;
+    const char *const *patterns = probes->config.packets;
+    for (uint32_t node = 0; node < probes->fabric->node_count; node++)
+        for (uint32_t i = 0; i < loom_graph_ports(graph, node); i++) {
+            loom_port *port = loom_fabric_port(probes->fabric, node, i);
+            port->detail->records_pauses = probes->config.pause_table;
+            if (matches_any(graph, node, port->peer, patterns) ||
+                matches_any(graph, port->peer, node, patterns)) {
+                port->detail->capture = &probes->capture;
+                port->plain = false;
+            }
+        }
 }
 
 loom_probes *loom_probes_new(loom_setting *root, const loom_fabric *fabric, GError **error) {
@@ -96,11 +144,12 @@ loom_probes *loom_probes_new(loom_setting *root, const loom_fabric *fabric, GErr
     bool sampling = config.ports || config.flows;
     static const char *const timing[] = {"interval", "start", "stop"};
     for (size_t i = 0; i < G_N_ELEMENTS(timing); i++)
-        loom_setting_find(group, timing[i])->used = sampling;
+        loom_setting_find(group, timing[i])->used = sampling || (config.packets && i > 0);
 
     loom_probes *probes = g_new(loom_probes, 1);
     *probes = (loom_probes){config, fabric, g_array_new(FALSE, FALSE, sizeof(port_probe)),
-                            sampling ? config.start : LOOM_NEVER};
+                            plan_capture(&config, fabric), sampling ? config.start : LOOM_NEVER};
+    instruct_ports(probes);
     if (config.ports)
         find_ports(fabric, config.ports, probes->ports);
     return probes;

@@ -1,18 +1,20 @@
-/* `record`: time series of chosen ports and flows, sampled between windows. */
+/* `record`: time series of chosen ports and flows, sampled between windows; and which ports
+ * record their own pauses and packets. */
 #pragma once
 
 #include "models/fabric.h"
 
 typedef struct {
-    const char *const *ports, *const *flows;
+    const char *const *ports, *const *flows, *const *packets;
     loom_time interval, start, stop;
-    bool flow_table, operation_table;
+    bool flow_table, operation_table, pause_table;
 } loom_record_config;
 
 typedef struct {
     loom_record_config config;
     const loom_fabric *fabric;
     GArray *ports;
+    loom_capture capture;
     loom_time due; /* of the next sample, or LOOM_NEVER */
 } loom_probes;
 

@@ -60,6 +60,15 @@ static void drop(loom_switch *self, const loom_packet *packet, int64_t *counter)
     loom_packet_discard(&self->node, packet);
 }
 
+/* Added up only when it is asked for, so that departures need not keep count. */
+static bool shared_headroom_holds(const loom_switch *self, int64_t bytes) {
+    if (self->config->shared_headroom == LOOM_AUTO)
+        return true;
+    for (uint32_t i = 0; i < self->port_count * self->class_count; i++)
+        bytes += self->accounts[i].headroom_bytes;
+    return bytes <= self->config->shared_headroom;
+}
+
 /* A packet is past its threshold. Returns whether it is kept. */
 G_GNUC_NO_INLINE static bool overflow(loom_switch *self, const loom_packet *packet, uint32_t out) {
     if (!is_lossless(self, packet)) {
@@ -69,7 +78,8 @@ G_GNUC_NO_INLINE static bool overflow(loom_switch *self, const loom_packet *pack
     loom_port *in = &self->ports[packet->port];
     uint32_t index = account_of(self, packet, out);
     loom_account *account = &self->accounts[index];
-    bool kept = loom_account_use_headroom(account, loom_buffer_bytes(in, packet));
+    int64_t bytes = loom_buffer_bytes(in, packet);
+    bool kept = shared_headroom_holds(self, bytes) && loom_account_use_headroom(account, bytes);
     if (!kept)
         drop(self, packet, &in->detail->totals.headroom_drops);
     /* With nothing held, no departure would ever end the pause. */

@@ -37,7 +37,7 @@ typedef struct {
     loom_id_map cc_states;                   /* by port and congestion control */
     GArray *pausing; /* indexes of accounts; NULL if only its own packets resume each */
     loom_random ecn_random;
-    int64_t buffer_size;
+    int64_t buffer_size, set_aside; /* the second is for headroom and reserves */
 } loom_switch;
 
 extern const loom_node_ops loom_switch_ops;

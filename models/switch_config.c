@@ -6,7 +6,9 @@
 const loom_param loom_switch_params[] = {
     {LOOM_KEY(buffer), LOOM_RANGE(SIZE, "1kB", "1TiB"), .fallback = "auto",
      .help = "All packet memory of a switch. auto: 64MiB, or twice its headroom and reserves if "
-             "that is more."},
+             "that is more; with a pool, those and the pool."},
+    {LOOM_KEY(pool), LOOM_RANGE(SIZE, "0", "1TiB"), .fallback = "auto",
+     .help = "The part of it that queues share. auto: all that headroom and reserves leave."},
     {LOOM_KEY(sharing), .type = LOOM_PARAM_CHOICE,
      .choices = (const char *const[]){"dynamic", "static", NULL}, .fallback = "dynamic",
      .help = "How the pool is shared: by dynamic thresholds, or in equal parts for each class of "
@@ -21,6 +23,10 @@ const loom_param loom_switch_params[] = {
      .help = "Whether the switch sends PFC. If not, every class is lossy."},
     {LOOM_FIELD("pfc.response", latency.pfc), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "500ns",
      .help = "From a PFC frame's last bit arriving to the port obeying it."},
+    {LOOM_FIELD("pfc.shared_headroom", shared_headroom), LOOM_RANGE(SIZE, "0", "1TiB"),
+     .keyword = "none", .fallback = "none", .only_if = WITH_PFC,
+     .help = "Memory from which all ports draw their headroom, each up to its own. none: each "
+             "has its own set aside."},
     {LOOM_FIELD("pfc.rules", pfc_rules), .type = LOOM_PARAM_CHOICE,
      .choices = (const char *const[]){"standard", "ns3", NULL}, .fallback = "standard",
      .only_if = WITH_PFC,
@@ -55,7 +61,12 @@ const loom_param loom_queue_params[] = {
     {LOOM_FIELD("pfc.headroom", headroom), LOOM_RANGE(SIZE, "0", "1TiB"), .fallback = "auto",
      .only_if = WITH_PFC,
      .help = "Memory of each lossless class of each port for what arrives after a pause is sent. "
-             "auto: the worst case."},
+             "auto: as headroom_table says, or else the worst case."},
+    {LOOM_FIELD("pfc.headroom_table", headroom_rows), .type = LOOM_PARAM_GROUPS,
+     .members = loom_headroom_params, .fallback = "",
+     .only_if = WITH_PFC " and pfc.headroom = auto",
+     .help = "Headroom by rate and cable. Of the rows with the nearest rate, a port takes the "
+             "shortest cable that is as long as its own, or else the longest."},
     {LOOM_FIELD("pfc.xon_offset", xon_offset), LOOM_RANGE(SIZE, "0", "1GiB"), .fallback = "auto",
      .only_if = WITH_PFC,
      .help = "How far below its threshold an ingress must fall to resume. auto: two full packets."},
@@ -109,7 +120,12 @@ loom_queue_config *loom_queue_config_read(loom_layers layers, loom_queue_setup s
     if (!loom_read_layers(layers, loom_queue_params, config, error) ||
         (!setup.ecn_step && !loom_read_layers(layers, loom_ecn_scale_params, config, error)))
         return NULL;
-    config->headroom_setting = loom_layers_find(layers, "pfc.headroom");
+    if (!loom_headroom_table_read(config->headroom_rows, setup.rate, &config->headroom_table,
+                                  error))
+        return NULL;
+    config->headroom_setting = config->headroom_rows && config->headroom == LOOM_AUTO
+                                   ? config->headroom_rows
+                                   : loom_layers_find(layers, "pfc.headroom");
     const loom_setting *blamed =
         loom_layers_find(layers, config->kmin == LOOM_AUTO ? "ecn.kmax" : "ecn.kmin");
     bool follows_rate = config->kmin == LOOM_AUTO || config->kmax == LOOM_AUTO;

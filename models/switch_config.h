@@ -1,6 +1,7 @@
 /* The settings under `switch`. */
 #pragma once
 
+#include "models/headroom_table.h"
 #include "models/port.h"
 
 typedef enum { LOOM_SHARING_DYNAMIC, LOOM_SHARING_STATIC } loom_sharing;
@@ -14,7 +15,7 @@ typedef enum {
 typedef enum { LOOM_MARK_ON_ARRIVAL, LOOM_MARK_ON_DEPARTURE } loom_marking_point;
 
 typedef struct {
-    int64_t buffer;
+    int64_t buffer, pool, shared_headroom;
     int sharing;
     loom_latency latency;
     bool pfc_enabled;
@@ -33,6 +34,8 @@ typedef struct {
     int64_t kmin, kmax, kmin_per_gbps, kmax_per_gbps;
     double pmax;
     int mark_on;
+    loom_setting *headroom_rows;
+    loom_headroom_table headroom_table; /* those of them that are for the port's rate */
     const loom_setting *headroom_setting;
 } loom_queue_config;
 

@@ -5,7 +5,15 @@
 enum { USUAL_BUFFER = 64 << 20 };
 
 static int64_t automatic_headroom(const loom_switch *self, const loom_blueprint *blueprint,
-                                  const loom_edge *edge) {
+                                  const loom_edge *edge, const loom_headroom_table *table) {
+    const loom_headroom_row *row = loom_headroom_row_for(table, edge->cable.delay);
+    if (row) {
+        loom_edge configured = *edge;
+        configured.cable.delay = row->cable;
+        return row->headroom == LOOM_AUTO
+                   ? loom_needed_headroom(blueprint, self->node.id, &configured)
+                   : row->headroom;
+    }
     if (self->config->pfc_rules == LOOM_PFC_NS3 && edge->cable.delay > 0)
         return 3 * (int64_t)((__int128_t)edge->cable.delay * edge->cable.rate / LOOM_BYTE_AT_1BPS);
     return loom_needed_headroom(blueprint, self->node.id, edge);
@@ -20,9 +28,8 @@ static double lossless_alpha(const loom_switch *self, const loom_blueprint *blue
     return alpha;
 }
 
-/* Returns the bytes that the queue takes from the pool. */
-static int64_t set_up_queue(loom_switch *self, const loom_blueprint *blueprint, loom_port *port,
-                            uint32_t traffic_class) {
+static void set_up_queue(loom_switch *self, const loom_blueprint *blueprint, loom_port *port,
+                         uint32_t traffic_class) {
     uint32_t index = port->index * self->class_count + traffic_class;
     const loom_queue_config *own = self->queue_configs[index];
     loom_marker *marker = &self->markers[port->index];
@@ -33,8 +40,9 @@ static int64_t set_up_queue(loom_switch *self, const loom_blueprint *blueprint, 
     const loom_edge *edge = port->detail->edge;
     bool lossless = self->lossless >> traffic_class & 1;
     double alpha = lossless ? lossless_alpha(self, blueprint, edge, own->alpha) : own->lossy_alpha;
-    int64_t headroom =
-        own->headroom == LOOM_AUTO ? automatic_headroom(self, blueprint, edge) : own->headroom;
+    int64_t headroom = own->headroom == LOOM_AUTO
+                           ? automatic_headroom(self, blueprint, edge, &own->headroom_table)
+                           : own->headroom;
     loom_account *account = &self->accounts[index];
     *account = (loom_account){
         .reserve = own->reserve,
@@ -44,7 +52,6 @@ static int64_t set_up_queue(loom_switch *self, const loom_blueprint *blueprint, 
     };
     port->detail->totals.headroom_bytes =
         MAX(port->detail->totals.headroom_bytes, account->headroom);
-    return account->reserve + account->headroom;
 }
 
 /* Once for each setting, at the first queue that it leaves short. */
@@ -65,8 +72,8 @@ static void warn_of_short_headroom(const loom_switch *self, const loom_blueprint
               loom_graph_name(blueprint->graph, edge->peer));
 }
 
-static int64_t set_up_port(loom_switch *self, const loom_blueprint *blueprint, uint32_t index,
-                           loom_scenario *scenario) {
+static void set_up_port(loom_switch *self, const loom_blueprint *blueprint, uint32_t index,
+                        loom_scenario *scenario) {
     loom_port_plan plan =
         loom_blueprint_port(blueprint, self->node.id, index, &self->config->classes);
     loom_port *port = &self->ports[index];
@@ -75,11 +82,31 @@ static int64_t set_up_port(loom_switch *self, const loom_blueprint *blueprint, u
     if (self->config->pfc_rules == LOOM_PFC_STANDARD)
         port->detail->quanta = (uint32_t)self->queue_configs[first]->quanta;
     self->markers[index] = (loom_marker){INT64_MAX, INT64_MAX};
-    int64_t set_aside = 0;
     for (uint32_t c = 0; c < self->class_count; c++) {
-        set_aside += set_up_queue(self, blueprint, port, c);
+        set_up_queue(self, blueprint, port, c);
         warn_of_short_headroom(self, blueprint, first + c, scenario);
     }
+}
+
+/* Returns what headroom and reserves take. */
+static int64_t divide_buffer(loom_switch *self) {
+    const loom_switch_config *config = self->config;
+    uint32_t accounts = self->port_count * self->class_count;
+    int64_t reserves = 0, headroom = 0;
+    for (uint32_t i = 0; i < accounts; i++) {
+        reserves += self->accounts[i].reserve;
+        headroom = MIN(headroom + self->accounts[i].headroom, INT64_MAX / 8);
+    }
+    bool shares = self->lossless && config->shared_headroom != LOOM_AUTO;
+    int64_t set_aside = reserves + (shares ? config->shared_headroom : headroom);
+    int64_t enough =
+        config->pool == LOOM_AUTO ? MAX(USUAL_BUFFER, 2 * set_aside) : set_aside + config->pool;
+    self->buffer_size = config->buffer == LOOM_AUTO ? enough : config->buffer;
+    self->buffer = (loom_buffer){
+        .pool = config->pool == LOOM_AUTO ? MAX(self->buffer_size - set_aside, 0) : config->pool,
+        .resume_level = -1};
+    if (config->sharing == LOOM_SHARING_STATIC)
+        self->buffer.fixed_share = self->buffer.pool / MAX(accounts, 1);
     return set_aside;
 }
 
@@ -109,22 +136,17 @@ loom_switch *loom_switch_new(const loom_blueprint *blueprint, uint32_t id,
     };
     loom_node_init(&self->node, &loom_switch_ops, id, blueprint->seed);
 
-    int64_t set_aside = 0;
-    for (uint32_t i = 0; i < ports; i++) {
-        set_aside += set_up_port(self, blueprint, i, scenario);
-        set_aside = MIN(set_aside, INT64_MAX / 4);
-    }
-    self->buffer_size =
-        config->buffer == LOOM_AUTO ? MAX(USUAL_BUFFER, 2 * set_aside) : config->buffer;
-    self->buffer = (loom_buffer){.pool = self->buffer_size - set_aside, .resume_level = -1};
-    if (config->sharing == LOOM_SHARING_STATIC)
-        self->buffer.fixed_share = self->buffer.pool / MAX(accounts, 1);
-    if (self->buffer.pool >= 0)
+    for (uint32_t i = 0; i < ports; i++)
+        set_up_port(self, blueprint, i, scenario);
+    self->set_aside = divide_buffer(self);
+    int64_t needed = self->set_aside + self->buffer.pool;
+    if (needed <= self->buffer_size || blueprint->only_inspected)
         return self;
     (void)loom_refuse(error, config->buffer_setting,
-                      "%s B is too small: %s needs %s B for the %sreserves of its %u ports",
+                      "%s B is too small: %s needs %s B for %sthe %sreserves of its %u ports",
                       loom_show_count(self->buffer_size).text,
-                      loom_graph_name(blueprint->graph, id), loom_show_count(set_aside).text,
+                      loom_graph_name(blueprint->graph, id), loom_show_count(needed).text,
+                      self->buffer.pool ? "its pool and " : "",
                       self->lossless ? "PFC headroom and " : "", ports);
     loom_switch_free(self);
     return NULL;

@@ -100,9 +100,9 @@ static bool parse_text(const loom_param *param, loom_setting *setting, const cha
         !g_utf8_validate(setting->text, -1, NULL))
         return loom_refuse(error, setting, "expected one line of text");
     /* Absolute, so that the saved scenario runs from any folder. */
-    bool is_path = param->type == LOOM_PARAM_PATHS || param->type == LOOM_PARAM_PATH;
-    if (is_path && !g_path_is_absolute(setting->text) &&
-        loom_param_named(param, setting->text) < 0) {
+    setting->is_path = (param->type == LOOM_PARAM_PATHS || param->type == LOOM_PARAM_PATH) &&
+                       loom_param_named(param, setting->text) < 0;
+    if (setting->is_path && !g_path_is_absolute(setting->text)) {
         g_autofree char *folder = realpath(setting->folder, NULL); /* ".." must follow links */
         rewrite(setting, g_canonicalize_filename(setting->text, folder));
     }
@@ -184,13 +184,6 @@ loom_setting *loom_param_default(const loom_param *param, const char *name) {
     return loom_setting_new(LOOM_VALUE, name, param->fallback);
 }
 
-static loom_setting *put_default(loom_setting *group, const loom_param *param) {
-    const char *dot = strrchr(param->name, '.');
-    g_autofree char *path = g_strndup(param->name, dot ? (size_t)(dot - param->name) : 0);
-    return loom_setting_put(loom_setting_group(group, path),
-                            loom_param_default(param, dot ? dot + 1 : param->name));
-}
-
 loom_setting *loom_layers_find(loom_layers layers, const char *path) {
     loom_setting *found = NULL;
     for (size_t i = layers.count; !found && i > 0; i--)
@@ -226,7 +219,8 @@ bool loom_read_layers(loom_layers layers, const loom_param *params, void *config
         if (!setting && !*param->fallback)
             continue;
         if (!setting)
-            setting = put_default(layers.groups[0], param);
+            setting =
+                loom_setting_place(layers.groups[0], param->name, loom_param_default(param, NULL));
         if (!parse(param, setting, (char *)config + param->offset, error))
             return false;
         setting->used |= applies(layers, param);

@@ -1,6 +1,7 @@
 #include "scenario/preset.h"
 
 #include "scenario/file.h"
+#include "scenario/imports/imports.h"
 #include "scenario/syntax.h"
 
 #include <gio/gio.h>
@@ -70,16 +71,17 @@ static loom_setting *load(const loom_setting *named_by, const char *name, GError
 
 /* Takes `fragment`. */
 static bool lay_over(loom_setting *base, loom_setting *fragment, int depth, int *loaded,
-                     GError **error) {
+                     GPtrArray *warnings, GError **error) {
     g_autoptr(loom_setting) own = fragment;
     preset_config config = {0};
-    if (!own || !loom_read(own, loom_preset_params, &config, error))
+    if (!own || !loom_read(own, loom_preset_params, &config, error) ||
+        !loom_imports_expand(own, false, warnings, error))
         return false;
     loom_setting *list = loom_setting_find(own, "preset");
     for (const char *const *name = config.preset; name && *name; name++) {
         if (depth == MOST_NESTING || ++*loaded > MOST_PRESETS)
             return loom_refuse(error, list, "too many presets; does \"%s\" name itself?", *name);
-        if (!lay_over(base, load(list, *name, error), depth + 1, loaded, error))
+        if (!lay_over(base, load(list, *name, error), depth + 1, loaded, warnings, error))
             return false;
     }
     g_ptr_array_remove(own->children, list);
@@ -87,8 +89,8 @@ static bool lay_over(loom_setting *base, loom_setting *fragment, int depth, int 
     return true;
 }
 
-loom_setting *loom_apply_presets(loom_setting *file, GError **error) {
+loom_setting *loom_apply_presets(loom_setting *file, GPtrArray *warnings, GError **error) {
     g_autoptr(loom_setting) root = loom_setting_new(LOOM_GROUP, NULL, NULL);
     int loaded = 0;
-    return lay_over(root, file, 0, &loaded, error) ? g_steal_pointer(&root) : NULL;
+    return lay_over(root, file, 0, &loaded, warnings, error) ? g_steal_pointer(&root) : NULL;
 }

@@ -1,6 +1,7 @@
 #include "scenario/scenario.h"
 
 #include "scenario/assign.h"
+#include "scenario/imports/imports.h"
 #include "scenario/ns3_config.h"
 #include "scenario/preset.h"
 #include "scenario/syntax.h"
@@ -16,10 +17,12 @@ bool loom_assigns_preset(const char *assignment) {
 }
 
 static bool assign_all(const loom_schema *schema, loom_setting *root,
-                       const char *const *assignments, bool presets, GError **error) {
+                       const char *const *assignments, bool presets, GPtrArray *warnings,
+                       GError **error) {
     for (; assignments && *assignments; assignments++)
         if (loom_assigns_preset(*assignments) == presets &&
-            !loom_assign(schema, root, *assignments, error))
+            (!loom_assign(schema, root, *assignments, error) ||
+             (!presets && !loom_imports_expand(root, true, warnings, error))))
             return false;
     return true;
 }
@@ -27,7 +30,7 @@ static bool assign_all(const loom_schema *schema, loom_setting *root,
 static loom_setting *over_preset(const char *name, loom_setting *later) {
     loom_setting *root = loom_setting_new(LOOM_GROUP, NULL, NULL);
     loom_setting_put(root, loom_setting_new(LOOM_VALUE, "preset", name));
-    root = loom_apply_presets(root, NULL);
+    root = loom_apply_presets(root, NULL, NULL);
     loom_setting_merge(root, later);
     return root;
 }
@@ -40,12 +43,13 @@ loom_scenario *loom_scenario_load(const loom_schema *schema, const char *text, c
     g_autoptr(loom_setting) file = loom_is_ns3_config(text)
                                        ? loom_read_ns3_config(text, path, scenario, error)
                                        : loom_parse_settings(text, path, folder, error);
-    if (!file || !assign_all(schema, file, assignments, true, error))
+    if (!file || !assign_all(schema, file, assignments, true, scenario->warnings, error))
         return NULL;
-    scenario->root = loom_apply_presets(g_steal_pointer(&file), error);
+    scenario->root = loom_apply_presets(g_steal_pointer(&file), scenario->warnings, error);
     if (scenario->root && scenario->ns3_maps)
         scenario->root = over_preset("ns3-hpcc", scenario->root);
-    if (!scenario->root || !assign_all(schema, scenario->root, assignments, false, error))
+    if (!scenario->root ||
+        !assign_all(schema, scenario->root, assignments, false, scenario->warnings, error))
         return NULL;
     if (scenario->ns3_maps)
         loom_ns3_add_maps(scenario);

@@ -109,6 +109,22 @@ const loom_key *loom_schema_find(const loom_schema *schema, const char *key) {
     return NULL;
 }
 
+const loom_param *loom_schema_param(const loom_schema *schema, const char *key) {
+    g_auto(GStrv) names = g_strsplit(key, ".", 0);
+    g_autoptr(GString) plain = g_string_new(NULL);
+    const loom_key *found = NULL;
+    for (char **name = names; *name; name++) {
+        g_string_append_printf(plain, "%s%s", plain->len ? "." : "", *name);
+        found = loom_schema_find(schema, plain->str);
+        if (!found || found->param->type != LOOM_PARAM_GROUPS || !name[1] || !name[2])
+            continue;
+        g_autofree char *rest = g_strjoinv(".", name + 1);
+        g_autofree char *whole = join(plain->str, rest);
+        name += !loom_schema_find(schema, whole); /* an entry's name */
+    }
+    return found ? found->param : NULL;
+}
+
 static bool refuse_unknown(const loom_schema *schema, const loom_setting *setting,
                            const char *group, GError **error) {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);

@@ -26,6 +26,9 @@ void loom_schema_mirror(loom_schema *schema, const char *group, const char *of, 
 /* The first declaration of a key, seen through mirrors; or NULL. */
 const loom_key *loom_schema_find(const loom_schema *schema, const char *key);
 
+/* The same for a key as --set takes it, which may name entries of lists; NULL for a group. */
+const loom_param *loom_schema_param(const loom_schema *schema, const char *key);
+
 /* Refuses unknown keys and malformed values, whether or not the run would use them. */
 bool loom_schema_check(const loom_schema *schema, loom_setting *root, GError **error);
 

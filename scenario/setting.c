@@ -18,6 +18,9 @@ loom_setting *loom_setting_copy(const loom_setting *setting) {
     copy->folder = setting->folder;
     copy->line = setting->line;
     copy->quiet = setting->quiet;
+    copy->is_path = setting->is_path;
+    copy->bare = setting->bare;
+    copy->foreign_names = setting->foreign_names;
     for (guint i = 0; i < setting->children->len; i++)
         loom_setting_put(copy, loom_setting_copy(loom_setting_at(setting, i)));
     return copy;
@@ -63,6 +66,20 @@ loom_setting *loom_setting_group(loom_setting *group, const char *path) {
         group = child ? child : loom_setting_put(group, loom_setting_new(LOOM_GROUP, *name, NULL));
     }
     return group;
+}
+
+void loom_setting_remove(loom_setting *group, const char *path) {
+    loom_setting *found = loom_setting_find(group, path);
+    if (found)
+        g_ptr_array_remove(found->parent->children, found);
+}
+
+loom_setting *loom_setting_place(loom_setting *group, const char *path, loom_setting *child) {
+    const char *dot = strrchr(path, '.');
+    g_autofree char *groups = g_strndup(path, dot ? (size_t)(dot - path) : 0);
+    g_free(child->name);
+    child->name = g_strdup(dot ? dot + 1 : path);
+    return loom_setting_put(loom_setting_group(group, groups), child);
 }
 
 void loom_setting_merge(loom_setting *base, loom_setting *later) {

@@ -17,9 +17,11 @@ typedef struct loom_setting {
     const char *folder; /* interned: what paths are relative to */
     unsigned line;      /* 0 if the source has none */
 
-    const char *objection; /* why it is refused, unless a later source replaces it; or NULL */
+    const char *foreign_names; /* interned: the entries, a line each, that it was imported from */
+    const char *objection;     /* why it is refused, unless a later source replaces it; or NULL */
     bool used;
     bool quiet;   /* no warning if it is not used */
+    bool is_path; /* known once it has been checked */
     bool bare;    /* saved without quotes */
     void *parsed; /* a list's values in their C form, freed with the setting */
 } loom_setting;
@@ -41,6 +43,12 @@ loom_setting *loom_setting_find(const loom_setting *group, const char *path);
 
 /* The group at the path, made if need be. */
 loom_setting *loom_setting_group(loom_setting *group, const char *path);
+
+/* Removes what is at the path, if anything is. */
+void loom_setting_remove(loom_setting *group, const char *path);
+
+/* Puts the child at the path, in groups that are made if need be, and gives it the last name. */
+loom_setting *loom_setting_place(loom_setting *group, const char *path, loom_setting *child);
 
 /* Moves all of `later` into `base` and frees it. Groups merge; values and lists are replaced. */
 void loom_setting_merge(loom_setting *base, loom_setting *later);

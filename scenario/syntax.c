@@ -249,3 +249,14 @@ char *loom_write_settings(const loom_setting *root) {
     write_members(out, root, 0);
     return g_string_free(out, FALSE);
 }
+
+static void mark_used(loom_setting *setting) {
+    setting->used = true;
+    for (guint i = 0; i < setting->children->len; i++)
+        mark_used(loom_setting_at(setting, i));
+}
+
+char *loom_write_all_settings(loom_setting *root) {
+    mark_used(root);
+    return loom_write_settings(root);
+}

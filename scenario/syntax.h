@@ -13,3 +13,5 @@ loom_setting *loom_parse_value(const char *name, const char *text, const char *s
 
 /* Writes the settings that were used. */
 char *loom_write_settings(const loom_setting *root);
+/* Writes them all, and so marks them as used. */
+char *loom_write_all_settings(loom_setting *root);

@@ -18,6 +18,10 @@ typedef int64_t loom_time; /* picoseconds */
 /* Divided by a rate in bit/s, this gives picoseconds a byte. */
 #define LOOM_BYTE_AT_1BPS (8 * LOOM_SECOND)
 
+typedef struct {
+    loom_time from, to;
+} loom_span;
+
 static inline double loom_seconds(loom_time time) {
     return (double)time / (double)LOOM_SECOND;
 }

@@ -122,6 +122,35 @@ static const loom_column cc_sample_columns[] = {
     COLUMN(time_ps), COLUMN(src), COLUMN(dst), COLUMN(qp), COLUMN(name), COLUMN(value), {0}};
 #undef ROW
 
+#define ROW loom_pause_row
+static const loom_column pause_columns[] = {
+    COLUMN(node),   COLUMN(port), COLUMN(peer_node), COLUMN(traffic_class), COLUMN(start_ps),
+    COLUMN(end_ps), {0}};
+#undef ROW
+
+#define ROW loom_packet_row
+static const loom_column packet_columns[] = {COLUMN(time_ps),
+                                             COLUMN(node),
+                                             COLUMN(port),
+                                             COLUMN(peer_node),
+                                             COLUMN(kind),
+                                             COLUMN(wire_bytes),
+                                             COLUMN(payload_bytes),
+                                             COLUMN(dscp),
+                                             COLUMN(src),
+                                             COLUMN(dst),
+                                             COLUMN(qp),
+                                             COLUMN(psn),
+                                             COLUMN(udp_source),
+                                             COLUMN(marked),
+                                             COLUMN(wants_ack),
+                                             COLUMN(ends_message),
+                                             COLUMN(named_priorities),
+                                             COLUMN(paused_priorities),
+                                             COLUMN(quanta),
+                                             {0}};
+#undef ROW
+
 #define TABLE(title, row, list) .name = (title), .row_size = sizeof(row), .columns = (list)
 
 const loom_table *loom_table_of(loom_table_id id) {
@@ -138,6 +167,9 @@ const loom_table *loom_table_of(loom_table_id id) {
         [LOOM_TABLE_FLOW_SERIES] = {TABLE("series/flows", loom_flow_sample, flow_sample_columns)},
         [LOOM_TABLE_CC_SERIES] = {TABLE("series/cc", loom_cc_sample, cc_sample_columns),
                                   .optional = true},
+        [LOOM_TABLE_PAUSES] = {TABLE("pauses", loom_pause_row, pause_columns), .optional = true},
+        [LOOM_TABLE_PACKETS] = {TABLE("packets", loom_packet_row, packet_columns),
+                                .optional = true},
     };
     return &tables[id];
 }

@@ -17,6 +17,8 @@ typedef enum {
     LOOM_TABLE_PORT_SERIES,
     LOOM_TABLE_FLOW_SERIES,
     LOOM_TABLE_CC_SERIES,
+    LOOM_TABLE_PAUSES,
+    LOOM_TABLE_PACKETS,
     LOOM_TABLE_COUNT
 } loom_table_id;
 
@@ -94,6 +96,20 @@ typedef struct {
     char name[LOOM_SERIES_NAME_BYTES];
     double value;
 } loom_cc_sample;
+
+typedef struct {
+    uint32_t node, port, peer_node, traffic_class;
+    int64_t start_ps, end_ps;
+} loom_pause_row;
+
+typedef struct {
+    int64_t time_ps;
+    uint32_t node, port, peer_node;
+    char kind[LOOM_WORD_BYTES];
+    uint32_t wire_bytes, payload_bytes, dscp, src, dst, qp, psn, udp_source;
+    uint32_t marked, wants_ack, ends_message;
+    uint32_t named_priorities, paused_priorities, quanta;
+} loom_packet_row;
 
 typedef enum {
     LOOM_COLUMN_U32,

@@ -62,6 +62,11 @@ ROUTED = (
     "topology = { leaves = 3; hosts_per_leaf = 1; spines = 2;"
     'routes = ({ at = "leaf0"; via = "spine0"; }); };' + flows(*[(0, 1, 1)] * 9)
 )
+HEADROOM_TABLE = (
+    incast(2, 1)
+    + """switch = { pfc = { headroom_table = (
+    { rate = "400G"; cable = "300m"; }, { rate = "400G"; cable = "900m"; }); }; };"""
+)
 FILES = {
     "f.csv": "src,dst,size\n0,1,5\n",
     "g.json": '{"g": [2, 1, 0]}',
@@ -124,7 +129,10 @@ CHANGES = {
         wire.data_header=90 wire.ack=90 wire.least_ack=200 wire.cnp=200 wire.gap=0
         wire.resolution=1ns nic.dcqcn.variant=ns3 nic.dcqcn.initial_rate=9G nic.bdp_window=fixed
         nic.pcie_rate=100G nic.freeze.start=9us workload.jitter=1us workload.flows_per_sender=2""",
-    CONGESTED + "wire = {};": "wire.pfc=200 switch.pfc.rules=ns3",
+    CONGESTED + "wire = {};": """wire.pfc=200 switch.pfc.rules=ns3 switch.pool=1MB
+        switch.pfc.shared_headroom=50kB switch.pfc.headroom_table=({cable="5m";})
+        record.pause_table=false record.packets=host1""",
+    HEADROOM_TABLE: under("switch.pfc.headroom_table.0", "rate=1G cable=1m headroom=9kB"),
     star(2) + flows((0, 1, 1)): "wire.pad_payload=false",
     CONNECTX: under(
         "nic.dcqcn",
@@ -180,10 +188,12 @@ CHANGES = {
 CASES = [(scenario, change) for scenario, changes in CHANGES.items() for change in changes.split()]
 
 # Keys that offer one choice, labels for --set (see test_scenarios.py), a key that is accepted only
-# to be warned of (test_congestion.py), and plug-ins (test_plugins.py).
+# to be warned of (test_congestion.py), plug-ins (test_plugins.py), and imports (test_imports.py).
 NOTHING_TO_CHANGE = {
     "fidelity",
     "nic.dcqcn.cnp_802p_prio",
+    "nic.connectx",
+    "switch.sonic",
     "plugins",
     "routing.kind",
     "overrides.name",
@@ -193,7 +203,7 @@ NOTHING_TO_CHANGE = {
 
 def observe(sim, scenario, *settings):
     result = sim.run(scenario, *settings, status=(0, 3))
-    tables = ("flows", "operations", "series/ports", "series/flows")
+    tables = ("flows", "operations", "pauses", "packets", "series/ports", "series/flows")
     return result.stderr, (
         result.digest,
         result.job["name"],

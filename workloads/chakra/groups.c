@@ -1,10 +1,8 @@
 #include "scenario/file.h"
+#include "scenario/json_file.h"
 #include "workloads/chakra/chakra.h"
 
-#include <jansson.h>
 #include <string.h>
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 void loom_chakra_groups_init(loom_chakra_groups *groups, loom_job *job) {
     *groups =

@@ -1,0 +1,21 @@
+/* A result's nodes and jobs, to name what the other tables number. */
+#pragma once
+
+#include "analysis/reader.h"
+
+typedef struct {
+    GArray *nodes, *jobs; /* of loom_node_row, loom_job_row */
+} loom_layout;
+
+loom_layout *loom_layout_read(loom_reader *reader, GError **error);
+void loom_layout_free(loom_layout *layout);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_layout, loom_layout_free)
+
+/* "?" for a number that the file does not have. */
+const char *loom_node_name(const loom_layout *layout, uint32_t node);
+const char *loom_job_name(const loom_layout *layout, uint32_t job);
+/* "leaf0->host1" */
+char *loom_pair_name(const loom_layout *layout, uint32_t from, uint32_t to);
+
+/* Whether an operation of this kind moves data. */
+bool loom_is_communication(const loom_operation_row *operation);
