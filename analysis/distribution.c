@@ -1,5 +1,6 @@
 #include "analysis/distribution.h"
 
+#include <gsl/gsl_cdf.h>
 #include <gsl/gsl_sort_double.h>
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
@@ -57,4 +58,13 @@ double loom_distribution_quantile(loom_distribution *distribution, double fracti
         below -= distribution->bins[bin];
     double middle = exp2(((double)bin + 0.5) / BINS_PER_OCTAVE + LOWEST_OCTAVE);
     return CLAMP(middle, distribution->min, distribution->max);
+}
+
+loom_estimate loom_estimate_of(const GArray *values) {
+    const double *data = (const double *)values->data;
+    guint count = values->len;
+    return (loom_estimate){count > 0 ? gsl_stats_mean(data, 1, count) : NAN,
+                           count > 1 ? gsl_cdf_tdist_Pinv(0.975, count - 1) *
+                                           gsl_stats_sd(data, 1, count) / sqrt(count)
+                                     : NAN};
 }

@@ -20,3 +20,11 @@ void loom_distribution_clear(loom_distribution *distribution);
 
 /* `fraction` is 0 to 1; between two values it interpolates, as numpy does. Needs one value. */
 double loom_distribution_quantile(loom_distribution *distribution, double fraction);
+
+/* The mean of some seeds' values, and half the width of its 95% confidence interval by Student's t.
+ * What there are too few values for is NAN. */
+typedef struct {
+    double mean, margin;
+} loom_estimate;
+
+loom_estimate loom_estimate_of(const GArray *values);

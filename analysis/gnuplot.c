@@ -23,10 +23,10 @@ void loom_gnuplot_quote(GString *script, const char *text) {
     g_string_append_c(script, '"');
 }
 
-bool loom_gnuplot_draw(const char *script, const char *path, int width, int height,
-                       GError **error) {
+GBytes *loom_gnuplot_render(const char *script, bool as_pdf, int width, int height,
+                            GError **error) {
     g_autoptr(GString) all = g_string_new("set encoding utf8\n");
-    if (g_str_has_suffix(path, ".pdf"))
+    if (as_pdf)
         g_string_append_printf(
             all, "set terminal pdfcairo noenhanced font 'sans,13' size %d./%d,%d./%d\n", width,
             PIXELS_PER_INCH, height, PIXELS_PER_INCH);
@@ -44,17 +44,22 @@ bool loom_gnuplot_draw(const char *script, const char *path, int width, int heig
         g_subprocess_new(G_SUBPROCESS_FLAGS_STDIN_PIPE | G_SUBPROCESS_FLAGS_STDOUT_PIPE |
                              G_SUBPROCESS_FLAGS_STDERR_PIPE,
                          &problem, "gnuplot", "--default-settings", NULL);
-    if (!gnuplot || !g_subprocess_communicate(gnuplot, input, NULL, &picture, &messages, &problem))
-        return loom_fail(error, LOOM_ERROR_ENVIRONMENT, "gnuplot cannot draw %s: %s", path,
-                         problem->message);
-    gsize size;
-    const char *data = g_bytes_get_data(messages, &size);
-    if (!g_subprocess_get_successful(gnuplot))
-        return loom_fail(error, LOOM_ERROR_ENVIRONMENT, "gnuplot cannot draw %s: %.*s", path,
-                         (int)size, size ? data : "");
-    g_autoptr(loom_text_draft) draft = loom_text_draft_begin(path, error);
-    data = g_bytes_get_data(picture, &size);
-    if (draft && size)
-        fwrite(data, 1, size, draft->out);
+    if (gnuplot && g_subprocess_communicate(gnuplot, input, NULL, &picture, &messages, &problem) &&
+        g_subprocess_get_successful(gnuplot))
+        return g_steal_pointer(&picture);
+    gsize size = 0;
+    const char *said = messages ? g_bytes_get_data(messages, &size) : NULL;
+    g_set_error(error, LOOM_ERROR, LOOM_ERROR_ENVIRONMENT, "gnuplot cannot draw a chart: %s%.*s",
+                problem ? problem->message : "", (int)size, size ? said : "");
+    return NULL;
+}
+
+bool loom_gnuplot_draw(const char *script, const char *path, int width, int height,
+                       GError **error) {
+    g_autoptr(GBytes) picture =
+        loom_gnuplot_render(script, g_str_has_suffix(path, ".pdf"), width, height, error);
+    g_autoptr(loom_text_draft) draft = picture ? loom_text_draft_begin(path, error) : NULL;
+    if (draft && g_bytes_get_size(picture))
+        fwrite(g_bytes_get_data(picture, NULL), 1, g_bytes_get_size(picture), draft->out);
     return draft && loom_text_draft_publish(draft, error);
 }

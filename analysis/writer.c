@@ -25,18 +25,16 @@ static void check(loom_writer *writer, int64_t result) {
         loom_fail_to_write(&writer->error, writer->path);
 }
 
-static void create_table(loom_writer *writer, loom_table_id id) {
-    const loom_table *table = loom_table_of(id);
-    table_writer *own = &writer->tables[id];
-    own->pending = g_array_new(FALSE, FALSE, (guint)table->row_size);
-    own->row_type = loom_hdf5_row_type(table);
+/* With its first rows, so that a small table need not compress a whole chunk. */
+static void create_table(loom_writer *writer, table_writer *own) {
+    const loom_table *table = loom_table_of((loom_table_id)(own - writer->tables));
     g_auto(loom_hid) stored_type = H5Tcopy(own->row_type);
     g_auto(loom_hid) space = H5Screate_simple(1, &(hsize_t){0}, &(hsize_t){H5S_UNLIMITED});
     g_auto(loom_hid) naming = H5Pcreate(H5P_LINK_CREATE);
     g_auto(loom_hid) layout = H5Pcreate(H5P_DATASET_CREATE);
     H5Tpack(stored_type);
     H5Pset_create_intermediate_group(naming, 1);
-    H5Pset_chunk(layout, 1, &(hsize_t){LOOM_CHUNK_ROWS});
+    H5Pset_chunk(layout, 1, &(hsize_t){MAX(own->pending->len, 1)});
     H5Pset_shuffle(layout);
     H5Pset_deflate(layout, 1);
     own->dataset =
@@ -46,6 +44,8 @@ static void create_table(loom_writer *writer, loom_table_id id) {
 
 static void write_pending(loom_writer *writer, table_writer *own) {
     hsize_t count = own->pending->len, total = own->written + count;
+    if (own->dataset < 0 && !writer->error)
+        create_table(writer, own);
     if (count > 0 && !writer->error) {
         check(writer, H5Dset_extent(own->dataset, &total));
         g_auto(loom_hid) from = H5Screate_simple(1, &count, NULL);
@@ -92,7 +92,10 @@ loom_writer *loom_writer_open(const char *path, const char *scenario, GError **e
     writer->file = H5Fcreate(draft, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     check(writer, writer->file);
     for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++)
-        create_table(writer, id);
+        writer->tables[id] = (table_writer){
+            .dataset = H5I_INVALID_HID,
+            .row_type = loom_hdf5_row_type(loom_table_of(id)),
+            .pending = g_array_new(FALSE, FALSE, (guint)loom_table_of(id)->row_size)};
     write_text(writer, "scenario", scenario);
     check(writer, H5Fflush(writer->file, H5F_SCOPE_LOCAL)); /* a full disk shows before the run */
     return loom_writer_check(writer, error) ? g_steal_pointer(&writer) : NULL;
@@ -112,7 +115,8 @@ bool loom_writer_check(const loom_writer *writer, GError **error) {
 
 static void close_file(loom_writer *writer) {
     for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++) {
-        check(writer, H5Dclose(writer->tables[id].dataset));
+        if (writer->tables[id].dataset >= 0)
+            check(writer, H5Dclose(writer->tables[id].dataset));
         H5Tclose(writer->tables[id].row_type);
     }
     check(writer, H5Fclose(writer->file));

@@ -137,7 +137,7 @@ const loom_command loom_export_command = {
     "                 perfetto: ranks, flows and pauses, for Perfetto's trace viewer\n"
     "                 pcap: a link that record.packets captured, both ways\n"
     "  --table NAME   For csv: flows (the default), operations, steps, ports, pauses, packets,\n"
-    "                 nodes, links, jobs, series/ports, series/flows or series/cc\n"
+    "                 nodes, links, jobs, or series/ and fabric, ports, flows or cc\n"
     "  --from TIME    For perfetto and pcap: only this part of the run\n"
     "  --to TIME\n"
     "  --port NAME    For pcap: the link, such as 'leaf0->host0', if several were captured\n"

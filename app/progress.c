@@ -20,12 +20,12 @@ bool loom_progress_is_due(const loom_progress *progress) {
     return progress->enabled && g_get_monotonic_time() >= progress->next_draw;
 }
 
-void loom_progress_draw(loom_progress *progress, double fraction, double simulated_ps) {
+void loom_progress_draw(loom_progress *progress, double fraction, const char *done) {
     int64_t now = g_get_monotonic_time();
     fputs(ERASE_LINE "[", stderr);
     for (int i = 0; i < BAR_WIDTH; i++)
         fputc(i < (int)(fraction * BAR_WIDTH) ? '#' : '-', stderr);
-    fprintf(stderr, "] %3.0f%%  %s simulated", 100 * fraction, loom_show_time(simulated_ps).text);
+    fprintf(stderr, "] %3.0f%%  %s", 100 * fraction, done);
     if (fraction > 1e-6) {
         int64_t left = 1 + (int64_t)((double)(now - progress->started) / G_USEC_PER_SEC *
                                      (1 - fraction) / fraction);

@@ -11,5 +11,5 @@ typedef struct {
 
 loom_progress loom_progress_start(void);
 bool loom_progress_is_due(const loom_progress *progress);
-void loom_progress_draw(loom_progress *progress, double fraction, double simulated_ps);
+void loom_progress_draw(loom_progress *progress, double fraction, const char *done);
 void loom_progress_erase(loom_progress *progress);

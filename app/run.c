@@ -1,27 +1,20 @@
 #include "analysis/draft.h"
 #include "analysis/ns3_export.h"
-#include "analysis/reader.h"
 #include "analysis/writer.h"
 #include "app/command.h"
+#include "app/input.h"
+#include "app/interruption.h"
 #include "app/progress.h"
 #include "app/simulation.h"
-#include "scenario/file.h"
 #include "scenario/syntax.h"
 #include "sim/crew.h"
 
 #include <glib/gstdio.h>
 #include <inttypes.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    THREADS_UNASKED = G_MININT,
-    MOST_THREADS = 256,
-    MOST_THREADS_UNASKED = 16,
-    SIGNAL_EXIT_BASE = 128
-};
+enum { THREADS_UNASKED = G_MININT, MOST_THREADS = 256, MOST_THREADS_UNASKED = 16 };
 
 typedef struct {
     GStrv assignments;
@@ -35,21 +28,6 @@ static void clear_flags(run_flags *flags) {
     g_free(flags->output);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(run_flags, clear_flags)
-
-/* The program's only mutable global: a signal handler can reach nothing else. */
-static atomic_int caught_signal;
-
-static void catch_signal(int number) {
-    caught_signal = number;
-}
-
-static void catch_interruptions(void) {
-    struct sigaction action = {.sa_handler = catch_signal, .sa_flags = SA_RESTART}, hangup;
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
-        sigaction(SIGHUP, &action, NULL);
-}
 
 typedef struct {
     loom_summary *summary;
@@ -73,42 +51,17 @@ static bool simulate(loom_simulation *simulation, destination *to, GError **erro
     loom_progress progress = loom_progress_start();
     bool sound = true;
     loom_simulation_start(simulation, &sink);
-    while (sound && !simulation->ended && !caught_signal) {
+    while (sound && !simulation->ended && !loom_interruption()) {
         sound = loom_simulation_advance(simulation, &sink, error) &&
                 (!to->writer || loom_writer_check(to->writer, error));
-        if (loom_progress_is_due(&progress))
-            loom_progress_draw(&progress, loom_simulation_progress(simulation),
-                               (double)simulation->kernel->now);
+        if (loom_progress_is_due(&progress)) {
+            g_autofree char *done = g_strconcat(
+                loom_show_time((double)simulation->kernel->now).text, " simulated", NULL);
+            loom_progress_draw(&progress, loom_simulation_progress(simulation), done);
+        }
     }
     loom_progress_erase(&progress);
     return sound && loom_simulation_conclude(simulation, &sink, error);
-}
-
-static char *read_saved(const char *path, const char *name, GError **error) {
-    g_autoptr(loom_reader) reader = loom_reader_open(path, error);
-    return reader ? loom_reader_text(reader, name, error) : NULL;
-}
-
-static loom_scenario *load(const loom_catalog *catalog, const char *path, const run_flags *flags,
-                           GError **error) {
-    bool saved = loom_is_hdf5_file(path);
-    for (char **assignment = flags->assignments; saved && assignment && *assignment; assignment++)
-        if (loom_assigns_preset(*assignment)) {
-            g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT,
-                        "--set preset: a result file sets every key, and so would override the "
-                        "preset; set the keys themselves");
-            return NULL;
-        }
-    g_autofree char *text =
-        saved ? read_saved(path, "scenario", error) : loom_read_text(path, error);
-    g_autoptr(loom_schema) schema = loom_full_schema(catalog);
-    loom_scenario *scenario =
-        text
-            ? loom_scenario_load(schema, text, path, (const char *const *)flags->assignments, error)
-            : NULL;
-    if (scenario && saved)
-        scenario->saved_source = g_intern_string(path);
-    return scenario;
 }
 
 static void print_warnings(loom_scenario *scenario, const run_flags *flags) {
@@ -131,7 +84,7 @@ static void warn_if_not_repeated(const char *path, const loom_summary *summary,
     for (char **assignment = flags->assignments; assignment && *assignment; assignment++)
         if (!g_str_has_prefix(*assignment, "record."))
             return;
-    g_autofree char *saved = read_saved(path, "summary", NULL);
+    g_autofree char *saved = loom_read_saved(path, "summary", NULL);
     g_autofree char *digest = g_strdup_printf("%016" PRIx64, summary->digest);
     if (saved && summary->outcome.status != LOOM_INTERRUPTED && !strstr(saved, digest) &&
         !strstr(saved, "\"interrupted\""))
@@ -192,7 +145,7 @@ static int report(const loom_simulation *simulation, const destination *to, loom
         g_autofree char *reason = loom_simulation_explain(simulation);
         g_set_error_literal(error, LOOM_ERROR, LOOM_ERROR_JOB, reason);
     }
-    return status == LOOM_INTERRUPTED ? SIGNAL_EXIT_BASE + caught_signal : 0;
+    return status == LOOM_INTERRUPTED ? loom_interruption() : 0;
 }
 
 static int run_file(const char *path, const run_flags *flags, GError **error) {
@@ -202,21 +155,20 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
                                                ? (uint32_t)flags->threads
                                                : MIN(cores, MOST_THREADS_UNASKED),
                                 .force_threads = flags->force_threads,
-                                .verify = flags->verify};
-    g_autoptr(loom_catalog) catalog = loom_catalog_new();
-    g_autoptr(loom_scenario) scenario = load(catalog, path, flags, error);
-    if (!scenario || !loom_catalog_load_listed(catalog, scenario->root, error))
+                                .verify = flags->verify,
+                                .saved = flags->output != NULL};
+    g_autoptr(loom_input) input = loom_input_open(path, flags->assignments, error);
+    if (!input)
         return 0;
-    g_autoptr(loom_schema) schema = loom_full_schema(catalog);
+    loom_scenario *scenario = input->scenario;
+    loom_studies_warn_of_groups(scenario);
     g_autoptr(loom_simulation) simulation =
-        loom_scenario_check(scenario, schema, error)
-            ? loom_simulation_new(scenario, catalog, options, error)
-            : NULL;
+        loom_simulation_new(scenario, input->catalog, options, error);
     if (!simulation)
         return 0;
     print_warnings(scenario, flags);
 
-    catch_interruptions();
+    loom_catch_interruptions();
     g_autofree char *resolved = loom_write_settings(scenario->root);
     g_autoptr(loom_writer) writer =
         flags->output ? loom_writer_open(flags->output, resolved, error) : NULL;

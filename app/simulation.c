@@ -1,6 +1,7 @@
 #include "app/simulation.h"
 
 #include "scenario/imports/imports.h"
+#include "studies/source.h"
 #include "topologies/overrides.h"
 #include "topologies/static_routes.h"
 #include "workloads/job.h"
@@ -32,6 +33,7 @@ loom_schema *loom_full_schema(const loom_catalog *catalog) {
     loom_imports_declare(schema);
     loom_workload_declare(schema);
     loom_probes_declare(schema);
+    loom_studies_declare(schema);
     return schema;
 }
 
@@ -110,6 +112,7 @@ static void place(void *fabric, uint32_t host, loom_client *client) {
 }
 
 void loom_simulation_start(loom_simulation *self, const loom_record_sink *sink) {
+    self->overview.due = self->options.saved && self->probes->config.overview ? 0 : LOOM_NEVER;
     loom_fabric_record_layout(self->fabric, sink);
     for (guint i = 0; i < self->jobs->len; i++) {
         loom_job_row row = loom_job_launch(self->jobs->pdata[i], place, self->fabric);
@@ -165,11 +168,14 @@ static void check_for_end(loom_simulation *self) {
 
 bool loom_simulation_advance(loom_simulation *self, const loom_record_sink *sink, GError **error) {
     loom_kernel *kernel = self->kernel;
-    if (!kernel->advance(kernel, MIN(self->next_check, self->probes->due), error))
+    loom_time next_sample = MIN(self->probes->due, self->overview.due);
+    if (!kernel->advance(kernel, MIN(self->next_check, next_sample), error))
         return false;
     loom_kernel_drain_records(kernel, sink);
     if (kernel->now == self->probes->due)
         loom_probes_sample(self->probes, kernel->next(kernel), sink);
+    if (kernel->now == self->overview.due)
+        loom_overview_sample(&self->overview, self->fabric, kernel->next(kernel), sink);
     if (kernel->now == self->next_check)
         check_for_end(self);
     return true;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "analysis/summary.h"
+#include "models/overview.h"
 #include "models/probes.h"
 #include "sim/kernel.h"
 
 typedef struct {
     uint32_t threads;
     bool force_threads, verify, only_inspected;
+    bool saved; /* to a result file */
 } loom_run_options;
 
 typedef struct {
@@ -25,6 +27,7 @@ typedef struct {
     GPtrArray *jobs;
     loom_fabric *fabric;
     loom_probes *probes;
+    loom_overview overview;
     loom_kernel *kernel;
     double planned_bytes;
 

@@ -1,23 +1,21 @@
 #include "analysis/draft.h"
 #include "analysis/gnuplot.h"
-#include "app/command.h"
+#include "app/interruption.h"
 #include "app/simulation.h"
-#include "sim/crew.h"
+#include "app/study.h"
 #include "validation/case.h"
 
 #include <glib/gstdio.h>
-#include <signal.h>
 #include <string.h>
-
-enum { JOBS_UNASKED = G_MININT, MOST_JOBS = 1024 };
 
 typedef struct {
     char *output, *format;
     gboolean quick, list, markdown;
-    gint jobs;
+    loom_study study;
 } validate_flags;
 
 static void clear_flags(validate_flags *flags) {
+    loom_study_clear(&flags->study);
     g_free(flags->output);
     g_free(flags->format);
 }
@@ -63,11 +61,13 @@ static GPtrArray *choose_cases(char **operands, const char *folder, GError **err
     return built_in ? read_cases(*operands ? files : built_in, error) : NULL;
 }
 
-static bool validate(loom_case *own, const loom_runner *runner, const validate_flags *flags,
+static bool validate(loom_case *own, const loom_runner *runner, validate_flags *flags,
                      GError **error) {
     g_autoptr(GString) warnings = g_string_new(NULL);
+    flags->study.progress = loom_progress_start();
     if (!loom_case_simulate(own, runner, warnings, error))
         return false;
+    loom_progress_erase(&flags->study.progress);
     fputs(warnings->str, stderr);
     g_autofree char *table = loom_case_table(own, flags->markdown);
     fputs(table, stdout);
@@ -85,19 +85,12 @@ static bool validate(loom_case *own, const loom_runner *runner, const validate_f
     return true;
 }
 
-static char *own_program(void) {
-    char *path = g_file_read_link("/proc/self/exe", NULL);
-    return path ? path : g_find_program_in_path(g_get_prgname());
-}
-
-static bool validate_all(const GPtrArray *cases, const char *folder, const validate_flags *flags,
+static bool validate_all(const GPtrArray *cases, const char *folder, validate_flags *flags,
                          GError **error) {
-    g_autofree char *program = own_program();
     g_autoptr(loom_catalog) catalog = loom_catalog_new();
     g_autoptr(loom_schema) schema = loom_full_schema(catalog);
-    const loom_runner runner = {
-        program, folder, flags->jobs == JOBS_UNASKED ? loom_usable_cores() : (guint)flags->jobs,
-        schema};
+    loom_runner runner = {flags->study.launcher, folder, schema};
+    runner.launcher.time_limit = 0;
     guint checks = 0, misses = 0;
     for (guint i = 0; i < cases->len; i++) {
         loom_case *own = cases->pdata[i];
@@ -121,15 +114,6 @@ static bool validate_all(const GPtrArray *cases, const char *folder, const valid
            loom_fail(error, LOOM_ERROR_CHECK, "%u check%s missed", misses, misses == 1 ? "" : "s");
 }
 
-static void remove_tree(const char *path) {
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        g_autofree char *inside = g_build_filename(path, name, NULL);
-        remove_tree(inside);
-    }
-    g_remove(path);
-}
-
 static bool check_flags(validate_flags *flags, GError **error) {
     if (flags->format && !flags->output)
         return loom_fail(error, LOOM_ERROR_INPUT, "--format is for figures: expected -o DIR too");
@@ -137,40 +121,29 @@ static bool check_flags(validate_flags *flags, GError **error) {
     if (strcmp(flags->format, "svg") != 0 && strcmp(flags->format, "pdf") != 0)
         return loom_fail(error, LOOM_ERROR_INPUT, "--format %s: expected svg or pdf",
                          flags->format);
-    if (flags->jobs != JOBS_UNASKED && (flags->jobs < 1 || flags->jobs > MOST_JOBS))
-        return loom_fail(error, LOOM_ERROR_INPUT, "--jobs %d: expected 1 to %d", flags->jobs,
-                         MOST_JOBS);
     return !flags->output ||
            (loom_gnuplot_is_there(error) && (g_mkdir_with_parents(flags->output, 0777) == 0 ||
                                              loom_fail_to_write(error, flags->output)));
 }
 
-/* Ctrl-C reaches the runs too. Their failure then ends the command, which can still tidy up. */
-static void outlive_interruption(int number) {
-    signal(number, SIG_DFL);
-}
-
 static int run(char **arguments, GError **error) {
-    g_auto(validate_flags) flags = {.jobs = JOBS_UNASKED};
+    g_auto(validate_flags) flags = {0};
     const GOptionEntry options[] = {LOOM_TEXT_FLAG("output", 'o', flags.output),
                                     LOOM_TEXT_FLAG("format", 0, flags.format),
                                     LOOM_BARE_FLAG("quick", flags.quick),
                                     LOOM_BARE_FLAG("list", flags.list),
                                     LOOM_BARE_FLAG("markdown", flags.markdown),
-                                    {"jobs", 0, 0, G_OPTION_ARG_INT, &flags.jobs, NULL, NULL},
+                                    LOOM_TEXT_FLAG("jobs", 0, flags.study.jobs),
                                     {0}};
     g_auto(GStrv) operands =
         loom_parse_options(&loom_validate_command, arguments, options, 0, G_MAXUINT, error);
-    if (!operands || !check_flags(&flags, error))
+    if (!operands || !loom_study_prepare(&flags.study, error) || !check_flags(&flags, error))
         return 0;
-    g_autofree char *folder = g_dir_make_tmp("loomsim-XXXXXX", NULL);
-    if (!folder)
-        return loom_fail_to_write(error, g_get_tmp_dir());
-    signal(SIGINT, outlive_interruption);
-    g_autoptr(GPtrArray) cases = choose_cases(operands, folder, error);
+    loom_catch_interruptions();
+    const char *folder = loom_study_scratch(&flags.study, error);
+    g_autoptr(GPtrArray) cases = folder ? choose_cases(operands, folder, error) : NULL;
     if (cases)
         validate_all(cases, folder, &flags, error);
-    remove_tree(folder);
     return 0;
 }
 

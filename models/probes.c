@@ -24,6 +24,8 @@ static const loom_param params[] = {
      .help = "Whether /operations gets a row for each task."},
     {LOOM_KEY(pause_table), .type = LOOM_PARAM_FLAG, .fallback = "true",
      .help = "Whether /pauses gets a row for each time that a port is paused."},
+    {LOOM_KEY(overview), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help = "Whether /series/fabric follows the whole fabric's goodput and longest queue."},
     {0}};
 
 typedef struct {

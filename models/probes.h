@@ -7,7 +7,7 @@
 typedef struct {
     const char *const *ports, *const *flows, *const *packets;
     loom_time interval, start, stop;
-    bool flow_table, operation_table, pause_table;
+    bool flow_table, operation_table, pause_table, overview;
 } loom_record_config;
 
 typedef struct {

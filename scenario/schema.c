@@ -109,20 +109,20 @@ const loom_key *loom_schema_find(const loom_schema *schema, const char *key) {
     return NULL;
 }
 
+/* After a list of groups, the next name is either a key or an entry's. */
+static const loom_param *param_under(const loom_schema *schema, const char *group, char **names) {
+    g_autofree char *key = join(group, *names);
+    const loom_key *found = loom_schema_find(schema, key);
+    if (!names[1])
+        return found ? found->param : NULL;
+    const loom_param *param = param_under(schema, key, names + 1);
+    bool has_entries = found && found->param->type == LOOM_PARAM_GROUPS && names[2];
+    return !param && has_entries ? param_under(schema, key, names + 2) : param;
+}
+
 const loom_param *loom_schema_param(const loom_schema *schema, const char *key) {
-    g_auto(GStrv) names = g_strsplit(key, ".", 0);
-    g_autoptr(GString) plain = g_string_new(NULL);
-    const loom_key *found = NULL;
-    for (char **name = names; *name; name++) {
-        g_string_append_printf(plain, "%s%s", plain->len ? "." : "", *name);
-        found = loom_schema_find(schema, plain->str);
-        if (!found || found->param->type != LOOM_PARAM_GROUPS || !name[1] || !name[2])
-            continue;
-        g_autofree char *rest = g_strjoinv(".", name + 1);
-        g_autofree char *whole = join(plain->str, rest);
-        name += !loom_schema_find(schema, whole); /* an entry's name */
-    }
-    return found ? found->param : NULL;
+    g_auto(GStrv) names = g_strsplit(key, ".", 16);
+    return *names ? param_under(schema, "", names) : NULL;
 }
 
 static bool refuse_unknown(const loom_schema *schema, const loom_setting *setting,

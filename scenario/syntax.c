@@ -260,3 +260,23 @@ char *loom_write_all_settings(loom_setting *root) {
     mark_used(root);
     return loom_write_settings(root);
 }
+
+char *loom_write_value(loom_setting *setting) {
+    g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GRegex) breaks = g_regex_new("\\n *", G_REGEX_RAW, 0, NULL);
+    mark_used(setting);
+    write_value(out, setting, 0);
+    return g_regex_replace_literal(breaks, out->str, -1, 0, " ", 0, NULL);
+}
+
+char *loom_write_compactly(loom_setting *setting) {
+    GString *out = g_string_new(NULL);
+    bool is_group = setting->form == LOOM_GROUP;
+    g_autofree char *whole = is_group ? g_strdup("{\n") : loom_write_value(setting);
+    g_string_printf(out, "%s = %s", setting->name, whole);
+    for (guint i = 0; is_group && i < setting->children->len; i++) {
+        g_autofree char *value = loom_write_value(loom_setting_at(setting, i));
+        g_string_append_printf(out, "  %s = %s;\n", loom_setting_at(setting, i)->name, value);
+    }
+    return g_string_free(g_string_append(out, is_group ? "};\n" : ";\n"), FALSE);
+}

@@ -15,3 +15,7 @@ loom_setting *loom_parse_value(const char *name, const char *text, const char *s
 char *loom_write_settings(const loom_setting *root);
 /* Writes them all, and so marks them as used. */
 char *loom_write_all_settings(loom_setting *root);
+/* One value, list or group, on one line, as --set takes it. It too marks them. */
+char *loom_write_value(loom_setting *setting);
+/* One statement, with a line for each member if it is a group. */
+char *loom_write_compactly(loom_setting *setting);

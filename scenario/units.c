@@ -4,8 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#define PS_PER_METRE (1e12 / 1.98e8) /* as in SONiC's headroom formula */
-
 typedef struct {
     const char *symbol;
     double scale;
@@ -14,7 +12,7 @@ typedef struct {
 static const multiple times[] = {{"ps", 1},      {"ns", 1e3},     {"us", 1e6}, {"µs", 1e6},
                                  {"μs", 1e6},    {"ms", 1e9},     {"s", 1e12}, {"min", 60e12},
                                  {"h", 3600e12}, {"d", 86400e12}, {0}};
-static const multiple lengths[] = {{"m", PS_PER_METRE}, {"km", 1e3 * PS_PER_METRE}, {0}};
+static const multiple lengths[] = {{"m", LOOM_PS_PER_METRE}, {"km", 1e3 * LOOM_PS_PER_METRE}, {0}};
 static const multiple prefixes[] = {
     {"ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"k", 1e3},
     {"M", 1e6},     {"G", 1e9},     {"T", 1e12},    {"P", 1e15},    {0}};
@@ -149,4 +147,31 @@ loom_shown loom_show_exactly(double value) {
             break;
     }
     return shown;
+}
+
+static loom_shown write_multiple(double value, double step, const char *const *symbols) {
+    for (; symbols[1] && value >= step && (step == 1000 || fmod(value, step) == 0); symbols++)
+        value /= step;
+    loom_shown shown;
+    g_ascii_formatd(shown.text, sizeof shown.text, "%.12g", value);
+    g_strlcat(shown.text, *symbols, sizeof shown.text);
+    return shown;
+}
+
+loom_shown loom_write_quantity(double value, loom_unit unit, int digits) {
+    static const char *const binary[] = {"B", "KiB", "MiB", "GiB", "TiB", NULL};
+    static const char *const symbols[][6] = {
+        [LOOM_UNIT_SIZE] = {"B", "kB", "MB", "GB", "TB"},
+        [LOOM_UNIT_RATE] = {"bps", "kbps", "Mbps", "Gbps", "Tbps"},
+        [LOOM_UNIT_TIME] = {"ps", "ns", "us", "ms", "s"},
+        [LOOM_UNIT_DELAY] = {"ps", "ns", "us", "ms", "s"},
+        [LOOM_UNIT_FLOPS] = {"FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s"},
+        [LOOM_UNIT_RATIO] = {""}};
+    double whole = round(value), last_digit = pow(10, floor(log10(MAX(value, 1e-30))) + 1 - digits);
+    if (unit == LOOM_UNIT_COUNT)
+        return loom_show_exactly(whole);
+    if (unit == LOOM_UNIT_SIZE && fmod(whole, 1024) == 0 && fmod(whole, 1000) != 0)
+        return write_multiple(whole, 1024, binary);
+    double rounded = round(value / last_digit) * last_digit;
+    return write_multiple(unit == LOOM_UNIT_RATIO ? rounded : round(rounded), 1000, symbols[unit]);
 }

@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 
+#define LOOM_PS_PER_METRE (1e12 / 1.98e8) /* as in SONiC's headroom formula */
+
 /* The comment gives the C type that holds a value. */
 typedef enum {
     LOOM_UNIT_COUNT, /* int64_t */
@@ -39,3 +41,11 @@ loom_shown loom_show_rate(double bits_per_second);
 loom_shown loom_show_count(int64_t count);
 /* The fewest digits that read back as the same number. */
 loom_shown loom_show_exactly(double value);
+
+/* As a scenario takes it, rounded to `digits` unless it is a count or a round binary size. The
+ * value is in the unit's C type: picoseconds, bytes, bit/s. */
+loom_shown loom_write_quantity(double value, loom_unit unit, int digits);
+
+static inline double loom_quantity_value(loom_quantity quantity, loom_unit unit) {
+    return unit == LOOM_UNIT_RATIO ? quantity.ratio : (double)quantity.whole;
+}

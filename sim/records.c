@@ -122,6 +122,12 @@ static const loom_column cc_sample_columns[] = {
     COLUMN(time_ps), COLUMN(src), COLUMN(dst), COLUMN(qp), COLUMN(name), COLUMN(value), {0}};
 #undef ROW
 
+#define ROW loom_fabric_sample
+static const loom_column fabric_sample_columns[] = {COLUMN(time_ps),     COLUMN(goodput_bps),
+                                                    COLUMN(queue_bytes), COLUMN(node),
+                                                    COLUMN(peer_node),   {0}};
+#undef ROW
+
 #define ROW loom_pause_row
 static const loom_column pause_columns[] = {
     COLUMN(node),   COLUMN(port), COLUMN(peer_node), COLUMN(traffic_class), COLUMN(start_ps),
@@ -167,6 +173,9 @@ const loom_table *loom_table_of(loom_table_id id) {
         [LOOM_TABLE_FLOW_SERIES] = {TABLE("series/flows", loom_flow_sample, flow_sample_columns)},
         [LOOM_TABLE_CC_SERIES] = {TABLE("series/cc", loom_cc_sample, cc_sample_columns),
                                   .optional = true},
+        [LOOM_TABLE_FABRIC_SERIES] = {TABLE("series/fabric", loom_fabric_sample,
+                                            fabric_sample_columns),
+                                      .optional = true},
         [LOOM_TABLE_PAUSES] = {TABLE("pauses", loom_pause_row, pause_columns), .optional = true},
         [LOOM_TABLE_PACKETS] = {TABLE("packets", loom_packet_row, packet_columns),
                                 .optional = true},

@@ -19,6 +19,7 @@ typedef enum {
     LOOM_TABLE_CC_SERIES,
     LOOM_TABLE_PAUSES,
     LOOM_TABLE_PACKETS,
+    LOOM_TABLE_FABRIC_SERIES,
     LOOM_TABLE_COUNT
 } loom_table_id;
 
@@ -96,6 +97,11 @@ typedef struct {
     char name[LOOM_SERIES_NAME_BYTES];
     double value;
 } loom_cc_sample;
+
+typedef struct {
+    int64_t time_ps, goodput_bps, queue_bytes;
+    uint32_t node, peer_node;
+} loom_fabric_sample;
 
 typedef struct {
     uint32_t node, port, peer_node, traffic_class;

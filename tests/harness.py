@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import h5py
@@ -57,6 +58,13 @@ def read_table(path, name):
         return pandas.DataFrame(file[name][:])
 
 
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
 class Result:
     def __init__(self, process, path):
         self.stderr, self.path = process.stderr, path
@@ -101,6 +109,15 @@ class Simulator:
             process.stderr
         )
         return process
+
+    def start(self, *arguments):
+        command = [LOOMSIM, *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, cwd=self.folder, text=True, **pipes)
+
+    def write(self, text, name="case.cfg"):
+        (self.folder / name).write_text(text)
+        return name
 
     def arguments(self, scenario, settings):
         """A scenario is its text, or a Path."""

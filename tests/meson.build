@@ -30,6 +30,7 @@ endif
 selection = get_option('b_sanitize') in ['none', ''] ? [] : ['-m', 'not long']
 
 foreach name : [
+  'audit',
   'bad_input',
   'chakra',
   'closed_forms',
@@ -49,9 +50,13 @@ foreach name : [
   'project',
   'real_traces',
   'recovery',
+  'report',
   'results',
   'scenarios',
+  'slurm',
+  'sweep',
   'switch',
+  'tune',
   'validate',
 ]
   if python == ''

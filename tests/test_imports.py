@@ -81,7 +81,8 @@ def test_a_port_takes_the_headroom_of_its_rate_and_cable(sim, files, link, headr
 
 def test_keys_beside_an_import_win_and_tiers_differ(sim, files):
     scenario = """topology = { leaves = 2; hosts_per_leaf = 1; }; workload = { size = 8; };
-        switch = { spine = { sonic = "db.json"; pool = "7MB"; }; leaf = { sonic = "db.json"; }; };"""
+        switch = { spine = { sonic = "db.json"; pool = "7MB"; };
+                   leaf = { sonic = "db.json"; }; };"""
     pools = sim.run(scenario).table("nodes").set_index("name").shared_pool_bytes
     assert (pools[b"leaf0"], pools[b"spine0"]) == (5e9, 7e6)
 

@@ -131,7 +131,7 @@ CHANGES = {
         nic.pcie_rate=100G nic.freeze.start=9us workload.jitter=1us workload.flows_per_sender=2""",
     CONGESTED + "wire = {};": """wire.pfc=200 switch.pfc.rules=ns3 switch.pool=1MB
         switch.pfc.shared_headroom=50kB switch.pfc.headroom_table=({cable="5m";})
-        record.pause_table=false record.packets=host1""",
+        record.pause_table=false record.packets=host1 record.overview=false""",
     HEADROOM_TABLE: under("switch.pfc.headroom_table.0", "rate=1G cable=1m headroom=9kB"),
     star(2) + flows((0, 1, 1)): "wire.pad_payload=false",
     CONNECTX: under(
@@ -203,7 +203,8 @@ NOTHING_TO_CHANGE = {
 
 def observe(sim, scenario, *settings):
     result = sim.run(scenario, *settings, status=(0, 3))
-    tables = ("flows", "operations", "pauses", "packets", "series/ports", "series/flows")
+    tables = ["flows", "operations", "pauses", "packets"]
+    tables += ["series/ports", "series/flows", "series/fabric"]
     return result.stderr, (
         result.digest,
         result.job["name"],
@@ -226,4 +227,6 @@ def test_it_has_an_effect(sim, scenario, change):
 def test_every_key_is_tried(sim):
     declared = set(re.findall(r"^(\S+) = ", sim.call("params").stdout, re.MULTILINE))
     tried = {re.sub(r"\.(\d|o)\.", ".", change.split("=")[0]) for _, change in CASES}
-    assert declared == tried | NOTHING_TO_CHANGE
+    # Those of studies have theirs in test_sweep.py and test_audit.py.
+    of_studies = {key for key in declared if key.startswith(("sweep.", "audit."))}
+    assert declared == tried | NOTHING_TO_CHANGE | of_studies

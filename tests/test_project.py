@@ -54,7 +54,7 @@ def test_the_parameter_page_is_current(sim):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", ROOT / "docs" / "tutorial.md"], ids=lambda p: p.name
+    "page", [p for p in PAGES if "\n$ build/loomsim" in p.read_text()], ids=lambda p: p.name
 )
 def test_a_page_shows_what_its_commands_print(sim, page):
     shutil.copytree(ROOT / "examples", sim.folder / "examples")
@@ -63,7 +63,7 @@ def test_a_page_shows_what_its_commands_print(sim, page):
     )
     assert sessions
     for command, shown in sessions:
-        process = sim.call(*shlex.split(command), status=(0, 2, 3))
+        process = sim.call(*shlex.split(command), status=(0, 2, 3, 4))
         for line in shown.splitlines():
             if not line.startswith(("Run ", "...")):  # the first has the wall time
                 assert line in process.stdout + process.stderr

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "scenario/schema.h"
+#include "studies/batch.h"
 #include "validation/measure.h"
 
 typedef struct {
@@ -62,9 +63,8 @@ static inline const char *loom_check_unit(const loom_check *check) {
 /* runner.c */
 
 typedef struct {
-    const char *program; /* loomsim itself */
-    const char *folder;  /* for result files */
-    guint jobs;
+    loom_launcher launcher;
+    const char *folder; /* for result files */
     const loom_schema *schema;
 } loom_runner;
 

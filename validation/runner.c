@@ -2,7 +2,6 @@
  */
 #include "scenario/file.h"
 #include "scenario/scenario.h"
-#include "studies/batch.h"
 #include "validation/case.h"
 
 #include <string.h>
@@ -27,12 +26,31 @@ static GStrv command_for(const loom_runner *runner, const loom_case_run *run, in
                          const char *result) {
     g_autoptr(GStrvBuilder) command = g_strv_builder_new();
     g_autofree char *seeding = g_strdup_printf("seed=%" G_GINT64_FORMAT, seed);
-    g_strv_builder_add_many(command, runner->program, "run", run->scenario, "--threads", "1", "-o",
-                            result, "--no-fct-file", NULL);
+    g_strv_builder_add_many(command, runner->launcher.program, "run", run->scenario, "--threads",
+                            "1", "-o", result, "--no-fct-file", NULL);
     for (const char *const *assignment = run->set; assignment && *assignment; assignment++)
         g_strv_builder_add_many(command, "--set", *assignment, NULL);
     g_strv_builder_add_many(command, "--set", seeding, NULL);
     return g_strv_builder_end(command);
+}
+
+typedef struct {
+    const loom_case *own;
+    const GArray *children;
+    GString *warnings;
+} attempt;
+
+static bool check_run(void *context, guint index, GError **error) {
+    const attempt *self = context;
+    const loom_child *child = &g_array_index(self->children, loom_child, index);
+    if (child->status == 0 && !strstr(self->warnings->str, child->messages->str))
+        g_string_append(self->warnings, child->messages->str);
+    g_autofree char *command = g_strjoinv(" ", child->arguments + 1);
+    bool ours = child->status == LOOM_ERROR_INPUT || child->status == LOOM_ERROR_JOB;
+    return child->status == 0 ||
+           loom_fail(error, ours ? child->status : LOOM_ERROR_ENVIRONMENT,
+                     "case %s: `%s` ended with status %d\n%s", self->own->name, command,
+                     child->status, g_strchomp(child->messages->str));
 }
 
 static bool simulate(loom_case *self, const loom_runner *runner, GString *warnings,
@@ -49,18 +67,8 @@ static bool simulate(loom_case *self, const loom_runner *runner, GString *warnin
             g_array_append_val(children, child);
         }
     }
-    const loom_child *failed = loom_run_children(children, runner->jobs);
-    if (failed) {
-        g_autofree char *command = g_strjoinv(" ", failed->arguments + 1);
-        bool ours = failed->status == LOOM_ERROR_INPUT || failed->status == LOOM_ERROR_JOB;
-        return loom_fail(error, ours ? failed->status : LOOM_ERROR_ENVIRONMENT,
-                         "case %s: `%s` ended with status %d\n%s", self->name, command,
-                         failed->status, g_strchomp(failed->messages));
-    }
-    for (guint i = 0; i < children->len; i++)
-        if (!strstr(warnings->str, g_array_index(children, loom_child, i).messages))
-            g_string_append(warnings, g_array_index(children, loom_child, i).messages);
-    return true;
+    return loom_run_children(children, &runner->launcher, check_run,
+                             &(attempt){self, children, warnings}, error);
 }
 
 static bool measure_each_seed(const loom_case *self, const loom_measure *measure, GArray *by_seed,

@@ -58,6 +58,10 @@ static const char *key_of(const char *name) {
     return NULL;
 }
 
+bool loom_is_connectx_key(const char *name) {
+    return key_of(name) != NULL;
+}
+
 static GStrv words_of(const char *line) {
     g_autofree char *start = g_strchomp(g_strdup(line + strspn(line, " \t*\"")));
     /* A colon within a path belongs to a PCI address. */

@@ -1,0 +1,58 @@
+#include "analysis/grid.h"
+
+loom_grid *loom_grid_new(void) {
+    loom_grid *grid = g_new(loom_grid, 1);
+    *grid = (loom_grid){g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref),
+                        g_ptr_array_new_with_free_func(g_free)};
+    loom_grid_begin_row(grid, NULL);
+    return grid;
+}
+
+void loom_grid_free(loom_grid *grid) {
+    g_ptr_array_unref(grid->rows);
+    g_ptr_array_unref(grid->moods);
+    g_free(grid);
+}
+
+void loom_grid_begin_row(loom_grid *grid, const char *mood) {
+    g_ptr_array_add(grid->rows, g_ptr_array_new_with_free_func(g_free));
+    g_ptr_array_add(grid->moods, g_strdup(mood));
+}
+
+void loom_grid_add(loom_grid *grid, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_ptr_array_add(grid->rows->pdata[grid->rows->len - 1], g_utf8_make_valid(text, -1));
+}
+
+void loom_grid_add_estimate(loom_grid *grid, loom_estimate estimate, loom_dimension dimension) {
+    bool varies = estimate.margin > 1e-9 * ABS(estimate.mean);
+    loom_grid_add(grid, "%s%s%s", loom_show_measure(estimate.mean, dimension).text,
+                  varies ? " ± " : "",
+                  varies ? loom_show_measure(estimate.margin, dimension).text : "");
+}
+
+static glong column_width(const loom_grid *grid, guint column) {
+    glong width = 0;
+    for (guint i = 0; i < grid->rows->len; i++) {
+        const GPtrArray *row = grid->rows->pdata[i];
+        glong own = column < row->len ? g_utf8_strlen(row->pdata[column], -1) : 0;
+        width = MAX(width, own);
+    }
+    return width;
+}
+
+void loom_grid_print(const loom_grid *grid, GString *out) {
+    for (guint i = 0; i < grid->rows->len; i++) {
+        const GPtrArray *row = grid->rows->pdata[i];
+        g_autoptr(GString) line = g_string_new(NULL);
+        for (guint column = 0; column < row->len; column++) {
+            const char *cell = row->pdata[column];
+            g_string_append_printf(line, "  %s%*s", cell,
+                                   (int)(column_width(grid, column) - g_utf8_strlen(cell, -1)), "");
+        }
+        g_string_append_printf(out, "%s\n", g_strchomp(line->str));
+    }
+}

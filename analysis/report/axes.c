@@ -1,0 +1,153 @@
+#include "analysis/report/axes.h"
+
+#include "analysis/gnuplot.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_NAME_LENGTH = 60, WIDE_RATIO = 25, MOST_X_TICKS = 12, MOST_X_CHARACTERS = 64 };
+
+/* gnuplot does not escape markup everywhere in an SVG. So it gets characters of Unicode's private
+ * use area in their place, which become entities afterwards. */
+static const char *const markup[][3] = {{"<", "\uE000", "&lt;"},
+                                        {">", "\uE001", "&gt;"},
+                                        {"&", "\uE002", "&amp;"},
+                                        {"\"", "\uE003", "&quot;"}};
+
+void loom_script_quote(const loom_script *script, const char *name) {
+    g_autofree char *valid = g_utf8_make_valid(name, -1);
+    g_autoptr(GString) text = g_string_new(valid);
+    if (g_utf8_strlen(valid, -1) > MOST_NAME_LENGTH)
+        g_string_append(
+            g_string_truncate(
+                text, (gsize)(g_utf8_offset_to_pointer(valid, MOST_NAME_LENGTH - 1) - valid)),
+            "…");
+    for (size_t i = 0; script->for_html && i < G_N_ELEMENTS(markup); i++)
+        g_string_replace(text, markup[i][0], markup[i][1], 0);
+    loom_gnuplot_quote(script->text, text->str);
+}
+
+void loom_script_restore_markup(GString *svg) {
+    for (size_t i = 0; i < G_N_ELEMENTS(markup); i++)
+        g_string_replace(svg, markup[i][1], markup[i][2], 0);
+}
+
+loom_fitted loom_fit_begin(const loom_scale *scale) {
+    loom_fitted fitted = {scale, INFINITY, -INFINITY, INFINITY, false, 1};
+    if (scale->reaches != 0)
+        loom_fit_include(&fitted, scale->reaches);
+    if (scale->dimension == LOOM_FACTOR) /* a slowdown is read against none */
+        loom_fit_include(&fitted, 1);
+    return fitted;
+}
+
+void loom_fit_include(loom_fitted *fitted, double value) {
+    fitted->least = fmin(fitted->least, value);
+    fitted->most = fmax(fitted->most, value);
+    fitted->least_positive =
+        value > 0 ? fmin(fitted->least_positive, value) : fitted->least_positive;
+}
+
+static const char *choose_unit(loom_dimension dimension, double largest, double *unit) {
+    static const struct {
+        loom_dimension dimension;
+        double size;
+        const char *symbol;
+    } units[] = {{LOOM_SECONDS, 1e-9, "ns"},
+                 {LOOM_SECONDS, 1e-6, "µs"},
+                 {LOOM_SECONDS, 1e-3, "ms"},
+                 {LOOM_SECONDS, 1, "s"},
+                 {LOOM_BYTES, 1, "B"},
+                 {LOOM_BYTES, 0x1p10, "KiB"},
+                 {LOOM_BYTES, 0x1p20, "MiB"},
+                 {LOOM_BYTES, 0x1p30, "GiB"},
+                 {LOOM_BITS_A_SECOND, 1e6, "Mb/s"},
+                 {LOOM_BITS_A_SECOND, 1e9, "Gb/s"},
+                 {LOOM_BITS_A_SECOND, 1e12, "Tb/s"},
+                 {LOOM_GIGABYTES_A_SECOND, 1, "GB/s"},
+                 {LOOM_SHARE, 0.01, "%"}};
+    const char *symbol = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
+        if (units[i].dimension == dimension && (!symbol || largest >= 1.5 * units[i].size)) {
+            symbol = units[i].symbol;
+            *unit = units[i].size;
+        }
+    return symbol;
+}
+
+static void put_tick(const loom_script *script, const char *axis, double at, const char *name) {
+    g_autoptr(GString) label = g_string_new(name);
+    g_string_replace(label, "%", "%%", 0); /* gnuplot takes it for a format */
+    g_string_append_printf(script->text, "set %stics add (", axis);
+    loom_script_quote(script, label->str);
+    g_string_append_printf(script->text, " %s)\n", loom_show_exactly(at).text);
+}
+
+static void put_own_ticks(const loom_fitted *fitted, const loom_script *script, const char *axis) {
+    const GArray *ticks = fitted->scale->ticks;
+    guint step = *axis == 'x' ? (ticks->len + MOST_X_TICKS - 1) / MOST_X_TICKS : 1;
+    size_t longest = 0;
+    g_string_append_printf(script->text, "set %stics ()\n", axis);
+    for (guint i = 0; i < ticks->len; i += step) {
+        const loom_tick *tick = &g_array_index(ticks, loom_tick, i);
+        put_tick(script, axis, tick->at / fitted->unit, tick->name);
+        longest = MAX(longest, strlen(tick->name) + 1);
+    }
+    if (*axis == 'x' && longest * (ticks->len / step) > MOST_X_CHARACTERS)
+        g_string_append(script->text, "set xtics rotate by 35 right\n");
+}
+
+/* Each has its own unit. */
+static void put_log_ticks(const loom_scale *scale, const loom_script *script, const char *axis,
+                          double from, double to) {
+    static const double multiples[] = {1, 2, 5, 1.5, 3, 7};
+    double decades = log10(to / from);
+    size_t used = decades > 2.2 ? 1 : decades > 0.8 ? 3 : 6;
+    g_string_append_printf(script->text, "set %stics ()\n", axis);
+    for (int power = (int)floor(log10(from)); power <= log10(to); power += decades > 8 ? 2 : 1)
+        for (size_t i = 0; i < used; i++) {
+            double at = multiples[i] * pow(10, power);
+            g_autoptr(GString) name =
+                g_string_new(scale->dimension == LOOM_BYTES
+                                 ? loom_write_quantity(at, LOOM_UNIT_SIZE, 3).text
+                                 : loom_show_measure(at * (1 + 1e-12), scale->dimension).text);
+            g_string_replace(name, "us", "µs", 1);
+            put_tick(script, axis, at, name->str);
+        }
+}
+
+void loom_fit_write(loom_fitted *fitted, const loom_script *script, const char *axis,
+                    double padding) {
+    const loom_scale *scale = fitted->scale;
+    double from = scale->from_zero ? fmin(fitted->least, 0) : fitted->least, to = fitted->most;
+    double ratio = fitted->least > 0 ? to / fitted->least : 0;
+    const char *symbol = NULL;
+    fitted->log = (scale->spacing == LOOM_LOG && to > 2 * fitted->least_positive) ||
+                  (scale->spacing == LOOM_LOG_IF_WIDE && ratio > WIDE_RATIO);
+    if (scale->spacing == LOOM_CATEGORIES) {
+        from = *axis == 'y' ? scale->ticks->len - 0.5 : -0.5;
+        to = *axis == 'y' ? -0.5 : scale->ticks->len - 0.5;
+    } else if (fitted->log) {
+        double room = pow(to / fitted->least_positive, padding);
+        from = fitted->least_positive / room;
+        to *= room;
+        g_string_append_printf(script->text, "set logscale %s\nunset m%stics\n", axis, axis);
+    } else {
+        double room =
+            to - from > 1e-6 * fabs(to) ? padding * (to - from) : (to != 0 ? fabs(to) / 10 : 1);
+        from = from >= 0 ? fmax(from - room, 0) : from - room;
+        to += room;
+        symbol = scale->ticks ? NULL : choose_unit(scale->dimension, to, &fitted->unit);
+    }
+    g_string_append_printf(script->text, "set %srange [%s:%s]\n", axis,
+                           loom_show_exactly(from / fitted->unit).text,
+                           loom_show_exactly(to / fitted->unit).text);
+    if (scale->ticks)
+        put_own_ticks(fitted, script, axis);
+    else if (fitted->log)
+        put_log_ticks(scale, script, axis, from, to);
+    g_autofree char *label = g_strconcat(scale->label, symbol ? " (" : NULL, symbol, ")", NULL);
+    g_string_append_printf(script->text, "set %slabel ", axis);
+    loom_script_quote(script, label);
+    g_string_append_c(script->text, '\n');
+}

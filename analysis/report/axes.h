@@ -1,0 +1,28 @@
+/* A chart's scales, fitted to its data and written for gnuplot. */
+#pragma once
+
+#include "analysis/report/chart.h"
+
+typedef struct {
+    GString *text;
+    bool for_html;
+} loom_script;
+
+typedef struct {
+    const loom_scale *scale;
+    double least, most, least_positive; /* of the data */
+    bool log;
+    double unit; /* what the data is divided by */
+} loom_fitted;
+
+/* A name as a gnuplot string, cut if it is long. */
+void loom_script_quote(const loom_script *script, const char *name);
+/* Undoes what quoting did for HTML. */
+void loom_script_restore_markup(GString *svg);
+
+loom_fitted loom_fit_begin(const loom_scale *scale);
+void loom_fit_include(loom_fitted *fitted, double value);
+/* Writes the range, ticks and label of the axis "x", "y" or "cb". `padding` is a share of the
+ * range. */
+void loom_fit_write(loom_fitted *fitted, const loom_script *script, const char *axis,
+                    double padding);

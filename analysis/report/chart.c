@@ -1,0 +1,174 @@
+#include "analysis/report/chart.h"
+
+#include "analysis/csv_export.h"
+
+#include <math.h>
+
+enum { MOST_MARKS = 500 };
+
+loom_scale loom_scale_of(const char *label, loom_dimension dimension, loom_spacing spacing) {
+    return (loom_scale){
+        .label = g_intern_string(label), .dimension = dimension, .spacing = spacing};
+}
+
+static void clear_tick(void *tick) {
+    g_free(((loom_tick *)tick)->name);
+}
+
+void loom_scale_add_tick(loom_scale *scale, double at, const char *name) {
+    if (!scale->ticks) {
+        scale->ticks = g_array_new(FALSE, FALSE, sizeof(loom_tick));
+        g_array_set_clear_func(scale->ticks, clear_tick);
+    }
+    g_array_append_vals(scale->ticks, &(loom_tick){at, g_strdup(name)}, 1);
+}
+
+guint loom_scale_add_category(loom_scale *scale, const char *name) {
+    guint place = scale->ticks ? scale->ticks->len : 0;
+    loom_scale_add_tick(scale, place, name);
+    return place;
+}
+
+static void free_line(void *data) {
+    loom_line *line = data;
+    g_array_unref(line->marks);
+    g_free(line->name);
+    g_free(line);
+}
+
+loom_chart *loom_chart_new(loom_chart_kind kind, const char *title, loom_scale x, loom_scale y) {
+    loom_chart *chart = g_new(loom_chart, 1);
+    *chart = (loom_chart){.kind = kind,
+                          .title = g_strdup(title),
+                          .x = x,
+                          .y = y,
+                          .lines = g_ptr_array_new_with_free_func(free_line)};
+    return chart;
+}
+
+void loom_chart_free(loom_chart *chart) {
+    g_clear_pointer(&chart->x.ticks, g_array_unref);
+    g_clear_pointer(&chart->y.ticks, g_array_unref);
+    g_ptr_array_unref(chart->lines);
+    g_free(chart->title);
+    g_free(chart);
+}
+
+loom_line *loom_chart_add_line(loom_chart *chart, const char *name) {
+    loom_line *line = g_new(loom_line, 1);
+    *line = (loom_line){g_strdup(name), g_array_new(FALSE, FALSE, sizeof(loom_mark))};
+    g_ptr_array_add(chart->lines, line);
+    return line;
+}
+
+void loom_line_add(loom_line *line, loom_mark mark) {
+    if (isfinite(mark.x + mark.y + mark.x_end + mark.z))
+        g_array_append_val(line->marks, mark);
+}
+
+/* Beside a gap a line keeps its own marks, so that a silence stays at zero. */
+static void merge(GArray *into, const loom_mark *marks, guint count, bool keeps_peaks,
+                  bool gap_before, bool gap_after) {
+    loom_mark mean = {0}, peak = marks[0];
+    for (guint i = 0; i < count; i++) {
+        mean.x += marks[i].x / count;
+        mean.y += marks[i].y / count;
+        peak = marks[i].y > peak.y ? marks[i] : peak;
+    }
+    g_array_append_vals(into, marks, gap_before && count > 1);
+    g_array_append_vals(into, keeps_peaks ? &peak : &mean, 1);
+    g_array_append_vals(into, marks + count - 1, gap_after && count > 1);
+}
+
+static double position_of(const loom_chart *chart, const loom_mark *mark) {
+    return chart->x.spacing == LOOM_LOG ? log(fmax(mark->x, 1e-6)) : mark->x;
+}
+
+static void thin(const loom_chart *chart, loom_line *line, bool keeps_peaks) {
+    g_autoptr(GArray) all = line->marks;
+    const loom_mark *marks = (const loom_mark *)all->data;
+    double width =
+        (position_of(chart, &marks[all->len - 1]) - position_of(chart, marks)) / MOST_MARKS;
+    bool gap_before = true;
+    line->marks = g_array_new(FALSE, FALSE, sizeof(loom_mark));
+    for (guint first = 0, next = 1; first < all->len; first = next++) {
+        double start = position_of(chart, &marks[first]);
+        while (next < all->len && position_of(chart, &marks[next]) < start + width)
+            next++;
+        bool gap_after = next == all->len || position_of(chart, &marks[next]) > start + 3 * width;
+        merge(line->marks, &marks[first], next - first, keeps_peaks, gap_before, gap_after);
+        gap_before = gap_after;
+    }
+}
+
+void loom_chart_thin(loom_chart *chart, bool keeps_peaks) {
+    for (guint i = 0; i < chart->lines->len; i++)
+        if (((loom_line *)chart->lines->pdata[i])->marks->len > MOST_MARKS)
+            thin(chart, chart->lines->pdata[i], keeps_peaks);
+}
+
+bool loom_chart_is_empty(const loom_chart *chart) {
+    for (guint i = 0; i < chart->lines->len; i++)
+        if (((const loom_line *)chart->lines->pdata[i])->marks->len > 0)
+            return false;
+    return true;
+}
+
+/* "Completion time" in seconds is completion_time_s. */
+static void put_heading(FILE *out, const loom_scale *scale, const char *ending) {
+    g_autofree char *name = g_strdelimit(g_ascii_strdown(scale->label, -1), " -", '_');
+    const char *suffix =
+        scale->spacing == LOOM_CATEGORIES ? "" : loom_dimension_suffix(scale->dimension);
+    g_autofree char *heading = g_strconcat(*name ? name : "row", ending, suffix, NULL);
+    fputc(',', out);
+    loom_csv_write_text(out, heading);
+}
+
+static void put_value(FILE *out, const loom_scale *scale, double value) {
+    fputc(',', out);
+    if (scale->spacing == LOOM_CATEGORIES)
+        loom_csv_write_text(out, g_array_index(scale->ticks, loom_tick, (guint)value).name);
+    else
+        loom_csv_write_number(out, value);
+}
+
+static bool has_margins(const loom_chart *chart) {
+    for (guint i = 0; i < chart->lines->len; i++) {
+        const GArray *marks = ((const loom_line *)chart->lines->pdata[i])->marks;
+        for (guint j = 0; j < marks->len; j++)
+            if (g_array_index(marks, loom_mark, j).margin > 0)
+                return true;
+    }
+    return false;
+}
+
+void loom_chart_write_csv(const loom_chart *chart, FILE *out) {
+    bool has_ends = chart->kind >= LOOM_CHART_SPANS && chart->x.spacing != LOOM_CATEGORIES;
+    const struct {
+        bool is_there;
+        const loom_scale *scale;
+        const char *ending;
+        size_t offset;
+    } columns[] = {{true, &chart->x, has_ends ? "_from" : "", offsetof(loom_mark, x)},
+                   {has_ends, &chart->x, "_to", offsetof(loom_mark, x_end)},
+                   {true, &chart->y, "", offsetof(loom_mark, y)},
+                   {has_margins(chart), &chart->y, "_ci95", offsetof(loom_mark, margin)},
+                   {chart->kind == LOOM_CHART_HEAT, &chart->z, "", offsetof(loom_mark, z)}};
+    fputs("series", out);
+    for (size_t c = 0; c < G_N_ELEMENTS(columns); c++)
+        if (columns[c].is_there)
+            put_heading(out, columns[c].scale, columns[c].ending);
+    for (guint i = 0; i < chart->lines->len; i++) {
+        const loom_line *line = chart->lines->pdata[i];
+        for (guint j = 0; j < line->marks->len; j++) {
+            fputc('\n', out);
+            loom_csv_write_text(out, line->name);
+            for (size_t c = 0; c < G_N_ELEMENTS(columns); c++)
+                if (columns[c].is_there)
+                    put_value(out, columns[c].scale,
+                              G_STRUCT_MEMBER(double, &g_array_index(line->marks, loom_mark, j),
+                                              columns[c].offset));
+        }
+    }
+    fputc('\n', out);
+}

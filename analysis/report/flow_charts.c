@@ -1,0 +1,105 @@
+/* Completion times and slowdowns. */
+#include "analysis/report/result.h"
+
+#include <math.h>
+
+enum { CDF_STEPS = 200, LEAST_BINS = 4, MOST_BINS = 20, FLOWS_IN_BIN = 100 };
+
+static bool counts(const loom_flow_row *flow) {
+    return flow->completed && !flow->warm_up;
+}
+
+static void take_time(void *times, loom_table_id table G_GNUC_UNUSED, const void *row) {
+    if (counts(row))
+        loom_distribution_add(times, (double)((const loom_flow_row *)row)->fct_ps);
+}
+
+static void add_quantile(loom_line *line, loom_distribution *times, double quantile, double share) {
+    loom_line_add(
+        line, (loom_mark){.x = loom_distribution_quantile(times, quantile) / (double)LOOM_SECOND,
+                          .y = share});
+}
+
+loom_chart *loom_completion_chart(const GPtrArray *results) {
+    loom_chart *chart =
+        loom_chart_new(LOOM_CHART_LINES, "Completion times",
+                       loom_scale_of("Completion time", LOOM_SECONDS, LOOM_LOG_IF_WIDE),
+                       loom_scale_of("Messages", LOOM_SHARE, LOOM_LINEAR));
+    chart->caption = "The share of completed messages that took no longer.";
+    for (guint i = 0; i < results->len; i++) {
+        const loom_result *result = results->pdata[i];
+        loom_line *line = loom_chart_add_line(chart, results->len > 1 ? result->label : "");
+        loom_distribution times = {0};
+        loom_result_scan(result, LOOM_TABLE_FLOWS, take_time, &times);
+        double count = (double)times.count;
+        for (guint flow = 0; count <= CDF_STEPS && flow < times.count; flow++) {
+            add_quantile(line, &times, flow / MAX(count - 1, 1), flow / count);
+            add_quantile(line, &times, flow / MAX(count - 1, 1), (flow + 1) / count);
+        }
+        for (guint step = 0; count > CDF_STEPS && step <= CDF_STEPS; step++)
+            add_quantile(line, &times, (double)step / CDF_STEPS, (double)step / CDF_STEPS);
+        loom_distribution_clear(&times);
+    }
+    return chart;
+}
+
+typedef struct {
+    loom_distribution sizes;
+    guint count;
+    double edges[MOST_BINS], largest[MOST_BINS];
+    loom_distribution slowdowns[MOST_BINS];
+} bins;
+
+static double size_of(const loom_flow_row *flow) {
+    return (double)MAX(flow->size_bytes, 1);
+}
+
+static void take_size(void *context, loom_table_id table G_GNUC_UNUSED, const void *row) {
+    if (counts(row))
+        loom_distribution_add(&((bins *)context)->sizes, size_of(row));
+}
+
+static void take_slowdown(void *context, loom_table_id table G_GNUC_UNUSED, const void *row) {
+    bins *self = context;
+    guint bin = 0;
+    if (!counts(row))
+        return;
+    while (bin + 1 < self->count && size_of(row) > self->edges[bin])
+        bin++;
+    self->largest[bin] = fmax(self->largest[bin], size_of(row));
+    loom_distribution_add(&self->slowdowns[bin], ((const loom_flow_row *)row)->slowdown);
+}
+
+static void add_slowdowns(loom_line *line, const loom_result *result, double quantile) {
+    bins self = {0};
+    loom_result_scan(result, LOOM_TABLE_FLOWS, take_size, &self);
+    self.count =
+        self.sizes.count ? (guint)CLAMP(self.sizes.count / FLOWS_IN_BIN, LEAST_BINS, MOST_BINS) : 0;
+    for (guint bin = 0; bin < self.count; bin++)
+        self.edges[bin] = loom_distribution_quantile(&self.sizes, (bin + 1.0) / self.count);
+    loom_result_scan(result, LOOM_TABLE_FLOWS, take_slowdown, &self);
+    for (guint bin = 0; bin < self.count; bin++) {
+        if (self.slowdowns[bin].count > 0)
+            loom_line_add(
+                line, (loom_mark){.x = self.largest[bin],
+                                  .y = loom_distribution_quantile(&self.slowdowns[bin], quantile)});
+        loom_distribution_clear(&self.slowdowns[bin]);
+    }
+    loom_distribution_clear(&self.sizes);
+}
+
+loom_chart *loom_slowdown_chart(const GPtrArray *results, double quantile) {
+    g_autofree char *label = g_strdup_printf("p%.0f slowdown", 100 * quantile);
+    g_autofree char *title = g_strconcat(label, " by size", NULL);
+    loom_chart *chart = loom_chart_new(LOOM_CHART_MARKED_LINES, title,
+                                       loom_scale_of("Message size", LOOM_BYTES, LOOM_LOG),
+                                       loom_scale_of(label, LOOM_FACTOR, LOOM_LOG));
+    chart->caption = "In bins of equal count, each at its largest size.";
+    chart->y.reaches = 1.5;
+    for (guint i = 0; i < results->len; i++) {
+        const loom_result *result = results->pdata[i];
+        add_slowdowns(loom_chart_add_line(chart, results->len > 1 ? result->label : ""), result,
+                      quantile);
+    }
+    return chart;
+}

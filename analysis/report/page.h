@@ -1,0 +1,35 @@
+/* One HTML file that needs nothing else. Every text that goes in is escaped. */
+#pragma once
+
+#include "analysis/grid.h"
+#include "analysis/report/chart.h"
+
+typedef struct {
+    GString *body;
+    char *headline;
+    bool draws;               /* gnuplot is there */
+    const char *chart_folder; /* for each chart's PDF and CSV; or NULL */
+    const char *subject;      /* goes before the names of those files; or NULL */
+    GHashTable *chart_names;
+    GError *error; /* the first */
+} loom_page;
+
+loom_page *loom_page_new(const char *chart_folder);
+void loom_page_free(loom_page *page);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_page, loom_page_free)
+
+/* The answer. A mood is "pass", "warn", "fail" or NULL. */
+void loom_page_lead(loom_page *page, const char *topic, const char *headline, const char *mood);
+/* One figure under it. */
+void loom_page_tile(loom_page *page, const char *label, const char *value);
+void loom_page_heading(loom_page *page, const char *text);
+/* A paragraph. The format is HTML, and its arguments are text. */
+void loom_page_say(loom_page *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Folded away. */
+void loom_page_listing(loom_page *page, const char *title, const char *text);
+
+/* Both take their argument. A table or chart with nothing in it is left out. */
+void loom_page_grid(loom_page *page, loom_grid *grid);
+void loom_page_chart(loom_page *page, loom_chart *chart);
+
+bool loom_page_save(const loom_page *page, const char *path, GError **error);

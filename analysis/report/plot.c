@@ -1,0 +1,224 @@
+/* A chart as a gnuplot script, and so as a picture. */
+#include "analysis/gnuplot.h"
+#include "analysis/report/axes.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { WIDTH = 560, HEIGHT = 340, PAPER_WIDTH = 480, ROW_HEIGHT = 17, MOST_LABELLED_CELLS = 100 };
+
+/* Okabe and Ito's, which stay apart for the colour-blind. */
+static const char *const colours[] = {"0072b2", "d55e00", "009e73", "cc79a7",
+                                      "e69f00", "56b4e9", "333333", "999999"};
+static const int point_types[] = {7, 5, 9, 13, 11, 6, 4, 8};
+
+typedef struct {
+    const loom_chart *chart;
+    loom_script script;
+    loom_fitted x, y, z;
+    guint marks;
+} plotter;
+
+static const loom_line *line_at(const loom_chart *chart, guint index) {
+    return chart->lines->pdata[index];
+}
+
+static bool has_rows(const loom_chart *chart) {
+    return chart->kind >= LOOM_CHART_BARS;
+}
+
+static bool has_key(const loom_chart *chart) {
+    return chart->kind != LOOM_CHART_HEAT && *line_at(chart, 0)->name;
+}
+
+bool loom_chart_is_wide(const loom_chart *chart) {
+    return chart->kind == LOOM_CHART_SPANS ||
+           (chart->kind == LOOM_CHART_HEAT && (!chart->x.ticks || chart->x.ticks->len > 20));
+}
+
+static int height_of(const loom_chart *chart) {
+    size_t legend = 0;
+    for (guint i = 0; has_key(chart) && i < chart->lines->len; i++)
+        legend = MAX(legend, strlen(line_at(chart, i)->name) + 8);
+    int legend_rows = (int)(legend * chart->lines->len / 60);
+    if (!has_rows(chart))
+        return HEIGHT + 16 * legend_rows;
+    int rows = (int)chart->y.ticks->len * (chart->kind == LOOM_CHART_BARS ? 2 : 1);
+    return MAX(110 + ROW_HEIGHT * rows, loom_chart_is_wide(chart) ? 190 : HEIGHT);
+}
+
+static void fit(plotter *self) {
+    const loom_chart *chart = self->chart;
+    for (guint i = 0; i < chart->lines->len; i++)
+        for (guint j = 0; j < line_at(chart, i)->marks->len; j++, self->marks++) {
+            const loom_mark *mark = &g_array_index(line_at(chart, i)->marks, loom_mark, j);
+            double margin = mark->margin > 0 ? mark->margin : 0;
+            loom_fit_include(&self->x, mark->x);
+            loom_fit_include(&self->x, chart->kind >= LOOM_CHART_SPANS ? mark->x_end : mark->x);
+            loom_fit_include(&self->y, mark->y + margin);
+            loom_fit_include(&self->y, fmax(mark->y - margin, mark->y / 2));
+            loom_fit_include(&self->z, mark->z);
+        }
+    bool is_flush = chart->kind >= LOOM_CHART_SPANS;
+    loom_fit_write(&self->x, &self->script, "x", is_flush ? 0 : 0.03);
+    loom_fit_write(&self->y, &self->script, "y", 0.04);
+    if (chart->kind == LOOM_CHART_HEAT)
+        loom_fit_write(&self->z, &self->script, "cb", 0);
+}
+
+static void put_numbers(const plotter *self, const double *numbers, size_t count) {
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    for (size_t i = 0; i < count; i++)
+        g_string_append_printf(self->script.text, "%s%c",
+                               g_ascii_formatd(text, sizeof text, "%.10g", numbers[i]),
+                               i + 1 < count ? ' ' : '\n');
+}
+
+/* A row's lines each have a lane of it. */
+static void put_box(const plotter *self, guint line, const loom_mark *mark) {
+    const loom_chart *chart = self->chart;
+    double filled = chart->kind == LOOM_CHART_HEAT ? 0.94 : 0.76, lane = filled / chart->lines->len;
+    double top = mark->y - filled / 2 + line * lane, from = mark->x, to = mark->x_end;
+    if (chart->kind == LOOM_CHART_BARS) {
+        from = 0;
+        to = mark->x;
+    } else if (chart->x.spacing == LOOM_CATEGORIES) {
+        from = mark->x - 0.49;
+        to = mark->x + 0.49;
+    }
+    put_numbers(
+        self,
+        (double[]){from / self->x.unit, to / self->x.unit, top, top + lane, mark->z / self->z.unit},
+        5);
+}
+
+/* Error bars at one x would hide each other, so each line is moved aside a little. */
+static double dodge(const plotter *self, guint line, const loom_mark *mark) {
+    double share = mark->margin > 0 ? 0.008 * (line - (self->chart->lines->len - 1) / 2.0) : 0;
+    return self->x.log ? mark->x * pow(self->x.most / self->x.least_positive, share)
+                       : mark->x + share * (self->x.most - self->x.least);
+}
+
+static void put_data(const plotter *self, guint line) {
+    const GArray *marks = line_at(self->chart, line)->marks;
+    g_string_append_printf(self->script.text, "$line%u << END\n", line);
+    for (guint i = 0; i < marks->len; i++) {
+        const loom_mark *mark = &g_array_index(marks, loom_mark, i);
+        double y = mark->y / self->y.unit,
+               margin = mark->margin > 0 ? mark->margin / self->y.unit : 0;
+        if (has_rows(self->chart))
+            put_box(self, line, mark);
+        else if (!self->x.log || mark->x > 0)
+            put_numbers(self,
+                        (double[]){dodge(self, line, mark) / self->x.unit, y,
+                                   fmax(y - margin, y * 1e-9), y + margin},
+                        4);
+    }
+    g_string_append(self->script.text, "END\n");
+}
+
+static void label_cells(const plotter *self) {
+    const GArray *marks = line_at(self->chart, 0)->marks;
+    for (guint i = 0; i < marks->len; i++) {
+        const loom_mark *mark = &g_array_index(marks, loom_mark, i);
+        double from = self->z.log ? log(self->z.least) : self->z.least,
+               to = self->z.log ? log(self->z.most) : self->z.most;
+        bool is_dark = (self->z.log ? log(mark->z) : mark->z) - from > 0.55 * (to - from);
+        char text[G_ASCII_DTOSTR_BUF_SIZE];
+        double value = mark->z / self->z.unit;
+        g_string_append(self->script.text, "set label ");
+        loom_script_quote(&self->script,
+                          self->z.log ? loom_show_measure(mark->z, self->chart->z.dimension).text
+                                      : g_ascii_formatd(text, sizeof text,
+                                                        value < 1000 ? "%.3g" : "%.0f", value));
+        g_string_append_printf(self->script.text,
+                               " at %d,%d center front font ',10' textcolor rgb '%s'\n",
+                               (int)mark->x, (int)mark->y, is_dark ? "white" : "black");
+    }
+}
+
+static void put_style(const plotter *self, guint index) {
+    const loom_chart *chart = self->chart;
+    GString *text = self->script.text;
+    const char *colour = colours[index % G_N_ELEMENTS(colours)];
+    int point = point_types[index % G_N_ELEMENTS(point_types)];
+    guint dashes =
+        chart->lines->len > 1 && !self->script.for_html ? 1 + index % 5 : 1 + index / 8 % 5;
+    if (has_rows(chart))
+        g_string_append_printf(text, "using 1:3:1:2:3:4%s with boxxyerror fillstyle solid 1 ",
+                               chart->kind == LOOM_CHART_HEAT ? ":5" : "");
+    if (chart->kind == LOOM_CHART_HEAT)
+        g_string_append(text, "noborder lc palette");
+    else if (has_rows(chart))
+        g_string_append_printf(text, "noborder lc rgb '#%s'", colour);
+    else if (chart->kind == LOOM_CHART_LINES)
+        g_string_append_printf(text, "using 1:2 with lines lw 1.8 dt %u lc rgb '#%s'", dashes,
+                               colour);
+    else
+        g_string_append_printf(
+            text,
+            "using 1:2:3:($4 > $3 ? $4 : NaN) with yerrorbars pt 0 lc rgb '#%s' notitle, "
+            "$line%u using 1:2 with %s lw 1.8 dt %u pt %d ps 0.6 lc rgb '#%s'",
+            colour, index, chart->kind == LOOM_CHART_POINTS ? "points" : "linespoints", dashes,
+            point, colour);
+}
+
+static char *script_for(const loom_chart *chart, bool for_html) {
+    GString *text =
+        g_string_new("set border 3 lc rgb '#555555'\n"
+                     "set tics nomirror out scale 0.5 textcolor rgb 'black'\n"
+                     "set errorbars 0.6\nset pointintervalbox 0\n"
+                     "set key above left Left reverse samplen 1.5\n"
+                     "set palette defined (0 '#fff7e0', 1 '#fdc472', 2 '#e8622c', 3 '#7f1030')\n");
+    plotter self = {chart,
+                    {text, for_html},
+                    loom_fit_begin(&chart->x),
+                    loom_fit_begin(&chart->y),
+                    loom_fit_begin(&chart->z),
+                    0};
+    if (chart->kind == LOOM_CHART_HEAT) /* gnuplot leaves too little room for the colours' label */
+        g_string_append(text, "set rmargin 4\n");
+    else
+        g_string_append_printf(text, "set grid xtics %s lt 1 lc rgb '#e8e8e8'\n",
+                               has_rows(chart) ? "" : "ytics");
+    fit(&self);
+    if (chart->labels_cells && self.marks <= MOST_LABELLED_CELLS)
+        label_cells(&self);
+    for (guint i = 0; i < chart->lines->len; i++)
+        put_data(&self, i);
+    for (guint i = 0, drawn = 0; i < chart->lines->len; i++) {
+        if (line_at(chart, i)->marks->len == 0)
+            continue;
+        g_string_append_printf(text, "%s $line%u ", drawn++ ? "," : "plot", i);
+        put_style(&self, i);
+        g_string_append(text, " title ");
+        loom_script_quote(&self.script, has_key(chart) ? line_at(chart, i)->name : "");
+    }
+    return g_string_free(g_string_append_c(text, '\n'), FALSE);
+}
+
+char *loom_chart_svg(const loom_chart *chart, GError **error) {
+    g_autofree char *script = script_for(chart, true);
+    g_autoptr(GBytes) picture = loom_gnuplot_render(
+        script, false, WIDTH * (1 + loom_chart_is_wide(chart)), height_of(chart), error);
+    if (!picture)
+        return NULL;
+    g_autofree char *whole =
+        g_utf8_make_valid(g_bytes_get_size(picture) ? g_bytes_get_data(picture, NULL) : "",
+                          (gssize)g_bytes_get_size(picture));
+    /* Titles would show as tooltips, and the rest is of no use inside a page. */
+    g_autoptr(GRegex) needless =
+        g_regex_new("<\\?xml.*?>|<!DOCTYPE.*?>|<(title|desc)>.*?</\\1>|xmlns(:\\w+)?=\".*?\"|"
+                    "(?<=<g) id=\"gnuplot_\\w+\"|(?<=\\n)\\s+",
+                    G_REGEX_DOTALL | G_REGEX_RAW, 0, NULL);
+    g_autofree char *lean = g_regex_replace_literal(needless, whole, -1, 0, "", 0, NULL);
+    GString *svg = g_string_new(lean);
+    loom_script_restore_markup(svg);
+    return g_string_free(svg, FALSE);
+}
+
+bool loom_chart_save_pdf(const loom_chart *chart, const char *path, GError **error) {
+    g_autofree char *script = script_for(chart, false);
+    return loom_gnuplot_draw(script, path, PAPER_WIDTH * (1 + loom_chart_is_wide(chart)),
+                             height_of(chart) - 20, error);
+}

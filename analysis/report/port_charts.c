@@ -1,0 +1,218 @@
+/* Where the load and the pauses are. */
+#include "analysis/report/result.h"
+#include "analysis/summary.h"
+
+#include <math.h>
+
+enum {
+    MOST_PAUSED_PORTS = 20,
+    TIME_BINS = 100,
+    MOST_SWITCHES = 32,
+    MOST_COLUMNS = 128,
+    TOP_PORTS = 3
+};
+
+static void append(void *rows, loom_table_id table G_GNUC_UNUSED, const void *row) {
+    g_array_append_vals(rows, row, 1);
+}
+
+static GArray *ports_of(const loom_result *result) {
+    GArray *ports = g_array_new(FALSE, FALSE, sizeof(loom_port_row));
+    loom_result_scan(result, LOOM_TABLE_PORTS, append, ports);
+    return ports;
+}
+
+static const loom_port_row *port_at(const GArray *ports, guint index) {
+    return &g_array_index(ports, loom_port_row, index);
+}
+
+typedef double measure(const loom_port_row *port);
+
+static double busy_seconds(const loom_port_row *port) {
+    return 8 * (double)port->tx_bytes / (double)MAX(port->rate_bps, 1);
+}
+
+static double paused_seconds(const loom_port_row *port) {
+    return loom_seconds(port->paused_ps);
+}
+
+static double longest_queue(const loom_port_row *port) {
+    return (double)port->max_queue_bytes;
+}
+
+static double drops(const loom_port_row *port) {
+    return (double)loom_port_drops(port);
+}
+
+static double place(const loom_port_row *port) {
+    return -(port->node * 65536.0 + port->port);
+}
+
+static int by_measure(const void *a, const void *b, void *how) {
+    measure *of = *(measure **)how;
+    return (of(a) < of(b)) - (of(a) > of(b));
+}
+
+/* Highest first. */
+static void rank(GArray *ports, measure *of) {
+    g_array_sort_with_data(ports, by_measure, &of);
+}
+
+static double seconds_of(loom_span span) {
+    return loom_seconds(span.to - span.from);
+}
+
+typedef struct {
+    const GArray *ports;
+    loom_span span;
+    double shares[MOST_PAUSED_PORTS][TIME_BINS];
+} pause_map;
+
+static void widen(void *context, loom_table_id table G_GNUC_UNUSED, const void *row) {
+    loom_span *span = context;
+    const loom_pause_row *pause = row;
+    *span = (loom_span){MIN(span->from, pause->start_ps), MAX(span->to, pause->end_ps)};
+}
+
+static void take_pause(void *context, loom_table_id table G_GNUC_UNUSED, const void *row) {
+    pause_map *self = context;
+    const loom_pause_row *pause = row;
+    double from =
+        TIME_BINS * loom_seconds(pause->start_ps - self->span.from) / seconds_of(self->span);
+    double to = TIME_BINS * loom_seconds(pause->end_ps - self->span.from) / seconds_of(self->span);
+    for (guint i = 0; i < self->ports->len; i++)
+        if (port_at(self->ports, i)->node == pause->node &&
+            port_at(self->ports, i)->port == pause->port)
+            for (int bin = (int)CLAMP(from, 0, TIME_BINS); bin < MIN(to, TIME_BINS); bin++)
+                self->shares[i][bin] += MIN(to, bin + 1) - MAX(from, bin);
+}
+
+static loom_scale share_scale(const char *label) {
+    loom_scale scale = loom_scale_of(label, LOOM_SHARE, LOOM_LINEAR);
+    scale.from_zero = true;
+    return scale;
+}
+
+loom_chart *loom_pause_chart(const loom_result *result) {
+    g_autoptr(GArray) ports = ports_of(result);
+    guint paused = 0;
+    rank(ports, paused_seconds);
+    while (paused < ports->len && port_at(ports, paused)->paused_ps > 0)
+        paused++;
+    g_array_set_size(ports, MIN(paused, MOST_PAUSED_PORTS));
+    rank(ports, place);
+
+    loom_span pauses = {LOOM_NEVER, 0};
+    loom_result_scan(result, LOOM_TABLE_PAUSES, widen, &pauses);
+    bool are_brief = pauses.from < pauses.to && seconds_of(pauses) < seconds_of(result->span) / 4;
+    g_autofree pause_map *self =
+        g_memdup2(&(pause_map){ports, are_brief ? pauses : result->span, {{0}}}, sizeof *self);
+    loom_result_scan(result, LOOM_TABLE_PAUSES, take_pause, self);
+    loom_chart *chart = loom_chart_new(LOOM_CHART_HEAT, "Pauses", loom_time_scale(self->span),
+                                       loom_scale_of("", LOOM_PLAIN, LOOM_CATEGORIES));
+    chart->z = share_scale("Paused");
+    chart->z.reaches = 1;
+    chart->caption = paused > ports->len ? "The ports that PFC held back longest."
+                                         : "The ports that PFC held back.";
+    loom_line *line = loom_chart_add_line(chart, result->label);
+    double origin = loom_seconds(self->span.from), width = seconds_of(self->span) / TIME_BINS;
+    for (guint i = 0; i < ports->len; i++) {
+        g_autofree char *name =
+            loom_pair_name(result->layout, port_at(ports, i)->node, port_at(ports, i)->peer_node);
+        loom_scale_add_category(&chart->y, name);
+        for (int bin = 0; bin < TIME_BINS; bin++)
+            if (self->shares[i][bin] > 0)
+                loom_line_add(line, (loom_mark){.x = origin + bin * width,
+                                                .x_end = origin + (bin + 1) * width,
+                                                .y = i,
+                                                .z = MIN(self->shares[i][bin], 1)});
+    }
+    return chart;
+}
+
+/* Marks the switches with the busiest ports, and returns the most ports that one has. */
+static guint choose_switches(const loom_result *result, GArray *ports, bool *chosen,
+                             guint *left_out) {
+    const GArray *nodes = result->layout->nodes;
+    g_autofree bool *seen = g_new0(bool, nodes->len + 1);
+    guint count = 0, widest = 0;
+    rank(ports, busy_seconds);
+    for (guint i = 0; i < ports->len; i++) {
+        uint32_t node = port_at(ports, i)->node;
+        if (node >= nodes->len ||
+            g_str_equal(g_array_index(nodes, loom_node_row, node).tier, "host"))
+            continue;
+        if (!seen[node])
+            chosen[node] = count++ < MOST_SWITCHES;
+        seen[node] = true;
+        widest = chosen[node] ? MAX(widest, MIN(port_at(ports, i)->port, UINT16_MAX) + 1) : widest;
+    }
+    *left_out = count - MIN(count, MOST_SWITCHES);
+    return widest;
+}
+
+loom_chart *loom_load_chart(const loom_result *result) {
+    g_autoptr(GArray) ports = ports_of(result);
+    guint nodes = result->layout->nodes->len, left_out;
+    g_autofree bool *chosen = g_new0(bool, nodes + 1);
+    guint widest = choose_switches(result, ports, chosen, &left_out),
+          group = widest / (MOST_COLUMNS + 1) + 1;
+    loom_chart *chart = loom_chart_new(LOOM_CHART_HEAT, "Link load",
+                                       loom_scale_of("Port", LOOM_PLAIN, LOOM_CATEGORIES),
+                                       loom_scale_of("", LOOM_PLAIN, LOOM_CATEGORIES));
+    chart->z = share_scale("Busy");
+    chart->caption = left_out
+                         ? "The share of the run for which each port of the busiest switches sends."
+                         : "The share of the run for which each port of a switch sends.";
+    for (guint port = 0; port < widest; port += group)
+        loom_scale_add_category(&chart->x, loom_show_exactly(port).text);
+    loom_line *line = loom_chart_add_line(chart, result->label);
+    rank(ports, place);
+    for (guint i = 0, row = 0; i < ports->len; i++) {
+        const loom_port_row *port = port_at(ports, i);
+        guint column = port->port / group;
+        if (port->node >= nodes || !chosen[port->node] || port->port >= widest)
+            continue;
+        if (i == 0 || port->node != port[-1].node)
+            row = loom_scale_add_category(&chart->y, loom_node_name(result->layout, port->node));
+        loom_mark mark = {
+            .x = column, .y = row, .z = busy_seconds(port) / seconds_of(result->span)};
+        loom_mark *last =
+            line->marks->len ? &g_array_index(line->marks, loom_mark, line->marks->len - 1) : NULL;
+        if (last && last->x == mark.x && last->y == mark.y) /* the busiest stands for its group */
+            last->z = fmax(last->z, mark.z);
+        else
+            loom_line_add(line, mark);
+        chart->z.reaches = mark.z > 0.1 ? 1 : chart->z.reaches;
+    }
+    return chart;
+}
+
+loom_grid *loom_port_grid(const loom_result *result) {
+    static const char *const headings[] = {"Port",   "Busy",      "Longest queue",
+                                           "Paused", "ECN marks", "Drops"};
+    measure *const measures[] = {drops, paused_seconds, longest_queue, busy_seconds};
+    g_autoptr(GArray) ports = ports_of(result);
+    loom_grid *grid = loom_grid_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
+        loom_grid_add(grid, "%s", headings[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(measures); i++) {
+        rank(ports, measures[i]);
+        for (guint taken = 0; taken < TOP_PORTS && ports->len && measures[i](port_at(ports, 0)) > 0;
+             taken++) {
+            const loom_port_row *port = port_at(ports, 0);
+            g_autofree char *name = loom_pair_name(result->layout, port->node, port->peer_node);
+            loom_grid_begin_row(grid, NULL);
+            loom_grid_add(grid, "%s", name);
+            loom_grid_add(
+                grid, "%s",
+                loom_show_measure(busy_seconds(port) / seconds_of(result->span), LOOM_SHARE).text);
+            loom_grid_add(grid, "%s", loom_show_size(longest_queue(port)).text);
+            loom_grid_add(grid, "%s", loom_show_time((double)port->paused_ps).text);
+            loom_grid_add(grid, "%s", loom_show_count(port->ecn_marks).text);
+            loom_grid_add(grid, "%s", loom_show_count(loom_port_drops(port)).text);
+            g_array_remove_index(ports, 0);
+        }
+    }
+    return grid;
+}

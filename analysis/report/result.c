@@ -1,0 +1,110 @@
+#include "analysis/report/result.h"
+
+#include "scenario/syntax.h"
+
+#include <string.h>
+
+static void free_result(void *data) {
+    loom_result *result = data;
+    g_clear_pointer(&result->settings, loom_setting_free);
+    g_clear_pointer(&result->layout, loom_layout_free);
+    g_clear_pointer(&result->reader, loom_reader_free);
+    json_decref(result->summary);
+    json_decref(result->metrics);
+    g_free(result->path);
+    g_free(result->label);
+    g_free(result->scenario);
+    g_free(result);
+}
+
+GPtrArray *loom_results_new(void) {
+    return g_ptr_array_new_with_free_func(free_result);
+}
+
+void loom_result_scan(const loom_result *result, loom_table_id table, loom_row_taker *take,
+                      void *context) {
+    if (!result->page->error)
+        loom_reader_rows(result->reader, table, &(loom_record_sink){take, context},
+                         &result->page->error);
+}
+
+static void note_start(void *context, loom_table_id table, const void *row) {
+    loom_time *first = context;
+    *first = MIN(*first, table == LOOM_TABLE_FLOWS ? ((const loom_flow_row *)row)->start_ps
+                                                   : ((const loom_operation_row *)row)->start_ps);
+}
+
+static char *stem_of(const char *path) {
+    char *name = g_path_get_basename(path);
+    if (g_str_has_suffix(name, ".h5") && strlen(name) > strlen(".h5"))
+        *strrchr(name, '.') = '\0';
+    return name;
+}
+
+static bool load(loom_result *self, const char *path, GError **error) {
+    self->reader = loom_reader_open(path, error);
+    self->summary = self->reader ? loom_read_summary(self->reader, error) : NULL;
+    self->scenario = self->summary ? loom_reader_text(self->reader, "scenario", error) : NULL;
+    self->settings =
+        self->scenario ? loom_parse_settings(self->scenario, self->path, ".", error) : NULL;
+    self->layout = self->settings ? loom_layout_read(self->reader, error) : NULL;
+    return self->layout != NULL;
+}
+
+loom_result *loom_results_open(GPtrArray *results, const char *path, const char *label,
+                               loom_page *page) {
+    loom_result *self = g_new(loom_result, 1);
+    *self = (loom_result){.path = g_utf8_make_valid(path, -1), .page = page};
+    self->label = label ? g_strdup(label) : stem_of(self->path);
+    if (page->error || !load(self, path, &page->error)) {
+        free_result(self);
+        return NULL;
+    }
+    loom_time first = LOOM_NEVER, end = MAX(loom_reader_sim_time(self->reader), 1);
+    loom_result_scan(self, LOOM_TABLE_FLOWS, note_start, &first);
+    loom_result_scan(self, LOOM_TABLE_OPERATIONS, note_start, &first);
+    self->span = (loom_span){first > end / 3 && first < end ? first : 0, end};
+    self->metrics = loom_metrics_of(self->summary);
+    g_ptr_array_add(results, self);
+    return self;
+}
+
+static const char *control_of(const loom_result *result) {
+    const loom_setting *cc = loom_setting_find(result->settings, "nic.cc");
+    return cc && cc->text ? cc->text : "";
+}
+
+void loom_results_tell_apart(GPtrArray *results) {
+    g_autoptr(GHashTable) labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    bool controls_differ = false;
+    for (guint i = 0; i < results->len; i++) {
+        g_hash_table_add(labels, g_strdup(((loom_result *)results->pdata[i])->label));
+        controls_differ |=
+            strcmp(control_of(results->pdata[i]), control_of(results->pdata[0])) != 0;
+    }
+    for (guint i = 0; i < results->len; i++) {
+        loom_result *own = results->pdata[i];
+        g_autofree char *stem = own->label;
+        const char *name = g_hash_table_size(labels) < results->len ? own->path : stem;
+        g_autofree char *quiet = g_ascii_strdown(name, -1);
+        own->label = controls_differ && !strstr(quiet, control_of(own))
+                         ? g_strdup_printf("%s (%s)", control_of(own), name)
+                         : g_strdup(name);
+    }
+}
+
+const char *loom_result_status(const loom_result *result) {
+    return loom_json_text_at(result->summary, "status");
+}
+
+const char *loom_result_usual_metric(const loom_result *result) {
+    const json_t *job = json_array_get(json_object_get(result->summary, "jobs"), 0);
+    return loom_usual_metric(loom_json_text_at(job, "kind"), loom_result_status(result));
+}
+
+loom_scale loom_time_scale(loom_span span) {
+    loom_scale scale = loom_scale_of("Time", LOOM_SECONDS, LOOM_LINEAR);
+    scale.from_zero = span.from == 0;
+    scale.reaches = loom_seconds(span.to);
+    return scale;
+}

@@ -1,0 +1,58 @@
+/* A result file, open for a report. Its tables are streamed, as they may not fit in memory. */
+#pragma once
+
+#include "analysis/layout.h"
+#include "analysis/report/page.h"
+#include "scenario/setting.h"
+
+typedef struct {
+    char *path, *label, *scenario;
+    json_t *summary, *metrics;
+    loom_setting *settings;
+    loom_reader *reader;
+    loom_layout *layout;
+    loom_span span;  /* of the run, less a long wait at its start */
+    loom_page *page; /* takes any error */
+} loom_result;
+
+GPtrArray *loom_results_new(void);
+/* Adds it to `results`. Without a label it is named after its file. If it cannot be read, the page
+ * has the error. */
+loom_result *loom_results_open(GPtrArray *results, const char *path, const char *label,
+                               loom_page *page);
+/* Makes the labels that came from files differ, and name the algorithms if those do. */
+void loom_results_tell_apart(GPtrArray *results);
+
+typedef void loom_row_taker(void *context, loom_table_id table, const void *row);
+void loom_result_scan(const loom_result *result, loom_table_id table, loom_row_taker *take,
+                      void *context);
+
+const char *loom_result_status(const loom_result *result);
+const char *loom_result_usual_metric(const loom_result *result);
+/* The scale of a chart over its time. */
+loom_scale loom_time_scale(loom_span span);
+
+/* flow_charts.c: a line for each of the results. */
+loom_chart *loom_completion_chart(const GPtrArray *results);
+loom_chart *loom_slowdown_chart(const GPtrArray *results, double quantile);
+
+/* series_charts.c */
+loom_chart *loom_fabric_queue_chart(const GPtrArray *results);
+loom_chart *loom_goodput_chart(const GPtrArray *results);
+loom_chart *loom_port_queue_chart(const loom_result *result);
+loom_chart *loom_port_rate_chart(const loom_result *result);
+loom_chart *loom_flow_rate_chart(const loom_result *result);
+
+/* timeline.c */
+loom_chart *loom_timeline_chart(const loom_result *result);
+
+/* port_charts.c */
+loom_chart *loom_pause_chart(const loom_result *result);
+loom_chart *loom_load_chart(const loom_result *result);
+/* The ports that are busiest, or queue, pause or drop most. */
+loom_grid *loom_port_grid(const loom_result *result);
+
+/* run_page.c */
+void loom_report_runs(loom_page *page, const GPtrArray *results, const char *metric);
+/* The same without the answer, as a part of another report. */
+void loom_report_comparison(loom_page *page, const GPtrArray *results);

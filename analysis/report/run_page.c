@@ -1,0 +1,258 @@
+/* The report of one run, or of several side by side. */
+#include "analysis/report/result.h"
+#include "scenario/syntax.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_DIFFERENCES = 40, MOST_VALUE_LENGTH = 80, MOST_DETAILED = 8 };
+
+static const loom_result *result_at(const GPtrArray *results, guint index) {
+    return results->pdata[index];
+}
+
+static double value_of(const loom_result *result, const char *metric) {
+    return loom_json_number_at(result->metrics, metric);
+}
+
+static loom_shown show(const loom_result *result, const char *metric) {
+    return loom_show_measure(value_of(result, metric), loom_metric_named(metric)->dimension);
+}
+
+static bool is_sound(const loom_result *result) {
+    return g_strv_contains((const char *const[]){"completed", "stopped", NULL},
+                           loom_result_status(result));
+}
+
+static char *headline_of(const loom_result *result, const char *metric) {
+    if (!is_sound(result))
+        return g_strdup_printf("The run %s%s at %s, with %s of %s messages completed",
+                               strcmp(loom_result_status(result), "interrupted") == 0 ? "was " : "",
+                               loom_result_status(result), show(result, "sim_time_s").text,
+                               show(result, "flows_completed").text, show(result, "flows").text);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%s %s", loom_metric_named(metric)->title, show(result, metric).text);
+    if (strcmp(loom_result_status(result), "stopped") == 0)
+        g_string_append_printf(text, ", by the stop_time of %s", show(result, "sim_time_s").text);
+    else if (strcmp(metric, "step_time_s") == 0 && value_of(result, "compute_s") > 0)
+        g_string_append_printf(text, ", of which %s is exposed communication",
+                               show(result, "exposed_comm_s").text);
+    return g_string_free(text, FALSE);
+}
+
+static void add_tiles(loom_page *page, const loom_result *result) {
+    const char *metrics[] = {isnan(value_of(result, "busbw_GBps")) ? "goodput_GBps" : "busbw_GBps",
+                             "fct_p99_s",
+                             "slowdown_p99",
+                             "max_queue_bytes",
+                             "pfc_pauses",
+                             "drops"};
+    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++)
+        if (!isnan(value_of(result, metrics[i])))
+            loom_page_tile(page, loom_metric_named(metrics[i])->title,
+                           show(result, metrics[i]).text);
+}
+
+static void lead_with_best(loom_page *page, const GPtrArray *results, const char *metric) {
+    double sign = loom_metric_named(metric)->more_is_better ? -1 : 1;
+    const loom_result *best = NULL, *next = NULL;
+    for (guint i = 0; i < results->len; i++) {
+        const loom_result *own = result_at(results, i);
+        if (!is_sound(own) || isnan(value_of(own, metric)))
+            continue;
+        if (!best || sign * value_of(own, metric) < sign * value_of(best, metric)) {
+            next = best;
+            best = own;
+        } else if (!next || sign * value_of(own, metric) < sign * value_of(next, metric)) {
+            next = own;
+        }
+    }
+    g_autofree char *topic = g_strdup_printf("%u runs side by side", results->len);
+    g_autoptr(GString) text = g_string_new(loom_metric_named(metric)->title);
+    if (!best)
+        g_string_append(text, ": no run got far enough to have one");
+    else if (next && value_of(next, metric) == value_of(best, metric))
+        g_string_append_printf(text, ": %s and %s tie at %s", best->label, next->label,
+                               show(best, metric).text);
+    else
+        g_string_append_printf(text, ": %s is best, at %s", best->label, show(best, metric).text);
+    if (next && value_of(next, metric) != value_of(best, metric))
+        g_string_append_printf(text, "; %s has %s", next->label, show(next, metric).text);
+    loom_page_lead(page, topic, text->str, best ? NULL : "fail");
+}
+
+static loom_grid *grid_of(const GPtrArray *results, const char *corner) {
+    loom_grid *grid = loom_grid_new();
+    loom_grid_add(grid, "%s", corner);
+    for (guint i = 0; i < results->len; i++)
+        loom_grid_add(grid, "%s", result_at(results, i)->label);
+    return grid;
+}
+
+static bool is_shown(const char *name) {
+    static const char *const chief[] = {
+        "step_time_s",     "exposed_comm_s",  "busbw_GBps", "goodput_GBps",
+        "flows_completed", "fct_p50_s",       "fct_p99_s",  "slowdown_p50",
+        "slowdown_p99",    "max_queue_bytes", "ecn_marks",  "pfc_pauses",
+        "drops",           "retransmits",     "timeouts",   NULL};
+    return g_strv_contains(chief, name) || g_str_has_suffix(name, ".step_time_s");
+}
+
+static loom_grid *metric_grid(const GPtrArray *results) {
+    loom_grid *grid = grid_of(results, "");
+    loom_grid_begin_row(grid, NULL);
+    loom_grid_add(grid, "Status");
+    for (guint i = 0; i < results->len; i++)
+        loom_grid_add(grid, "%s", loom_result_status(result_at(results, i)));
+    const char *name;
+    json_t *unused;
+    json_object_foreach (result_at(results, 0)->metrics, name, unused) {
+        bool is_measured = false;
+        for (guint i = 0; i < results->len; i++)
+            is_measured |= !isnan(value_of(result_at(results, i), name));
+        if (!is_measured || !is_shown(name))
+            continue;
+        const char *dot = strrchr(name, '.');
+        loom_grid_begin_row(grid, NULL);
+        loom_grid_add(grid, "%s%s%.*s", loom_metric_named(name)->title, dot ? " of " : "",
+                      dot ? (int)(dot - name) : 0, name);
+        for (guint i = 0; i < results->len; i++)
+            loom_grid_add(grid, "%s", show(result_at(results, i), name).text);
+    }
+    return grid;
+}
+
+static void flatten(loom_setting *setting, json_t *values, json_t *all) {
+    bool holds_groups = setting->children->len && loom_setting_at(setting, 0)->form == LOOM_GROUP;
+    bool is_open =
+        setting->form == LOOM_GROUP || (holds_groups && g_strcmp0(setting->name, "workload") == 0);
+    for (guint i = 0; is_open && i < setting->children->len; i++)
+        flatten(loom_setting_at(setting, i), values, all);
+    if (is_open)
+        return;
+    g_autofree char *key = loom_setting_key(setting);
+    g_autofree char *text = setting->text ? g_strdup(setting->text) : loom_write_value(setting);
+    json_object_set_new(values, key, loom_json_text(text));
+    json_object_set_new(all, key, json_null());
+}
+
+/* The keys of an algorithm that only some of the runs use are no news. */
+static bool differs(const json_t *columns, const char *key) {
+    const char *first = NULL;
+    bool is_missing = false, varies = false;
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        const char *own = json_string_value(json_object_get(json_array_get(columns, i), key));
+        is_missing |= !own;
+        varies |= own && first && strcmp(own, first) != 0;
+        first = first ? first : own;
+    }
+    return !g_str_has_prefix(key, "record.") &&
+           (varies || (is_missing && !g_regex_match_simple("^nic\\.|_per_gbps$|^wire\\.|\\.pmax$",
+                                                           key, G_REGEX_RAW, 0)));
+}
+
+static loom_grid *difference_grid(const GPtrArray *results) {
+    g_autoptr(json_t) columns = json_array();
+    g_autoptr(json_t) all = json_object();
+    for (guint i = 0; i < results->len; i++) {
+        json_array_append_new(columns, json_object());
+        flatten(result_at(results, i)->settings, json_array_get(columns, i), all);
+    }
+    loom_grid *grid = grid_of(results, "Settings that differ");
+    const char *key;
+    json_t *unused;
+    json_object_foreach (all, key, unused) {
+        if (!differs(columns, key) || grid->rows->len > MOST_DIFFERENCES)
+            continue;
+        loom_grid_begin_row(grid, NULL);
+        loom_grid_add(grid, "%s", key);
+        for (guint i = 0; i < results->len; i++) {
+            const char *text = loom_json_text_at(json_array_get(columns, i), key);
+            loom_grid_add(grid, "%.*s%s", MOST_VALUE_LENGTH, *text ? text : "-",
+                          strlen(text) > MOST_VALUE_LENGTH ? "…" : "");
+        }
+    }
+    return grid;
+}
+
+static void add_series(loom_page *page, const loom_result *result) {
+    loom_page_chart(page, loom_port_queue_chart(result));
+    loom_page_chart(page, loom_port_rate_chart(result));
+    loom_page_chart(page, loom_flow_rate_chart(result));
+}
+
+static void add_places(loom_page *page, const loom_result *result) {
+    loom_page_chart(page, loom_pause_chart(result));
+    loom_page_chart(page, loom_load_chart(result));
+    if (value_of(result, "pfc_pauses") == 0)
+        loom_page_say(page, "PFC paused no port.");
+    loom_page_grid(page, loom_port_grid(result));
+}
+
+static bool has_many_sizes(const loom_chart *chart) {
+    return ((const loom_line *)chart->lines->pdata[0])->marks->len > 1;
+}
+
+static void add_messages(loom_page *page, const GPtrArray *results) {
+    loom_chart *tail = loom_slowdown_chart(results, 0.99);
+    bool wants_median = has_many_sizes(tail);
+    loom_page_chart(page, loom_completion_chart(results));
+    loom_page_chart(page, tail);
+    if (wants_median)
+        loom_page_chart(page, loom_slowdown_chart(results, 0.5));
+}
+
+static void report_one(loom_page *page, const GPtrArray *results, const char *metric) {
+    const loom_result *result = result_at(results, 0);
+    g_autofree char *topic = g_strdup_printf("Run %s, digest %s", result->label,
+                                             loom_json_text_at(result->summary, "digest"));
+    g_autofree char *headline = headline_of(result, metric);
+    loom_page_lead(page, topic, headline, is_sound(result) ? NULL : "fail");
+    add_tiles(page, result);
+    if (page->draws)
+        loom_page_heading(page, "Over time");
+    loom_page_chart(page, loom_timeline_chart(result));
+    loom_page_chart(page, loom_fabric_queue_chart(results));
+    loom_page_chart(page, loom_goodput_chart(results));
+    add_series(page, result);
+    if (page->draws && loom_reader_count(result->reader, LOOM_TABLE_PORT_SERIES) +
+                               loom_reader_count(result->reader, LOOM_TABLE_FLOW_SERIES) ==
+                           0)
+        loom_page_say(page, "For single ports and flows, run it again with "
+                            "<code>record.ports</code> or <code>record.flows</code>.");
+    loom_page_heading(page, "Ports");
+    add_places(page, result);
+    loom_page_heading(page, "Messages");
+    add_messages(page, results);
+    loom_page_grid(page, metric_grid(results));
+    loom_page_listing(page, "The scenario, with every default", result->scenario);
+}
+
+void loom_report_comparison(loom_page *page, const GPtrArray *results) {
+    const char *subject = page->subject;
+    loom_page_grid(page, metric_grid(results));
+    loom_page_grid(page, difference_grid(results));
+    loom_page_chart(page, loom_fabric_queue_chart(results));
+    loom_page_chart(page, loom_goodput_chart(results));
+    add_messages(page, results);
+    for (guint i = 0; results->len <= MOST_DETAILED && i < results->len; i++) {
+        const loom_result *result = result_at(results, i);
+        page->subject = result->label;
+        loom_page_heading(page, result->label);
+        loom_page_chart(page, loom_timeline_chart(result));
+        add_series(page, result);
+        add_places(page, result);
+        loom_page_listing(page, "The scenario, with every default", result->scenario);
+    }
+    page->subject = subject;
+}
+
+void loom_report_runs(loom_page *page, const GPtrArray *results, const char *metric) {
+    metric = metric ? metric : loom_result_usual_metric(result_at(results, 0));
+    if (results->len == 1) {
+        report_one(page, results, metric);
+        return;
+    }
+    lead_with_best(page, results, metric);
+    loom_report_comparison(page, results);
+}

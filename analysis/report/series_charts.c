@@ -1,0 +1,176 @@
+/* Queues and rates over time. */
+#include "analysis/report/result.h"
+
+enum { MOST_LINES = 8, UNLIKE_LENGTHS = 20, SHORT_QUEUE_BYTES = 64 << 10 };
+
+typedef struct {
+    loom_line *line;
+    loom_span span;
+    bool wants_queue;
+} fabric_reading;
+
+static void take_fabric(void *context, loom_table_id table G_GNUC_UNUSED, const void *row) {
+    const fabric_reading *self = context;
+    const loom_fabric_sample *sample = row;
+    if (sample->time_ps >= self->span.from && sample->time_ps <= self->span.to)
+        loom_line_add(self->line,
+                      (loom_mark){.x = loom_seconds(sample->time_ps),
+                                  .y = (double)(self->wants_queue ? sample->queue_bytes
+                                                                  : sample->goodput_bps)});
+}
+
+static loom_scale value_scale(const char *label, loom_dimension dimension) {
+    loom_scale scale = loom_scale_of(label, dimension, LOOM_LINEAR);
+    scale.from_zero = true;
+    scale.reaches = dimension == LOOM_BYTES ? SHORT_QUEUE_BYTES : 0;
+    return scale;
+}
+
+static loom_chart *fabric_chart(const GPtrArray *results, const char *title, loom_scale y) {
+    loom_span all = {LOOM_NEVER, 0};
+    loom_time shortest = LOOM_NEVER;
+    for (guint i = 0; i < results->len; i++) {
+        loom_span own = ((const loom_result *)results->pdata[i])->span;
+        all = (loom_span){MIN(all.from, own.from), MAX(all.to, own.to)};
+        shortest = MIN(shortest, own.to);
+    }
+    loom_chart *chart = loom_chart_new(LOOM_CHART_LINES, title, loom_time_scale(all), y);
+    chart->x.spacing = all.to / UNLIKE_LENGTHS > shortest ? LOOM_LOG : LOOM_LINEAR;
+    for (guint i = 0; i < results->len; i++) {
+        const loom_result *result = results->pdata[i];
+        fabric_reading self = {loom_chart_add_line(chart, results->len > 1 ? result->label : ""),
+                               result->span, y.dimension == LOOM_BYTES};
+        loom_result_scan(result, LOOM_TABLE_FABRIC_SERIES, take_fabric, &self);
+        const GArray *marks = self.line->marks;
+        if (marks->len &&
+            g_array_index(marks, loom_mark, marks->len - 1).y == 0) /* idle to the end */
+            loom_line_add(self.line, (loom_mark){.x = loom_seconds(result->span.to)});
+    }
+    loom_chart_thin(chart, y.dimension == LOOM_BYTES);
+    return chart;
+}
+
+loom_chart *loom_fabric_queue_chart(const GPtrArray *results) {
+    loom_chart *chart = fabric_chart(results, "Longest queue", value_scale("Queue", LOOM_BYTES));
+    chart->caption = "At any port of any switch.";
+    return chart;
+}
+
+loom_chart *loom_goodput_chart(const GPtrArray *results) {
+    loom_chart *chart = fabric_chart(results, "Goodput", value_scale("Rate", LOOM_BITS_A_SECOND));
+    chart->caption = "Payload delivered to all hosts together.";
+    return chart;
+}
+
+/* A sample of any recorded series. */
+typedef struct {
+    uint32_t from, to, which; /* the last tells parallel ports or queue pairs apart */
+    loom_time time;
+    double value;
+} sample;
+
+typedef struct {
+    sample first;
+    double weight;
+    loom_line *line; /* once it is chosen */
+} trace;
+
+typedef struct {
+    bool wants_queue, drawing;
+    GHashTable *traces; /* by sender and `which` */
+    loom_time last, interval;
+} tracer;
+
+static sample sample_of(const tracer *self, loom_table_id table, const void *row) {
+    const loom_port_sample *port = row;
+    const loom_flow_sample *flow = row;
+    if (table == LOOM_TABLE_FLOW_SERIES)
+        return (sample){flow->src, flow->dst, flow->qp, flow->time_ps, (double)flow->tx_rate_bps};
+    return (sample){port->node, port->peer_node, port->port, port->time_ps,
+                    (double)(self->wants_queue ? port->queue_bytes : port->tx_rate_bps)};
+}
+
+/* A series leaves idle intervals out, so its line is kept at zero until it starts again. */
+static void draw(const tracer *self, loom_line *line, sample own) {
+    const GArray *marks = line->marks;
+    const loom_mark *last = marks->len ? &g_array_index(marks, loom_mark, marks->len - 1) : NULL;
+    double before = loom_seconds(own.time - self->interval);
+    if (self->interval && (!last || (last->y == 0 && last->x < before)))
+        loom_line_add(line, (loom_mark){.x = before});
+    loom_line_add(line, (loom_mark){.x = loom_seconds(own.time), .y = own.value});
+}
+
+static void take_sample(void *context, loom_table_id table, const void *row) {
+    tracer *self = context;
+    sample own = sample_of(self, table, row);
+    uint64_t key = (uint64_t)own.which << 32 | own.from;
+    g_autoptr(GBytes) name = g_bytes_new(&key, sizeof key);
+    trace *found = g_hash_table_lookup(self->traces, name);
+    if (self->drawing) {
+        if (found && found->line)
+            draw(self, found->line, own);
+        return;
+    }
+    if (!found) {
+        found = g_memdup2(&(trace){.first = own}, sizeof *found);
+        g_hash_table_insert(self->traces, g_steal_pointer(&name), found);
+    }
+    found->weight += own.value;
+    if (self->last && own.time > self->last)
+        self->interval =
+            self->interval ? MIN(self->interval, own.time - self->last) : own.time - self->last;
+    self->last = own.time;
+}
+
+static int by_name(const void *a, const void *b) {
+    const sample *first = &((const trace *)a)->first, *second = &((const trace *)b)->first;
+    if (first->from != second->from)
+        return first->from < second->from ? -1 : 1;
+    return (first->which > second->which) - (first->which < second->which);
+}
+
+static int by_weight(const void *a, const void *b) {
+    double first = ((const trace *)a)->weight, second = ((const trace *)b)->weight;
+    return first == second ? by_name(a, b) : (first < second) - (first > second);
+}
+
+static loom_chart *recorded_chart(const loom_result *result, loom_table_id table, const char *title,
+                                  loom_scale y) {
+    loom_chart *chart = loom_chart_new(LOOM_CHART_LINES, title,
+                                       loom_scale_of("Time", LOOM_SECONDS, LOOM_LINEAR), y);
+    g_autoptr(GHashTable) traces =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free);
+    tracer self = {.wants_queue = y.dimension == LOOM_BYTES, .traces = traces};
+    loom_result_scan(result, table, take_sample, &self);
+    g_autoptr(GList) ranked = g_list_sort(g_hash_table_get_values(traces), by_weight);
+    g_autoptr(GList) chosen = NULL;
+    for (const GList *item = ranked; item && g_list_length(chosen) < MOST_LINES; item = item->next)
+        if (((trace *)item->data)->weight > 0)
+            chosen = g_list_insert_sorted(chosen, item->data, by_name);
+    for (const GList *item = chosen; item; item = item->next) {
+        trace *own = item->data;
+        g_autofree char *name = loom_pair_name(result->layout, own->first.from, own->first.to);
+        own->line = loom_chart_add_line(chart, name);
+    }
+    chart->caption =
+        g_hash_table_size(traces) > MOST_LINES ? "The highest of those recorded." : NULL;
+    self.drawing = true;
+    loom_result_scan(result, table, take_sample, &self);
+    loom_chart_thin(chart, self.wants_queue);
+    return chart;
+}
+
+loom_chart *loom_port_queue_chart(const loom_result *result) {
+    return recorded_chart(result, LOOM_TABLE_PORT_SERIES, "Queues of ports",
+                          value_scale("Queue", LOOM_BYTES));
+}
+
+loom_chart *loom_port_rate_chart(const loom_result *result) {
+    return recorded_chart(result, LOOM_TABLE_PORT_SERIES, "Rates of ports",
+                          value_scale("Rate", LOOM_BITS_A_SECOND));
+}
+
+loom_chart *loom_flow_rate_chart(const loom_result *result) {
+    return recorded_chart(result, LOOM_TABLE_FLOW_SERIES, "Rates of flows",
+                          value_scale("Rate", LOOM_BITS_A_SECOND));
+}

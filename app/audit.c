@@ -1,0 +1,105 @@
+#include "studies/audit/audit.h"
+#include "app/input.h"
+#include "app/interruption.h"
+#include "app/study.h"
+
+#include <string.h>
+
+typedef struct {
+    loom_study study;
+    GStrv sonic, connectx;
+    char *baseline;
+    gboolean json, static_only;
+} audit_flags;
+
+static void clear_flags(audit_flags *flags) {
+    loom_study_clear(&flags->study);
+    g_strfreev(flags->sonic);
+    g_strfreev(flags->connectx);
+    g_free(flags->baseline);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(audit_flags, clear_flags)
+
+static loom_audit *begin(const char *path, char **assignments, const loom_audit *like,
+                         GError **error) {
+    g_autoptr(GPtrArray) warnings = loom_strings_new();
+    g_autoptr(loom_input) input = loom_input_open(path, assignments, error);
+    loom_audit *audit =
+        input ? loom_audit_new(&input->source, NULL, like ? &like->config : NULL, warnings, error)
+              : NULL;
+    loom_print_warnings(warnings);
+    return audit;
+}
+
+static bool simulate(loom_audit *audit, loom_audit *baseline, loom_store *store, loom_study *study,
+                     GError **error) {
+    g_autoptr(GPtrArray) ids = g_ptr_array_new();
+    if (!loom_audit_add_runs(audit, store, ids, error) ||
+        (baseline && !loom_audit_add_runs(baseline, store, ids, error)))
+        return false;
+    g_autoptr(GPtrArray) wanted = loom_store_review(store, ids, study->launcher.time_limit);
+    bool ran = loom_store_run(store, wanted, &study->launcher, error);
+    loom_progress_erase(&study->progress);
+    return ran && loom_audit_check_runs(audit, store, error) &&
+           (!baseline || loom_audit_check_runs(baseline, store, error));
+}
+
+static bool report(const loom_audit *audit, const loom_audit *baseline, const loom_store *store,
+                   const audit_flags *flags, GError **error) {
+    g_autoptr(json_t) all = loom_audit_json(audit);
+    json_object_set_new(all, "static_only", json_boolean(flags->static_only));
+    if (baseline)
+        json_object_set_new(all, "baseline", loom_audit_json(baseline));
+    g_autofree char *text = flags->json ? loom_json_dump(all) : loom_audit_text(all);
+    g_autofree char *path = loom_store_path(store, "audit.json");
+    fputs(text, stdout);
+    if (!loom_json_write(all, path, error))
+        return false;
+    if (flags->study.output && !flags->json)
+        printf("For charts, run `loomsim report %s`\n", store->folder);
+    return true;
+}
+
+static int run(char **arguments, GError **error) {
+    g_auto(audit_flags) flags = {0};
+    const GOptionEntry options[] = {LOOM_STUDY_FLAGS(flags.study),
+                                    LOOM_LIST_FLAG("sonic", flags.sonic),
+                                    LOOM_LIST_FLAG("connectx", flags.connectx),
+                                    LOOM_TEXT_FLAG("baseline", 0, flags.baseline),
+                                    LOOM_BARE_FLAG("static", flags.static_only),
+                                    LOOM_BARE_FLAG("json", flags.json),
+                                    {0}};
+    g_auto(GStrv) operands =
+        loom_parse_options(&loom_audit_command, arguments, options, 1, 1, error);
+    if (!operands || !loom_study_prepare(&flags.study, error))
+        return 0;
+    loom_study_add_imports(&flags.study, flags.sonic, flags.connectx);
+    g_autoptr(loom_audit) audit = begin(operands[0], flags.study.assignments, NULL, error);
+    g_autoptr(loom_audit) baseline =
+        audit && flags.baseline ? begin(flags.baseline, NULL, audit, error) : NULL;
+    if (!audit || *error)
+        return 0;
+    loom_catch_interruptions();
+    const char *folder =
+        flags.study.output ? flags.study.output : loom_study_scratch(&flags.study, error);
+    g_autoptr(loom_store) store = folder ? loom_store_claim(folder, "audit", false, error) : NULL;
+    if (!store || (!flags.static_only && !simulate(audit, baseline, store, &flags.study, error)) ||
+        !report(audit, baseline, store, &flags, error))
+        return 0;
+    return loom_audit_verdict(audit) == LOOM_FAIL ? LOOM_ERROR_CHECK : 0;
+}
+
+const loom_command loom_audit_command = {
+    "audit", "Say go or no-go to a fabric's congestion settings",
+    "Usage: loomsim audit SCENARIO [--baseline SCENARIO] [--sonic [TIER=]FILE]... [-o DIR] "
+    "[--json]\n"
+    "\n"
+    "Checks the settings, then simulates incasts, collectives, a victim flow and long flows on "
+    "the\n"
+    "fabric. Exits with status 4 on a fail. For the limits, see `loomsim params audit`.\n"
+    "\n"
+    "  --baseline FILE    Today's fabric, to stand beside this one. --set does not change "
+    "it\n" LOOM_IMPORT_HELP "  --static           Check the settings, and simulate nothing\n"
+    "  -o DIR             Keep the runs there, for `loomsim report` and for the next audit\n"
+    "  --json             Print the findings as JSON\n" LOOM_STUDY_HELP,
+    run};

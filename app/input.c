@@ -1,0 +1,51 @@
+#include "app/input.h"
+
+#include "analysis/reader.h"
+#include "app/inspection.h"
+#include "app/simulation.h"
+#include "scenario/file.h"
+
+char *loom_read_saved(const char *path, const char *name, GError **error) {
+    g_autoptr(loom_reader) reader = loom_reader_open(path, error);
+    return reader ? loom_reader_text(reader, name, error) : NULL;
+}
+
+static bool load(loom_input *self, GError **error) {
+    loom_source *source = &self->source;
+    for (const char *const *own = source->assignments; source->is_result && own && *own; own++)
+        if (loom_assigns_preset(*own))
+            return loom_fail(error, LOOM_ERROR_INPUT,
+                             "--set preset: a result file sets every key, and so would override "
+                             "the preset; set the keys themselves");
+    source->text = self->text = source->is_result ? loom_read_saved(source->path, "scenario", error)
+                                                  : loom_read_text(source->path, error);
+    if (!self->text)
+        return false;
+    g_autoptr(loom_schema) built_in = loom_full_schema(self->catalog);
+    self->scenario =
+        loom_scenario_load(built_in, self->text, source->path, source->assignments, error);
+    if (!self->scenario || !loom_catalog_load_listed(self->catalog, self->scenario->root, error))
+        return false;
+    self->scenario->saved_source = source->is_result ? g_intern_string(source->path) : NULL;
+    source->schema = self->schema = loom_full_schema(self->catalog);
+    return loom_scenario_check(self->scenario, self->schema, error);
+}
+
+loom_input *loom_input_open(const char *path, char **assignments, GError **error) {
+    g_autoptr(loom_input) self = g_new0(loom_input, 1);
+    self->catalog = loom_catalog_new();
+    self->source = (loom_source){.path = path,
+                                 .is_result = loom_is_hdf5_file(path),
+                                 .assignments = (const char *const *)assignments,
+                                 .inspect = loom_inspect,
+                                 .context = self->catalog};
+    return load(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+void loom_input_free(loom_input *self) {
+    g_clear_pointer(&self->scenario, loom_scenario_free);
+    g_clear_pointer(&self->schema, loom_schema_free);
+    loom_catalog_free(self->catalog);
+    g_free(self->text);
+    g_free(self);
+}

@@ -1,0 +1,104 @@
+#include "app/inspection.h"
+
+#include "app/simulation.h"
+#include "workloads/job.h"
+
+#include <string.h>
+
+/* With n accounts equally full, each holds alpha × (pool − n × itself). */
+static int64_t limit_among(const loom_switch *own, const loom_account *account, uint32_t n) {
+    double shared = account->alpha * (double)own->buffer.pool / (1 + account->alpha * n);
+    return account->reserve + own->buffer.fixed_share + (int64_t)shared;
+}
+
+static void describe_switch(const loom_fabric *fabric, const loom_switch *own,
+                            loom_port_facts *port) {
+    port->tier = loom_tier_name(loom_graph_vertex(fabric->blueprint.graph, own->node.id)->tier);
+    port->ports = own->port_count;
+    port->buffer = own->buffer_size;
+    port->pool = own->buffer.pool;
+    port->set_aside = own->set_aside;
+    port->shared_headroom = own->config->shared_headroom;
+    for (uint32_t i = 0; i < own->port_count; i++)
+        port->all_needed_headroom +=
+            loom_needed_headroom(&fabric->blueprint, own->node.id, own->ports[i].detail->edge);
+}
+
+static void describe_port(const loom_fabric *fabric, const loom_switch *own, uint32_t index,
+                          unsigned traffic_class, loom_port_facts *port) {
+    const loom_edge *edge = own->ports[index].detail->edge;
+    const loom_queue_config *queue = own->queue_configs[index * own->class_count + traffic_class];
+    const loom_account *account = &own->accounts[index * own->class_count + traffic_class];
+    port->rate = edge->cable.rate;
+    port->delay = edge->cable.delay;
+    port->marks = queue->ecn_enabled && (queue->pmax > 0 || queue->kmax < own->buffer_size);
+    port->lossless = own->lossless >> traffic_class & 1;
+    port->kmin = queue->kmin;
+    port->kmax = queue->kmax;
+    port->headroom = account->headroom;
+    port->needed_headroom = loom_needed_headroom(&fabric->blueprint, own->node.id, edge);
+    port->limit_alone = limit_among(own, account, 1);
+    port->limit_among_all = limit_among(own, account, own->port_count);
+}
+
+static void add_switch(loom_facts *facts, GHashTable *places, const loom_fabric *fabric,
+                       const loom_switch *own) {
+    const loom_graph *graph = fabric->blueprint.graph;
+    loom_port_facts port;
+    memset(&port, 0, sizeof port); /* its padding is compared too */
+    describe_switch(fabric, own, &port);
+    if (!g_ptr_array_find(facts->tiers, port.tier, NULL))
+        g_ptr_array_add(facts->tiers, (char *)port.tier);
+    for (uint32_t i = 0; i < own->port_count; i++) {
+        describe_port(fabric, own, i, own->config->classes.of_dscp[facts->dscp], &port);
+        g_autoptr(GBytes) kind = g_bytes_new(&port, sizeof port);
+        if (!g_hash_table_contains(places, kind)) {
+            g_hash_table_insert(places, g_bytes_ref(kind), GUINT_TO_POINTER(facts->ports->len));
+            g_array_append_val(facts->ports, port);
+        }
+        loom_port_facts *alike = &g_array_index(
+            facts->ports, loom_port_facts, GPOINTER_TO_UINT(g_hash_table_lookup(places, kind)));
+        if (alike->count++ > 0)
+            continue;
+        g_autofree char *name = g_strconcat(loom_graph_name(graph, own->node.id), "->",
+                                            loom_graph_name(graph, own->ports[i].peer), NULL);
+        alike->example = g_intern_string(name);
+    }
+}
+
+loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error) {
+    loom_setting *plugins = loom_setting_find(scenario->root, "plugins");
+    if (plugins)
+        plugins->used = true; /* they are in the catalog already */
+    g_autoptr(loom_simulation) simulation =
+        loom_simulation_new(scenario, catalog, (loom_run_options){.only_inspected = true}, error);
+    if (!simulation)
+        return NULL;
+    const loom_fabric *fabric = simulation->fabric;
+    const loom_job *job = simulation->jobs->pdata[0];
+    const loom_nic *nic = &loom_fabric_server(fabric, 0)->nic;
+    int64_t dscp =
+        fabric->dscp_values >> job->dscp & 1 ? job->dscp : __builtin_ctzll(fabric->dscp_values);
+    const loom_transport *transport = nic->transports[nic->classes->of_dscp[dscp]];
+    loom_facts *facts = g_new(loom_facts, 1);
+    *facts = (loom_facts){
+        .ports = g_array_new(FALSE, FALSE, sizeof(loom_port_facts)),
+        .leaf_of = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .tiers = g_ptr_array_new(),
+        .switches = fabric->node_count - fabric->host_count,
+        .line_rate = loom_graph_line_rate(simulation->graph, 0),
+        .dscp = dscp,
+
+        .rtt = fabric->blueprint.longest_rtt,
+        .cc = g_intern_string(transport->cc->name),
+        .variant = g_intern_string(transport->cc->variant),
+        .heeds_marks = transport->cc->on_cnp != NULL,
+    };
+    for (uint32_t host = 0; host < fabric->host_count; host++)
+        g_array_append_val(facts->leaf_of, simulation->routes->attachments[host].leaf);
+    g_autoptr(GHashTable) places =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    for (uint32_t node = fabric->host_count; node < fabric->node_count; node++)
+        add_switch(facts, places, fabric, loom_fabric_switch(fabric, node));
+    return facts;
+}

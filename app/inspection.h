@@ -1,0 +1,7 @@
+#pragma once
+
+#include "models/cc/catalog.h"
+#include "studies/source.h"
+
+/* The `inspect` of a loom_source, whose context is the catalog. */
+loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error);

@@ -1,0 +1,51 @@
+/* What the commands that start many runs share. */
+#pragma once
+
+#include "app/command.h"
+#include "app/progress.h"
+#include "studies/batch.h"
+
+typedef struct {
+    GStrv assignments;
+    char *output, *jobs, *memory, *time_limit;
+
+    loom_launcher launcher; /* once it is prepared */
+    char *program, *scratch;
+    loom_progress progress;
+    int64_t next_line;
+} loom_study;
+
+void loom_study_clear(loom_study *study);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(loom_study, loom_study_clear)
+
+#define LOOM_STUDY_FLAGS(study)                                                                    \
+    LOOM_LIST_FLAG("set", (study).assignments), LOOM_TEXT_FLAG("output", 'o', (study).output),     \
+        LOOM_TEXT_FLAG("jobs", 'j', (study).jobs), LOOM_TEXT_FLAG("memory", 0, (study).memory),    \
+        LOOM_TEXT_FLAG("time-limit", 0, (study).time_limit)
+
+#define LOOM_STUDY_HELP                                                                            \
+    "  --set KEY=VALUE    Change a setting\n"                                                      \
+    "  --jobs N           Runs at a time (default: the cores)\n"                                   \
+    "  --memory SIZE      For those runs together (default: what is free)\n"                       \
+    "  --time-limit TIME  Real time after which a run is killed (default: 1h)\n"
+
+#define LOOM_IMPORT_HELP                                                                           \
+    "  --sonic FILE       Take the switches' settings from SONiC's config_db.json or\n"            \
+    "                     pg_profile_lookup.ini; leaf=FILE, spine=FILE or core=FILE for one "      \
+    "tier\n"                                                                                       \
+    "  --connectx FILE    Take the NICs' settings from what mlxconfig or sysfs says\n"
+
+/* Turns those two flags into assignments, before the study's own. */
+void loom_study_add_imports(loom_study *study, char **sonic, char **connectx);
+
+/* Reads the flags into the launcher, whose watcher shows progress and heeds Ctrl-C. */
+bool loom_study_prepare(loom_study *study, GError **error);
+
+/* A temporary folder, which clearing the study removes. */
+const char *loom_study_scratch(loom_study *study, GError **error);
+
+/* A line on standard error, above the progress bar. */
+void loom_study_say(void *study, const char *news);
+
+/* The watcher's work, for a study that measures its progress in its own way. */
+bool loom_study_show(loom_study *study, double fraction, const char *done, GError **error);

@@ -1,0 +1,124 @@
+#include "studies/audit/audit.h"
+
+#include "scenario/syntax.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { LEAST_HOSTS = 4 };
+
+/* For inspection, the least workload that uses every setting, in the class of the scenario's own.
+ */
+static loom_setting *token_workload(loom_setting *root) {
+    loom_setting *jobs = loom_setting_find(root, "workload");
+    const loom_setting *dscp =
+        loom_groups_count(jobs) ? loom_setting_find(loom_groups_at(jobs, 0), "dscp") : NULL;
+    loom_setting *token = loom_parse_value("workload", "{ size = 4096; }", "audit", NULL);
+    if (dscp)
+        loom_setting_put(token, loom_setting_copy(dscp));
+    return token;
+}
+
+static bool inspect(loom_audit *self, const loom_source *source, loom_scenario *scenario,
+                    GPtrArray *warnings, GError **error) {
+    static const char *const replaced[] = {"workload", "record", "stop_time"};
+    loom_setting *token = token_workload(scenario->root);
+    for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++)
+        loom_setting_remove(scenario->root, replaced[i]);
+    self->fabric = loom_settings_for_run(scenario->root);
+    loom_setting_put(scenario->root, token);
+    self->facts = loom_source_inspect(source, scenario, error);
+    if (!self->facts)
+        return false;
+    for (guint i = scenario->warnings->len; i-- > 0;)
+        if (strstr(scenario->warnings->pdata[i], "may drop packets")) /* a check says that */
+            g_ptr_array_remove_index(scenario->warnings, i);
+    if (warnings)
+        loom_gather_warnings(warnings, scenario->warnings);
+    return self->facts->leaf_of->len >= LEAST_HOSTS ||
+           loom_fail(error, LOOM_ERROR_INPUT, "%s: topology: an audit needs at least %d hosts",
+                     source->path, LEAST_HOSTS);
+}
+
+loom_audit *loom_audit_new(const loom_source *source, const GPtrArray *assignments,
+                           const loom_audit_config *config, GPtrArray *warnings, GError **error) {
+    g_autoptr(loom_audit) self = g_new0(loom_audit, 1);
+    g_autoptr(loom_scenario) scenario = loom_source_load(source, assignments, error);
+    self->name = g_path_get_basename(source->path);
+    if (config)
+        self->config = *config;
+    if (!scenario ||
+        (!config && !loom_audit_read_config(loom_setting_group(scenario->root, "audit"),
+                                            &self->config, error)) ||
+        !inspect(self, source, scenario, warnings, error))
+        return NULL;
+    loom_audit_check_settings(self);
+    for (loom_check_id check = LOOM_CHECK_INCAST; check < LOOM_CHECK_COUNT; check++) {
+        bool is_lossy =
+            check >= LOOM_CHECK_PAUSES && self->findings[LOOM_CHECK_HEADROOM].verdict == LOOM_SKIP;
+        const char *reason = self->can_run
+                                 ? "not simulated"
+                                 : "a switch whose buffer does not add up cannot be simulated";
+        loom_audit_skip(self, check, is_lossy ? "the traffic is not lossless" : reason);
+    }
+    return g_steal_pointer(&self);
+}
+
+void loom_audit_free(loom_audit *self) {
+    for (loom_check_id check = 0; check < LOOM_CHECK_COUNT; check++) {
+        g_free(self->findings[check].evidence);
+        g_free(self->findings[check].advice);
+    }
+    for (loom_test_id test = 0; test < LOOM_TEST_COUNT; test++)
+        g_free(self->runs[test]);
+    for (loom_test_id test = 0; test < LOOM_REFERENCE_COUNT; test++)
+        g_free(self->references[test]);
+    g_clear_pointer(&self->fabric, loom_setting_free);
+    g_clear_pointer(&self->facts, loom_facts_free);
+    g_free(self->name);
+    g_free(self);
+}
+
+loom_verdict loom_audit_verdict(const loom_audit *self) {
+    loom_verdict worst = LOOM_PASS;
+    for (loom_check_id check = 0; check < LOOM_CHECK_COUNT; check++)
+        worst = MAX(worst, self->findings[check].verdict);
+    return worst;
+}
+
+static json_t *describe_limit(double limit) {
+    return loom_json_number(limit == LOOM_AUTO ? NAN : limit);
+}
+
+static json_t *describe_check(const loom_audit *self, loom_check_id id) {
+    const loom_audit_check *check = &loom_audit_checks[id];
+    const loom_finding *finding = &self->findings[id];
+    bool has_run = id >= LOOM_CHECK_INCAST && id <= LOOM_CHECK_FAIRNESS;
+    return json_pack("{ss ss sb ss so ss sb so so so so ss?}", "name", check->name, "title",
+                     check->title, "simulated", id >= LOOM_CHECK_INCAST, "verdict",
+                     loom_verdict_name(finding->verdict), "value", loom_json_number(finding->value),
+                     "unit", loom_dimension_name(check->dimension), "less_is_better",
+                     check->less_is_better, "warn", describe_limit(self->config.limits[id].warn),
+                     "fail", describe_limit(self->config.limits[id].fail), "evidence",
+                     loom_json_text(finding->evidence), "advice", loom_json_text(finding->advice),
+                     "run", has_run ? self->runs[id - LOOM_CHECK_INCAST] : NULL);
+}
+
+json_t *loom_audit_json(const loom_audit *self) {
+    const loom_facts *facts = self->facts;
+    g_autofree char *fabric = g_strdup_printf(
+        "%s hosts at %s, %u switch%s, %s%s%s%s, longest round trip %s",
+        loom_show_count(facts->leaf_of->len).text, loom_show_rate((double)facts->line_rate).text,
+        facts->switches, facts->switches == 1 ? "" : "es",
+        strcmp(facts->cc, "none") == 0 ? "no congestion control" : facts->cc,
+        facts->variant ? " (" : "", facts->variant ? facts->variant : "", facts->variant ? ")" : "",
+        loom_show_time((double)facts->rtt).text);
+    json_t *checks = json_array(), *audit = loom_study_new("audit");
+    for (loom_check_id check = 0; check < LOOM_CHECK_COUNT; check++)
+        json_array_append_new(checks, describe_check(self, check));
+    json_object_update_new(audit, json_pack("{so so ss so}", "scenario", loom_json_text(self->name),
+                                            "fabric", loom_json_text(fabric), "verdict",
+                                            loom_verdict_name(loom_audit_verdict(self)), "checks",
+                                            checks));
+    return audit;
+}

@@ -1,0 +1,114 @@
+/* An audit: checks of a fabric's settings, then a battery of simulations on it. */
+#pragma once
+
+#include "analysis/metrics.h"
+#include "studies/source.h"
+#include "studies/store.h"
+
+typedef enum {
+    LOOM_CHECK_HEADROOM,
+    LOOM_CHECK_SHARED_HEADROOM,
+    LOOM_CHECK_BUFFER,
+    LOOM_CHECK_ECN_BEFORE_PFC,
+    LOOM_CHECK_ECN_UNDER_LOAD,
+    LOOM_CHECK_KMAX,
+    LOOM_CHECK_KMIN,
+    LOOM_CHECK_INCAST, /* from here on they are simulated */
+    LOOM_CHECK_LARGE_INCAST,
+    LOOM_CHECK_ALL_TO_ALL,
+    LOOM_CHECK_ALL_REDUCE,
+    LOOM_CHECK_VICTIM,
+    LOOM_CHECK_FAIRNESS,
+    LOOM_CHECK_PAUSES,
+    LOOM_CHECK_DROPS,
+    LOOM_CHECK_COUNT
+} loom_check_id;
+
+/* The first LOOM_REFERENCE_COUNT of these also run on a fabric with nothing to hold traffic back.
+ */
+typedef enum {
+    LOOM_TEST_INCAST,
+    LOOM_TEST_LARGE_INCAST,
+    LOOM_TEST_ALL_TO_ALL,
+    LOOM_TEST_ALL_REDUCE,
+    LOOM_TEST_VICTIM,
+    LOOM_TEST_FAIRNESS,
+    LOOM_TEST_COUNT,
+    LOOM_REFERENCE_COUNT = LOOM_TEST_VICTIM
+} loom_test_id;
+
+typedef enum { LOOM_SKIP, LOOM_PASS, LOOM_WARN, LOOM_FAIL } loom_verdict;
+
+typedef struct {
+    const char *name, *title;
+    loom_dimension dimension;
+    bool less_is_better;
+} loom_audit_check;
+
+/* The scenario's `audit` group. */
+typedef struct {
+    struct {
+        double warn, fail; /* or LOOM_AUTO, for never */
+    } limits[LOOM_CHECK_COUNT];
+    int64_t senders[2], size[LOOM_REFERENCE_COUNT], ranks, hosts;
+} loom_audit_config;
+
+typedef struct {
+    loom_verdict verdict;
+    double value;
+    char *evidence, *advice; /* there is advice only after a warning or a failure */
+} loom_finding;
+
+typedef struct {
+    loom_audit_config config;
+    loom_setting *fabric; /* the user's settings, without workload and records */
+    loom_facts *facts;
+    char *name;
+    bool can_run;
+    char *runs[LOOM_TEST_COUNT], *references[LOOM_REFERENCE_COUNT]; /* ids */
+    loom_finding findings[LOOM_CHECK_COUNT];
+} loom_audit;
+
+/* checks.c */
+extern const loom_audit_check loom_audit_checks[LOOM_CHECK_COUNT];
+extern const loom_param loom_audit_params[];
+const char *loom_verdict_name(loom_verdict verdict);
+bool loom_audit_read_config(loom_setting *group, loom_audit_config *config, GError **error);
+/* Judges the value by the limits. Takes the evidence; true if the finding calls for advice. */
+bool loom_audit_find(loom_audit *audit, loom_check_id check, double value, char *evidence);
+void loom_audit_skip(loom_audit *audit, loom_check_id check, const char *reason);
+/* The value at which the check just passes. */
+double loom_audit_passing_value(const loom_audit *audit, loom_check_id check);
+
+/* statics.c */
+void loom_audit_check_settings(loom_audit *audit);
+/* The headroom with which all of a tier's ports pass; NAN if they do. */
+double loom_audit_headroom_for(const loom_audit *audit, const char *tier);
+
+/* battery.c: saves the runs' scenarios, and adds their ids, which stay the audit's. */
+bool loom_audit_add_runs(loom_audit *audit, loom_store *store, GPtrArray *ids, GError **error);
+/* The senders that an incast of this test has on this fabric. */
+guint loom_audit_senders(const loom_audit *audit, loom_test_id test);
+
+/* measures.c: once the runs are done. */
+bool loom_audit_check_runs(loom_audit *audit, loom_store *store, GError **error);
+
+/* audit.c */
+
+/* Makes the static checks. Without a `config`, it reads the scenario's own. `assignments` and
+ * `warnings` may be NULL. */
+loom_audit *loom_audit_new(const loom_source *source, const GPtrArray *assignments,
+                           const loom_audit_config *config, GPtrArray *warnings, GError **error);
+void loom_audit_free(loom_audit *audit);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_audit, loom_audit_free)
+
+loom_verdict loom_audit_verdict(const loom_audit *audit);
+json_t *loom_audit_json(const loom_audit *audit);
+
+/* text.c: from the JSON, with a `baseline` member if there is one. */
+char *loom_audit_text(const json_t *audit);
+/* "NO-GO: 2 checks fail, 1 warns" */
+char *loom_audit_headline(const json_t *audit);
+/* A check's value with its unit, and its limits: "warn < 90%, fail < 70%". */
+loom_shown loom_finding_value(const json_t *check);
+char *loom_finding_limits(const json_t *check);

@@ -1,0 +1,220 @@
+/* The audit's simulations, as scenarios on the user's fabric. */
+#include "scenario/syntax.h"
+#include "studies/audit/audit.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { FAIR_FLOWS = 4, FAIRNESS_BYTES = 1 << 30, SAMPLES = 400, VICTIM_WAIT_RTTS = 20 };
+/* A test stops at this many times the least that it could take. */
+enum { PATIENCE = 100 };
+
+typedef struct {
+    const loom_audit *audit;
+    GArray *hosts; /* one from each leaf in turn, so that neighbours in it are far apart */
+    GString *text;
+} writer;
+
+static guint host_count(const loom_audit *audit) {
+    return (guint)MIN(audit->facts->leaf_of->len, audit->config.hosts);
+}
+
+static uint32_t leaf_of(const loom_audit *audit, uint32_t host) {
+    return g_array_index(audit->facts->leaf_of, uint32_t, host);
+}
+
+static int by_turn(const void *a, const void *b, void *turns) {
+    guint first = ((guint *)turns)[*(const uint32_t *)a],
+          second = ((guint *)turns)[*(const uint32_t *)b];
+    return (first > second) - (first < second);
+}
+
+static GArray *spread_hosts(const loom_audit *audit) {
+    guint all = audit->facts->leaf_of->len;
+    g_autofree guint *on_leaf = g_new0(guint, audit->facts->switches);
+    g_autofree guint *turns = g_new(guint, all);
+    GArray *hosts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (uint32_t host = 0; host < host_count(audit); host++) {
+        turns[host] = on_leaf[leaf_of(audit, host) - all]++;
+        g_array_append_val(hosts, host);
+    }
+    g_array_sort_with_data(hosts, by_turn, turns);
+    return hosts;
+}
+
+static uint32_t host_at(const writer *self, guint place) {
+    return g_array_index(self->hosts, uint32_t, place);
+}
+
+/* The last host on this one's leaf, from place `from` on; or else the very last. */
+static uint32_t neighbour(const writer *self, uint32_t host, guint from) {
+    for (guint place = self->hosts->len; place-- > from;)
+        if (leaf_of(self->audit, host_at(self, place)) == leaf_of(self->audit, host))
+            return host_at(self, place);
+    return host_at(self, self->hosts->len - 1);
+}
+
+guint loom_audit_senders(const loom_audit *audit, loom_test_id test) {
+    int64_t wanted = audit->config.senders[test == LOOM_TEST_LARGE_INCAST];
+    return (guint)MIN(wanted, host_count(audit) - 1 - (test == LOOM_TEST_VICTIM));
+}
+
+static double time_for(const writer *self, double bytes) {
+    return bytes * (double)LOOM_BYTE_AT_1BPS / (double)self->audit->facts->line_rate;
+}
+
+static void put_time(const writer *self, const char *key, double picoseconds) {
+    g_string_append_printf(self->text, "%s = \"%s\"; ", key,
+                           loom_write_quantity(MIN(picoseconds, LOOM_DAY), LOOM_UNIT_TIME, 3).text);
+}
+
+static void begin_job(const writer *self, const char *name, const char *kind) {
+    g_string_append_printf(self->text, "{ name = \"%s\"; kind = \"%s\"; dscp = %" PRId64 "; ", name,
+                           kind, self->audit->facts->dscp);
+}
+
+static void put_hosts(const writer *self, guint first, guint count) {
+    g_string_append(self->text, "hosts = [");
+    for (guint i = 0; i < count; i++)
+        g_string_append_printf(self->text, "%u, ", host_at(self, first + i));
+    g_string_append(self->text, "]; ");
+}
+
+static void put_flow(const writer *self, uint32_t src, uint32_t dst, int64_t size, double start) {
+    g_string_append_printf(self->text, "{ src = %u; dst = %u; size = %" PRId64 "; ", src, dst,
+                           size);
+    put_time(self, "start", start);
+    g_string_append(self->text, "}, ");
+}
+
+/* Each of these writes the jobs, and returns about the least time that they could take. */
+
+static double put_incast(const writer *self, loom_test_id test) {
+    guint senders = loom_audit_senders(self->audit, test);
+    int64_t size = self->audit->config.size[test == LOOM_TEST_LARGE_INCAST];
+    begin_job(self, "incast", "incast");
+    put_hosts(self, 0, senders + 1);
+    g_string_append_printf(self->text, "size = %" PRId64 "; }, ", size);
+    return time_for(self, (double)size * senders);
+}
+
+/* It leaves from one of the incast's senders, so a pause of the incast stops it too. It stays on
+ * that leaf, so that ECMP cannot put it in the incast's way. */
+static double put_victim(const writer *self) {
+    double least = put_incast(self, LOOM_TEST_VICTIM);
+    begin_job(self, "victim", "flows");
+    g_string_append(self->text, "flows = (");
+    put_flow(
+        self, host_at(self, 1),
+        neighbour(self, host_at(self, 1), loom_audit_senders(self->audit, LOOM_TEST_VICTIM) + 1),
+        self->audit->config.size[LOOM_TEST_INCAST],
+        MIN(VICTIM_WAIT_RTTS * (double)self->audit->facts->rtt, least / 8));
+    g_string_append(self->text, "); }");
+    return least;
+}
+
+static double put_collectives(const writer *self, loom_test_id test) {
+    guint ranks = (guint)self->audit->config.ranks, hosts = self->hosts->len;
+    int64_t size = self->audit->config.size[test];
+    for (guint first = 0; first + 1 < hosts; first += ranks) {
+        g_autofree char *name = g_strdup_printf("group%u", first / ranks);
+        begin_job(self, name, "collective");
+        put_hosts(self, first, MIN(ranks, hosts - first));
+        g_string_append_printf(self->text, "op = \"%s\"; size = %" PRId64 "; }, ",
+                               test == LOOM_TEST_ALL_TO_ALL ? "all_to_all" : "all_reduce", size);
+    }
+    return time_for(self, 2 * (double)size) + ranks * (double)self->audit->facts->rtt;
+}
+
+/* Flows that never end join one by one in the first third, the last from the receiver's own leaf.
+ */
+static double put_long_flows(const writer *self) {
+    guint flows = MIN(FAIR_FLOWS, self->hosts->len - 1);
+    double whole = MAX(time_for(self, FAIRNESS_BYTES), 100 * (double)self->audit->facts->rtt);
+    begin_job(self, "long", "flows");
+    g_string_append(self->text, "flows = (");
+    for (guint i = 1; i <= flows; i++)
+        put_flow(self, i < flows ? host_at(self, i) : neighbour(self, 0, flows), 0,
+                 INT64_C(1) << 44, (i - 1) * whole / 10);
+    g_string_append(self->text, "); }");
+    return whole;
+}
+
+static void put_test(const writer *self, loom_test_id test, bool recorded) {
+    g_string_assign(self->text, "workload = (");
+    double least;
+    if (test == LOOM_TEST_FAIRNESS)
+        least = put_long_flows(self);
+    else if (test == LOOM_TEST_VICTIM)
+        least = put_victim(self);
+    else
+        least =
+            test <= LOOM_TEST_LARGE_INCAST ? put_incast(self, test) : put_collectives(self, test);
+    g_string_append(self->text, "); ");
+    put_time(self, "stop_time",
+             test == LOOM_TEST_FAIRNESS ? least
+                                        : PATIENCE * (least + (double)self->audit->facts->rtt));
+    g_string_append(self->text, "record = { operation_table = false; ");
+    if (test == LOOM_TEST_ALL_TO_ALL || test == LOOM_TEST_ALL_REDUCE)
+        g_string_append(self->text, "flow_table = false; ");
+    if (recorded && test == LOOM_TEST_FAIRNESS) {
+        g_string_append(self->text, "flows = \"*\"; ");
+        put_time(self, "interval", least / SAMPLES);
+    }
+    g_string_append(self->text, "};");
+}
+
+/* Leaves the links, routes and packets, so that all congestion settings share one reference. */
+static void remove_controls(loom_setting *group) {
+    static const char *const of_switch[] = {"ecn",     "pfc",     "buffer",      "pool",
+                                            "reserve", "sharing", "lossy_alpha", NULL};
+    static const char *const of_nic[] = {"latency", "mtu", "qps", "pcie_rate", "buffer", NULL};
+    static const char *const of_link[] = {"loss", "drop", "drop_every", NULL};
+    bool is_nic = g_strcmp0(group->name, "nic") == 0;
+    bool is_in_switch = false;
+    for (const loom_setting *around = group; around; around = around->parent)
+        is_in_switch |= g_strcmp0(around->name, "switch") == 0;
+    for (guint i = group->children->len; i-- > 0;) {
+        loom_setting *member = loom_setting_at(group, i);
+        const char *name = member->name ? member->name : "";
+        bool goes = is_nic ? !g_strv_contains(of_nic, name)
+                           : g_strv_contains(is_in_switch ? of_switch : of_link, name);
+        remove_controls(member);
+        if (goes || (is_in_switch && member->name && member->form == LOOM_GROUP &&
+                     member->children->len == 0))
+            g_ptr_array_remove_index(group->children, i);
+    }
+}
+
+static char *add_run(const writer *self, loom_test_id test, bool is_reference, loom_store *store,
+                     GError **error) {
+    g_autoptr(loom_setting) root = loom_setting_copy(self->audit->fabric);
+    put_test(self, test, !is_reference);
+    if (is_reference) {
+        remove_controls(root);
+        g_string_append(self->text, "switch = { buffer = \"1TiB\"; ecn = { enabled = false; }; };"
+                                    "nic = { cc = \"none\"; };");
+    }
+    loom_setting_merge(root, loom_parse_settings(self->text->str, "audit", ".", NULL));
+    return loom_store_add(store, root, error);
+}
+
+bool loom_audit_add_runs(loom_audit *audit, loom_store *store, GPtrArray *ids, GError **error) {
+    /* The longest go first, so that no core is left with one at the end. */
+    static const loom_test_id order[] = {LOOM_TEST_ALL_REDUCE, LOOM_TEST_ALL_TO_ALL,
+                                         LOOM_TEST_FAIRNESS,   LOOM_TEST_LARGE_INCAST,
+                                         LOOM_TEST_VICTIM,     LOOM_TEST_INCAST};
+    g_autoptr(GArray) hosts = spread_hosts(audit);
+    g_autoptr(GString) text = g_string_new(NULL);
+    const writer self = {audit, hosts, text};
+    for (size_t i = 0; audit->can_run && i < G_N_ELEMENTS(order); i++)
+        for (int is_reference = 0; is_reference <= (order[i] < LOOM_REFERENCE_COUNT);
+             is_reference++) {
+            char **id = is_reference ? &audit->references[order[i]] : &audit->runs[order[i]];
+            *id = add_run(&self, order[i], is_reference, store, error);
+            if (!*id)
+                return false;
+            g_ptr_array_add(ids, *id);
+        }
+    return true;
+}

@@ -1,0 +1,123 @@
+/* What is checked, and the limits. docs/audit.md gives the reason for each default. */
+#include "studies/audit/audit.h"
+
+#include <math.h>
+
+const loom_audit_check loom_audit_checks[] = {
+    {"headroom", "PFC headroom over need", LOOM_FACTOR, false},
+    {"shared_headroom", "Shared headroom over all need", LOOM_SHARE, false},
+    {"buffer", "Buffer left to share", LOOM_SHARE, false},
+    {"ecn_before_pfc", "Pause threshold over kmax", LOOM_FACTOR, false},
+    {"ecn_under_load", "Loaded threshold over kmin", LOOM_FACTOR, false},
+    {"kmax", "kmax over BDP", LOOM_FACTOR, false},
+    {"kmin", "kmin over BDP", LOOM_FACTOR, true},
+    {"incast", "Incast throughput", LOOM_SHARE, false},
+    {"large_incast", "Large incast throughput", LOOM_SHARE, false},
+    {"all_to_all", "All-to-all throughput", LOOM_SHARE, false},
+    {"all_reduce", "All-reduce throughput", LOOM_SHARE, false},
+    {"victim", "Victim flow's speed", LOOM_SHARE, false},
+    {"fairness", "Fairness", LOOM_PLAIN, false},
+    {"pauses", "Time paused", LOOM_SHARE, true},
+    {"drops", "Lossless packets dropped", LOOM_COUNTED, true},
+};
+
+#define LOOM_CONFIG loom_audit_config
+#define LIMIT(name, id, which, usual, text)                                                        \
+    {                                                                                              \
+        LOOM_FIELD(#name "." #which, limits[LOOM_CHECK_##id].which),                               \
+            LOOM_RANGE(RATIO, "0", "1e15"), .keyword = "never", .fallback = (usual),               \
+                                            .help = (text)                                         \
+    }
+#define LIMITS(name, id, warning, failure, meaning)                                                \
+    LIMIT(name, id, warn, warning, "Warn if " meaning " this."),                                   \
+        LIMIT(name, id, fail, failure, "Likewise, fail.")
+
+const loom_param loom_audit_params[] = {
+    LIMITS(headroom, HEADROOM, "1", "1",
+           "a port's headroom, over what its cable and rate need, is below"),
+    LIMITS(shared_headroom, SHARED_HEADROOM, "25%", "5%",
+           "shared headroom, over what all ports need at once, is below"),
+    LIMITS(buffer, BUFFER, "25%", "5%", "the share of a buffer that is left for its pool is below"),
+    LIMITS(ecn_before_pfc, ECN_BEFORE_PFC, "1", "0.5",
+           "a lone ingress's pause threshold, over kmax, is below"),
+    LIMITS(ecn_under_load, ECN_UNDER_LOAD, "1", "never",
+           "the pause threshold with every port congested, over kmin, is below"),
+    LIMITS(kmax, KMAX, "1", "0.14", "kmax, over the bandwidth-delay product, is below"),
+    LIMITS(kmin, KMIN, "4", "never", "kmin, over the bandwidth-delay product, is above"),
+    LIMITS(incast, INCAST, "75%", "50%",
+           "the incast's throughput, over that on an ideal fabric, is below"),
+    LIMITS(large_incast, LARGE_INCAST, "75%", "50%", "the large incast's, likewise, is below"),
+    LIMITS(all_to_all, ALL_TO_ALL, "75%", "50%", "the all-to-all's, likewise, is below"),
+    LIMITS(all_reduce, ALL_REDUCE, "75%", "50%", "the all-reduce's, likewise, is below"),
+    LIMITS(victim, VICTIM, "60%", "30%", "the victim's speed, over its speed alone, is below"),
+    LIMITS(fairness, FAIRNESS, "0.8", "0.5", "Jain's index of four long flows is below"),
+    LIMITS(pauses, PAUSES, "5%", "25%",
+           "the share of the small incast or a collective for which some port is paused is above"),
+    LIMITS(drops, DROPS, "0", "0", "the count of packets that a lossless fabric drops is above"),
+    {LOOM_FIELD("incast.senders", senders[LOOM_TEST_INCAST]), LOOM_RANGE(COUNT, "2", "4096"),
+     .fallback = "8",
+     .help = "Senders of the incast, and of the one beside the victim, as far as there are hosts."},
+    {LOOM_FIELD("incast.size", size[LOOM_TEST_INCAST]), LOOM_RANGE(SIZE, "64KiB", "1TiB"),
+     .fallback = "32MiB", .help = "Payload from each of them, and of the victim."},
+    {LOOM_FIELD("large_incast.senders", senders[LOOM_TEST_LARGE_INCAST]),
+     LOOM_RANGE(COUNT, "2", "4096"), .fallback = "128",
+     .help = "Senders of the large incast, as far as there are hosts."},
+    {LOOM_FIELD("large_incast.size", size[LOOM_TEST_LARGE_INCAST]),
+     LOOM_RANGE(SIZE, "64KiB", "1TiB"), .fallback = "4MiB", .help = "Payload from each of them."},
+    {LOOM_FIELD("all_to_all.size", size[LOOM_TEST_ALL_TO_ALL]), LOOM_RANGE(SIZE, "64KiB", "1TiB"),
+     .fallback = "64MiB", .help = "The all-to-all's buffer on each rank."},
+    {LOOM_FIELD("all_reduce.size", size[LOOM_TEST_ALL_REDUCE]), LOOM_RANGE(SIZE, "64KiB", "1TiB"),
+     .fallback = "64MiB", .help = "The all-reduce's buffer on each rank."},
+    {LOOM_KEY(ranks), LOOM_RANGE(COUNT, "2", "4096"), .fallback = "32",
+     .help = "Ranks in each collective. As many run side by side as fill the hosts."},
+    {LOOM_KEY(hosts), LOOM_RANGE(COUNT, "4", "4194304"), .fallback = "2048",
+     .help = "The battery uses no more than this many hosts, from the first on."},
+    {0}};
+
+const char *loom_verdict_name(loom_verdict verdict) {
+    return (const char *const[]){"skip", "pass", "warn", "fail"}[verdict];
+}
+
+static bool is_past(loom_check_id check, double value, double limit) {
+    return limit != LOOM_AUTO &&
+           !(loom_audit_checks[check].less_is_better ? value <= limit : value >= limit);
+}
+
+bool loom_audit_read_config(loom_setting *group, loom_audit_config *config, GError **error) {
+    if (!loom_read(group, loom_audit_params, config, error))
+        return false;
+    for (loom_check_id check = 0; check < LOOM_CHECK_COUNT; check++) {
+        const loom_setting *own = loom_setting_find(group, loom_audit_checks[check].name);
+        const loom_setting *warn = loom_setting_find(own, "warn"),
+                           *fail = loom_setting_find(own, "fail");
+        double *warning = &config->limits[check].warn, *failure = &config->limits[check].fail;
+        if (*warning == LOOM_AUTO || !is_past(check, *warning, *failure))
+            continue;
+        if (warn->source && fail->source)
+            return loom_refuse(error, warn, "%s is past the failing limit, %s: expected it before",
+                               warn->text, fail->text);
+        /* A limit that the user moved past a default takes that along. */
+        *warning = *failure = warn->source ? *warning : *failure;
+    }
+    return true;
+}
+
+bool loom_audit_find(loom_audit *audit, loom_check_id check, double value, char *evidence) {
+    loom_verdict verdict =
+        is_past(check, value, audit->config.limits[check].warn) ? LOOM_WARN : LOOM_PASS;
+    if (is_past(check, value, audit->config.limits[check].fail))
+        verdict = LOOM_FAIL;
+    g_free(audit->findings[check].evidence);
+    audit->findings[check] = (loom_finding){verdict, value, evidence, NULL};
+    return verdict != LOOM_PASS;
+}
+
+void loom_audit_skip(loom_audit *audit, loom_check_id check, const char *reason) {
+    g_free(audit->findings[check].evidence);
+    audit->findings[check] = (loom_finding){LOOM_SKIP, NAN, g_strdup(reason), NULL};
+}
+
+double loom_audit_passing_value(const loom_audit *audit, loom_check_id check) {
+    double warn = audit->config.limits[check].warn;
+    return warn == LOOM_AUTO ? audit->config.limits[check].fail : warn;
+}

@@ -1,0 +1,289 @@
+/* The checks that come from the battery's results. */
+#include "analysis/layout.h"
+#include "studies/audit/audit.h"
+
+#include <math.h>
+#include <string.h>
+
+#define COUNT(count) loom_show_measure(count, LOOM_COUNTED).text
+
+/* Above this share of a test spent paused, pauses get the blame for it. */
+#define HEAVY_PAUSING 0.05
+
+typedef struct {
+    const json_t *note;
+    double seconds, drops, headroom_drops;
+    double paused; /* the share of the run, at the port that was paused most */
+    char *paused_port, *dropping_port;
+    double victim_speed; /* over its speed alone */
+    GArray *rates;       /* by sending host: the mean over the second half */
+} outcome;
+
+static void clear_outcome(outcome *own) {
+    g_free(own->paused_port);
+    g_free(own->dropping_port);
+    g_clear_pointer(&own->rates, g_array_unref);
+}
+
+typedef struct {
+    outcome *own;
+    const loom_layout *layout;
+    loom_time end;
+    int64_t most_drops;
+    guint late_samples;
+    loom_time last_sample;
+} reading;
+
+static void take_port(reading *self, const loom_port_row *port) {
+    outcome *own = self->own;
+    double paused = (double)port->paused_ps / (double)MAX(self->end, 1);
+    int64_t drops = port->headroom_drops + port->buffer_drops + port->watchdog_drops;
+    own->drops += (double)drops;
+    own->headroom_drops += (double)port->headroom_drops;
+    if (paused > own->paused) {
+        own->paused = paused;
+        g_free(own->paused_port);
+        own->paused_port = loom_pair_name(self->layout, port->node, port->peer_node);
+    }
+    if (drops > self->most_drops) {
+        self->most_drops = drops;
+        g_free(own->dropping_port);
+        own->dropping_port = loom_pair_name(self->layout, port->node, port->peer_node);
+    }
+}
+
+static void take_sample(reading *self, const loom_flow_sample *sample) {
+    GArray *rates = self->own->rates;
+    if (sample->time_ps <= self->end / 2)
+        return;
+    self->late_samples += sample->time_ps != self->last_sample;
+    self->last_sample = sample->time_ps;
+    g_array_set_size(rates, MAX(rates->len, sample->src + 1));
+    g_array_index(rates, double, sample->src) += (double)sample->tx_rate_bps;
+}
+
+static void take(void *context, loom_table_id table, const void *row) {
+    reading *self = context;
+    const loom_flow_row *flow = row;
+    if (table == LOOM_TABLE_PORTS)
+        take_port(self, row);
+    else if (table == LOOM_TABLE_FLOW_SERIES)
+        take_sample(self, row);
+    else if (flow->job == 1 && flow->completed)
+        self->own->victim_speed = 1 / flow->slowdown;
+}
+
+static bool read_outcome(loom_store *store, const char *id, outcome *own, GError **error) {
+    *own = (outcome){.note = loom_store_note(store, id),
+                     .rates = g_array_new(FALSE, TRUE, sizeof(double))};
+    own->seconds = loom_note_metric(own->note, "sim_time_s");
+    if (isnan(own->seconds))
+        return loom_fail(error,
+                         strcmp(loom_note_status(own->note), "invalid") == 0
+                             ? LOOM_ERROR_INPUT
+                             : LOOM_ERROR_ENVIRONMENT,
+                         "a run of the audit's battery came to nothing (%s): %s",
+                         loom_note_status(own->note), loom_json_text_at(own->note, "message"));
+    g_autofree char *path = loom_store_result_path(store, id);
+    g_autoptr(loom_reader) reader = loom_reader_open(path, error);
+    g_autoptr(loom_layout) layout = reader ? loom_layout_read(reader, error) : NULL;
+    if (!layout)
+        return false;
+    reading self = {.own = own, .layout = layout, .end = loom_reader_sim_time(reader)};
+    const loom_record_sink sink = {take, &self};
+    bool read = loom_reader_rows(reader, LOOM_TABLE_PORTS, &sink, error) &&
+                loom_reader_rows(reader, LOOM_TABLE_FLOWS, &sink, error) &&
+                loom_reader_rows(reader, LOOM_TABLE_FLOW_SERIES, &sink, error);
+    for (guint i = 0; i < own->rates->len; i++)
+        g_array_index(own->rates, double, i) /= self.late_samples;
+    return read;
+}
+
+/* The keys that make senders regain their rate sooner. */
+static const char *recovery_keys(const loom_facts *facts) {
+    static const struct {
+        const char *name, *keys;
+    } controls[] = {
+        {"paper", "raise nic.dcqcn.additive_step, or shorten nic.dcqcn.increase_period"},
+        {"connectx", "raise nic.dcqcn.rpg_ai_rate, or shorten nic.dcqcn.rpg_time_reset"},
+        {"ns3", "raise nic.dcqcn.rate_ai, or shorten nic.dcqcn.rp_timer"},
+        {"swift", "raise nic.swift.ai or nic.swift.base_target"},
+        {"hpcc", "raise nic.hpcc.additive_step or nic.hpcc.eta"},
+        {"timely", "raise nic.timely.additive_step or nic.timely.t_low"},
+        {"dctcp", "raise nic.dctcp.additive_step"},
+        {"none", "choose a congestion control with nic.cc"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(controls); i++)
+        if (strcmp(facts->variant ? facts->variant : facts->cc, controls[i].name) == 0)
+            return controls[i].keys;
+    return "see the congestion control's own keys under nic";
+}
+
+static char *advise(const loom_audit *audit, const outcome *own) {
+    const loom_facts *facts = audit->facts;
+    if (own->headroom_drops > 0)
+        return g_strdup_printf(
+            "packets are lost after a pause is sent: raise switch.pfc.%sheadroom",
+            audit->findings[LOOM_CHECK_HEADROOM].value >= 1 ? "shared_" : "");
+    if (own->drops > 0)
+        return g_strdup("queues overflow: set switch.pfc.enabled, raise switch.buffer, or recover "
+                        "sooner with nic.reliability = selective");
+    if (loom_note_metric(own->note, "timeouts") + loom_note_metric(own->note, "drops") > 0)
+        return g_strdup(
+            "packets are lost or late: see topology.loss, nic.ack_timeout and nic.reliability");
+    if (strcmp(facts->cc, "none") == 0)
+        return g_strdup("only PFC holds senders back: choose a congestion control with nic.cc");
+    if (own->paused > HEAVY_PAUSING)
+        return g_strdup_printf("PFC acts before %s does: raise switch.pfc.alpha or switch.buffer%s",
+                               facts->cc,
+                               facts->heeds_marks ? ", or lower switch.ecn.kmin and kmax" : "");
+    return g_strdup_printf("senders slow down too much: %s%s",
+                           facts->heeds_marks ? "raise switch.ecn.kmin and kmax, " : "",
+                           recovery_keys(facts));
+}
+
+static void add_incidents(GString *evidence, const outcome *own) {
+    static const char *const counts[][2] = {
+        {"cnps", "CNPs"}, {"pfc_pauses", "pauses"}, {"drops", "drops"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++)
+        if (loom_note_metric(own->note, counts[i][0]) > 0)
+            g_string_append_printf(evidence, ", %s %s",
+                                   COUNT(loom_note_metric(own->note, counts[i][0])), counts[i][1]);
+}
+
+/* A run that stalls or fails is a failure, whatever it had reached. */
+static void conclude(loom_audit *audit, loom_check_id check, const outcome *own, double value,
+                     GString *evidence) {
+    add_incidents(evidence, own);
+    if (!loom_note_is_sound(own->note))
+        g_string_append_printf(evidence, "; %s", loom_json_text_at(own->note, "message"));
+    loom_audit_find(audit, check, value, g_string_free(evidence, FALSE));
+    if (!loom_note_is_sound(own->note))
+        audit->findings[check].verdict = LOOM_FAIL;
+    if (audit->findings[check].verdict != LOOM_PASS)
+        audit->findings[check].advice = advise(audit, own);
+}
+
+static void check_throughput(loom_audit *audit, loom_test_id test, const outcome *own,
+                             const json_t *ideal) {
+    double ideal_seconds = loom_note_metric(ideal, "sim_time_s");
+    double delivered =
+        loom_note_metric(own->note, "delivered_bytes") / loom_note_metric(ideal, "delivered_bytes");
+    bool finished = strcmp(loom_note_status(own->note), "completed") == 0;
+    guint hosts = (guint)MIN(audit->facts->leaf_of->len, audit->config.hosts);
+    GString *evidence = g_string_new(NULL);
+    if (test <= LOOM_TEST_LARGE_INCAST)
+        g_string_printf(evidence, "%u senders of", loom_audit_senders(audit, test));
+    else
+        g_string_printf(evidence, "%u hosts in groups of %u with", hosts,
+                        (guint)MIN(hosts, audit->config.ranks));
+    g_string_append_printf(evidence, " %s each %s %s (ideal fabric: %s)",
+                           loom_show_size((double)audit->config.size[test]).text,
+                           finished ? "take" : "are not done after",
+                           loom_show_measure(own->seconds, LOOM_SECONDS).text,
+                           loom_show_measure(ideal_seconds, LOOM_SECONDS).text);
+    double ranks = (double)MIN(hosts, audit->config.ranks);
+    double bus_bytes = (double)audit->config.size[test] * (ranks - 1) / ranks *
+                       (test == LOOM_TEST_ALL_REDUCE ? 2 : 1);
+    if (finished && test >= LOOM_TEST_ALL_TO_ALL)
+        g_string_append_printf(evidence, ", bus bandwidth %.3g GB/s",
+                               bus_bytes / own->seconds / 1e9);
+    conclude(audit, LOOM_CHECK_INCAST + test, own, delivered * ideal_seconds / own->seconds,
+             evidence);
+}
+
+static void check_victim(loom_audit *audit, const outcome *own) {
+    GString *evidence = g_string_new(NULL);
+    g_string_printf(evidence, "a flow to an idle host, from a sender of an incast of %u, ",
+                    loom_audit_senders(audit, LOOM_TEST_VICTIM));
+    if (own->victim_speed > 0)
+        g_string_append_printf(evidence, "takes %s as long as alone",
+                               loom_show_measure(1 / own->victim_speed, LOOM_FACTOR).text);
+    else
+        g_string_append(evidence, "does not finish");
+    conclude(audit, LOOM_CHECK_VICTIM, own, own->victim_speed, evidence);
+}
+
+static void check_fairness(loom_audit *audit, const outcome *own) {
+    GString *evidence = g_string_new("long flows that joined one by one get");
+    double sum = 0, squares = 0, flows = loom_note_metric(own->note, "flows");
+    for (guint i = 0; i < own->rates->len; i++) {
+        double rate = g_array_index(own->rates, double, i);
+        if (rate > 0)
+            g_string_append_printf(evidence, "%s %.3g", sum > 0 ? "," : "", rate / 1e9);
+        sum += rate;
+        squares += rate * rate;
+    }
+    g_string_append(evidence, sum > 0 ? " Gb/s" : " nothing");
+    conclude(audit, LOOM_CHECK_FAIRNESS, own, sum > 0 ? sum * sum / (flows * squares) : 0,
+             evidence);
+    char **advice = &audit->findings[LOOM_CHECK_FAIRNESS].advice;
+    if (*advice && own->drops == 0 && own->paused <= HEAVY_PAUSING) {
+        g_free(*advice);
+        *advice = g_strconcat("rates converge slowly: ", recovery_keys(audit->facts), NULL);
+    }
+}
+
+static const char *test_name(loom_test_id test) {
+    return loom_audit_checks[LOOM_CHECK_INCAST + test].name;
+}
+
+/* Hundreds of senders that start at line rate draw pauses from any fabric, so those do not count.
+ */
+static void check_pauses(loom_audit *audit, const outcome *outcomes) {
+    loom_test_id worst = LOOM_TEST_INCAST;
+    for (loom_test_id test = LOOM_TEST_ALL_TO_ALL; test <= LOOM_TEST_ALL_REDUCE; test++)
+        worst = outcomes[test].paused > outcomes[worst].paused ? test : worst;
+    outcome own = outcomes[worst];
+    char *evidence =
+        own.paused > 0
+            ? g_strdup_printf("%s is paused for %s of the %s test", own.paused_port,
+                              loom_show_measure(own.paused, LOOM_SHARE).text, test_name(worst))
+            : g_strdup("no port is paused in the small incast or the collectives");
+    if (loom_audit_find(audit, LOOM_CHECK_PAUSES, own.paused, evidence))
+        audit->findings[LOOM_CHECK_PAUSES].advice = advise(audit, &(outcome){.paused = 1});
+}
+
+static void check_drops(loom_audit *audit, const outcome *outcomes) {
+    loom_test_id worst = 0;
+    double drops = 0;
+    for (loom_test_id test = 0; test < LOOM_TEST_COUNT; test++) {
+        drops += outcomes[test].drops;
+        worst = outcomes[test].drops > outcomes[worst].drops ? test : worst;
+    }
+    char *evidence = drops > 0 ? g_strdup_printf("%s of them in the %s test, most at %s",
+                                                 COUNT(outcomes[worst].drops), test_name(worst),
+                                                 outcomes[worst].dropping_port)
+                               : g_strdup("no switch or NIC drops a packet in any test");
+    if (loom_audit_find(audit, LOOM_CHECK_DROPS, drops, evidence))
+        audit->findings[LOOM_CHECK_DROPS].advice = advise(audit, &outcomes[worst]);
+}
+
+static bool check_all(loom_audit *audit, loom_store *store, outcome *outcomes, GError **error) {
+    for (loom_test_id test = 0; test < LOOM_TEST_COUNT; test++)
+        if (!read_outcome(store, audit->runs[test], &outcomes[test], error))
+            return false;
+    for (loom_test_id test = 0; test < LOOM_REFERENCE_COUNT; test++) {
+        const json_t *ideal = loom_store_note(store, audit->references[test]);
+        if (strcmp(loom_note_status(ideal), "completed") != 0)
+            return loom_fail(error, LOOM_ERROR_JOB,
+                             "the %s test does not complete even on an ideal fabric (%s) %s",
+                             test_name(test), loom_note_status(ideal),
+                             loom_json_text_at(ideal, "message"));
+        check_throughput(audit, test, &outcomes[test], ideal);
+    }
+    check_victim(audit, &outcomes[LOOM_TEST_VICTIM]);
+    check_fairness(audit, &outcomes[LOOM_TEST_FAIRNESS]);
+    if (audit->findings[LOOM_CHECK_HEADROOM].verdict != LOOM_SKIP) {
+        check_pauses(audit, outcomes);
+        check_drops(audit, outcomes);
+    }
+    return true;
+}
+
+bool loom_audit_check_runs(loom_audit *audit, loom_store *store, GError **error) {
+    outcome outcomes[LOOM_TEST_COUNT] = {0};
+    bool checked = !audit->can_run || check_all(audit, store, outcomes, error);
+    for (loom_test_id test = 0; test < LOOM_TEST_COUNT; test++)
+        clear_outcome(&outcomes[test]);
+    return checked;
+}

@@ -1,0 +1,212 @@
+/* The checks that need no simulation. Each takes the worst of the fabric's kinds of port. */
+#include "studies/audit/audit.h"
+
+#include <math.h>
+
+#define BYTES(bytes) loom_show_count((int64_t)(bytes)).text
+#define RATE(port) loom_show_rate((double)(port)->rate).text
+
+typedef struct {
+    loom_check_id id;
+    const char *if_none; /* why it is skipped if it applies to no port */
+    double (*value)(const loom_facts *facts, const loom_port_facts *port); /* NAN: not this one */
+    char *(*evidence)(const loom_facts *facts, const loom_port_facts *port);
+    /* The key of the port's tier to change, and what it takes for the value to reach `passing`. */
+    const char *key;
+    double (*remedy)(const loom_facts *facts, const loom_port_facts *port, double passing);
+    bool is_ceiling;
+    const char *otherwise;
+} rule;
+
+#define FACTS const loom_facts *facts G_GNUC_UNUSED, const loom_port_facts *port
+
+static double headroom_value(FACTS) {
+    return port->lossless ? (double)port->headroom / (double)port->needed_headroom : NAN;
+}
+
+static char *headroom_evidence(FACTS) {
+    return g_strdup_printf("%s has %s B; %.0f m of cable at %s needs %s B", port->example,
+                           BYTES(port->headroom), (double)port->delay / LOOM_PS_PER_METRE,
+                           RATE(port), BYTES(port->needed_headroom));
+}
+
+static double headroom_remedy(FACTS, double passing) {
+    return passing * (double)port->needed_headroom;
+}
+
+static double shared_value(FACTS) {
+    return port->lossless && port->shared_headroom >= 0
+               ? (double)port->shared_headroom / (double)port->all_needed_headroom
+               : NAN;
+}
+
+static char *shared_evidence(FACTS) {
+    return g_strdup_printf("a %s shares %s B; its %u ports, paused at once, need %s B", port->tier,
+                           BYTES(port->shared_headroom), port->ports,
+                           BYTES(port->all_needed_headroom));
+}
+
+static double shared_remedy(FACTS, double passing) {
+    return passing * (double)port->all_needed_headroom;
+}
+
+static double buffer_value(FACTS) {
+    int64_t spare = port->buffer - port->set_aside - port->pool;
+    return (double)(spare < 0 ? spare : port->pool) / (double)port->buffer;
+}
+
+static char *buffer_evidence(FACTS) {
+    return g_strdup_printf("a %s has %s B, %s %s B of headroom and reserves and a pool of %s B",
+                           port->tier, BYTES(port->buffer),
+                           buffer_value(facts, port) < 0 ? "too little for" : "with",
+                           BYTES(port->set_aside), BYTES(port->pool));
+}
+
+static double buffer_remedy(FACTS, double passing) {
+    double for_share = (double)port->set_aside / MAX(1 - passing, 0.01);
+    return MAX(for_share, (double)(port->set_aside + port->pool));
+}
+
+static double order_value(FACTS) {
+    if (!facts->heeds_marks)
+        return NAN;
+    return port->marks ? (double)port->limit_alone / (double)MAX(port->kmax, 1) : 0;
+}
+
+static char *order_evidence(FACTS) {
+    if (!port->marks)
+        return g_strdup_printf("%s marks nothing, and %s needs marks", port->example, facts->cc);
+    return g_strdup_printf("%s marks every packet from %s B; one congested port %s at %s B",
+                           port->example, BYTES(port->kmax), port->lossless ? "is paused" : "drops",
+                           BYTES(port->limit_alone));
+}
+
+static double order_remedy(FACTS, double passing) {
+    return port->marks ? (double)port->limit_alone / passing : NAN;
+}
+
+static bool has_thresholds(FACTS) {
+    return facts->heeds_marks && port->marks;
+}
+
+static double loaded_value(FACTS) {
+    return has_thresholds(facts, port) ? (double)port->limit_among_all / (double)MAX(port->kmin, 1)
+                                       : NAN;
+}
+
+static char *loaded_evidence(FACTS) {
+    return g_strdup_printf(
+        "%s starts to mark at %s B; with all %u ports congested, each %s at %s B", port->example,
+        BYTES(port->kmin), port->ports, port->lossless ? "is paused" : "drops",
+        BYTES(port->limit_among_all));
+}
+
+static double loaded_remedy(FACTS, double passing) {
+    return (double)port->limit_among_all / passing;
+}
+
+static char *beside_bdp(FACTS, const char *name, int64_t threshold) {
+    return g_strdup_printf("%s has a %s of %s B; %s for a round trip of %s is %s B", port->example,
+                           name, BYTES(threshold), RATE(port),
+                           loom_show_time((double)facts->rtt).text,
+                           BYTES(loom_facts_bdp(facts, port->rate)));
+}
+
+static double kmax_value(FACTS) {
+    return has_thresholds(facts, port) ? (double)port->kmax / loom_facts_bdp(facts, port->rate)
+                                       : NAN;
+}
+
+static char *kmax_evidence(FACTS) {
+    return beside_bdp(facts, port, "kmax", port->kmax);
+}
+
+static double kmin_value(FACTS) {
+    return has_thresholds(facts, port) ? (double)port->kmin / loom_facts_bdp(facts, port->rate)
+                                       : NAN;
+}
+
+static char *kmin_evidence(FACTS) {
+    return beside_bdp(facts, port, "kmin", port->kmin);
+}
+
+static double bdp_remedy(FACTS, double passing) {
+    return passing * loom_facts_bdp(facts, port->rate);
+}
+
+#define NO_MARKS "no ECN marks are in use"
+#define MORE_ROOM "a higher pfc.alpha also helps"
+
+static const rule rules[] = {
+    {LOOM_CHECK_HEADROOM, "the traffic is not lossless", headroom_value, headroom_evidence,
+     "pfc.headroom", headroom_remedy, false, NULL},
+    {LOOM_CHECK_SHARED_HEADROOM, "each port has headroom of its own", shared_value, shared_evidence,
+     "pfc.shared_headroom", shared_remedy, false, NULL},
+    {LOOM_CHECK_BUFFER, "", buffer_value, buffer_evidence, "buffer", buffer_remedy, false,
+     "or set less aside, and leave switch.pool at auto"},
+    {LOOM_CHECK_ECN_BEFORE_PFC, NO_MARKS, order_value, order_evidence, "ecn.kmax", order_remedy,
+     true, MORE_ROOM},
+    {LOOM_CHECK_ECN_UNDER_LOAD, NO_MARKS, loaded_value, loaded_evidence, "ecn.kmin", loaded_remedy,
+     true, NULL},
+    {LOOM_CHECK_KMAX, NO_MARKS, kmax_value, kmax_evidence, "ecn.kmax", bdp_remedy, false, NULL},
+    {LOOM_CHECK_KMIN, NO_MARKS, kmin_value, kmin_evidence, "ecn.kmin", bdp_remedy, true, NULL},
+};
+
+/* What the tier's worst-off port takes; NAN if all pass. */
+static double remedy_for_tier(const loom_audit *audit, const rule *own, const char *tier) {
+    double passing = loom_audit_passing_value(audit, own->id), needed = NAN;
+    double sign = loom_audit_checks[own->id].less_is_better ? -1 : 1;
+    for (guint i = 0; i < audit->facts->ports->len; i++) {
+        const loom_port_facts *port = loom_facts_port(audit->facts, i);
+        if (port->tier == tier && sign * own->value(audit->facts, port) < sign * passing)
+            needed =
+                (own->is_ceiling ? fmin : fmax)(needed, own->remedy(audit->facts, port, passing));
+    }
+    return needed;
+}
+
+double loom_audit_headroom_for(const loom_audit *audit, const char *tier) {
+    return remedy_for_tier(audit, &rules[LOOM_CHECK_HEADROOM], tier);
+}
+
+static char *advise(const loom_audit *audit, const rule *own) {
+    GString *advice = g_string_new(NULL);
+    for (guint i = 0; i < audit->facts->tiers->len; i++) {
+        const char *tier = audit->facts->tiers->pdata[i];
+        double needed = remedy_for_tier(audit, own, tier);
+        if (!isnan(needed))
+            g_string_append_printf(advice, "%sswitch.%s.%s to %.0fkB or %s",
+                                   advice->len ? ", " : "set ", tier, own->key,
+                                   (own->is_ceiling ? floor : ceil)(needed / 1000),
+                                   own->is_ceiling ? "less" : "more");
+    }
+    if (advice->len == 0)
+        g_string_append(advice, "set switch.ecn.enabled to true");
+    else if (own->otherwise)
+        g_string_append_printf(advice, "; %s", own->otherwise);
+    return g_string_free(advice, FALSE);
+}
+
+static void apply(loom_audit *audit, const rule *own) {
+    double sign = loom_audit_checks[own->id].less_is_better ? -1 : 1, least = INFINITY;
+    const loom_port_facts *worst = NULL;
+    for (guint i = 0; i < audit->facts->ports->len; i++) {
+        double value = sign * own->value(audit->facts, loom_facts_port(audit->facts, i));
+        if (value < least) {
+            least = value;
+            worst = loom_facts_port(audit->facts, i);
+        }
+    }
+    if (!worst)
+        loom_audit_skip(audit, own->id, own->if_none);
+    else if (loom_audit_find(audit, own->id, sign * least, own->evidence(audit->facts, worst)))
+        audit->findings[own->id].advice = advise(audit, own);
+}
+
+void loom_audit_check_settings(loom_audit *audit) {
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
+        apply(audit, &rules[i]);
+    audit->can_run = audit->findings[LOOM_CHECK_BUFFER].value >= 0;
+    if (!audit->can_run) /* whatever the limits */
+        audit->findings[LOOM_CHECK_BUFFER].verdict = LOOM_FAIL;
+}

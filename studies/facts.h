@@ -1,0 +1,55 @@
+/* What a scenario's fabric comes to once it is built. Studies see no more of the models. */
+#pragma once
+
+#include "sim/clock.h"
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Switch ports that are alike, and their queues for the jobs' data. Sizes are bytes. */
+typedef struct {
+    const char *tier, *example; /* interned: "leaf", "leaf0->host0" */
+    guint count;
+    int64_t rate;
+    loom_time delay;
+
+    bool marks, lossless;
+    int64_t kmin, kmax;
+    int64_t headroom, needed_headroom;
+    /* What an ingress may hold before it is paused, or a lossy queue before it drops: if it is the
+     * only one that holds anything, and if every port holds as much. */
+    int64_t limit_alone, limit_among_all;
+
+    /* Of the switch. */
+    uint32_t ports;
+    int64_t buffer, pool, set_aside;
+    int64_t shared_headroom, all_needed_headroom; /* the first is negative if there is none */
+} loom_port_facts;
+
+typedef struct {
+    GArray *ports;    /* of loom_port_facts, tier by tier */
+    GArray *leaf_of;  /* of uint32_t: each host's switch */
+    GPtrArray *tiers; /* the names of those that it has */
+    uint32_t switches;
+    int64_t line_rate, dscp;  /* of the first host and job */
+    loom_time rtt;            /* the longest, when idle */
+    const char *cc, *variant; /* interned; the second may be NULL */
+    bool heeds_marks;
+} loom_facts;
+
+static inline void loom_facts_free(loom_facts *facts) {
+    g_array_unref(facts->ports);
+    g_array_unref(facts->leaf_of);
+    g_ptr_array_unref(facts->tiers);
+    g_free(facts);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_facts, loom_facts_free)
+
+static inline const loom_port_facts *loom_facts_port(const loom_facts *facts, guint index) {
+    return &g_array_index(facts->ports, loom_port_facts, index);
+}
+
+/* The bandwidth-delay product, in bytes. */
+static inline double loom_facts_bdp(const loom_facts *facts, int64_t rate) {
+    return (double)rate / 8 * loom_seconds(facts->rtt);
+}

@@ -1,0 +1,10 @@
+/* What the system says of memory, in bytes. */
+#pragma once
+
+#include <stdint.h>
+
+/* What this process and its children may yet take, within their control group's limit. */
+int64_t loom_available_memory(void);
+
+/* 0 where the system does not say. */
+int64_t loom_resident_memory(int process);

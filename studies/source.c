@@ -1,0 +1,74 @@
+#include "studies/source.h"
+
+#include "studies/audit/audit.h"
+#include "studies/sweep/plan.h"
+
+static const char *const groups[] = {"sweep", "audit"};
+
+void loom_studies_declare(loom_schema *schema) {
+    loom_schema_add(schema, "sweep", loom_sweep_params);
+    loom_schema_add(schema, "audit", loom_audit_params);
+}
+
+static void remove_groups(loom_setting *root) {
+    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++)
+        loom_setting_remove(root, groups[i]);
+}
+
+void loom_studies_warn_of_groups(loom_scenario *scenario) {
+    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
+        const loom_setting *group = loom_setting_find(scenario->root, groups[i]);
+        if (group)
+            loom_warn(scenario, group, "has no effect on one run; it is for `loomsim %s`",
+                      groups[i]);
+    }
+    remove_groups(scenario->root);
+}
+
+loom_scenario *loom_source_load(const loom_source *source, const GPtrArray *assignments,
+                                GError **error) {
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    for (const char *const *own = source->assignments; own && *own; own++)
+        g_ptr_array_add(all, (char *)*own);
+    if (assignments)
+        g_ptr_array_extend(all, (GPtrArray *)assignments, NULL, NULL);
+    g_ptr_array_add(all, NULL);
+    g_autoptr(loom_scenario) scenario = loom_scenario_load(
+        source->schema, source->text, source->path, (const char *const *)all->pdata, error);
+    if (!scenario || !loom_scenario_check(scenario, source->schema, error))
+        return NULL;
+    if (source->is_result)
+        scenario->saved_source = g_intern_string(source->path);
+    return g_steal_pointer(&scenario);
+}
+
+loom_facts *loom_source_inspect(const loom_source *source, loom_scenario *scenario,
+                                GError **error) {
+    remove_groups(scenario->root);
+    return source->inspect(source->context, scenario, error);
+}
+
+loom_setting *loom_settings_for_run(const loom_setting *root) {
+    loom_setting *copy = loom_setting_copy(root);
+    remove_groups(copy);
+    return copy;
+}
+
+int64_t loom_seed_of(const loom_setting *root) {
+    const loom_setting *seed = loom_setting_find(root, "seed");
+    loom_quantity value = {.whole = 1};
+    if (seed)
+        loom_parse_quantity(seed->text, LOOM_UNIT_COUNT, &value);
+    return value.whole;
+}
+
+void loom_set_seed(loom_setting *root, int64_t seed) {
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, seed);
+    loom_setting_put(root, loom_setting_new(LOOM_VALUE, "seed", text))->bare = true;
+}
+
+void loom_gather_warnings(GPtrArray *into, const GPtrArray *warnings) {
+    for (guint i = 0; i < warnings->len; i++)
+        if (!g_ptr_array_find_with_equal_func(into, warnings->pdata[i], g_str_equal, NULL))
+            g_ptr_array_add(into, g_strdup(warnings->pdata[i]));
+}

@@ -1,0 +1,301 @@
+/* A grid's charts are slices through its best point: one or two axes vary, and the rest stay there.
+ */
+#include "studies/pages.h"
+#include "studies/sweep/table.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_LINES = 8, MOST_ROWS = 500, MOST_TROUBLES = 10, MOST_TICKS = 10, MOST_HEAT_ROWS = 40 };
+
+typedef struct {
+    guint key; /* the first of those that move together */
+    char *title;
+    GPtrArray *names; /* of its values */
+    GArray *numbers;  /* likewise */
+    guint *places;    /* each point's value, as an index of those */
+    bool is_numeric;
+} axis;
+
+typedef struct {
+    loom_page *page;
+    const loom_plan *plan;
+    loom_store *store;
+    GPtrArray *axes; /* those with most values first */
+    guint centre;    /* the point that slices go through */
+} reporter;
+
+static void free_axis(void *data) {
+    axis *own = data;
+    g_ptr_array_unref(own->names);
+    g_array_unref(own->numbers);
+    g_free(own->places);
+    g_free(own->title);
+    g_free(own);
+}
+
+/* The names of the axis's keys, or with a point their values. */
+static char *join_keys(const loom_plan *plan, guint first, const guint *point) {
+    GString *text = g_string_new(NULL);
+    for (guint key = first; key < plan->keys->len &&
+                            loom_plan_key(plan, key)->axis == loom_plan_key(plan, first)->axis;
+         key++)
+        g_string_append_printf(text, "%s%s", key > first ? ", " : "",
+                               point ? loom_plan_text(plan, *point, key)
+                                     : loom_plan_key(plan, key)->name);
+    return g_string_free(text, FALSE);
+}
+
+static axis *axis_from(const loom_plan *plan, guint key) {
+    g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
+    axis *own = g_new(axis, 1);
+    *own = (axis){key,
+                  join_keys(plan, key, NULL),
+                  loom_strings_new(),
+                  g_array_new(FALSE, FALSE, sizeof(double)),
+                  g_new(guint, plan->points),
+                  true};
+    for (guint point = 0; point < plan->points; point++) {
+        g_autofree char *name = join_keys(plan, key, &point);
+        double number = loom_plan_number(plan, point, key);
+        if (!g_hash_table_contains(places, name)) {
+            g_ptr_array_add(own->names, g_strdup(name));
+            g_array_append_val(own->numbers, number);
+            g_hash_table_insert(places, own->names->pdata[own->names->len - 1],
+                                GUINT_TO_POINTER(own->names->len - 1));
+        }
+        own->places[point] = GPOINTER_TO_UINT(g_hash_table_lookup(places, name));
+        own->is_numeric &= !isnan(number);
+    }
+    return own;
+}
+
+/* Numbers make better lines than names do. */
+static int by_fitness(const void *a, const void *b) {
+    const axis *first = *(const axis *const *)a, *second = *(const axis *const *)b;
+    if (first->is_numeric != second->is_numeric)
+        return first->is_numeric ? -1 : 1;
+    return (first->names->len < second->names->len) - (first->names->len > second->names->len);
+}
+
+static GPtrArray *axes_of(const loom_plan *plan) {
+    GPtrArray *axes = g_ptr_array_new_with_free_func(free_axis);
+    for (guint key = 0; key < plan->keys->len; key++) {
+        if (key > 0 && loom_plan_key(plan, key)->axis == loom_plan_key(plan, key - 1)->axis)
+            continue;
+        axis *own = axis_from(plan, key);
+        if (own->names->len > 1)
+            g_ptr_array_add(axes, own);
+        else
+            free_axis(own);
+    }
+    g_ptr_array_sort(axes, by_fitness);
+    return axes;
+}
+
+static bool is_in_slice(const reporter *self, guint point, const axis *first, const axis *second) {
+    for (guint i = 0; !self->plan->sampled && i < self->axes->len; i++) {
+        const axis *own = self->axes->pdata[i];
+        if (own != first && own != second && own->places[point] != own->places[self->centre])
+            return false;
+    }
+    return true;
+}
+
+static loom_scale categories_of(const axis *own) {
+    loom_scale scale = loom_scale_of(own->title, LOOM_PLAIN, LOOM_CATEGORIES);
+    for (guint i = 0; i < own->names->len; i++)
+        loom_scale_add_category(&scale, own->names->pdata[i]);
+    return scale;
+}
+
+static loom_scale scale_of(const reporter *self, const axis *own) {
+    const loom_sweep_key *key = loom_plan_key(self->plan, own->key);
+    if (!own->is_numeric)
+        return categories_of(own);
+    loom_scale scale =
+        loom_scale_of(own->title, key->dimension, key->log ? LOOM_LOG : LOOM_LOG_IF_WIDE);
+    for (guint i = 0; !self->plan->sampled && own->names->len <= MOST_TICKS && i < own->names->len;
+         i++)
+        loom_scale_add_tick(&scale, g_array_index(own->numbers, double, i), own->names->pdata[i]);
+    return scale;
+}
+
+static loom_scale metric_scale(const char *metric) {
+    const loom_metric *own = loom_metric_named(metric);
+    loom_scale scale =
+        loom_scale_of(strchr(metric, '.') ? metric : own->title, own->dimension, LOOM_LOG_IF_WIDE);
+    scale.from_zero = own->dimension == LOOM_COUNTED || own->dimension == LOOM_BYTES;
+    return scale;
+}
+
+static int by_x(const void *a, const void *b) {
+    return (((const loom_mark *)a)->x > ((const loom_mark *)b)->x) -
+           (((const loom_mark *)a)->x < ((const loom_mark *)b)->x);
+}
+
+/* A line for each value of `across`, which may be NULL. */
+static loom_chart *line_chart(const reporter *self, const char *metric, const axis *along,
+                              const axis *across) {
+    g_autofree char *title =
+        g_strdup_printf("%s by %s", loom_metric_named(metric)->title, along->title);
+    bool is_joined = along->is_numeric && !self->plan->sampled;
+    loom_chart *chart = loom_chart_new(is_joined ? LOOM_CHART_MARKED_LINES : LOOM_CHART_POINTS,
+                                       title, scale_of(self, along), metric_scale(metric));
+    g_autofree char *caption = across ? g_strdup_printf("For each %s.", across->title) : NULL;
+    chart->caption = g_intern_string(caption);
+    for (guint i = 0; i < (across ? across->names->len : 1); i++)
+        loom_chart_add_line(chart, across ? across->names->pdata[i] : "");
+    for (guint point = 0; point < self->plan->points; point++) {
+        if (!is_in_slice(self, point, along, across))
+            continue;
+        guint place = along->places[point];
+        loom_estimate estimate = loom_plan_estimate(self->plan, self->store, point, metric);
+        loom_line_add(chart->lines->pdata[across ? across->places[point] : 0],
+                      (loom_mark){.x = along->is_numeric
+                                           ? g_array_index(along->numbers, double, place)
+                                           : place,
+                                  .y = estimate.mean,
+                                  .margin = estimate.margin});
+    }
+    for (guint i = 0; i < chart->lines->len; i++)
+        g_array_sort(((loom_line *)chart->lines->pdata[i])->marks, by_x);
+    return chart;
+}
+
+static loom_chart *heat_chart(const reporter *self, const char *metric, const axis *along,
+                              const axis *across) {
+    g_autofree char *title = g_strdup_printf("%s by %s and %s", loom_metric_named(metric)->title,
+                                             along->title, across->title);
+    loom_chart *chart =
+        loom_chart_new(LOOM_CHART_HEAT, title, categories_of(along), categories_of(across));
+    chart->z = metric_scale(metric);
+    chart->labels_cells = along->names->len <= MOST_TICKS;
+    loom_line *line = loom_chart_add_line(chart, metric);
+    for (guint point = 0; point < self->plan->points; point++)
+        if (is_in_slice(self, point, along, across))
+            loom_line_add(
+                line,
+                (loom_mark){.x = along->places[point],
+                            .y = across->places[point],
+                            .z = loom_plan_estimate(self->plan, self->store, point, metric).mean});
+    return chart;
+}
+
+static bool varies(const reporter *self, const char *metric) {
+    double least = INFINITY, most = -INFINITY;
+    for (guint point = 0; point < self->plan->points; point++) {
+        double mean = loom_plan_estimate(self->plan, self->store, point, metric).mean;
+        least = fmin(least, mean);
+        most = fmax(most, mean);
+    }
+    return most > least;
+}
+
+static const axis *legend_for(const reporter *self, const axis *along) {
+    for (guint i = self->axes->len; i-- > 0;) {
+        const axis *own = self->axes->pdata[i];
+        if (own != along && own->names->len <= MOST_LINES &&
+            !(self->plan->sampled && own->is_numeric))
+            return own;
+    }
+    return NULL;
+}
+
+static void chart_metric(const reporter *self, const char *metric, bool is_chief) {
+    const axis *first = self->axes->pdata[0],
+               *second = self->axes->len > 1 ? self->axes->pdata[1] : NULL;
+    const axis *legend = legend_for(self, first);
+    loom_page_chart(self->page, line_chart(self, metric, first, legend));
+    if (second && !self->plan->sampled && second->names->len <= MOST_HEAT_ROWS)
+        loom_page_chart(self->page, heat_chart(self, metric, first, second));
+    for (guint i = 1; (is_chief || self->plan->sampled) && i < self->axes->len; i++)
+        if (self->axes->pdata[i] != legend)
+            loom_page_chart(self->page, line_chart(self, metric, self->axes->pdata[i], legend));
+}
+
+/* The algorithms, if they vary; or else the first axis that has few enough values. */
+static void chart_messages(const reporter *self) {
+    const axis *across = legend_for(self, NULL);
+    for (guint i = 0; i < self->axes->len; i++)
+        if (strcmp(loom_plan_key(self->plan, ((axis *)self->axes->pdata[i])->key)->name,
+                   "nic.cc") == 0)
+            across = self->axes->pdata[i];
+    g_autoptr(GPtrArray) results = loom_results_new();
+    for (guint point = 0; across && !self->plan->sampled && point < self->plan->points; point++)
+        if (is_in_slice(self, point, across, NULL))
+            loom_results_add_run(results, self->store, loom_plan_run(self->plan, point, 0),
+                                 across->names->pdata[across->places[point]], self->page);
+    if (!across || results->len == 0)
+        return;
+    if (self->page->draws) {
+        loom_page_heading(self->page, "Messages");
+        loom_page_say(self->page, "A line for each %s, on the first seed%s.", across->title,
+                      self->axes->len > 1 ? ", with the other keys as at the best point" : "");
+    }
+    loom_page_chart(self->page, loom_slowdown_chart(results, 0.99));
+    loom_page_chart(self->page, loom_completion_chart(results));
+}
+
+static void chart_all(const reporter *self, const char *chief) {
+    const char *metrics[] = {chief, "fct_p99_s", "max_queue_bytes", "pfc_pauses", "drops"};
+    if (self->page->draws && self->plan->seeds > 1)
+        loom_page_say(
+            self->page,
+            "Each mark is the mean of %u seeds, and its bar the 95%% confidence interval.",
+            self->plan->seeds);
+    if (self->page->draws && !self->plan->sampled && self->axes->len > 2)
+        loom_page_say(self->page, "Keys that a chart does not show are as at the best point.");
+    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++)
+        if (i == 0 || (strcmp(metrics[i], chief) != 0 && varies(self, metrics[i])))
+            chart_metric(self, metrics[i], i == 0);
+    chart_messages(self);
+}
+
+static void lead(const reporter *self, const char *metric, int best) {
+    const loom_plan *plan = self->plan;
+    g_autofree char *counts = loom_sweep_statuses(plan, self->store);
+    g_autofree char *topic =
+        g_strdup_printf("Sweep of %s, %u runs: %s", loom_json_text_at(plan->saved, "scenario"),
+                        plan->runs->len, counts);
+    g_autofree char *point = loom_plan_describe(plan, self->centre);
+    g_autoptr(GString) text = g_string_new(loom_metric_named(metric)->title);
+    double mean = loom_plan_estimate(plan, self->store, self->centre, metric).mean;
+    loom_shown value = loom_show_measure(mean, loom_metric_named(metric)->dimension);
+    if (best < 0)
+        g_string_append(text, ": no point has one on every seed");
+    else if (varies(self, metric))
+        g_string_append_printf(text, " is best with %s: %s", point, value.text);
+    else
+        g_string_append_printf(text, " is %s%s", value.text,
+                               plan->points > 1 ? " at every point that has one" : "");
+    loom_page_lead(self->page, topic, text->str,
+                   best < 0                                         ? "fail"
+                   : loom_sweep_count(plan, self->store, "pending") ? "warn"
+                                                                    : NULL);
+}
+
+void loom_report_sweep(loom_page *page, const char *folder, const char *metric) {
+    g_autoptr(loom_plan) plan = loom_plan_read(folder, &page->error);
+    if (!plan)
+        return;
+    g_autoptr(loom_store) store = loom_store_open(folder);
+    g_autoptr(GPtrArray) axes = axes_of(plan);
+    metric = metric ? metric : loom_plan_usual_metric(plan, store);
+    int best = loom_plan_best(plan, store, metric);
+    const reporter self = {page, plan, store, axes, (guint)MAX(best, 0)};
+    lead(&self, metric, best);
+    if (axes->len > 0)
+        chart_all(&self, metric);
+    loom_page_heading(page, "Points");
+    g_autoptr(GPtrArray) troubles = loom_sweep_troubles(plan, store, MOST_TROUBLES);
+    for (guint i = 0; i < troubles->len; i++)
+        loom_page_say(page, "%s", (char *)troubles->pdata[i]);
+    loom_grid *grid = loom_sweep_grid(plan, store, metric, MOST_ROWS);
+    if (best >= 0 && best < MOST_ROWS)
+        grid->moods->pdata[best + 1] = g_strdup("best");
+    loom_page_grid(page, grid);
+    if (plan->points > MOST_ROWS)
+        loom_page_say(page, "These are the first %d; <code>summary.csv</code> has them all.",
+                      MOST_ROWS);
+}

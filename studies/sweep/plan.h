@@ -1,0 +1,76 @@
+/* A sweep's points, and the runs that each stands for. It is saved as sweep.json. */
+#pragma once
+
+#include "analysis/distribution.h"
+#include "analysis/metrics.h"
+#include "studies/source.h"
+#include "studies/store.h"
+
+typedef struct {
+    const char *const *vary;
+    int64_t samples, seeds;
+    loom_time time_limit;
+} loom_sweep_config;
+
+/* The scenario's `sweep` group. */
+extern const loom_param loom_sweep_params[];
+
+typedef struct {
+    const char *name;
+    loom_dimension dimension;
+    guint axis; /* keys that move together share one */
+    bool log;
+} loom_sweep_key;
+
+typedef struct {
+    json_t *saved; /* holds all the texts */
+    GArray *keys;
+    GPtrArray *runs; /* of ids: by point, then by seed */
+    guint points, seeds;
+    bool sampled;
+    loom_time time_limit;
+} loom_plan;
+
+/* What is to be run, before anything is written. */
+typedef struct loom_design loom_design;
+
+/* `flags` go over the scenario's group: numbers that are not 0, and axes with the same key. */
+loom_design *loom_design_new(const loom_source *source, const loom_sweep_config *flags,
+                             GPtrArray *warnings, GError **error);
+void loom_design_free(loom_design *design);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_design, loom_design_free)
+
+/* Saves each run's scenario, and returns the plan's JSON. */
+json_t *loom_design_lay_out(const loom_design *design, loom_store *store, GError **error);
+
+/* Takes `saved`. */
+loom_plan *loom_plan_new(json_t *saved, const char *folder, GError **error);
+loom_plan *loom_plan_read(const char *folder, GError **error);
+void loom_plan_free(loom_plan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_plan, loom_plan_free)
+
+/* Refuses to go on with a plan whose runs would no longer be those that their ids name. */
+bool loom_plan_check_current(const loom_plan *plan, const char *folder, GError **error);
+
+static inline const loom_sweep_key *loom_plan_key(const loom_plan *plan, guint key) {
+    return &g_array_index(plan->keys, loom_sweep_key, key);
+}
+
+static inline const char *loom_plan_run(const loom_plan *plan, guint point, guint seed) {
+    return plan->runs->pdata[point * plan->seeds + seed];
+}
+
+const char *loom_plan_text(const loom_plan *plan, guint point, guint key);
+/* NAN if the value is no quantity. */
+double loom_plan_number(const loom_plan *plan, guint point, guint key);
+int64_t loom_plan_seed(const loom_plan *plan, guint seed);
+/* "a=1, b=2" */
+char *loom_plan_describe(const loom_plan *plan, guint point);
+
+/* Over the point's sound runs. */
+loom_estimate loom_plan_estimate(const loom_plan *plan, loom_store *store, guint point,
+                                 const char *metric);
+/* Among the points whose runs are all sound; or -1. */
+int loom_plan_best(const loom_plan *plan, loom_store *store, const char *metric);
+/* The metric that says most about the workload, where the user names none. */
+const char *loom_plan_usual_metric(const loom_plan *plan, loom_store *store);

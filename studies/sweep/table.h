@@ -1,0 +1,24 @@
+/* What a sweep has come to so far. */
+#pragma once
+
+#include "analysis/grid.h"
+#include "studies/sweep/plan.h"
+
+/* results.csv, with a row for each run, and summary.csv, with one for each point. */
+bool loom_sweep_write_tables(const loom_plan *plan, loom_store *store, GError **error);
+
+/* The metrics that the runs have, in order. The names belong to the store. */
+GPtrArray *loom_sweep_metric_names(const loom_plan *plan, loom_store *store);
+
+guint loom_sweep_count(const loom_plan *plan, loom_store *store, const char *status);
+/* "198 completed, 2 invalid" */
+char *loom_sweep_statuses(const loom_plan *plan, loom_store *store);
+/* The first points, with the chief metrics after `first`. */
+loom_grid *loom_sweep_grid(const loom_plan *plan, loom_store *store, const char *first, guint most);
+/* A line for each different reason that a run gave for not finishing. */
+GPtrArray *loom_sweep_troubles(const loom_plan *plan, loom_store *store, guint most);
+/* For a terminal. */
+char *loom_sweep_text(const loom_plan *plan, loom_store *store);
+
+/* Sets the error that runs which did not end well call for. */
+bool loom_sweep_conclude(const loom_plan *plan, loom_store *store, GError **error);

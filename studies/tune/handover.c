@@ -1,0 +1,127 @@
+#include "analysis/draft.h"
+#include "scenario/syntax.h"
+#include "studies/tune/equipment.h"
+#include "studies/tune/tune.h"
+
+#include <glib/gstdio.h>
+#include <string.h>
+
+/* An empty text removes the file: one from an earlier search must not pass for this one's. */
+static bool keep(const loom_tuner *tuner, const char *name, const char *text, GError **error) {
+    g_autofree char *path = loom_store_path(tuner->store, name);
+    if (!*text)
+        g_unlink(path);
+    return !*text || loom_write_text(path, text, error);
+}
+
+/* Leaves out what would draw a warning: a switch's values that every tier now overrides, and the
+ * idle ones of a built-in preset. */
+static void prune(loom_setting *group, const loom_setting *inspected, bool is_switch) {
+    for (guint i = group->children->len; i-- > 0;) {
+        loom_setting *member = loom_setting_at(group, i);
+        const loom_setting *twin = loom_setting_find(inspected, member->name);
+        if (twin && member->form == LOOM_GROUP)
+            prune(member, twin, is_switch || strcmp(member->name, "switch") == 0);
+        if (twin && (member->form == LOOM_GROUP ? member->children->len == 0 && is_switch
+                                                : !twin->used && (is_switch || twin->quiet)))
+            g_ptr_array_remove_index(group->children, i);
+    }
+}
+
+static bool write_scenario(const loom_tuner *tuner, guint index, GError **error) {
+    const loom_source *source = tuner->request.sources->pdata[index];
+    g_autoptr(loom_scenario) scenario = loom_source_load(source, tuner->best->assignments, error);
+    g_autoptr(loom_setting) whole = scenario ? loom_setting_copy(scenario->root) : NULL;
+    g_autoptr(loom_facts) facts = scenario ? loom_source_inspect(source, scenario, NULL) : NULL;
+    if (!scenario)
+        return false;
+    if (facts)
+        prune(whole, scenario->root, false);
+    g_autofree char *text = loom_write_all_settings(whole);
+    g_autofree char *name =
+        index ? g_strdup_printf("tuned-%u.cfg", index + 1) : g_strdup("tuned.cfg");
+    return keep(tuner, name, text, error);
+}
+
+static void show(GString *shown, const char *notes, const char *body) {
+    g_auto(GStrv) lines = g_strsplit(notes, "\n", 0);
+    for (char **line = lines; *line && **line; line++)
+        g_string_append_printf(shown, "# %s\n", *line);
+    g_string_append(shown, body);
+}
+
+/* A key inside a list has no place in a fragment, as a list is replaced whole. */
+static bool write_fragment(const loom_tuner *tuner, const loom_setting *root, loom_setting *changes,
+                           GString *shown, GError **error) {
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < tuner->best->assignments->len; i++) {
+        const char *assignment = tuner->best->assignments->pdata[i];
+        g_autofree char *key = g_strndup(assignment, strcspn(assignment, "="));
+        const loom_setting *own = loom_setting_find(root, key);
+        if (own)
+            loom_setting_place(changes, key, loom_setting_copy(own));
+        else
+            g_string_append_printf(text, "# and --set %s\n", assignment);
+    }
+    for (guint i = 0; i < changes->children->len; i++) {
+        g_autofree char *member = loom_write_compactly(loom_setting_at(changes, i));
+        g_string_append(text, member);
+    }
+    if (text->len > 0)
+        g_string_append_printf(
+            shown, "\n# Scenario fragment: %s/best.cfg. The whole scenario is in tuned.cfg\n%s",
+            tuner->store->folder, text->str);
+    return keep(tuner, "best.cfg", text->str, error);
+}
+
+static bool write_patch(const loom_tuner *tuner, const loom_setting *root,
+                        const loom_setting *changes, const char *tier, GString *shown,
+                        GError **error) {
+    g_autoptr(GString) notes = g_string_new(NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(json_t) patch = loom_sonic_patch(changes, root, tier, notes);
+    g_autofree char *name = g_strdup_printf("sonic-%s.json", tier);
+    for (size_t i = 0, count = json_array_size(patch); i < count; i++) {
+        g_autofree char *operation = json_dumps(json_array_get(patch, i), 0);
+        g_string_append_printf(text, "%c%s%c\n", i ? ' ' : '[', operation,
+                               i + 1 < count ? ',' : ']');
+    }
+    if (text->len > 0)
+        g_string_append_printf(shown, "\n# SONiC, each %s: config apply-patch %s/%s\n", tier,
+                               tuner->store->folder, name);
+    else if (notes->len > 0)
+        g_string_append_printf(shown, "\n# SONiC, each %s\n", tier);
+    show(shown, notes->str, text->str);
+    return keep(tuner, name, text->str, error);
+}
+
+static bool write_nic(const loom_tuner *tuner, const loom_setting *changes, GString *shown,
+                      GError **error) {
+    g_autoptr(GString) notes = g_string_new(NULL);
+    g_autofree char *text = loom_connectx_settings(changes, notes);
+    if (*text) {
+        g_string_append_printf(shown,
+                               "\n# ConnectX: mlxconfig -d DEVICE set $(cat %s/connectx.txt)\n",
+                               tuner->store->folder);
+        show(shown, notes->str, text);
+    }
+    return keep(tuner, "connectx.txt", text, error);
+}
+
+bool loom_tune_hand_over(const loom_tuner *tuner, GString *shown, GError **error) {
+    static const char *const tiers[] = {"leaf", "spine", "core"};
+    g_autoptr(GString) unseen = g_string_new(NULL);
+    g_autoptr(loom_setting) changes = loom_setting_new(LOOM_GROUP, NULL, NULL);
+    g_autoptr(loom_scenario) scenario =
+        loom_source_load(tuner->request.sources->pdata[0], tuner->best->assignments, error);
+    shown = shown ? shown : unseen;
+    bool written = scenario && write_fragment(tuner, scenario->root, changes, shown, error);
+    for (guint i = 0; written && i < tuner->request.sources->len; i++)
+        written = write_scenario(tuner, i, error);
+    /* Settings that miss the requirements are not offered for real equipment. */
+    if (tuner->best->failure > 0 || tuner->status == LOOM_UNCONFIRMED)
+        g_ptr_array_set_size(changes->children, 0);
+    for (size_t i = 0; written && i < G_N_ELEMENTS(tiers); i++)
+        written = write_patch(tuner, scenario->root, changes, tiers[i], shown, error);
+    return written && write_nic(tuner, changes, shown, error);
+}

@@ -1,0 +1,161 @@
+/* What a search has tried and found, for scripts and for the report. */
+#include "analysis/csv_export.h"
+#include "analysis/draft.h"
+#include "studies/tune/tune.h"
+
+#include <math.h>
+#include <string.h>
+
+static const char *value_in(const char *assignment) {
+    return strchr(assignment, '=') + 1;
+}
+
+static json_t *name_of(const loom_tuner *tuner, guint source) {
+    g_autofree char *name =
+        g_path_get_basename(((loom_source *)tuner->request.sources->pdata[source])->path);
+    return loom_json_text(name);
+}
+
+static json_t *value_at_start(const loom_tuner *tuner, const char *key) {
+    g_autoptr(GRegex) tier = g_regex_new("^switch\\.(leaf|spine|core)\\.", G_REGEX_RAW, 0, NULL);
+    g_autofree char *general = g_regex_replace_literal(tier, key, -1, 0, "switch.", 0, NULL);
+    const loom_setting *own = loom_setting_find(tuner->resolved->root, key);
+    own = own ? own : loom_setting_find(tuner->resolved->root, general);
+    return loom_json_text(own ? own->text : NULL);
+}
+
+static json_t *describe_keys(const loom_tuner *tuner) {
+    const GPtrArray *best = tuner->best->assignments;
+    json_t *keys = json_array();
+    for (guint i = 0; i < tuner->axes->len; i++) {
+        const GPtrArray *axis = tuner->axes->pdata[i];
+        for (guint j = 0; j < axis->len; j++) {
+            const loom_variable *own = loom_axis_at(axis, j);
+            g_autofree char *values =
+                own->is_range ? g_strconcat(own->texts->pdata[0], "..", own->texts->pdata[1], NULL)
+                              : loom_join_names(own->texts);
+            json_array_append_new(
+                keys,
+                json_pack("{ss ss so so}", "name", own->key, "searched", values, "before",
+                          value_at_start(tuner, own->key), "after",
+                          loom_json_text(best->len ? value_in(best->pdata[json_array_size(keys)])
+                                                   : NULL)));
+        }
+    }
+    return keys;
+}
+
+static json_t *describe_trial(const loom_trial *trial) {
+    json_t *values = json_array();
+    for (guint i = 0; i < trial->assignments->len; i++)
+        json_array_append_new(values, loom_json_text(value_in(trial->assignments->pdata[i])));
+    return json_pack("{so so sb sb so}", "values", values, "score",
+                     loom_json_number(fabs(trial->score)), "feasible", trial->failure == 0,
+                     "warned", trial->doubt > 0, "complaint", loom_json_text(trial->complaint));
+}
+
+static json_t *describe_estimate(const GArray *values) {
+    loom_estimate estimate = loom_estimate_of(values);
+    return json_pack("{so so}", "mean", loom_json_number(estimate.mean), "ci95",
+                     loom_json_number(estimate.margin));
+}
+
+/* The same seeds serve both, so their differences are taken seed by seed. */
+static json_t *compare(const loom_tuner *tuner, guint source, const char *metric) {
+    g_autoptr(GArray) before = loom_trial_values(tuner, tuner->before, source, metric);
+    g_autoptr(GArray) after = loom_trial_values(tuner, tuner->after, source, metric);
+    g_autoptr(GArray) changes = g_array_new(FALSE, FALSE, sizeof(double));
+    for (guint i = 0;
+         before->len == tuner->before->seeds && after->len == before->len && i < after->len; i++) {
+        double change = g_array_index(after, double, i) - g_array_index(before, double, i);
+        g_array_append_val(changes, change);
+    }
+    return json_pack("{so ss so so so}", "scenario", name_of(tuner, source), "metric", metric,
+                     "before", describe_estimate(before), "after", describe_estimate(after),
+                     "change", describe_estimate(changes));
+}
+
+static json_t *describe_confirmation(const loom_tuner *tuner) {
+    g_autoptr(GPtrArray) metrics = g_ptr_array_new();
+    g_ptr_array_add(metrics, (char *)tuner->request.objective);
+    for (guint i = 0; i < tuner->requirements->len; i++) {
+        char *metric = g_array_index(tuner->requirements, loom_requirement, i).metric;
+        if (!g_ptr_array_find_with_equal_func(metrics, metric, g_str_equal, NULL))
+            g_ptr_array_add(metrics, metric);
+    }
+    json_t *rows = json_array(), *runs = json_array(), *audit = NULL;
+    for (guint source = 0; source < tuner->request.sources->len; source++) {
+        for (guint i = 0; i < metrics->len; i++)
+            json_array_append_new(rows, compare(tuner, source, metrics->pdata[i]));
+        guint first = source * tuner->after->seeds;
+        json_array_append_new(runs, json_pack("{so ss ss}", "scenario", name_of(tuner, source),
+                                              "before", tuner->before->runs->pdata[first], "after",
+                                              tuner->after->runs->pdata[first]));
+    }
+    if (tuner->request.audits) {
+        audit = loom_audit_json(tuner->after->audits->pdata[0]);
+        json_object_set_new(audit, "baseline", loom_audit_json(tuner->before->audits->pdata[0]));
+    }
+    return json_pack("{sI sI so so so so so so?}", "first_seed",
+                     (json_int_t)tuner->first_fresh_seed, "seeds", (json_int_t)tuner->after->seeds,
+                     "score", loom_json_number(tuner->after->score / tuner->before->score),
+                     "complaint_before", loom_json_text(tuner->before->complaint),
+                     "complaint_after", loom_json_text(tuner->after->complaint), "comparison", rows,
+                     "runs", runs, "audit", audit);
+}
+
+json_t *loom_tune_json(const loom_tuner *tuner) {
+    static const char *const statuses[] = {"searching", "confirmed", "unimproved", "unconfirmed",
+                                           "infeasible"};
+    json_t *trials = json_array(), *requirements = json_array(), *tune = loom_study_new("tune");
+    guint best = 0;
+    g_ptr_array_find(tuner->trials, tuner->best, &best);
+    for (guint i = 0; i < tuner->trials->len; i++)
+        json_array_append_new(trials, describe_trial(tuner->trials->pdata[i]));
+    for (guint i = 0; i < tuner->requirements->len; i++)
+        json_array_append_new(
+            requirements,
+            loom_json_text(g_array_index(tuner->requirements, loom_requirement, i).text));
+    json_object_update_new(
+        tune,
+        json_pack("{ss so sb so sb so si so? so}", "status", statuses[tuner->status], "objective",
+                  loom_json_text(tuner->request.objective), "maximized", tuner->request.maximizes,
+                  "requirements", requirements, "audited", tuner->request.audits, "keys",
+                  describe_keys(tuner), "best", (int)best, "confirmation",
+                  tuner->after ? describe_confirmation(tuner) : NULL, "trials", trials));
+    return tune;
+}
+
+static void write_trials(FILE *out, const json_t *tune) {
+    const json_t *keys = json_object_get(tune, "keys"), *trial;
+    size_t index;
+    fputs("trial", out);
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        fputc(',', out);
+        loom_csv_write_text(out, loom_json_text_at(json_array_get(keys, i), "name"));
+    }
+    fputs(",score,feasible,complaint\n", out);
+    json_array_foreach (json_object_get(tune, "trials"), index, trial) {
+        fprintf(out, "%zu,", index);
+        for (size_t i = 0; i < json_array_size(keys); i++) {
+            const char *value =
+                json_string_value(json_array_get(json_object_get(trial, "values"), i));
+            loom_csv_write_text(out, value ? value : "");
+            fputc(',', out);
+        }
+        loom_csv_write_number(out, loom_json_number_at(trial, "score"));
+        fputs(json_is_true(json_object_get(trial, "feasible")) ? ",true," : ",false,", out);
+        loom_csv_write_text(out, loom_json_text_at(trial, "complaint"));
+        fputc('\n', out);
+    }
+}
+
+bool loom_tune_save(const loom_tuner *tuner, GError **error) {
+    g_autoptr(json_t) tune = loom_tune_json(tuner);
+    g_autofree char *path = loom_store_path(tuner->store, "tune.json");
+    g_autofree char *table = loom_store_path(tuner->store, "trials.csv");
+    g_autoptr(loom_text_draft) draft = loom_text_draft_begin(table, error);
+    if (draft)
+        write_trials(draft->out, tune);
+    return draft && loom_text_draft_publish(draft, error) && loom_json_write(tune, path, error);
+}

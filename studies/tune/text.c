@@ -1,0 +1,87 @@
+/* A search's outcome for people. */
+#include "studies/tune/tune.h"
+
+#include <math.h>
+#include <string.h>
+
+char *loom_tune_headline(const json_t *tune) {
+    const json_t *trials = json_object_get(tune, "trials");
+    const json_t *best =
+        json_array_get(trials, (size_t)json_integer_value(json_object_get(tune, "best")));
+    const json_t *confirmation = json_object_get(tune, "confirmation");
+    const char *status = loom_json_text_at(tune, "status"),
+               *objective = loom_json_text_at(tune, "objective");
+    size_t count = json_array_size(trials) - 1;
+    double seeds = loom_json_number_at(confirmation, "seeds"),
+           score = loom_json_number_at(confirmation, "score");
+    if (strcmp(status, "searching") == 0)
+        return g_strdup_printf("The search is not finished: %zu trials so far", count);
+    if (strcmp(status, "infeasible") == 0)
+        return g_strdup_printf("None of %zu trials meets the requirements. In the nearest, %s",
+                               count, loom_json_text_at(best, "complaint"));
+    if (strcmp(status, "unconfirmed") == 0)
+        return g_strdup_printf("The best of %zu trials do not hold on fresh seeds: %s", count,
+                               loom_json_text_at(confirmation, "complaint_after"));
+    if (strcmp(status, "unimproved") == 0)
+        return g_strdup_printf("None of %zu trials beats the settings as they are", count);
+    bool was_failing = *loom_json_text_at(confirmation, "complaint_before");
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "The best of %zu trials holds on %.0f fresh seeds%s", count, seeds,
+                    was_failing ? ", where the old settings fail" : "");
+    if (isfinite(score))
+        g_string_append_printf(text, ": %s is %s of what it was", objective,
+                               loom_show_measure(score, LOOM_SHARE).text);
+    return g_string_free(text, FALSE);
+}
+
+static loom_estimate estimate_at(const json_t *row, const char *key) {
+    const json_t *own = json_object_get(row, key);
+    return (loom_estimate){loom_json_number_at(own, "mean"), loom_json_number_at(own, "ci95")};
+}
+
+static void add_change(loom_grid *grid, loom_estimate change, double before) {
+    if (change.mean == 0 || !isfinite(change.mean / before))
+        loom_grid_add(grid, "%s", "");
+    else
+        loom_grid_add(grid, "%+.3g%%%s", 100 * change.mean / before,
+                      fabs(change.mean) > change.margin ? "" : ", not significant");
+}
+
+loom_grid *loom_tune_comparison(const json_t *tune) {
+    static const char *const headings[] = {"Scenario", "Metric", "Before", "After", "Change"};
+    const json_t *rows = json_object_get(json_object_get(tune, "confirmation"), "comparison"), *row;
+    if (!rows)
+        return NULL;
+    loom_grid *grid = loom_grid_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
+        loom_grid_add(grid, "%s", headings[i]);
+    size_t index;
+    json_array_foreach (rows, index, row) {
+        const loom_metric *metric = loom_metric_named(loom_json_text_at(row, "metric"));
+        loom_grid_begin_row(grid, NULL);
+        loom_grid_add(grid, "%s", loom_json_text_at(row, "scenario"));
+        loom_grid_add(grid, "%s", loom_json_text_at(row, "metric"));
+        loom_grid_add_estimate(grid, estimate_at(row, "before"),
+                               metric ? metric->dimension : LOOM_PLAIN);
+        loom_grid_add_estimate(grid, estimate_at(row, "after"),
+                               metric ? metric->dimension : LOOM_PLAIN);
+        add_change(grid, estimate_at(row, "change"), estimate_at(row, "before").mean);
+    }
+    return grid;
+}
+
+char *loom_tune_text(const json_t *tune) {
+    g_autofree char *headline = loom_tune_headline(tune);
+    g_autoptr(loom_grid) grid = loom_tune_comparison(tune);
+    const json_t *audit = json_object_get(json_object_get(tune, "confirmation"), "audit");
+    GString *out = g_string_new(NULL);
+    g_string_printf(out, "%s\n%s", headline, grid ? "\n" : "");
+    if (grid)
+        loom_grid_print(grid, out);
+    if (json_is_object(audit)) {
+        g_autofree char *before = loom_audit_headline(json_object_get(audit, "baseline"));
+        g_autofree char *after = loom_audit_headline(audit);
+        g_string_append_printf(out, "\n  Audit before  %s\n  Audit after   %s\n", before, after);
+    }
+    return g_string_free(out, FALSE);
+}

@@ -1,0 +1,179 @@
+import json
+import re
+
+import pytest
+from harness import HEADER, MTU, ROOT, incast, read_table
+from test_imports import CONFIG, LOOKUP, MLXCONFIG
+
+FABRIC = "topology = { leaves = 3; hosts_per_leaf = 4; };"
+BRIEF = """audit = { incast = { size = "8MiB"; }; large_incast = { size = "1MiB"; };
+    all_to_all = { size = "4MiB"; }; all_reduce = { size = "4MiB"; }; };"""
+ROLLOUT = ROOT / "examples" / "rollout"
+
+
+def audit(sim, *settings, flags=(), scenario=FABRIC + BRIEF):
+    """Returns the checks by name, and the whole under "all"."""
+    sets = [word for setting in settings for word in ("--set", setting)]
+    process = sim.call("audit", sim.write(scenario), "--json", *sets, *flags, status=(0, 4))
+    whole = json.loads(process.stdout)
+    checks = {check["name"]: check for check in whole["checks"]}
+    assert (process.returncode == 4) == any(c["verdict"] == "fail" for c in checks.values())
+    return {**checks, "all": whole}
+
+
+def static(sim, *settings, flags=()):
+    return audit(sim, *settings, flags=("--static", *flags))
+
+
+def troubles(checks):
+    return {
+        c["name"]: c["verdict"] for c in checks["all"]["checks"] if c["verdict"] in ("warn", "fail")
+    }
+
+
+def test_static_values_are_their_closed_forms(sim):
+    checks = static(
+        sim, "switch.pool=9MB", "switch.pfc.headroom=200kB", "switch.pfc.shared_headroom=1MB"
+    )
+    frame, rate = MTU + HEADER, 50e9
+    needed = 3 * frame + 84 + rate * (2e-6 + 500e-9 + 600e-9)
+    rtt = 4 * (2e-6 + (frame + 86) / rate) + 6 * 600e-9 + 2 * 500e-9
+    expected = {
+        "headroom": 200e3 / needed,
+        "shared_headroom": 1e6 / (8 * needed),
+        "ecn_before_pfc": (4096 + 9e6 / 9) / 1.6e6,
+        "ecn_under_load": (4096 + 9e6 / 8 / 2) / 400e3,
+        "kmax": 1.6e6 / (rate * rtt),
+        "kmin": 400e3 / (rate * rtt),
+    }
+    assert {name: checks[name]["value"] for name in expected} == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "verdict"),
+    [
+        ("switch.pfc.headroom=170kB topology.uplink_delay=300m", "headroom", "fail"),
+        ("switch.spine.pfc.shared_headroom=99kB", "shared_headroom", "warn"),
+        ("switch.buffer=1MB", "buffer", "fail"),
+        ("switch.buffer=64MB switch.pool=64MB", "buffer", "fail"),
+        ("switch.leaf.ecn.kmax=30MB", "ecn_before_pfc", "fail"),
+        ("switch.ecn.kmin=5MB switch.ecn.kmax=6MB", "ecn_under_load", "warn"),
+        ("switch.ecn.kmin=1kB switch.ecn.kmax=50kB", "kmax", "fail"),
+        ("switch.ecn.kmin=3MB switch.ecn.kmax=4MB", "kmin", "warn"),
+    ],
+)
+def test_a_static_fault_is_found_and_its_advice_mends_it(sim, settings, name, verdict):
+    assert troubles(static(sim)) == {}
+    found = static(sim, *settings.split())[name]
+    changes = ["=".join(pair) for pair in re.findall(r"(switch\.\S+) to (\d+kB)", found["advice"])]
+    assert found["verdict"] == verdict and changes
+    assert static(sim, *settings.split(), *changes)[name]["verdict"] == "pass"
+
+
+def test_checks_that_do_not_apply_are_skipped_and_missing_marks_fail(sim):
+    assert static(sim, "nic.cc=swift")["kmax"]["verdict"] == "skip"
+    assert static(sim, "preset=lossy")["headroom"]["verdict"] == "skip"
+    assert troubles(static(sim, "switch.spine.ecn.enabled=false")) == {"ecn_before_pfc": "fail"}
+    assert audit(sim, "switch.buffer=1MB")["incast"]["verdict"] == "skip"
+
+
+def test_every_limit_decides_its_verdict(sim):
+    base = (
+        "switch.pfc.shared_headroom=9MB",
+        "switch.pfc.headroom=9kB",
+        "switch.buffer=12MB",
+        "nic.ack_timeout=6",
+    )
+    checks = audit(sim, *base, flags=("-o", "out"))["all"]["checks"]
+    assert all(check["value"] > 0 for check in checks) and len(checks) == 15
+    for crossed, verdict in (((), "pass"), (("warn",), "warn"), (("warn", "fail"), "fail")):
+        limits = []
+        for check in checks:
+            strict, lax = (0.99, 1.01) if check["less_is_better"] else (1.01, 0.99)
+            name, value = check["name"], check["value"]
+            limits += [
+                f"audit.{name}.{key}={value * (strict if key in crossed else lax)}"
+                for key in ("warn", "fail")
+            ]
+        judged = audit(sim, *base, *limits, flags=("-o", "out"))["all"]
+        assert {check["verdict"] for check in judged["checks"]} == {verdict} == {judged["verdict"]}
+    assert len(list(sim.folder.glob("out/runs/*.h5"))) == 10
+
+
+def test_limits_can_be_lifted_but_not_crossed(sim):
+    assert troubles(static(sim, "switch.pfc.headroom=9kB", "audit.headroom.fail=never")) == {
+        "headroom": "warn"
+    }
+    assert troubles(static(sim, "switch.pfc.headroom=99kB", "audit.headroom.warn=0.5")) == {}
+    crossed = ("--set", "audit.victim={warn=0.1;fail=0.2;}")
+    assert "audit.victim.warn" in sim.call("audit", sim.write(FABRIC), *crossed, status=2).stderr
+
+
+def test_the_battery_follows_its_settings(sim):
+    shape = "audit={ranks=3; hosts=8; incast={senders=3;}; large_incast={senders=5;};}"
+    checks = audit(sim, shape, "workload.dscp=10", flags=("-o", "out"))
+
+    def table(check, name):
+        return read_table(sim.folder / "out" / "runs" / f"{checks[check]['run']}.h5", name)
+
+    assert list(table("incast", "flows").size_bytes) == [8 << 20] * 3
+    assert list(table("large_incast", "flows").size_bytes) == [1 << 20] * 5
+    assert {4, 1, 5} == set(table("incast", "flows").src)  # from both leaves in turn
+    for check in ("all_to_all", "all_reduce"):
+        assert list(table(check, "jobs").ranks) == [3, 3, 2]
+        assert set(table(check, "steps").collective_bytes) == {4 << 20}
+    victim = sim.folder / "out" / "runs" / f"{checks['victim']['run']}.cfg"
+    assert victim.read_text().count('dscp = "10"') == 2
+
+
+def test_pfc_alone_keeps_throughput_and_hurts_the_victim(sim):
+    checks = audit(sim, "preset=pfc-only", "switch.buffer=8MB")
+    assert troubles(checks).items() >= {"victim": "fail", "pauses": "fail"}.items()
+    assert checks["incast"]["value"] == pytest.approx(1, abs=0.02)
+    assert checks["victim"]["value"] < 0.25 and "nic.cc" in checks["victim"]["advice"]
+    sound = audit(sim)
+    assert sound["victim"]["value"] > 0.75 and sound["all"]["verdict"] != "fail"
+    rates = [float(r) for r in re.findall(r"[\d.]+", sound["fairness"]["evidence"])[:4]]
+    assert 300 < sum(rates) < 402
+    assert sound["fairness"]["value"] == pytest.approx(
+        sum(rates) ** 2 / 4 / sum(r * r for r in rates), abs=0.002
+    )
+
+
+def test_a_timid_control_is_blamed_for_lost_throughput(sim):
+    checks = audit(sim, "preset=dcqcn-paper")
+    assert checks["incast"]["verdict"] == "fail" and "additive_step" in checks["incast"]["advice"]
+    assert checks["drops"]["verdict"] == "pass"
+
+
+def test_a_stalled_test_fails_whatever_the_limits(sim):
+    frozen = 'overrides=({node="host0"; nic={freeze={start="50us";};};})'
+    found = audit(sim, frozen, "stall_time=1ms", "audit.incast={warn=0;fail=0;}")["incast"]
+    assert found["verdict"] == "fail" and "stalled" in found["evidence"]
+
+
+def test_each_tier_and_the_nics_come_from_their_files(sim):
+    sim.write(json.dumps(CONFIG), "a, b.json")
+    sim.write(LOOKUP.replace("350000", "99000"), "lookup.ini")
+    sim.write(MLXCONFIG, "nic.txt")
+    flags = ("--sonic", "a, b.json", "--sonic", "spine=lookup.ini", "--connectx", "nic.txt")
+    checks = static(sim, flags=flags)
+    assert "connectx" in checks["all"]["fabric"] and "900,000 B" in checks["kmax"]["evidence"]
+    assert re.match(r"spine0->leaf0 has 99,000 B", checks["headroom"]["evidence"])
+    assert "leaf" not in checks["headroom"]["advice"]
+
+
+def test_too_few_hosts_are_refused(sim):
+    assert "at least 4 hosts" in sim.call("audit", sim.write(incast(2, 1)), status=2).stderr
+    assert audit(sim, scenario=incast(3, 1) + BRIEF)["victim"]["value"] > 0
+
+
+@pytest.mark.long
+def test_settings_for_100g_fail_at_400g_for_want_of_headroom(sim):
+    plan = f'preset = "{ROLLOUT / "400g.cfg"}";'
+    checks = audit(sim, flags=("--baseline", ROLLOUT / "100g.cfg"), scenario=plan)
+    assert checks["all"]["baseline"]["verdict"] == "pass"
+    failed = {name for name, verdict in troubles(checks).items() if verdict == "fail"}
+    assert {"headroom", "drops"} <= failed
+    assert all("pfc.headroom" in checks[name]["advice"] for name in failed)
+    assert troubles(audit(sim, "switch.pfc.headroom=119kB", scenario=plan)).get("drops") is None

@@ -1,0 +1,238 @@
+"""Charts are checked through their CSV files, which hold what is drawn."""
+
+import html
+import os
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy
+import pandas
+import pytest
+from harness import ROOT, incast, star
+from test_audit import BRIEF, FABRIC
+
+PAUSING = (
+    incast(4, "2MiB") + 'switch = { buffer = "3MB"; }; record = { ports = "leaf0"; flows = "*"; };'
+)
+POISSON = star(4) + 'workload = { kind = "poisson"; cdf = "hadoop"; duration = "2ms"; };'
+HOSTILE = "<img src=//a>`touch made`'%s@&\\\"é"
+
+pytestmark = pytest.mark.skipif(not shutil.which("gnuplot"), reason="no gnuplot")
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.figures, self.text = set(), set(), [], ""
+        self.feed(path.read_text())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links |= {value for name, value in attributes if name.endswith(("href", "src"))}
+        self.figures += [value for name, value in attributes if (tag, name) == ("figure", "id")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def report(sim, *arguments):
+    sim.call("report", *arguments, "-o", "report.html", "--charts", "charts")
+    page = Page(sim.folder / "report.html")
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+    assert not page.tags & {"script", "img", "iframe"}
+    for name in page.figures:
+        assert (sim.folder / "charts" / f"{name}.pdf").read_bytes().startswith(b"%PDF")
+    return page
+
+
+def chart(sim, name):
+    return pandas.read_csv(sim.folder / "charts" / f"{name}.csv")
+
+
+def test_a_runs_charts_show_its_tables(sim):
+    result = sim.run(PAUSING)
+    page, ports, flows = report(sim, result.path), result.ports(), result.table("flows")
+    assert f"Step time {result.time * 1e6:.4g} us" in page.text
+
+    spans = chart(sim, "rank-timeline").set_index("row")
+    for flow in flows.itertuples():
+        assert spans.time_to_s[f"host{flow.src}"] == pytest.approx(flow.fct_ps / 1e12, rel=0.002)
+    pauses = chart(sim, "pauses")
+    paused = ((pauses.time_to_s - pauses.time_from_s) * pauses.paused).groupby(pauses.row).sum()
+    assert dict(paused) == pytest.approx(dict(ports.paused_ps[ports.paused_ps > 0] / 1e12))
+    busy = chart(sim, "link-load").busy
+    assert busy[0] == pytest.approx(
+        ports.tx_bytes["leaf0->host0"] / 50e9 / result.json["sim_time_s"]
+    )
+    assert sorted(set(chart(sim, "completion-times").completion_time_s)) == pytest.approx(
+        sorted(flows.fct_ps / 1e12)
+    )
+
+    longest = result.network["max_queue_bytes"]
+    for name in ("longest-queue", "queues-of-ports"):
+        assert 0.9 * longest < chart(sim, name).queue_bytes.max() <= longest
+    goodput = chart(sim, "goodput")
+    assert numpy.trapz(goodput.rate_bps, goodput.time_s) / 8 == pytest.approx(8 << 20, rel=0.03)
+    assert chart(sim, "rates-of-flows").series.nunique() == 4
+
+
+def test_the_timeline_of_a_training_step(sim):
+    scenario = (
+        star(40) + 'workload = { kind = "data_parallel"; gradients = "1MB"; forward = "100us"; };'
+    )
+    result = sim.run(scenario)
+    report(sim, result.path)
+    spans = chart(sim, "rank-timeline")
+    lengths = (spans.time_to_s - spans.time_from_s).groupby([spans.series, spans.row]).sum()
+    assert spans.row.nunique() == 16 and lengths["compute", "rank 39"] == pytest.approx(
+        300e-6, rel=0.005
+    )
+    assert lengths["communication", "rank 0"] == pytest.approx(
+        result.job["exposed_comm_s"], rel=0.02
+    )
+
+
+def test_runs_side_by_side_have_a_line_for_each_algorithm(sim):
+    results = {cc: sim.run(POISSON, f"nic.cc={cc}") for cc in ("dcqcn", "hpcc")}
+    page = report(sim, *(result.path for result in results.values()))
+    best = min(results, key=lambda cc: results[cc].flows["slowdown"]["p99"])
+    assert re.search(rf"p99 slowdown: {best} \S+ is best", page.text)
+    lines = chart(sim, "p99-slowdown-by-size").groupby("series")
+    for (label, line), (cc, result) in zip(lines, results.items(), strict=True):
+        flows = result.table("flows")
+        bins = pandas.cut(flows.size_bytes, [0, *line.message_size_bytes])
+        expected = flows.slowdown.groupby(bins, observed=True).quantile(0.99)
+        assert label.startswith(cc) and len(line) >= 4
+        assert list(line.p99_slowdown) == pytest.approx(list(expected))
+
+
+def test_a_sweep_has_lines_with_error_bars_and_a_heat_map(sim):
+    axes = ("--vary", "workload.load=0.2..0.6:3", "--vary", "nic.cc=dcqcn,swift", "--seeds", 2)
+    sim.call("sweep", sim.write(POISSON.replace("2ms", "200us")), *axes, "-o", "out")
+    page = report(sim, "out", "--metric", "fct_mean_s")
+    summary = pandas.read_csv(sim.folder / "out" / "summary.csv")
+    best = summary.loc[summary.fct_mean_s.idxmin()]
+    assert f"best with workload.load={best['workload.load']}, nic.cc={best['nic.cc']}" in page.text
+    lines = chart(sim, "mean-completion-time-by-workload-load").sort_values(
+        ["workload.load", "series"]
+    )
+    assert list(lines.mean_completion_time_s) == list(summary.fct_mean_s)
+    assert list(lines.mean_completion_time_ci95_s) == list(summary.fct_mean_s_ci95)
+    heat = chart(sim, "mean-completion-time-by-workload-load-and-nic-cc")
+    assert list(heat.mean_completion_time_s) == list(summary.fct_mean_s)
+    assert set(chart(sim, "p99-slowdown-by-size").series) == {"dcqcn", "swift"}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--seeds 2",
+        "--vary nic.cc=none,swift",
+        "--vary switch.ecn.kmin=0,1kB,9MB --vary topology.rate=1G..400G:2:log --vary nic.qps=1,2",
+        "--vary nic.mtu=64..9000:log --vary switch.pfc.enabled=true,false --samples 5",
+        "--vary workload.size=0,1 --vary stop_time=1ns,never",
+    ],
+)
+def test_any_shape_of_sweep_has_a_report(sim, flags):
+    sim.call("sweep", sim.write(incast(2, "9kB")), *flags.split(), "-o", "out")
+    page = report(sim, "out")
+    assert "table" in page.tags and bool(page.figures) == ("--vary" in flags)
+
+
+@pytest.mark.parametrize(
+    "settings", ["workload.size=0", "stop_time=1ps", "record.flow_table=false", "workload.start=2s"]
+)
+def test_a_run_with_little_in_it_has_a_report(sim, settings):
+    assert "table" in report(sim, sim.run(incast(2, "9kB"), settings).path).tags
+
+
+def test_a_stalled_run_and_an_old_file_are_told_as_they_are(sim):
+    stalled = sim.run(ROOT / "examples" / "pathologies" / "deadlock.cfg", status=3)
+    page = report(sim, stalled.path)
+    assert "The run stalled" in page.text and "pauses" in page.figures
+    assert "link-load" in report(sim, ROOT / "tests" / "format1.h5").figures
+
+
+def hostile_sweep(sim):
+    quoted = HOSTILE.replace("\\", "\\\\").replace('"', '\\"')
+    scenario = star(3) + 'workload = ({ name = "a"; size = "99kB"; }, { name = "b"; size = 9; });'
+    axes = ("--vary", f'workload.0.name="{quoted}",plain', "--vary", "nic.mtu=512,4096")
+    sim.call("sweep", sim.write(scenario), *axes, "-o", "sweep")
+    return sim.folder / "sweep" / pandas.read_csv(sim.folder / "sweep" / "results.csv").file[0]
+
+
+def test_names_stay_text(sim):
+    run = hostile_sweep(sim)
+    named = shutil.copy(run, sim.folder / "=<b>`touch made`.h5")
+    for arguments in ([run], ["sweep"], [run, named]):
+        page = report(sim, *arguments)
+        drawn = html.unescape(
+            "".join(re.findall(r"<svg.*?</svg>", (sim.folder / "report.html").read_text(), re.S))
+        )
+        assert "<img src=//a>`touch made`'%s@&" in drawn and "img" not in page.tags
+    assert "'=<b>`touch made`" in set(chart(sim, "completion-times").series)
+    assert not list(sim.folder.rglob("made"))
+
+
+def test_without_gnuplot_there_are_tables_and_a_hint(sim):
+    bare = {**os.environ, "PATH": str(sim.folder)}
+    path = sim.run(PAUSING).path
+    assert "gnuplot-nox" in sim.call("report", path, env=bare).stderr
+    page = Page(sim.folder / "report.html")
+    assert "svg" not in page.tags and all(
+        w in page.text for w in ("gnuplot-nox", "leaf0->host0", "p99")
+    )
+    sim.call("report", path, "--charts", "charts", env=bare, status=1)
+    assert len(chart(sim, "pauses")) > 0
+
+
+def test_it_refuses_what_is_no_result_and_replaces_only_reports(sim):
+    path = sim.run(incast(2, 1)).path
+    assert "expected result files" in sim.call("report", "case.cfg", status=2).stderr
+    assert "expected a folder" in sim.call("report", ".", status=2).stderr
+    for output in ("case.cfg", path):
+        assert "would replace" in sim.call("report", path, "-o", output, status=2).stderr
+    path.write_bytes(path.read_bytes()[:3000])
+    assert "damaged" in sim.call("report", path, status=2).stderr
+    assert not (sim.folder / "report.html").exists()
+
+
+def complaints_of_chromium(sim, path):
+    """No name resolves, so the browser itself reaches nothing either."""
+    command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr"]
+    command += [
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--user-data-dir={sim.folder / 'browser'}",
+    ]
+    process = subprocess.run(
+        [*command, "--dump-dom", path.as_uri()], capture_output=True, text=True, timeout=120
+    )
+    assert process.stdout.count("<svg") == path.read_text().count("<svg") > 0
+    return [line for line in process.stderr.splitlines() if "CONSOLE" in line]
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not shutil.which("chromium"), reason="no Chromium")
+def test_every_kind_loads_in_a_browser_without_an_error_or_a_request(sim):
+    run, hostile = sim.run(PAUSING).path, hostile_sweep(sim)
+    sim.call(
+        "audit",
+        sim.write(FABRIC + BRIEF),
+        "--baseline",
+        "case.cfg",
+        "--set",
+        "nic.cc=none",
+        "-o",
+        "audit",
+        status=(0, 4),
+    )
+    sim.call("tune", sim.write(PAUSING), "--trials", 3, "-o", "tune")
+    path = sim.folder / "report.html"
+    for arguments in ([run], [run, hostile], ["sweep"], ["audit"], ["tune"]):
+        report(sim, *arguments)
+        assert complaints_of_chromium(sim, path) == []
+    # The page's policy turns any request into a complaint.
+    path.write_text(path.read_text().replace("<main>", '<main><img src="other.png">'))
+    assert complaints_of_chromium(sim, path)
