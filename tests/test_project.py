@@ -59,7 +59,7 @@ def test_the_parameter_page_is_current(sim):
 def test_a_page_shows_what_its_commands_print(sim, page):
     shutil.copytree(ROOT / "examples", sim.folder / "examples")
     sessions = re.findall(
-        r"^\$ build/loomsim (.*)\n((?:[^$`].*\n|\n)*)", page.read_text().replace("\\\n", ""), re.M
+        r"^\$ build/loomsim (.*)\n((?:[^$`\n].*\n|\n)*)", page.read_text().replace("\\\n", ""), re.M
     )
     assert sessions
     for command, shown in sessions:
