@@ -78,7 +78,11 @@ static uint32_t opcode_of(const loom_packet_row *packet, bool starts_message) {
 }
 
 static void put_transport(GByteArray *frame, const loom_packet_row *packet, bool starts_message) {
-    uint32_t payload = MIN(packet->payload_bytes, MOST_PAYLOAD), padding = -payload & 3;
+    /* Wireshark tries every payload as RPC over RDMA, and calls a shorter one malformed. */
+    enum { LEAST_PAYLOAD = 16 };
+    uint32_t payload =
+        is(packet, "data") ? CLAMP(packet->payload_bytes, LEAST_PAYLOAD, MOST_PAYLOAD) : 0;
+    uint32_t padding = -payload & 3;
     bool cnp = is(packet, "cnp");
     /* A simulated ACK names the packet that is expected next; a real one, the last that came. */
     uint32_t psn = cnp ? 0 : packet->psn - is(packet, "ack");

@@ -6,37 +6,37 @@
 #include <string.h>
 
 const loom_metric loom_metrics[] = {
-    {"step_time_s", "Step time", LOOM_SECONDS, ".step_time_s", false},
-    {"time_s", "Job time", LOOM_SECONDS, ".time_s", false},
-    {"compute_s", "Compute", LOOM_SECONDS, ".compute_s", false},
-    {"exposed_comm_s", "Exposed communication", LOOM_SECONDS, ".exposed_comm_s", false},
-    {"algbw_GBps", "Algorithm bandwidth", LOOM_GIGABYTES_A_SECOND, ".algbw_GBps", true},
-    {"busbw_GBps", "Bus bandwidth", LOOM_GIGABYTES_A_SECOND, ".busbw_GBps", true},
-    {"goodput_GBps", "Goodput", LOOM_GIGABYTES_A_SECOND, ".goodput_GBps", true},
-    {"sim_time_s", "Simulated time", LOOM_SECONDS, "sim_time_s", false},
-    {"flows", "Messages", LOOM_COUNTED, "flows.count", true},
-    {"flows_completed", "Messages completed", LOOM_COUNTED, "flows.completed", true},
-    {"delivered_bytes", "Payload delivered", LOOM_BYTES, "flows.bytes", true},
-    {"fct_mean_s", "Mean completion time", LOOM_SECONDS, "flows.fct_s.mean", false},
-    {"fct_p50_s", "p50 completion time", LOOM_SECONDS, "flows.fct_s.p50", false},
-    {"fct_p95_s", "p95 completion time", LOOM_SECONDS, "flows.fct_s.p95", false},
-    {"fct_p99_s", "p99 completion time", LOOM_SECONDS, "flows.fct_s.p99", false},
-    {"fct_p999_s", "p99.9 completion time", LOOM_SECONDS, "flows.fct_s.p999", false},
-    {"fct_max_s", "Longest completion time", LOOM_SECONDS, "flows.fct_s.max", false},
-    {"slowdown_mean", "Mean slowdown", LOOM_FACTOR, "flows.slowdown.mean", false},
-    {"slowdown_p50", "p50 slowdown", LOOM_FACTOR, "flows.slowdown.p50", false},
-    {"slowdown_p95", "p95 slowdown", LOOM_FACTOR, "flows.slowdown.p95", false},
-    {"slowdown_p99", "p99 slowdown", LOOM_FACTOR, "flows.slowdown.p99", false},
-    {"slowdown_p999", "p99.9 slowdown", LOOM_FACTOR, "flows.slowdown.p999", false},
-    {"slowdown_max", "Worst slowdown", LOOM_FACTOR, "flows.slowdown.max", false},
-    {"data_packet_hops", "Data packet-hops", LOOM_COUNTED, "network.data_packet_hops", false},
-    {"drops", "Drops", LOOM_COUNTED, "network.drops", false},
-    {"retransmits", "Packets sent again", LOOM_COUNTED, "network.retransmits", false},
-    {"timeouts", "Timeouts", LOOM_COUNTED, "network.timeouts", false},
-    {"ecn_marks", "ECN marks", LOOM_COUNTED, "network.ecn_marks", false},
-    {"cnps", "CNPs", LOOM_COUNTED, "network.cnps", false},
-    {"pfc_pauses", "PFC pauses", LOOM_COUNTED, "network.pfc_pauses", false},
-    {"max_queue_bytes", "Longest queue", LOOM_BYTES, "network.max_queue_bytes", false},
+    {"step_time_s", "Step time", ".step_time_s", LOOM_SECONDS, false},
+    {"time_s", "Job time", ".time_s", LOOM_SECONDS, false},
+    {"compute_s", "Compute", ".compute_s", LOOM_SECONDS, false},
+    {"exposed_comm_s", "Exposed communication", ".exposed_comm_s", LOOM_SECONDS, false},
+    {"algbw_GBps", "Algorithm bandwidth", ".algbw_GBps", LOOM_GIGABYTES_A_SECOND, true},
+    {"busbw_GBps", "Bus bandwidth", ".busbw_GBps", LOOM_GIGABYTES_A_SECOND, true},
+    {"goodput_GBps", "Goodput", ".goodput_GBps", LOOM_GIGABYTES_A_SECOND, true},
+    {"sim_time_s", "Simulated time", "sim_time_s", LOOM_SECONDS, false},
+    {"flows", "Messages", "flows.count", LOOM_COUNTED, true},
+    {"flows_completed", "Messages completed", "flows.completed", LOOM_COUNTED, true},
+    {"delivered_bytes", "Payload delivered", "flows.bytes", LOOM_BYTES, true},
+    {"fct_mean_s", "Mean completion time", "flows.fct_s.mean", LOOM_SECONDS, false},
+    {"fct_p50_s", "p50 completion time", "flows.fct_s.p50", LOOM_SECONDS, false},
+    {"fct_p95_s", "p95 completion time", "flows.fct_s.p95", LOOM_SECONDS, false},
+    {"fct_p99_s", "p99 completion time", "flows.fct_s.p99", LOOM_SECONDS, false},
+    {"fct_p999_s", "p99.9 completion time", "flows.fct_s.p999", LOOM_SECONDS, false},
+    {"fct_max_s", "Longest completion time", "flows.fct_s.max", LOOM_SECONDS, false},
+    {"slowdown_mean", "Mean slowdown", "flows.slowdown.mean", LOOM_FACTOR, false},
+    {"slowdown_p50", "p50 slowdown", "flows.slowdown.p50", LOOM_FACTOR, false},
+    {"slowdown_p95", "p95 slowdown", "flows.slowdown.p95", LOOM_FACTOR, false},
+    {"slowdown_p99", "p99 slowdown", "flows.slowdown.p99", LOOM_FACTOR, false},
+    {"slowdown_p999", "p99.9 slowdown", "flows.slowdown.p999", LOOM_FACTOR, false},
+    {"slowdown_max", "Worst slowdown", "flows.slowdown.max", LOOM_FACTOR, false},
+    {"data_packet_hops", "Data packet-hops", "network.data_packet_hops", LOOM_COUNTED, false},
+    {"drops", "Drops", "network.drops", LOOM_COUNTED, false},
+    {"retransmits", "Packets sent again", "network.retransmits", LOOM_COUNTED, false},
+    {"timeouts", "Timeouts", "network.timeouts", LOOM_COUNTED, false},
+    {"ecn_marks", "ECN marks", "network.ecn_marks", LOOM_COUNTED, false},
+    {"cnps", "CNPs", "network.cnps", LOOM_COUNTED, false},
+    {"pfc_pauses", "PFC pauses", "network.pfc_pauses", LOOM_COUNTED, false},
+    {"max_queue_bytes", "Longest queue", "network.max_queue_bytes", LOOM_BYTES, false},
     {0}};
 
 static bool is_of_job(const loom_metric *metric) {
@@ -88,7 +88,18 @@ json_t *loom_metrics_of(const json_t *summary) {
     return metrics;
 }
 
-const char *loom_usual_metric(const char *workload, const char *status) {
+double loom_metric_coverage(const json_t *metrics, const char *name) {
+    bool is_of_messages = g_str_has_prefix(name, "fct_") || g_str_has_prefix(name, "slowdown_");
+    double share =
+        loom_json_number_at(metrics, "flows_completed") / loom_json_number_at(metrics, "flows");
+    return is_of_messages && !isnan(share) ? share : 1;
+}
+
+const char *loom_usual_metric(const char *workload, const char *status, const json_t *metrics) {
+    /* Listed flows may start long after their step does. */
+    if (strcmp(workload, "flows") == 0 &&
+        loom_json_number_at(metrics, "fct_max_s") < loom_json_number_at(metrics, "step_time_s") / 2)
+        return "fct_p99_s";
     if (strcmp(workload, "poisson") == 0)
         return "slowdown_p99";
     return strcmp(status, "stopped") == 0 ? "delivered_bytes" : "step_time_s";

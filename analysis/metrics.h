@@ -20,8 +20,8 @@ typedef enum {
 
 typedef struct {
     const char *name, *title;
-    loom_dimension dimension;
     const char *path; /* in the JSON summary; from a job if it starts with a dot */
+    loom_dimension dimension;
     bool more_is_better;
 } loom_metric;
 
@@ -37,7 +37,14 @@ const loom_metric *loom_metric_asked_for(const char *name, const char *flag, GEr
 json_t *loom_metrics_of(const json_t *summary);
 
 /* The one that says most about a run whose first job is of this kind. */
-const char *loom_usual_metric(const char *workload, const char *status);
+const char *loom_usual_metric(const char *workload, const char *status, const json_t *metrics);
+
+/* Completion times leave unfinished messages out, which flatters a run that stopped with many. For
+ * those metrics this is the share of messages that completed, and for the others 1. */
+double loom_metric_coverage(const json_t *metrics, const char *name);
+static inline bool loom_coverage_compares(double own, double fullest) {
+    return own >= 0.98 * fullest;
+}
 
 json_t *loom_read_summary(loom_reader *reader, GError **error);
 

@@ -44,20 +44,21 @@ static bool simulate(loom_audit *audit, loom_audit *baseline, loom_store *store,
            (!baseline || loom_audit_check_runs(baseline, store, error));
 }
 
-static bool report(const loom_audit *audit, const loom_audit *baseline, const loom_store *store,
-                   const audit_flags *flags, GError **error) {
+static json_t *save(const loom_audit *audit, const loom_audit *baseline, bool static_only,
+                    const loom_store *store, GError **error) {
     g_autoptr(json_t) all = loom_audit_json(audit);
-    json_object_set_new(all, "static_only", json_boolean(flags->static_only));
+    g_autofree char *path = loom_store_path(store, "audit.json");
+    json_object_set_new(all, "static_only", json_boolean(static_only));
     if (baseline)
         json_object_set_new(all, "baseline", loom_audit_json(baseline));
+    return loom_json_write(all, path, error) ? g_steal_pointer(&all) : NULL;
+}
+
+static void print(const json_t *all, const audit_flags *flags) {
     g_autofree char *text = flags->json ? loom_json_dump(all) : loom_audit_text(all);
-    g_autofree char *path = loom_store_path(store, "audit.json");
     fputs(text, stdout);
-    if (!loom_json_write(all, path, error))
-        return false;
     if (flags->study.output && !flags->json)
-        printf("For charts, run `loomsim report %s`\n", store->folder);
-    return true;
+        printf("For charts, run `loomsim report %s`\n", flags->study.output);
 }
 
 static int run(char **arguments, GError **error) {
@@ -83,9 +84,15 @@ static int run(char **arguments, GError **error) {
     const char *folder =
         flags.study.output ? flags.study.output : loom_study_scratch(&flags.study, error);
     g_autoptr(loom_store) store = folder ? loom_store_claim(folder, "audit", false, error) : NULL;
-    if (!store || (!flags.static_only && !simulate(audit, baseline, store, &flags.study, error)) ||
-        !report(audit, baseline, store, &flags, error))
+    /* If the battery comes to nothing, these stand, and not an earlier audit's verdict. */
+    g_autoptr(json_t) settings = store ? save(audit, baseline, true, store, error) : NULL;
+    if (!settings)
         return 0;
+    g_autoptr(json_t) whole =
+        !flags.static_only && simulate(audit, baseline, store, &flags.study, error)
+            ? save(audit, baseline, false, store, error)
+            : NULL;
+    print(whole ? whole : settings, &flags);
     return loom_audit_verdict(audit) == LOOM_FAIL ? LOOM_ERROR_CHECK : 0;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
 
 /* The path and the assignments must outlive it. */
 loom_input *loom_input_open(const char *path, char **assignments, GError **error);
-void loom_input_free(loom_input *input);
+void loom_input_free(loom_input *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_input, loom_input_free)
 
 /* "scenario" or "summary", from a result file. */

@@ -36,6 +36,10 @@ static void describe_port(const loom_fabric *fabric, const loom_switch *own, uin
     port->kmin = queue->kmin;
     port->kmax = queue->kmax;
     port->headroom = account->headroom;
+    for (unsigned c = 0; c < own->class_count; c++)
+        if (own->lossless >> c & 1)
+            port->headroom =
+                MIN(port->headroom, own->accounts[index * own->class_count + c].headroom);
     port->needed_headroom = loom_needed_headroom(&fabric->blueprint, own->node.id, edge);
     port->limit_alone = limit_among(own, account, 1);
     port->limit_among_all = limit_among(own, account, own->port_count);
@@ -66,6 +70,19 @@ static void add_switch(loom_facts *facts, GHashTable *places, const loom_fabric 
     }
 }
 
+static int compare_rates(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+static int64_t median_rate(const loom_graph *graph) {
+    g_autofree int64_t *rates = g_new(int64_t, graph->host_count);
+    for (uint32_t host = 0; host < graph->host_count; host++)
+        rates[host] = loom_graph_line_rate(graph, host);
+    qsort(rates, graph->host_count, sizeof *rates, compare_rates);
+    return rates[graph->host_count / 2];
+}
+
 loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error) {
     loom_setting *plugins = loom_setting_find(scenario->root, "plugins");
     if (plugins)
@@ -86,7 +103,7 @@ loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error)
         .leaf_of = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .tiers = g_ptr_array_new(),
         .switches = fabric->node_count - fabric->host_count,
-        .line_rate = loom_graph_line_rate(simulation->graph, 0),
+        .line_rate = median_rate(simulation->graph),
         .dscp = dscp,
 
         .rtt = fabric->blueprint.longest_rtt,

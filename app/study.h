@@ -15,7 +15,7 @@ typedef struct {
     int64_t next_line;
 } loom_study;
 
-void loom_study_clear(loom_study *study);
+void loom_study_clear(loom_study *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(loom_study, loom_study_clear)
 
 #define LOOM_STUDY_FLAGS(study)                                                                    \
@@ -36,16 +36,16 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(loom_study, loom_study_clear)
     "  --connectx FILE    Take the NICs' settings from what mlxconfig or sysfs says\n"
 
 /* Turns those two flags into assignments, before the study's own. */
-void loom_study_add_imports(loom_study *study, char **sonic, char **connectx);
+void loom_study_add_imports(loom_study *self, char **sonic, char **connectx);
 
 /* Reads the flags into the launcher, whose watcher shows progress and heeds Ctrl-C. */
-bool loom_study_prepare(loom_study *study, GError **error);
+bool loom_study_prepare(loom_study *self, GError **error);
 
 /* A temporary folder, which clearing the study removes. */
-const char *loom_study_scratch(loom_study *study, GError **error);
+const char *loom_study_scratch(loom_study *self, GError **error);
 
 /* A line on standard error, above the progress bar. */
 void loom_study_say(void *study, const char *news);
 
 /* The watcher's work, for a study that measures its progress in its own way. */
-bool loom_study_show(loom_study *study, double fraction, const char *done, GError **error);
+bool loom_study_show(loom_study *self, double fraction, const char *done, GError **error);

@@ -15,7 +15,7 @@ typedef struct {
 
     bool marks, lossless;
     int64_t kmin, kmax;
-    int64_t headroom, needed_headroom;
+    int64_t headroom, needed_headroom; /* the first is the least of any lossless class */
     /* What an ingress may hold before it is paused, or a lossy queue before it drops: if it is the
      * only one that holds anything, and if every port holds as much. */
     int64_t limit_alone, limit_among_all;
@@ -31,7 +31,7 @@ typedef struct {
     GArray *leaf_of;  /* of uint32_t: each host's switch */
     GPtrArray *tiers; /* the names of those that it has */
     uint32_t switches;
-    int64_t line_rate, dscp;  /* of the first host and job */
+    int64_t line_rate, dscp;  /* of the median host, and of the first job */
     loom_time rtt;            /* the longest, when idle */
     const char *cc, *variant; /* interned; the second may be NULL */
     bool heeds_marks;

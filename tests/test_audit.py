@@ -177,3 +177,38 @@ def test_settings_for_100g_fail_at_400g_for_want_of_headroom(sim):
     assert {"headroom", "drops"} <= failed
     assert all("pfc.headroom" in checks[name]["advice"] for name in failed)
     assert troubles(audit(sim, "switch.pfc.headroom=119kB", scenario=plan)).get("drops") is None
+
+
+def test_a_switchs_file_wins_over_the_plans_tiers(sim):
+    sim.write(LOOKUP.replace("350000", "99000"), "lookup.ini")
+    own = '{ pfc = { headroom = "1MB"; }; }'
+    plan = FABRIC + f"switch = {{ leaf = {own}; spine = {own}; }};"
+    assert troubles(audit(sim, flags=("--static", "--sonic", "lookup.ini"), scenario=plan)) == {
+        "headroom": "fail"
+    }
+
+
+def test_headroom_is_checked_in_every_class_and_an_override_is_named(sim):
+    classes = 'switch.classes=({dscp=[26];}, {name="other"; dscp=[10];})'
+    found = static(sim, classes, 'overrides=({class="other"; switch={pfc={headroom=9;};};})')[
+        "headroom"
+    ]
+    assert found["verdict"] == "fail" and "overrides.0.switch.pfc.headroom" in found["advice"]
+
+
+def test_a_slow_receiver_is_blamed_for_its_pauses(sim):
+    assert "nic.pcie_rate" in audit(sim, "nic.pcie_rate=50G")["pauses"]["advice"]
+
+
+def test_an_audit_that_does_not_end_leaves_no_earlier_verdict(sim):
+    audit(sim, flags=("-o", "out"))
+    flags = (
+        "--set",
+        "switch.pfc.headroom=5kB",
+        "--time-limit",
+        "1ms",
+        "--set",
+        "audit.all_reduce.size=9GiB",
+    )
+    assert "FAIL  headroom" in sim.call("audit", "case.cfg", "-o", "out", *flags, status=1).stdout
+    assert "NO-GO" in sim.call("report", "out").stdout

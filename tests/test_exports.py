@@ -135,3 +135,12 @@ def test_a_result_of_the_first_release_exports(sim):
     old = ROOT / "tests" / "format1.h5"
     assert json.loads(sim.call("export", old, "--format", "perfetto").stdout)["traceEvents"]
     assert len(sim.call("export", old, "--table", "pauses").stdout.splitlines()) == 1
+
+
+@needs_tshark
+def test_tiny_messages_are_not_malformed(sim):
+    result = sim.run(
+        star(2) + flows(*[(0, 1, size) for size in (0, 1, 12, 13)]), "record.packets=host0"
+    )
+    frames = decode(sim, result)
+    assert len(frames) == 8 and set(frames.complaint) == {""}

@@ -130,12 +130,13 @@ def test_the_patch_and_the_nic_settings_give_the_tuned_run(sim):
         _, table, name, field = operation["path"].split("/")
         config[table][name][field] = operation["value"]
     sim.write(json.dumps(config), "patched.json")
+    sim.write('switch = { sonic = "db.json"; };', "switch.cfg")
     tuned = sim.run(sim.folder / "out" / "tuned.cfg").digest
     assert (
         sim.run(scenario, "switch.sonic=patched.json", "nic.connectx=out/connectx.txt").digest
         == tuned
     )
-    assert sim.run(scenario, "switch.sonic=db.json", "preset=connectx,out/best.cfg").digest == tuned
+    assert sim.run(scenario, "preset=connectx,switch.cfg,out/best.cfg").digest == tuned
     assert sim.run(scenario, "switch.sonic=db.json").digest != tuned
 
 
@@ -175,4 +176,43 @@ def test_it_mends_the_rollout(sim):
     assert all(
         word in (sim.folder / "out" / "report.html").read_text()
         for word in ("Before", "After", "119kB")
+    )
+
+
+def test_losing_messages_is_no_way_to_a_low_p99(sim):
+    scenario = (
+        star(4)
+        + """stop_time = "400us";
+        workload = { kind = "poisson"; cdf = "hadoop"; duration = "900us"; };"""
+    )
+    axis = "topology.loss=0,0.02"
+    outcome = tune(sim, "--search", axis, "--minimize", "fct_p99_s", *FEW, scenario=scenario)
+    assert outcome["status"] == "unimproved" and min(t["score"] for t in outcome["trials"]) < 1
+    sim.call("sweep", "case.cfg", "--vary", axis, "-o", "s")
+    assert "topology.loss=0:" in sim.call("report", "s", "--metric", "fct_p99_s").stdout
+
+
+def test_fewer_trials_keep_the_best_and_another_problem_does_not(sim):
+    flags = ("--search", "nic.mtu=256..9000", *FEW)
+    first = tune(sim, *flags, "--trials", 10)
+    assert first["status"] == "confirmed" and tune(sim, *flags, "--trials", 1) == first
+    sim.call("tune", "case.cfg", "-o", "out", "--minimize", "busbw_GBps", status=2)
+    assert not (sim.folder / "out" / "best.cfg").exists()
+
+
+def test_the_handover_has_what_was_tested_and_names_what_it_lacks(sim):
+    keys = (
+        "switch.ecn.enabled=false",
+        "switch.ecn.kmin=1kB,2kB",
+        "switch.latency=1ns",
+        "nic.mtu=9000",
+    )
+    flags = [word for key in keys for word in ("--search", key)]
+    said = sim.call("tune", sim.write(ONE_FLOW), "-o", "out", *flags, *FEW).stdout
+    patch = json.loads((sim.folder / "out" / "sonic-leaf.json").read_text())
+    assert [operation["value"] for operation in patch] == ["ecn_none"]
+    assert (
+        "kmin has no effect" in said
+        and "means: switch.leaf.latency" in said
+        and "means: nic.mtu" in said
     )

@@ -85,7 +85,7 @@ static void put_tick(const loom_script *script, const char *axis, double at, con
 
 static void put_own_ticks(const loom_fitted *fitted, const loom_script *script, const char *axis) {
     const GArray *ticks = fitted->scale->ticks;
-    guint step = *axis == 'x' ? (ticks->len + MOST_X_TICKS - 1) / MOST_X_TICKS : 1;
+    guint step = *axis == 'x' ? MAX((ticks->len + MOST_X_TICKS - 1) / MOST_X_TICKS, 1) : 1;
     size_t longest = 0;
     g_string_append_printf(script->text, "set %stics ()\n", axis);
     for (guint i = 0; i < ticks->len; i += step) {

@@ -117,7 +117,12 @@ static void put_data(const plotter *self, guint line) {
     g_string_append(self->script.text, "END\n");
 }
 
+static bool is_narrow(const loom_fitted *z) {
+    return z->most - z->least < z->most / 30;
+}
+
 static void label_cells(const plotter *self) {
+    const char *usual = is_narrow(&self->z) ? "%.5g" : "%.3g";
     const GArray *marks = line_at(self->chart, 0)->marks;
     for (guint i = 0; i < marks->len; i++) {
         const loom_mark *mark = &g_array_index(marks, loom_mark, i);
@@ -130,7 +135,7 @@ static void label_cells(const plotter *self) {
         loom_script_quote(&self->script,
                           self->z.log ? loom_show_measure(mark->z, self->chart->z.dimension).text
                                       : g_ascii_formatd(text, sizeof text,
-                                                        value < 1000 ? "%.3g" : "%.0f", value));
+                                                        value >= 1000 ? "%.0f" : usual, value));
         g_string_append_printf(self->script.text,
                                " at %d,%d center front font ',10' textcolor rgb '%s'\n",
                                (int)mark->x, (int)mark->y, is_dark ? "white" : "black");
@@ -176,12 +181,12 @@ static char *script_for(const loom_chart *chart, bool for_html) {
                     loom_fit_begin(&chart->y),
                     loom_fit_begin(&chart->z),
                     0};
+    fit(&self);
     if (chart->kind == LOOM_CHART_HEAT) /* gnuplot leaves too little room for the colours' label */
-        g_string_append(text, "set rmargin 4\n");
+        g_string_append_printf(text, "set rmargin %d\n", is_narrow(&self.z) || self.z.log ? 8 : 4);
     else
         g_string_append_printf(text, "set grid xtics %s lt 1 lc rgb '#e8e8e8'\n",
                                has_rows(chart) ? "" : "ytics");
-    fit(&self);
     if (chart->labels_cells && self.marks <= MOST_LABELLED_CELLS)
         label_cells(&self);
     for (guint i = 0; i < chart->lines->len; i++)

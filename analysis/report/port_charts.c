@@ -90,6 +90,7 @@ static void take_pause(void *context, loom_table_id table G_GNUC_UNUSED, const v
 static loom_scale share_scale(const char *label) {
     loom_scale scale = loom_scale_of(label, LOOM_SHARE, LOOM_LINEAR);
     scale.from_zero = true;
+    scale.reaches = 1;
     return scale;
 }
 
@@ -111,7 +112,7 @@ loom_chart *loom_pause_chart(const loom_result *result) {
     loom_chart *chart = loom_chart_new(LOOM_CHART_HEAT, "Pauses", loom_time_scale(self->span),
                                        loom_scale_of("", LOOM_PLAIN, LOOM_CATEGORIES));
     chart->z = share_scale("Paused");
-    chart->z.reaches = 1;
+
     chart->caption = paused > ports->len ? "The ports that PFC held back longest."
                                          : "The ports that PFC held back.";
     loom_line *line = loom_chart_add_line(chart, result->label);
@@ -183,7 +184,6 @@ loom_chart *loom_load_chart(const loom_result *result) {
             last->z = fmax(last->z, mark.z);
         else
             loom_line_add(line, mark);
-        chart->z.reaches = mark.z > 0.1 ? 1 : chart->z.reaches;
     }
     return chart;
 }

@@ -99,7 +99,8 @@ const char *loom_result_status(const loom_result *result) {
 
 const char *loom_result_usual_metric(const loom_result *result) {
     const json_t *job = json_array_get(json_object_get(result->summary, "jobs"), 0);
-    return loom_usual_metric(loom_json_text_at(job, "kind"), loom_result_status(result));
+    return loom_usual_metric(loom_json_text_at(job, "kind"), loom_result_status(result),
+                             result->metrics);
 }
 
 loom_scale loom_time_scale(loom_span span) {

@@ -56,9 +56,14 @@ static void add_tiles(loom_page *page, const loom_result *result) {
 static void lead_with_best(loom_page *page, const GPtrArray *results, const char *metric) {
     double sign = loom_metric_named(metric)->more_is_better ? -1 : 1;
     const loom_result *best = NULL, *next = NULL;
+    double fullest = 0;
+    for (guint i = 0; i < results->len; i++)
+        if (is_sound(result_at(results, i)))
+            fullest = fmax(fullest, loom_metric_coverage(result_at(results, i)->metrics, metric));
     for (guint i = 0; i < results->len; i++) {
         const loom_result *own = result_at(results, i);
-        if (!is_sound(own) || isnan(value_of(own, metric)))
+        if (!is_sound(own) || isnan(value_of(own, metric)) ||
+            !loom_coverage_compares(loom_metric_coverage(own->metrics, metric), fullest))
             continue;
         if (!best || sign * value_of(own, metric) < sign * value_of(best, metric)) {
             next = best;

@@ -52,7 +52,7 @@ static loom_chart *fabric_chart(const GPtrArray *results, const char *title, loo
 
 loom_chart *loom_fabric_queue_chart(const GPtrArray *results) {
     loom_chart *chart = fabric_chart(results, "Longest queue", value_scale("Queue", LOOM_BYTES));
-    chart->caption = "At any port of any switch.";
+    chart->caption = "At any port of a switch, with all its classes.";
     return chart;
 }
 

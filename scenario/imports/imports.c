@@ -50,6 +50,24 @@ static void fill_in(loom_setting *group, const loom_setting *imported) {
     }
 }
 
+static void remove_like(loom_setting *group, const loom_setting *imported) {
+    for (guint i = 0; group && i < imported->children->len; i++) {
+        const loom_setting *member = loom_setting_at(imported, i);
+        if (member->form == LOOM_GROUP)
+            remove_like(loom_setting_find(group, member->name), member);
+        else
+            loom_setting_remove(group, member->name);
+    }
+}
+
+/* What is said to be on every switch also replaces the tiers' own values. */
+static void go_over(loom_setting *group, loom_setting *imported) {
+    for (const char *const *tier = (const char *const[]){"leaf", "spine", "core", NULL}; *tier;
+         tier++)
+        remove_like(loom_setting_find(group, *tier), imported);
+    loom_setting_merge(group, imported);
+}
+
 static bool is_within(const loom_setting *setting, const char *name) {
     while (setting && g_strcmp0(setting->name, name) != 0)
         setting = setting->parent;
@@ -69,7 +87,7 @@ bool loom_imports_expand(loom_setting *root, bool come_later, GPtrArray *warning
         imported->source = loom_setting_find(root, key)->source;
         loom_setting_remove(root, key);
         if (come_later)
-            loom_setting_merge(root, g_steal_pointer(&imported));
+            go_over(root, g_steal_pointer(&imported));
         else
             fill_in(root, imported);
     }

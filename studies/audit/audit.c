@@ -31,7 +31,8 @@ static bool inspect(loom_audit *self, const loom_source *source, loom_scenario *
     if (!self->facts)
         return false;
     for (guint i = scenario->warnings->len; i-- > 0;)
-        if (strstr(scenario->warnings->pdata[i], "may drop packets")) /* a check says that */
+        if (loom_facts_port(self->facts, 0)->lossless &&
+            strstr(scenario->warnings->pdata[i], "may drop packets")) /* a check says that */
             g_ptr_array_remove_index(scenario->warnings, i);
     if (warnings)
         loom_gather_warnings(warnings, scenario->warnings);
@@ -107,12 +108,12 @@ static json_t *describe_check(const loom_audit *self, loom_check_id id) {
 json_t *loom_audit_json(const loom_audit *self) {
     const loom_facts *facts = self->facts;
     g_autofree char *fabric = g_strdup_printf(
-        "%s hosts at %s, %u switch%s, %s%s%s%s, longest round trip %s",
+        "%s hosts at %s, %u switch%s, %s%s%s%s, longest round trip %s, DSCP %d",
         loom_show_count(facts->leaf_of->len).text, loom_show_rate((double)facts->line_rate).text,
         facts->switches, facts->switches == 1 ? "" : "es",
         strcmp(facts->cc, "none") == 0 ? "no congestion control" : facts->cc,
         facts->variant ? " (" : "", facts->variant ? facts->variant : "", facts->variant ? ")" : "",
-        loom_show_time((double)facts->rtt).text);
+        loom_show_time((double)facts->rtt).text, (int)facts->dscp);
     json_t *checks = json_array(), *audit = loom_study_new("audit");
     for (loom_check_id check = 0; check < LOOM_CHECK_COUNT; check++)
         json_array_append_new(checks, describe_check(self, check));

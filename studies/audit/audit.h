@@ -82,6 +82,8 @@ double loom_audit_passing_value(const loom_audit *audit, loom_check_id check);
 
 /* statics.c */
 void loom_audit_check_settings(loom_audit *audit);
+/* The keys of `overrides` that set this key of a switch, and so win over a tier's. */
+GPtrArray *loom_audit_overriding_keys(const loom_audit *audit, const char *key);
 /* The headroom with which all of a tier's ports pass; NAN if they do. */
 double loom_audit_headroom_for(const loom_audit *audit, const char *tier);
 
@@ -99,11 +101,11 @@ bool loom_audit_check_runs(loom_audit *audit, loom_store *store, GError **error)
  * `warnings` may be NULL. */
 loom_audit *loom_audit_new(const loom_source *source, const GPtrArray *assignments,
                            const loom_audit_config *config, GPtrArray *warnings, GError **error);
-void loom_audit_free(loom_audit *audit);
+void loom_audit_free(loom_audit *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_audit, loom_audit_free)
 
-loom_verdict loom_audit_verdict(const loom_audit *audit);
-json_t *loom_audit_json(const loom_audit *audit);
+loom_verdict loom_audit_verdict(const loom_audit *self);
+json_t *loom_audit_json(const loom_audit *self);
 
 /* text.c: from the JSON, with a `baseline` member if there is one. */
 char *loom_audit_text(const json_t *audit);

@@ -15,6 +15,7 @@ typedef struct {
     double seconds, drops, headroom_drops;
     double paused; /* the share of the run, at the port that was paused most */
     char *paused_port, *dropping_port;
+    bool nics_pause;     /* as receivers that cannot keep up */
     double victim_speed; /* over its speed alone */
     GArray *rates;       /* by sending host: the mean over the second half */
 } outcome;
@@ -38,6 +39,8 @@ static void take_port(reading *self, const loom_port_row *port) {
     outcome *own = self->own;
     double paused = (double)port->paused_ps / (double)MAX(self->end, 1);
     int64_t drops = port->headroom_drops + port->buffer_drops + port->watchdog_drops;
+    own->nics_pause |=
+        port->pauses_sent && g_str_has_prefix(loom_node_name(self->layout, port->node), "host");
     own->drops += (double)drops;
     own->headroom_drops += (double)port->headroom_drops;
     if (paused > own->paused) {
@@ -120,6 +123,12 @@ static const char *recovery_keys(const loom_facts *facts) {
 
 static char *advise(const loom_audit *audit, const outcome *own) {
     const loom_facts *facts = audit->facts;
+    if (strstr(loom_json_text_at(own->note, "message"), "PFC deadlock"))
+        return g_strdup("the routes let pauses form a cycle: mend topology.routes, or set "
+                        "switch.pfc.watchdog.action");
+    if (own->nics_pause)
+        return g_strdup(
+            "a receiving NIC cannot keep up, and sends pauses: see nic.pcie_rate and nic.freeze");
     if (own->headroom_drops > 0)
         return g_strdup_printf(
             "packets are lost after a pause is sent: raise switch.pfc.%sheadroom",
@@ -127,7 +136,8 @@ static char *advise(const loom_audit *audit, const outcome *own) {
     if (own->drops > 0)
         return g_strdup("queues overflow: set switch.pfc.enabled, raise switch.buffer, or recover "
                         "sooner with nic.reliability = selective");
-    if (loom_note_metric(own->note, "timeouts") + loom_note_metric(own->note, "drops") > 0)
+    if (own->paused <= HEAVY_PAUSING &&
+        loom_note_metric(own->note, "timeouts") + loom_note_metric(own->note, "drops") > 0)
         return g_strdup(
             "packets are lost or late: see topology.loss, nic.ack_timeout and nic.reliability");
     if (strcmp(facts->cc, "none") == 0)
@@ -155,7 +165,7 @@ static void conclude(loom_audit *audit, loom_check_id check, const outcome *own,
                      GString *evidence) {
     add_incidents(evidence, own);
     if (!loom_note_is_sound(own->note))
-        g_string_append_printf(evidence, "; %s", loom_json_text_at(own->note, "message"));
+        g_string_append_printf(evidence, "; %.200s", loom_json_text_at(own->note, "message"));
     loom_audit_find(audit, check, value, g_string_free(evidence, FALSE));
     if (!loom_note_is_sound(own->note))
         audit->findings[check].verdict = LOOM_FAIL;
@@ -240,7 +250,8 @@ static void check_pauses(loom_audit *audit, const outcome *outcomes) {
                               loom_show_measure(own.paused, LOOM_SHARE).text, test_name(worst))
             : g_strdup("no port is paused in the small incast or the collectives");
     if (loom_audit_find(audit, LOOM_CHECK_PAUSES, own.paused, evidence))
-        audit->findings[LOOM_CHECK_PAUSES].advice = advise(audit, &(outcome){.paused = 1});
+        audit->findings[LOOM_CHECK_PAUSES].advice =
+            advise(audit, &(outcome){.note = own.note, .paused = 1, .nics_pause = own.nics_pause});
 }
 
 static void check_drops(loom_audit *audit, const outcome *outcomes) {

@@ -8,13 +8,13 @@
 
 typedef struct {
     loom_check_id id;
+    bool is_ceiling;     /* the remedy is the most, and not the least */
     const char *if_none; /* why it is skipped if it applies to no port */
     double (*value)(const loom_facts *facts, const loom_port_facts *port); /* NAN: not this one */
     char *(*evidence)(const loom_facts *facts, const loom_port_facts *port);
     /* The key of the port's tier to change, and what it takes for the value to reach `passing`. */
     const char *key;
     double (*remedy)(const loom_facts *facts, const loom_port_facts *port, double passing);
-    bool is_ceiling;
     const char *otherwise;
 } rule;
 
@@ -138,18 +138,18 @@ static double bdp_remedy(FACTS, double passing) {
 #define MORE_ROOM "a higher pfc.alpha also helps"
 
 static const rule rules[] = {
-    {LOOM_CHECK_HEADROOM, "the traffic is not lossless", headroom_value, headroom_evidence,
-     "pfc.headroom", headroom_remedy, false, NULL},
-    {LOOM_CHECK_SHARED_HEADROOM, "each port has headroom of its own", shared_value, shared_evidence,
-     "pfc.shared_headroom", shared_remedy, false, NULL},
-    {LOOM_CHECK_BUFFER, "", buffer_value, buffer_evidence, "buffer", buffer_remedy, false,
+    {LOOM_CHECK_HEADROOM, false, "the traffic is not lossless", headroom_value, headroom_evidence,
+     "pfc.headroom", headroom_remedy, NULL},
+    {LOOM_CHECK_SHARED_HEADROOM, false, "each port has headroom of its own", shared_value,
+     shared_evidence, "pfc.shared_headroom", shared_remedy, NULL},
+    {LOOM_CHECK_BUFFER, false, "", buffer_value, buffer_evidence, "buffer", buffer_remedy,
      "or set less aside, and leave switch.pool at auto"},
-    {LOOM_CHECK_ECN_BEFORE_PFC, NO_MARKS, order_value, order_evidence, "ecn.kmax", order_remedy,
-     true, MORE_ROOM},
-    {LOOM_CHECK_ECN_UNDER_LOAD, NO_MARKS, loaded_value, loaded_evidence, "ecn.kmin", loaded_remedy,
-     true, NULL},
-    {LOOM_CHECK_KMAX, NO_MARKS, kmax_value, kmax_evidence, "ecn.kmax", bdp_remedy, false, NULL},
-    {LOOM_CHECK_KMIN, NO_MARKS, kmin_value, kmin_evidence, "ecn.kmin", bdp_remedy, true, NULL},
+    {LOOM_CHECK_ECN_BEFORE_PFC, true, NO_MARKS, order_value, order_evidence, "ecn.kmax",
+     order_remedy, MORE_ROOM},
+    {LOOM_CHECK_ECN_UNDER_LOAD, true, NO_MARKS, loaded_value, loaded_evidence, "ecn.kmin",
+     loaded_remedy, NULL},
+    {LOOM_CHECK_KMAX, false, NO_MARKS, kmax_value, kmax_evidence, "ecn.kmax", bdp_remedy, NULL},
+    {LOOM_CHECK_KMIN, true, NO_MARKS, kmin_value, kmin_evidence, "ecn.kmin", bdp_remedy, NULL},
 };
 
 /* What the tier's worst-off port takes; NAN if all pass. */
@@ -169,6 +169,18 @@ double loom_audit_headroom_for(const loom_audit *audit, const char *tier) {
     return remedy_for_tier(audit, &rules[LOOM_CHECK_HEADROOM], tier);
 }
 
+GPtrArray *loom_audit_overriding_keys(const loom_audit *audit, const char *key) {
+    loom_setting *entries = loom_setting_find(audit->fabric, "overrides");
+    GPtrArray *keys = loom_strings_new();
+    for (guint i = 0; i < loom_groups_count(entries); i++) {
+        const loom_setting *own =
+            loom_setting_find(loom_setting_find(loom_groups_at(entries, i), "switch"), key);
+        if (own)
+            g_ptr_array_add(keys, loom_setting_key(own));
+    }
+    return keys;
+}
+
 static char *advise(const loom_audit *audit, const rule *own) {
     GString *advice = g_string_new(NULL);
     for (guint i = 0; i < audit->facts->tiers->len; i++) {
@@ -184,6 +196,10 @@ static char *advise(const loom_audit *audit, const rule *own) {
         g_string_append(advice, "set switch.ecn.enabled to true");
     else if (own->otherwise)
         g_string_append_printf(advice, "; %s", own->otherwise);
+    g_autoptr(GPtrArray) overriding = loom_audit_overriding_keys(audit, own->key);
+    g_autofree char *names = loom_join_names(overriding);
+    if (overriding->len > 0)
+        g_string_append_printf(advice, "; where an override wins, change it instead: %s", names);
     return g_string_free(advice, FALSE);
 }
 

@@ -111,12 +111,29 @@ loom_estimate loom_plan_estimate(const loom_plan *plan, loom_store *store, guint
     return loom_estimate_of(values);
 }
 
+double loom_plan_coverage(const loom_plan *plan, loom_store *store, guint point,
+                          const char *metric) {
+    double sum = 0;
+    for (guint seed = 0; seed < plan->seeds; seed++) {
+        const json_t *note = loom_store_note(store, loom_plan_run(plan, point, seed));
+        sum += loom_note_is_sound(note)
+                   ? loom_metric_coverage(json_object_get(note, "metrics"), metric)
+                   : 0;
+    }
+    return sum / plan->seeds;
+}
+
 int loom_plan_best(const loom_plan *plan, loom_store *store, const char *metric) {
     double sign = loom_metric_named(metric)->more_is_better ? -1 : 1, least = INFINITY;
     int best = -1;
+    double fullest = 0;
+    for (guint point = 0; point < plan->points; point++)
+        fullest = fmax(fullest, loom_plan_coverage(plan, store, point, metric));
     for (guint point = 0; point < plan->points; point++) {
         g_autoptr(GArray) values = values_of(plan, store, point, metric);
-        if (values->len == plan->seeds && sign * loom_estimate_of(values).mean < least) {
+        if (values->len == plan->seeds &&
+            loom_coverage_compares(loom_plan_coverage(plan, store, point, metric), fullest) &&
+            sign * loom_estimate_of(values).mean < least) {
             least = sign * loom_estimate_of(values).mean;
             best = (int)point;
         }
@@ -128,5 +145,6 @@ const char *loom_plan_usual_metric(const loom_plan *plan, loom_store *store) {
     const json_t *note = NULL;
     for (guint i = 0; i < plan->runs->len && !loom_note_is_sound(note); i++)
         note = loom_store_note(store, plan->runs->pdata[i]);
-    return loom_usual_metric(loom_json_text_at(note, "workload"), loom_note_status(note));
+    return loom_usual_metric(loom_json_text_at(note, "workload"), loom_note_status(note),
+                             json_object_get(note, "metrics"));
 }

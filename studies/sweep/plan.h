@@ -37,11 +37,11 @@ typedef struct loom_design loom_design;
 /* `flags` go over the scenario's group: numbers that are not 0, and axes with the same key. */
 loom_design *loom_design_new(const loom_source *source, const loom_sweep_config *flags,
                              GPtrArray *warnings, GError **error);
-void loom_design_free(loom_design *design);
+void loom_design_free(loom_design *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_design, loom_design_free)
 
 /* Saves each run's scenario, and returns the plan's JSON. */
-json_t *loom_design_lay_out(const loom_design *design, loom_store *store, GError **error);
+json_t *loom_design_lay_out(const loom_design *self, loom_store *store, GError **error);
 
 /* Takes `saved`. */
 loom_plan *loom_plan_new(json_t *saved, const char *folder, GError **error);
@@ -70,7 +70,9 @@ char *loom_plan_describe(const loom_plan *plan, guint point);
 /* Over the point's sound runs. */
 loom_estimate loom_plan_estimate(const loom_plan *plan, loom_store *store, guint point,
                                  const char *metric);
-/* Among the points whose runs are all sound; or -1. */
+double loom_plan_coverage(const loom_plan *plan, loom_store *store, guint point,
+                          const char *metric);
+/* Among the points whose runs are all sound, and whose coverage compares; or -1. */
 int loom_plan_best(const loom_plan *plan, loom_store *store, const char *metric);
 /* The metric that says most about the workload, where the user names none. */
 const char *loom_plan_usual_metric(const loom_plan *plan, loom_store *store);

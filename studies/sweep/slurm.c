@@ -89,13 +89,16 @@ static char *script_for(const follower *self, guint tasks) {
     g_autofree char *absolute = g_canonicalize_filename(self->store->folder, NULL);
     g_autofree char *folder = g_shell_quote(absolute);
     g_autofree char *program = g_shell_quote(self->launcher->program);
+    const char *logging = "exec >\"slurm/task-$SLURM_ARRAY_TASK_ID.log\" 2>&1\n";
+    for (const char *const *option = self->slurm->options; *option; option++)
+        if (g_regex_match_simple("^(-[oe]|--output|--error)", *option, G_REGEX_RAW, 0))
+            logging = "";
     return g_strdup_printf("#!/bin/sh\n"
                            "set -eu\n"
-                           "cd %s\n"
-                           "exec >\"slurm/task-$SLURM_ARRAY_TASK_ID.log\" 2>&1\n"
+                           "cd %s\n%s"
                            "exec %s sweep . --shard \"$SLURM_ARRAY_TASK_ID/%u\" "
                            "--jobs \"${SLURM_CPUS_PER_TASK:-1}\"\n",
-                           folder, program, tasks);
+                           folder, logging, program, tasks);
 }
 
 static bool submit(follower *self, const GPtrArray *ids, const char *job_path, GError **error) {

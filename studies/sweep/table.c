@@ -178,7 +178,11 @@ loom_grid *loom_sweep_grid(const loom_plan *plan, loom_store *store, const char 
             const json_t *note = loom_store_note(store, loom_plan_run(plan, point, seed));
             trouble = loom_note_is_sound(note) ? trouble : loom_note_status(note);
         }
-        loom_grid_add(grid, "%s", trouble);
+        double completed = loom_plan_coverage(plan, store, point, "fct_p99_s");
+        if (!*trouble && completed < 1)
+            loom_grid_add(grid, "%.1f%% of messages completed", 100 * completed);
+        else
+            loom_grid_add(grid, "%s", trouble);
     }
     return grid;
 }

@@ -44,27 +44,55 @@ static void add_operations(json_t *patch, const char *table, const char *names, 
     }
 }
 
+/* Names the values under `setting` that no form has a place for. */
+static void note_rest(const loom_setting *setting, bool (*has_place)(const char *key),
+                      GString *notes) {
+    if (!setting)
+        return;
+    for (guint i = 0; setting->form == LOOM_GROUP && i < setting->children->len; i++)
+        note_rest(loom_setting_at(setting, i), has_place, notes);
+    g_autofree char *key = loom_setting_key(setting);
+    if (setting->form != LOOM_GROUP && !has_place(key))
+        g_string_append_printf(notes, "Not in this form, and to be set by other means: %s\n", key);
+}
+
+static bool is_in_sonic(const char *key) {
+    bool found = g_str_has_suffix(key, "ecn.enabled");
+    for (size_t i = 0; i < G_N_ELEMENTS(sonic_fields); i++)
+        found |= g_str_has_suffix(key, sonic_fields[i].key);
+    return found;
+}
+
+static const char *profiles_for(const loom_setting *scenario, const char *tier, bool is_wred) {
+    const loom_setting *imported =
+        of_tier(scenario, tier, is_wred ? "ecn.enabled" : "pfc.headroom_table");
+    const char *names = imported ? imported->foreign_names : NULL;
+    return names || !is_wred ? names : USUAL_WRED_PROFILE;
+}
+
 json_t *loom_sonic_patch(const loom_setting *changes, const loom_setting *scenario,
                          const char *tier, GString *notes) {
     json_t *patch = json_array();
+    const loom_setting *marks = of_tier(changes, tier, "ecn.enabled");
+    if (marks)
+        add_operations(patch, "WRED_PROFILE", profiles_for(scenario, tier, true), "ecn",
+                       strcmp(marks->text, "true") == 0 ? "ecn_all" : "ecn_none");
+    note_rest(loom_setting_find(loom_setting_find(changes, "switch"), tier), is_in_sonic, notes);
     for (size_t i = 0; i < G_N_ELEMENTS(sonic_fields); i++) {
         const loom_setting *own = of_tier(changes, tier, sonic_fields[i].key);
         double value =
             own ? sonic_fields[i].convert(loom_measure_of(own->text, sonic_fields[i].unit)) : NAN;
-        if (isnan(value))
+        if (!own || isnan(value))
             continue;
         bool is_wred = g_str_has_prefix(sonic_fields[i].key, "ecn.");
-        const loom_setting *imported =
-            of_tier(scenario, tier, is_wred ? "ecn.enabled" : "pfc.headroom_table");
-        const char *names = imported ? imported->foreign_names : NULL;
+        const char *names = profiles_for(scenario, tier, is_wred);
         loom_shown whole = loom_show_exactly(round(value) + 0.0);
         if (fabs(value - round(value)) > 1e-6)
             g_string_append_printf(notes, "SONiC cannot hold %s = %s; the nearest %s is %s.\n",
                                    sonic_fields[i].key, own->text, sonic_fields[i].field,
                                    whole.text);
-        if (names || is_wred)
-            add_operations(patch, sonic_fields[i].table, names ? names : USUAL_WRED_PROFILE,
-                           sonic_fields[i].field, whole.text);
+        if (names)
+            add_operations(patch, sonic_fields[i].table, names, sonic_fields[i].field, whole.text);
         else
             g_string_append_printf(
                 notes,
@@ -97,6 +125,13 @@ static const struct {
     {"cnp_interval", "min_time_between_cnps", LOOM_UNIT_TIME, 1e6, 0},
 };
 
+static bool is_in_connectx(const char *key) {
+    bool found = g_str_has_prefix(key, "nic.dcqcn.") && loom_is_connectx_key(strrchr(key, '.') + 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(counterparts); i++)
+        found |= g_str_has_suffix(key, counterparts[i].key);
+    return found;
+}
+
 static void add_setting(GString *lines, const char *name, double value) {
     g_autofree char *loud = g_ascii_strup(name, -1);
     g_string_append_printf(lines, "%s_P1=%.0f\n", loud, value);
@@ -113,6 +148,7 @@ char *loom_connectx_settings(const loom_setting *changes, GString *notes) {
             add_setting(lines, counterparts[i].name,
                         MAX(counterparts[i].offset + counterparts[i].scale * value, 1));
     }
+    note_rest(nic, is_in_connectx, notes);
     if (lines->len > 0)
         g_string_append(notes, "These are only the nearest counterparts: for a ConnectX's own "
                                "rules, tune with preset = \"connectx\".\n");

@@ -65,7 +65,8 @@ bool loom_tune_check_goal(loom_tuner *self, const loom_trial *start, GError **er
                              loom_json_text_at(note, "message"));
         if (!request->objective) {
             request->objective =
-                loom_usual_metric(loom_json_text_at(note, "workload"), loom_note_status(note));
+                loom_usual_metric(loom_json_text_at(note, "workload"), loom_note_status(note),
+                                  json_object_get(note, "metrics"));
             request->maximizes = loom_metric_named(request->objective)->more_is_better;
         }
         if (!check_measured(note, request->objective, source, error))

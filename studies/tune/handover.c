@@ -28,7 +28,12 @@ static void prune(loom_setting *group, const loom_setting *inspected, bool is_sw
     }
 }
 
-static bool write_scenario(const loom_tuner *tuner, guint index, GError **error) {
+static char *key_in(const char *assignment) {
+    return g_strndup(assignment, strcspn(assignment, "="));
+}
+
+/* Sets `applies` for each of the best's values that has an effect in this scenario. */
+static bool write_scenario(const loom_tuner *tuner, guint index, bool *applies, GError **error) {
     const loom_source *source = tuner->request.sources->pdata[index];
     g_autoptr(loom_scenario) scenario = loom_source_load(source, tuner->best->assignments, error);
     g_autoptr(loom_setting) whole = scenario ? loom_setting_copy(scenario->root) : NULL;
@@ -37,6 +42,11 @@ static bool write_scenario(const loom_tuner *tuner, guint index, GError **error)
         return false;
     if (facts)
         prune(whole, scenario->root, false);
+    for (guint i = 0; i < tuner->best->assignments->len; i++) {
+        g_autofree char *key = key_in(tuner->best->assignments->pdata[i]);
+        const loom_setting *own = loom_setting_find(scenario->root, key);
+        applies[i] |= !own || own->used || own->form == LOOM_GROUP;
+    }
     g_autofree char *text = loom_write_all_settings(whole);
     g_autofree char *name =
         index ? g_strdup_printf("tuned-%u.cfg", index + 1) : g_strdup("tuned.cfg");
@@ -51,14 +61,16 @@ static void show(GString *shown, const char *notes, const char *body) {
 }
 
 /* A key inside a list has no place in a fragment, as a list is replaced whole. */
-static bool write_fragment(const loom_tuner *tuner, const loom_setting *root, loom_setting *changes,
-                           GString *shown, GError **error) {
+static bool write_fragment(const loom_tuner *tuner, const loom_setting *root, const bool *applies,
+                           loom_setting *changes, GString *shown, GError **error) {
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < tuner->best->assignments->len; i++) {
         const char *assignment = tuner->best->assignments->pdata[i];
-        g_autofree char *key = g_strndup(assignment, strcspn(assignment, "="));
+        g_autofree char *key = key_in(assignment);
         const loom_setting *own = loom_setting_find(root, key);
-        if (own)
+        if (!applies[i])
+            g_string_append_printf(text, "# %s has no effect, and is left out\n", key);
+        else if (own)
             loom_setting_place(changes, key, loom_setting_copy(own));
         else
             g_string_append_printf(text, "# and --set %s\n", assignment);
@@ -103,8 +115,10 @@ static bool write_nic(const loom_tuner *tuner, const loom_setting *changes, GStr
         g_string_append_printf(shown,
                                "\n# ConnectX: mlxconfig -d DEVICE set $(cat %s/connectx.txt)\n",
                                tuner->store->folder);
-        show(shown, notes->str, text);
+    } else if (notes->len > 0) {
+        g_string_append(shown, "\n# ConnectX\n");
     }
+    show(shown, notes->str, text);
     return keep(tuner, "connectx.txt", text, error);
 }
 
@@ -115,9 +129,11 @@ bool loom_tune_hand_over(const loom_tuner *tuner, GString *shown, GError **error
     g_autoptr(loom_scenario) scenario =
         loom_source_load(tuner->request.sources->pdata[0], tuner->best->assignments, error);
     shown = shown ? shown : unseen;
-    bool written = scenario && write_fragment(tuner, scenario->root, changes, shown, error);
+    g_autofree bool *applies = g_new0(bool, tuner->best->assignments->len + 1);
+    bool written = scenario != NULL;
     for (guint i = 0; written && i < tuner->request.sources->len; i++)
-        written = write_scenario(tuner, i, error);
+        written = write_scenario(tuner, i, applies, error);
+    written = written && write_fragment(tuner, scenario->root, applies, changes, shown, error);
     /* Settings that miss the requirements are not offered for real equipment. */
     if (tuner->best->failure > 0 || tuner->status == LOOM_UNCONFIRMED)
         g_ptr_array_set_size(changes->children, 0);

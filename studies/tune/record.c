@@ -1,13 +1,56 @@
 /* What a search has tried and found, for scripts and for the report. */
 #include "analysis/csv_export.h"
 #include "analysis/draft.h"
+#include "studies/fingerprint.h"
 #include "studies/tune/tune.h"
 
+#include <glib/gstdio.h>
 #include <math.h>
 #include <string.h>
 
 static const char *value_in(const char *assignment) {
     return strchr(assignment, '=') + 1;
+}
+
+static char *name_problem(const loom_tuner *tuner, GError **error) {
+    const loom_tune_request *request = &tuner->request;
+    g_autoptr(GString) all = g_string_new(NULL);
+    g_string_printf(all, "%s %d %d %d", request->objective ? request->objective : "",
+                    request->maximizes, request->audits, (int)request->seeds);
+    for (const char *const *text = request->search; text && *text; text++)
+        g_string_append_printf(all, "\nsearch %s", *text);
+    for (const char *const *text = request->require; text && *text; text++)
+        g_string_append_printf(all, "\nrequire %s", *text);
+    for (guint i = 0; i < request->sources->len; i++) {
+        g_autoptr(loom_scenario) scenario =
+            loom_source_load(request->sources->pdata[i], NULL, error);
+        if (!scenario)
+            return NULL;
+        g_autofree char *own = loom_fingerprint(scenario->root, tuner->store->inputs);
+        g_string_append(all, own);
+    }
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA256, all->str, -1);
+}
+
+bool loom_tune_take_up(loom_tuner *tuner, GError **error) {
+    g_autoptr(json_t) earlier = loom_study_read(tuner->store->folder, "tune", NULL);
+    tuner->problem = name_problem(tuner, error);
+    if (!tuner->problem || !earlier)
+        return tuner->problem != NULL;
+    if (strcmp(loom_json_text_at(earlier, "problem"), tuner->problem) == 0) {
+        int64_t tried = (int64_t)json_array_size(json_object_get(earlier, "trials")) - 1;
+        tuner->request.most_trials = MAX(tuner->request.most_trials, tried);
+        return true;
+    }
+    g_autoptr(GDir) listing = g_dir_open(tuner->store->folder, 0, NULL);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = loom_store_path(tuner->store, name);
+        if (g_regex_match_simple("^(tune\\.json|trials\\.csv|(best|tuned(-\\d+)?)\\.cfg|sonic-("
+                                 "leaf|spine|core)\\.json|connectx\\.txt)$",
+                                 name, G_REGEX_RAW, 0))
+            g_unlink(path);
+    }
+    return true;
 }
 
 static json_t *name_of(const loom_tuner *tuner, guint source) {
@@ -116,13 +159,14 @@ json_t *loom_tune_json(const loom_tuner *tuner) {
         json_array_append_new(
             requirements,
             loom_json_text(g_array_index(tuner->requirements, loom_requirement, i).text));
-    json_object_update_new(
-        tune,
-        json_pack("{ss so sb so sb so si so? so}", "status", statuses[tuner->status], "objective",
-                  loom_json_text(tuner->request.objective), "maximized", tuner->request.maximizes,
-                  "requirements", requirements, "audited", tuner->request.audits, "keys",
-                  describe_keys(tuner), "best", (int)best, "confirmation",
-                  tuner->after ? describe_confirmation(tuner) : NULL, "trials", trials));
+    json_object_update_new(tune, json_pack("{ss ss so sb so sb so si so? so}", "problem",
+                                           tuner->problem, "status", statuses[tuner->status],
+                                           "objective", loom_json_text(tuner->request.objective),
+                                           "maximized", tuner->request.maximizes, "requirements",
+                                           requirements, "audited", tuner->request.audits, "keys",
+                                           describe_keys(tuner), "best", (int)best, "confirmation",
+                                           tuner->after ? describe_confirmation(tuner) : NULL,
+                                           "trials", trials));
     return tune;
 }
 

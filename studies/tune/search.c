@@ -33,6 +33,9 @@ static bool inspect_sources(loom_tuner *self, GPtrArray *warnings, GError **erro
         if (!self->facts)
             return false;
         loom_gather_warnings(warnings, self->resolved->warnings);
+        for (guint j = 0; j < self->facts->tiers->len; j++)
+            if (!g_ptr_array_find(self->tiers, self->facts->tiers->pdata[j], NULL))
+                g_ptr_array_add(self->tiers, self->facts->tiers->pdata[j]);
     }
     self->first_seed = loom_seed_of(self->resolved->root);
     return self->first_seed < INT64_MAX / 2 ||
@@ -49,7 +52,13 @@ static void warn_of_idle_keys(const loom_tuner *self, GPtrArray *warnings) {
             position[i] = step / 4.0;
         g_ptr_array_add(sets, loom_tune_assignments(self, position));
     }
-    loom_warn_of_all(self->request.sources->pdata[0], sets, "--search", all);
+    for (guint i = 0; i < self->request.sources->len; i++) {
+        g_autoptr(GPtrArray) own = loom_strings_new();
+        loom_warn_of_all(self->request.sources->pdata[i], sets, "--search", i ? own : all);
+        for (guint j = i ? all->len : 0; j-- > 0;)
+            if (!g_ptr_array_find_with_equal_func(own, all->pdata[j], g_str_equal, NULL))
+                g_ptr_array_remove_index(all, j);
+    }
     for (guint i = 0; i < all->len; i++)
         if (g_str_has_prefix(all->pdata[i], "--search"))
             g_ptr_array_add(warnings, g_strdup(all->pdata[i]));
@@ -59,6 +68,7 @@ loom_tuner *loom_tuner_new(const loom_tune_request *request, GPtrArray *warnings
     g_autoptr(loom_tuner) self = g_new(loom_tuner, 1);
     *self = (loom_tuner){.request = *request,
                          .requirements = g_array_new(FALSE, FALSE, sizeof(loom_requirement)),
+                         .tiers = g_ptr_array_new(),
                          .axes = loom_arrays_new(),
                          .families = g_array_new(FALSE, FALSE, sizeof(guint)),
                          .trials = g_ptr_array_new_with_free_func((GDestroyNotify)loom_trial_free)};
@@ -79,6 +89,8 @@ void loom_tuner_free(loom_tuner *self) {
     g_ptr_array_unref(self->axes);
     g_array_unref(self->families);
     g_ptr_array_unref(self->trials);
+    g_ptr_array_unref(self->tiers);
+    g_free(self->problem);
     g_free(self);
 }
 
@@ -248,7 +260,7 @@ bool loom_tune(loom_tuner *tuner, loom_store *store, const loom_launcher *launch
                    NULL};
     tuner->store = store;
     tuner->launcher = *launcher;
-    bool sound = try_start(&self, error);
+    bool sound = loom_tune_take_up(tuner, error) && try_start(&self, error);
     tuner->launcher.deadline = started + budget / 100 * SEARCH_PERCENT;
     sound = sound && explore(&self, error);
     tuner->launcher.deadline = 0;

@@ -58,24 +58,29 @@ static bool add_headroom(const loom_tuner *self, GPtrArray *texts, GError **erro
     g_autofree char *all = loom_join_names(texts);
     g_autoptr(loom_audit) audit =
         loom_audit_new(self->request.sources->pdata[0], NULL, NULL, NULL, error);
-    for (guint i = 0; audit && !strstr(all, "pfc.headroom") && i < audit->facts->tiers->len; i++) {
+    if (!audit || strstr(all, "pfc.headroom"))
+        return audit != NULL;
+    double most = NAN;
+    for (guint i = 0; i < audit->facts->tiers->len; i++) {
         const char *tier = audit->facts->tiers->pdata[i];
-        double needed = loom_audit_headroom_for(audit, tier);
+        double needed = ceil(loom_audit_headroom_for(audit, tier) / 1000);
+        most = fmax(most, needed);
         if (!isnan(needed))
-            g_ptr_array_add(
-                texts, g_strdup_printf("switch.%s.pfc.headroom=%.0fkB", tier, ceil(needed / 1000)));
+            g_ptr_array_add(texts, g_strdup_printf("switch.%s.pfc.headroom=%.0fkB", tier, needed));
     }
-    return audit != NULL;
+    g_autoptr(GPtrArray) overriding = loom_audit_overriding_keys(audit, "pfc.headroom");
+    for (guint i = 0; !isnan(most) && i < overriding->len; i++)
+        g_ptr_array_add(texts, g_strdup_printf("%s=%.0fkB", (char *)overriding->pdata[i], most));
+    return true;
 }
 
 /* A key of `switch` is searched for each tier by itself. */
 static bool add_axes(loom_tuner *self, const char *text, GError **error) {
     g_autoptr(GRegex) untiered = g_regex_new(UNTIERED, G_REGEX_RAW, 0, NULL);
     guint family = self->axes->len;
-    guint count = g_regex_match(untiered, text, 0, NULL) ? self->facts->tiers->len : 1;
+    guint count = g_regex_match(untiered, text, 0, NULL) ? self->tiers->len : 1;
     for (guint i = 0; i < count; i++) {
-        g_autofree char *tiered =
-            g_strconcat("\\1switch.", self->facts->tiers->pdata[i], ".", NULL);
+        g_autofree char *tiered = g_strconcat("\\1switch.", self->tiers->pdata[i], ".", NULL);
         g_autofree char *own = g_regex_replace(untiered, text, -1, 0, tiered, 0, NULL);
         if (!loom_axes_add(self->axes, self->request.sources->pdata[0], own,
                            &(loom_setting){.source = "--search"}, error))

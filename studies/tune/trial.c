@@ -165,6 +165,10 @@ static double miss(double value, double bound) {
     return 1 + log1p(fabs(value - bound) / (fabs(bound) > 1e-12 ? fabs(bound) : 1));
 }
 
+static double coverage_of(const json_t *note) {
+    return loom_metric_coverage(json_object_get(note, "metrics"), "fct_p99_s");
+}
+
 static void judge_run(const loom_tuner *tuner, loom_trial *self, guint source, guint seed) {
     const json_t *note = note_of(tuner, self, source, seed);
     const char *path = ((const loom_source *)tuner->request.sources->pdata[source])->path;
@@ -173,6 +177,11 @@ static void judge_run(const loom_tuner *tuner, loom_trial *self, guint source, g
         blame(self, UNFINISHED, "%s does not finish (%s)", path, loom_note_status(note));
         return;
     }
+    const loom_trial *start = self->is_final ? tuner->before : start_of(tuner, self);
+    double usual = coverage_of(note_of(tuner, start, source, seed));
+    if (!loom_coverage_compares(coverage_of(note), usual))
+        blame(self, miss(coverage_of(note), usual), "%s completes only %s of its messages", path,
+              loom_show_measure(coverage_of(note), LOOM_SHARE).text);
     for (guint i = 0; i < tuner->requirements->len; i++) {
         const loom_requirement *own = &g_array_index(tuner->requirements, loom_requirement, i);
         double value = loom_note_metric(note, own->metric);

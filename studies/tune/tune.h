@@ -49,9 +49,11 @@ typedef struct {
     GArray *requirements;
     loom_facts *facts;       /* of the first source */
     loom_scenario *resolved; /* likewise, with its defaults */
+    GPtrArray *tiers;        /* of any source */
     GPtrArray *axes;
     GArray *families; /* of guint: for each axis, the first that is the same key of a tier */
     int64_t first_seed;
+    char *problem; /* a fingerprint of all that steers the search */
 
     loom_store *store;
     loom_launcher launcher;
@@ -63,39 +65,42 @@ typedef struct {
 } loom_tuner;
 
 /* goal.c */
-bool loom_tune_read_goal(loom_tuner *tuner, GError **error);
+bool loom_tune_read_goal(loom_tuner *self, GError **error);
 /* Once the start has run. */
-bool loom_tune_check_goal(loom_tuner *tuner, const loom_trial *start, GError **error);
+bool loom_tune_check_goal(loom_tuner *self, const loom_trial *start, GError **error);
 
 /* space.c */
-bool loom_tune_read_space(loom_tuner *tuner, GError **error);
-GPtrArray *loom_tune_assignments(const loom_tuner *tuner, const double *position);
+bool loom_tune_read_space(loom_tuner *self, GError **error);
+GPtrArray *loom_tune_assignments(const loom_tuner *self, const double *position);
 
 /* trial.c */
 
 /* Saves the scenarios of its runs. An input error means that the values cannot go together. */
 loom_trial *loom_trial_new(const loom_tuner *tuner, const double *position, int64_t first_seed,
                            bool is_final, GError **error);
-void loom_trial_free(loom_trial *trial);
+void loom_trial_free(loom_trial *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_trial, loom_trial_free)
 /* Runs what the trials lack, until the launcher's deadline. */
 bool loom_trials_run(const loom_tuner *tuner, const GPtrArray *trials, GError **error);
-bool loom_trial_has_run(const loom_tuner *tuner, const loom_trial *trial);
-bool loom_trial_judge(const loom_tuner *tuner, loom_trial *trial, GError **error);
+bool loom_trial_has_run(const loom_tuner *tuner, const loom_trial *self);
+bool loom_trial_judge(const loom_tuner *tuner, loom_trial *self, GError **error);
 /* One source's values of a metric, by seed; those of runs that did not finish are left out. */
-GArray *loom_trial_values(const loom_tuner *tuner, const loom_trial *trial, guint source,
+GArray *loom_trial_values(const loom_tuner *tuner, const loom_trial *self, guint source,
                           const char *metric);
 /* For sorting an array of pointers, best first. */
 int loom_trial_compare(const void *a, const void *b);
 
 /* search.c */
 loom_tuner *loom_tuner_new(const loom_tune_request *request, GPtrArray *warnings, GError **error);
-void loom_tuner_free(loom_tuner *tuner);
+void loom_tuner_free(loom_tuner *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_tuner, loom_tuner_free)
 /* Searches, confirms, and keeps the folder's files current as it goes. */
 bool loom_tune(loom_tuner *tuner, loom_store *store, const loom_launcher *launcher, GError **error);
 
 /* record.c: tune.json and trials.csv. */
+/* Goes at least as far as the folder's search did, if that was of the same problem; and if not,
+ * removes its outcome. */
+bool loom_tune_take_up(loom_tuner *tuner, GError **error);
 json_t *loom_tune_json(const loom_tuner *tuner);
 bool loom_tune_save(const loom_tuner *tuner, GError **error);
 
