@@ -185,9 +185,9 @@ def test_losing_messages_is_no_way_to_a_low_p99(sim):
         + """stop_time = "400us";
         workload = { kind = "poisson"; cdf = "hadoop"; duration = "900us"; };"""
     )
-    axis = "topology.loss=0,0.02"
+    axis = "topology.loss=0,0.1,0.3"
     outcome = tune(sim, "--search", axis, "--minimize", "fct_p99_s", *FEW, scenario=scenario)
-    assert outcome["status"] == "unimproved" and min(t["score"] for t in outcome["trials"]) < 1
+    assert outcome["status"] == "unimproved" and min(t["score"] or 1 for t in outcome["trials"]) < 1
     sim.call("sweep", "case.cfg", "--vary", axis, "-o", "s")
     assert "topology.loss=0:" in sim.call("report", "s", "--metric", "fct_p99_s").stdout
 
