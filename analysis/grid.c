@@ -56,3 +56,14 @@ void loom_grid_print(const loom_grid *grid, GString *out) {
         g_string_append_printf(out, "%s\n", g_strchomp(line->str));
     }
 }
+
+void loom_grid_print_markdown(const loom_grid *grid, GString *out) {
+    for (guint i = 0; i < grid->rows->len; i++) {
+        const GPtrArray *row = grid->rows->pdata[i];
+        for (guint column = 0; column < row->len; column++)
+            g_string_append_printf(out, "| %s ", (char *)row->pdata[column]);
+        g_string_append(out, "|\n");
+        for (guint column = 0; i == 0 && column < row->len; column++)
+            g_string_append(out, column + 1 < row->len ? "|---" : "|---|\n");
+    }
+}

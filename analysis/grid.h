@@ -20,3 +20,4 @@ void loom_grid_add_estimate(loom_grid *grid, loom_estimate estimate, loom_dimens
 
 /* In aligned columns. */
 void loom_grid_print(const loom_grid *grid, GString *out);
+void loom_grid_print_markdown(const loom_grid *grid, GString *out);

@@ -5,14 +5,41 @@
 #include <math.h>
 #include <string.h>
 
+#define PATH(name, title, key)                                                                     \
+    "path_" name, "Critical path: " title, ".critical_path." key, LOOM_SECONDS, false
+
 const loom_metric loom_metrics[] = {
     {"step_time_s", "Step time", ".step_time_s", LOOM_SECONDS, false},
     {"time_s", "Job time", ".time_s", LOOM_SECONDS, false},
     {"compute_s", "Compute", ".compute_s", LOOM_SECONDS, false},
     {"exposed_comm_s", "Exposed communication", ".exposed_comm_s", LOOM_SECONDS, false},
+    {"transfer_s", "Collectives, less their waits", ".transfer_s", LOOM_SECONDS, false},
     {"algbw_GBps", "Algorithm bandwidth", ".algbw_GBps", LOOM_GIGABYTES_A_SECOND, true},
     {"busbw_GBps", "Bus bandwidth", ".busbw_GBps", LOOM_GIGABYTES_A_SECOND, true},
     {"goodput_GBps", "Goodput", ".goodput_GBps", LOOM_GIGABYTES_A_SECOND, true},
+    {"tokens_per_s", "Tokens a second", ".tokens_per_s", LOOM_COUNTED, true},
+    {"mfu", "MFU", ".mfu", LOOM_SHARE, true},
+    {"gpu_memory_bytes", "Memory of the fullest GPU", ".memory.total_bytes", LOOM_BYTES, false},
+    {"fits", "Fits in memory", ".memory.fits", LOOM_PLAIN, true},
+    {PATH("compute_s", "compute", "compute_s")},
+    {PATH("host_s", "host", "host_s")},
+    {PATH("bubble_s", "pipeline bubble", "bubble_s")},
+    {PATH("tensor_s", "tensor parallelism", "tensor.total_s")},
+    {PATH("context_s", "context parallelism", "context.total_s")},
+    {PATH("expert_s", "expert parallelism", "expert.total_s")},
+    {PATH("pipeline_s", "pipeline parallelism", "pipeline.total_s")},
+    {PATH("data_s", "data parallelism", "data.total_s")},
+    {PATH("other_s", "other communication", "other.total_s")},
+    {PATH("wire_s", "on the wire", "communication.wire_s")},
+    {PATH("queueing_s", "queueing", "communication.queueing_s")},
+    {PATH("paused_s", "paused", "communication.paused_s")},
+    {"ttft_p50_s", "p50 time to first token", ".requests.ttft_s.p50", LOOM_SECONDS, false},
+    {"ttft_p99_s", "p99 time to first token", ".requests.ttft_s.p99", LOOM_SECONDS, false},
+    {"tpot_p50_s", "p50 time per token", ".requests.tpot_s.p50", LOOM_SECONDS, false},
+    {"tpot_p99_s", "p99 time per token", ".requests.tpot_s.p99", LOOM_SECONDS, false},
+    {"queued_s", "Time in the queue", ".queued_s", LOOM_SECONDS, false},
+    {"sharing_slowdown", "Slowdown from sharing", ".sharing_slowdown", LOOM_FACTOR, false},
+    {"utilisation", "Cluster utilisation", "cluster.utilisation", LOOM_SHARE, true},
     {"sim_time_s", "Simulated time", "sim_time_s", LOOM_SECONDS, false},
     {"flows", "Messages", "flows.count", LOOM_COUNTED, true},
     {"flows_completed", "Messages completed", "flows.completed", LOOM_COUNTED, true},
@@ -68,6 +95,8 @@ static json_t *number_along(const json_t *object, const char *path) {
     g_auto(GStrv) names = g_strsplit(path + (*path == '.'), ".", 0);
     for (char **name = names; *name; name++)
         object = json_object_get(object, *name);
+    if (json_is_boolean(object))
+        return json_integer(json_is_true(object));
     return json_is_number(object) ? json_deep_copy(object) : json_null();
 }
 
@@ -100,6 +129,8 @@ const char *loom_usual_metric(const char *workload, const char *status, const js
     if (strcmp(workload, "flows") == 0 &&
         loom_json_number_at(metrics, "fct_max_s") < loom_json_number_at(metrics, "step_time_s") / 2)
         return "fct_p99_s";
+    if (!isnan(loom_json_number_at(metrics, "ttft_p99_s")))
+        return "ttft_p99_s";
     if (strcmp(workload, "poisson") == 0)
         return "slowdown_p99";
     return strcmp(status, "stopped") == 0 ? "delivered_bytes" : "step_time_s";

@@ -7,8 +7,12 @@ typedef struct {
     double collective_bytes, bus_bytes;
 } rank_tally;
 
-static void clear_job(void *job) {
-    g_array_unref(((loom_job_tally *)job)->ranks);
+static void clear_job(void *data) {
+    loom_job_tally *job = data;
+    g_array_unref(job->ranks);
+    g_array_unref(job->gpus);
+    loom_distribution_clear(&job->first_token);
+    loom_distribution_clear(&job->token_interval);
 }
 
 loom_summary *loom_summary_new(void) {
@@ -77,6 +81,27 @@ static void take_port(loom_summary *summary, const loom_port_row *port) {
     total->watchdog_drops += port->watchdog_drops;
 }
 
+static void take_path(loom_job_tally *job, const loom_path_row *path) {
+    loom_time working = MAX(job->path.working_ps, path->working_ps);
+    if (!job->has_path || path->end_ps > job->path.end_ps ||
+        (path->end_ps == job->path.end_ps && path->rank < job->path.rank))
+        job->path = *path;
+    job->path.working_ps = working;
+    job->has_path = true;
+}
+
+static void take_place(loom_job_tally *job, const loom_place_row *place) {
+    g_array_append_vals(job->gpus, &(uint64_t){(uint64_t)place->node << 32 | place->gpu}, 1);
+    job->start = place->start_ps;
+}
+
+static void take_request(loom_job_tally *job, const loom_request_row *request) {
+    loom_distribution_add(&job->first_token,
+                          (double)(request->first_token_ps - request->arrival_ps));
+    if (request->output_tokens > 1)
+        loom_distribution_add(&job->token_interval, loom_time_per_token(request));
+}
+
 void loom_summary_take(loom_summary *summary, loom_table_id table, const void *row) {
     summary->digest += loom_row_digest(table, row);
     if (table == LOOM_TABLE_FLOWS) {
@@ -85,11 +110,20 @@ void loom_summary_take(loom_summary *summary, loom_table_id table, const void *r
         take_step(summary, row);
     } else if (table == LOOM_TABLE_PORTS) {
         take_port(summary, row);
+    } else if (table == LOOM_TABLE_PATHS) {
+        take_path(loom_summary_job(summary, ((const loom_path_row *)row)->job), row);
+    } else if (table == LOOM_TABLE_PLACES) {
+        take_place(loom_summary_job(summary, ((const loom_place_row *)row)->job), row);
+    } else if (table == LOOM_TABLE_REQUESTS) {
+        take_request(loom_summary_job(summary, ((const loom_request_row *)row)->job), row);
     } else if (table == LOOM_TABLE_NODES) {
         g_array_append_vals(summary->nodes, row, 1);
     } else if (table == LOOM_TABLE_JOBS) {
         loom_job_tally job = {.row = *(const loom_job_row *)row,
-                              .ranks = g_array_new(FALSE, TRUE, sizeof(rank_tally))};
+                              .ranks = g_array_new(FALSE, TRUE, sizeof(rank_tally)),
+                              .gpus = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+                              .start = LOOM_NEVER,
+                              .time_alone = NAN};
         g_array_append_val(summary->jobs, job);
     }
 }
@@ -118,10 +152,12 @@ static const rank_tally *busiest_rank(const loom_job_tally *job) {
 }
 
 loom_job_result loom_job_result_of(const loom_job_tally *job) {
+    double queued = job->start == LOOM_NEVER ? NAN : (double)(job->start - job->row.start_ps);
     if (job->step_rows < (uint64_t)job->row.ranks * job->row.steps)
-        return (loom_job_result){false, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN};
+        return (loom_job_result){false, NAN, NAN,    NAN, NAN, NAN, NAN,
+                                 NAN,   NAN, queued, NAN, NAN, NAN};
     const rank_tally *rank = busiest_rank(job);
-    loom_time time = job->end - job->row.start_ps, compute = compute_of(rank);
+    loom_time time = job->end - job->start, compute = compute_of(rank);
     double steps = job->row.steps;
     return (loom_job_result){
         .finished = true,
@@ -133,5 +169,54 @@ loom_job_result loom_job_result_of(const loom_job_tally *job) {
         .algorithm_bandwidth = per_second(rank->collective_bytes, rank->in_collectives),
         .bus_bandwidth = per_second(rank->bus_bytes, rank->in_collectives),
         .goodput = per_second((double)job->bytes, time),
+        .queued = queued,
+        .slowdown = (double)time / job->time_alone,
+        .token_rate = per_second(steps * (double)job->row.tokens, time),
+        .mfu = job->row.peak_flops > 0
+                   ? per_second(steps * job->row.model_flops, time) / job->row.peak_flops
+                   : NAN,
     };
+}
+
+int64_t loom_summary_gpus(const loom_summary *summary) {
+    int64_t count = 0;
+    for (guint i = 0; i < summary->nodes->len; i++) {
+        const loom_node_row *node = &g_array_index(summary->nodes, loom_node_row, i);
+        count += g_str_equal(node->tier, "host") ? MAX(node->gpus, 1) : 0;
+    }
+    return count;
+}
+
+static int by_start(const void *a, const void *b) {
+    loom_time first = (*(const loom_job_tally *const *)a)->start,
+              second = (*(const loom_job_tally *const *)b)->start;
+    return (first > second) - (first < second);
+}
+
+/* A GPU that jobs share counts once. */
+double loom_summary_utilisation(const loom_summary *summary) {
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+    g_autoptr(GHashTable) last_holder = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autofree loom_time *ends = g_new(loom_time, summary->jobs->len);
+    loom_time first = LOOM_NEVER, last = summary->outcome.sim_time;
+    double held = 0;
+    for (guint i = 0; i < summary->jobs->len; i++) {
+        g_ptr_array_add(jobs, loom_summary_job(summary, i));
+        first = MIN(first, loom_summary_job(summary, i)->row.start_ps);
+    }
+    g_ptr_array_sort(jobs, by_start);
+    for (guint i = 0; i < jobs->len; i++) {
+        const loom_job_tally *job = jobs->pdata[i];
+        ends[i] = loom_job_result_of(job).finished ? job->end : last;
+        for (guint rank = 0; rank < job->gpus->len; rank++) {
+            uint64_t *gpu = &g_array_index(job->gpus, uint64_t, rank);
+            const loom_time *before = g_hash_table_lookup(last_holder, gpu);
+            loom_time from = MAX(job->start, before ? *before : 0);
+            if (ends[i] <= from)
+                continue;
+            held += (double)(ends[i] - from);
+            g_hash_table_insert(last_holder, gpu, &ends[i]);
+        }
+    }
+    return last > first ? held / (double)(last - first) / (double)loom_summary_gpus(summary) : NAN;
 }

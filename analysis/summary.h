@@ -1,8 +1,8 @@
 /* What a run comes to, worked out from its records as they stream by. */
 #pragma once
 
+#include "analysis/critical_path.h"
 #include "analysis/distribution.h"
-#include "sim/records.h"
 
 typedef enum {
     LOOM_COMPLETED,
@@ -16,14 +16,20 @@ typedef struct {
     loom_status status;
     loom_time sim_time;
     double wall_seconds;
+    bool is_fluid;
 } loom_outcome;
 
 typedef struct {
     loom_job_row row;
     uint64_t step_rows;
-    GArray *ranks; /* each one's sums */
-    loom_time end;
+    GArray *ranks;        /* each one's sums */
+    loom_time start, end; /* the first is LOOM_NEVER while it queues */
     int64_t bytes;
+    GArray *gpus; /* of uint64_t: each rank's host, then its GPU */
+    bool has_path;
+    loom_path_row path; /* that ends last, with the most that any rank worked */
+    loom_distribution first_token, token_interval;
+    double time_alone; /* NAN unless it has been run again by itself */
 } loom_job_tally;
 
 /* A job, seen from the rank that computes longest. Times are picoseconds a step, except `time`. */
@@ -32,6 +38,9 @@ typedef struct {
     double time, step_time, compute, host, exposed_comm;
     double algorithm_bandwidth, bus_bandwidth; /* bytes a second; NAN without collectives */
     double goodput;                            /* all ranks' payload, in bytes a second */
+
+    double queued, slowdown; /* the second is against running alone */
+    double token_rate, mfu;  /* NAN but for a model */
 } loom_job_result;
 
 typedef struct {
@@ -52,6 +61,19 @@ void loom_summary_take(loom_summary *summary, loom_table_id table, const void *r
 
 const char *loom_status_name(loom_status status);
 loom_job_result loom_job_result_of(const loom_job_tally *job);
+
+static inline loom_job_tally *loom_summary_job(const loom_summary *summary, guint index) {
+    return &g_array_index(summary->jobs, loom_job_tally, index);
+}
+
+/* For a job that finished, and has one. */
+static inline loom_critical_path loom_job_path(const loom_job_tally *job) {
+    return loom_critical_path_of(&job->row, &job->path.trail, job->path.working_ps);
+}
+
+/* The share of all GPUs' time that jobs held, from the first arrival on. */
+double loom_summary_utilisation(const loom_summary *summary);
+int64_t loom_summary_gpus(const loom_summary *summary);
 
 static inline int64_t loom_port_drops(const loom_port_row *port) {
     return port->link_drops + port->buffer_drops + port->headroom_drops + port->watchdog_drops;

@@ -30,7 +30,32 @@ static void put_count(json_t *object, const char *key, int64_t count) {
     json_object_set_new(object, key, json_integer(count));
 }
 
-static json_t *describe_job(const loom_job_tally *job) {
+static json_t *describe_memory(const loom_job_row *row) {
+    const loom_memory_use *use = &row->memory;
+    if (!row->capacity_bytes)
+        return json_null();
+    json_t *object = json_pack("{sb}", "fits", loom_memory_total(*use) <= row->capacity_bytes);
+    put_count(object, "total_bytes", loom_memory_total(*use));
+    put_count(object, "capacity_bytes", row->capacity_bytes);
+    put_count(object, "weight_bytes", use->weights);
+    put_count(object, "gradient_bytes", use->gradients);
+    put_count(object, "optimizer_bytes", use->optimizer);
+    put_count(object, "activation_bytes", use->activations);
+    return object;
+}
+
+static json_t *describe_requests(loom_job_tally *job) {
+    if (!job->row.requests)
+        return json_null();
+    json_t *object = json_object();
+    put_count(object, "count", job->row.requests);
+    put_count(object, "completed", (int64_t)job->first_token.count);
+    json_object_set_new(object, "ttft_s", describe_distribution(&job->first_token, SECOND));
+    json_object_set_new(object, "tpot_s", describe_distribution(&job->token_interval, SECOND));
+    return object;
+}
+
+static json_t *describe_job(loom_job_tally *job) {
     loom_job_result result = loom_job_result_of(job);
     json_t *object = json_pack("{ss ss sb}", "name", job->row.name, "kind", job->row.kind,
                                "finished", result.finished);
@@ -44,6 +69,23 @@ static json_t *describe_job(const loom_job_tally *job) {
     json_object_set_new(object, "algbw_GBps", loom_json_number(result.algorithm_bandwidth / 1e9));
     json_object_set_new(object, "busbw_GBps", loom_json_number(result.bus_bandwidth / 1e9));
     json_object_set_new(object, "goodput_GBps", loom_json_number(result.goodput / 1e9));
+    json_object_set_new(object, "queued_s", loom_json_number(result.queued / SECOND));
+    json_object_set_new(object, "sharing_slowdown", loom_json_number(result.slowdown));
+    json_object_set_new(
+        object, "recorded_s",
+        loom_json_number(job->row.recorded_ps ? loom_seconds(job->row.recorded_ps) : NAN));
+    json_object_set_new(object, "transfer_s",
+                        loom_json_number(result.finished && job->has_path
+                                             ? loom_seconds(job->path.transfer_ps) / job->row.steps
+                                             : NAN));
+    json_object_set_new(object, "tokens_per_s", loom_json_number(result.token_rate));
+    json_object_set_new(object, "mfu", loom_json_number(result.mfu));
+    json_object_set_new(object, "memory", describe_memory(&job->row));
+    json_object_set_new(object, "requests", describe_requests(job));
+    loom_critical_path path = loom_job_path(job);
+    json_object_set_new(object, "critical_path",
+                        result.finished && job->has_path ? loom_critical_path_json(&path)
+                                                         : json_null());
     return object;
 }
 
@@ -89,5 +131,11 @@ char *loom_summary_json(loom_summary *summary, const char *file) {
                   "digest", digest, "sim_time_s", loom_seconds(summary->outcome.sim_time),
                   "wall_time_s", summary->outcome.wall_seconds, "result_file", name, "jobs", jobs,
                   "flows", describe_flows(summary), "network", describe_network(summary));
+    json_object_set_new(all, "fidelity",
+                        json_string(summary->outcome.is_fluid ? "flow" : "packet"));
+    json_object_set_new(all, "cluster",
+                        json_pack("{sI so}", "gpus", (json_int_t)loom_summary_gpus(summary),
+                                  "utilisation",
+                                  loom_json_number(loom_summary_utilisation(summary))));
     return loom_json_dump(all);
 }

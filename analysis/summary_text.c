@@ -1,51 +1,10 @@
 /* The summary for people. */
-#include "analysis/summary.h"
-#include "scenario/units.h"
+#include "analysis/summary_text.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 enum { MOST_PLACES = 3 };
-
-#define TIME(picoseconds) loom_show_time((double)(picoseconds)).text
-#define SIZE(bytes) loom_show_size((double)(bytes)).text
-#define COUNT(count) loom_show_count((int64_t)(count)).text
-
-G_GNUC_PRINTF(3, 4) static void line(GString *out, const char *label, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    g_string_append_printf(out, "  %-16s", label);
-    g_string_append_vprintf(out, format, arguments);
-    g_string_append_c(out, '\n');
-    va_end(arguments);
-}
-
-static const char *plural(int64_t count) {
-    return count == 1 ? "" : "s";
-}
-
-static void describe_job(GString *out, const loom_job_tally *job) {
-    loom_job_result result = loom_job_result_of(job);
-    g_string_append_printf(out, "\nJob %s: %s active rank%s, %s step%s\n", job->row.name,
-                           COUNT(job->row.ranks), plural(job->row.ranks), COUNT(job->row.steps),
-                           plural(job->row.steps));
-    if (!result.finished) {
-        line(out, "step time", "none: the job did not finish");
-        return;
-    }
-    if (result.compute == 0)
-        line(out, "step time", "%s, with no compute", TIME(result.step_time));
-    else
-        line(out, "step time", "%s = %s compute + %s exposed communication", TIME(result.step_time),
-             TIME(result.compute), TIME(result.exposed_comm));
-    if (job->row.steps > 1)
-        line(out, "all steps", "%s", TIME(result.time));
-    if (!isnan(result.bus_bandwidth))
-        line(out, "bandwidth", "algorithm %.4g GB/s, bus %.4g GB/s",
-             result.algorithm_bandwidth / 1e9, result.bus_bandwidth / 1e9);
-    else if (!isnan(result.goodput))
-        line(out, "goodput", "%s, all senders together", loom_show_rate(8 * result.goodput).text);
-}
 
 static void describe_messages(GString *out, loom_summary *summary) {
     loom_distribution *fct = &summary->fct, *slowdown = &summary->slowdown;
@@ -153,25 +112,52 @@ static void describe_network(GString *out, const loom_summary *summary) {
          TIME(summary->timeout_wait), summary->timeouts > 1 ? " over all queue pairs" : "");
     if (rank_ports(summary, queue_length, top))
         line(out, "longest queue", "%s at %s->%s", SIZE(top[0]->max_queue_bytes), ENDS(top[0]));
+}
+
+static void describe_links(GString *out, const loom_summary *summary) {
+    const loom_port_row *top[MOST_PLACES];
     size_t links = rank_ports(summary, busy_time, top);
     for (size_t i = 0; i < links; i++)
         line(out, i ? "" : "hottest links", "%s->%s, busy %.1f%% of the run", ENDS(top[i]),
              MIN(100, 100 * busy_time(top[i]) / (double)summary->outcome.sim_time));
 }
 
+static void describe_traffic(GString *out, loom_summary *summary) {
+    bool has_run = false;
+    for (guint i = 0; i < summary->jobs->len; i++)
+        has_run |= loom_summary_job(summary, i)->step_rows > 0;
+    if (has_run && summary->flows == 0 && summary->total.tx_data_packets == 0) {
+        g_string_append(out, "\nNetwork: unused\n");
+        return;
+    }
+    describe_messages(out, summary);
+    if (summary->outcome.is_fluid)
+        g_string_append(
+            out,
+            "\nNetwork: flow fidelity, with fair shares in place of packets, queues and pauses\n");
+    else
+        describe_network(out, summary);
+    describe_links(out, summary);
+}
+
 char *loom_summary_text(loom_summary *summary, const char *file) {
     GString *out = g_string_new(NULL);
-    g_string_printf(out, "Run %s: %s simulated in %.2f s, digest %016" PRIx64 "\n",
-                    loom_status_name(summary->outcome.status), TIME(summary->outcome.sim_time),
-                    summary->outcome.wall_seconds, summary->digest);
+    g_string_printf(out, "Run %s%s: %s simulated in %.2f s, digest %016" PRIx64 "\n",
+                    loom_status_name(summary->outcome.status),
+                    summary->outcome.is_fluid ? " at flow fidelity" : "",
+                    TIME(summary->outcome.sim_time), summary->outcome.wall_seconds,
+                    summary->digest);
     for (guint i = 0; i < summary->jobs->len; i++)
-        describe_job(out, &g_array_index(summary->jobs, loom_job_tally, i));
-    describe_messages(out, summary);
-    describe_network(out, summary);
+        loom_describe_job(out, loom_summary_job(summary, i));
+    if (summary->jobs->len > 1 && !isnan(loom_summary_utilisation(summary)))
+        g_string_append_printf(out, "\nCluster: jobs held %.1f%% of its %s GPUs' time\n",
+                               100 * loom_summary_utilisation(summary),
+                               COUNT(loom_summary_gpus(summary)));
+    describe_traffic(out, summary);
 
     g_string_append_c(out, '\n');
     loom_job_result first = loom_job_result_of(&g_array_index(summary->jobs, loom_job_tally, 0));
-    if (summary->jobs->len == 1 && first.finished)
+    if (summary->jobs->len == 1 && first.finished && !loom_summary_job(summary, 0)->row.requests)
         g_string_append_printf(out, "Step time %s. ", TIME(first.step_time));
     if (file)
         g_string_append_printf(out, "Results are in %s\n", file);

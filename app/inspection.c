@@ -83,6 +83,20 @@ static int64_t median_rate(const loom_graph *graph) {
     return rates[graph->host_count / 2];
 }
 
+static void add_nics(loom_facts *facts, const loom_graph *graph, uint32_t host) {
+    bool is_listed[LOOM_MOST_GPUS] = {0};
+    for (uint32_t gpu = 0, gpus = (uint32_t)graph->machine.gpus; gpu < gpus; gpu++) {
+        uint16_t nic = graph->machine.nic_of[gpu];
+        if (is_listed[nic])
+            continue;
+        is_listed[nic] = true;
+        g_array_append_vals(
+            facts->leaf_of,
+            &(uint32_t){loom_graph_edge(graph, host, nic)->peer - graph->host_count}, 1);
+        g_array_append_vals(facts->gpu_of, &(uint32_t){host * gpus + gpu}, 1);
+    }
+}
+
 loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error) {
     loom_setting *plugins = loom_setting_find(scenario->root, "plugins");
     if (plugins)
@@ -93,7 +107,7 @@ loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error)
         return NULL;
     const loom_fabric *fabric = simulation->fabric;
     const loom_job *job = simulation->jobs->pdata[0];
-    const loom_nic *nic = &loom_fabric_server(fabric, 0)->nic;
+    const loom_nic *nic = loom_fabric_server(fabric, 0)->nics;
     int64_t dscp =
         fabric->dscp_values >> job->dscp & 1 ? job->dscp : __builtin_ctzll(fabric->dscp_values);
     const loom_transport *transport = nic->transports[nic->classes->of_dscp[dscp]];
@@ -101,6 +115,10 @@ loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error)
     *facts = (loom_facts){
         .ports = g_array_new(FALSE, FALSE, sizeof(loom_port_facts)),
         .leaf_of = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .gpu_of = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .ranks = job->ranks,
+        .gpus_in_host = (uint32_t)simulation->graph->machine.gpus,
+        .has_servers = simulation->graph->machine.is_described,
         .tiers = g_ptr_array_new(),
         .switches = fabric->node_count - fabric->host_count,
         .line_rate = median_rate(simulation->graph),
@@ -112,7 +130,7 @@ loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error)
         .heeds_marks = transport->cc->on_cnp != NULL,
     };
     for (uint32_t host = 0; host < fabric->host_count; host++)
-        g_array_append_val(facts->leaf_of, simulation->routes->attachments[host].leaf);
+        add_nics(facts, simulation->graph, host);
     g_autoptr(GHashTable) places =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++)

@@ -64,6 +64,29 @@ static bool simulate(loom_simulation *simulation, destination *to, GError **erro
     return sound && loom_simulation_conclude(simulation, &sink, error);
 }
 
+/* Each is built with the others again, so that it keeps its number and random streams. */
+static bool time_alone(const loom_input *input, const loom_simulation *shared,
+                       loom_summary *summary, GError **error) {
+    for (guint i = 0; i < shared->jobs->len && !loom_interruption(); i++) {
+        if (!loom_job_result_of(loom_summary_job(summary, i)).finished)
+            continue;
+        g_autoptr(loom_scenario) scenario = loom_source_load(&input->source, NULL, error);
+        loom_run_options options = shared->options;
+        options.saved = false;
+        g_autoptr(loom_simulation) simulation =
+            scenario ? loom_simulation_new(scenario, input->catalog, options, error) : NULL;
+        if (!simulation)
+            return false;
+        g_autoptr(loom_summary) alone = loom_summary_new();
+        loom_simulation_keep_only(simulation, shared->jobs->pdata[i]);
+        if (!simulate(simulation, &(destination){.summary = alone}, error))
+            return false;
+        loom_summary_job(summary, i)->time_alone =
+            loom_job_result_of(loom_summary_job(alone, i)).time;
+    }
+    return true;
+}
+
 static void print_warnings(loom_scenario *scenario, const run_flags *flags) {
     const loom_setting *record = loom_setting_find(scenario->root, "record");
     for (guint i = 0; !flags->output && i < record->children->len; i++) {
@@ -180,7 +203,11 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
     destination to = {summary, writer, export, &simulation->probes->config};
     if (*error || !simulate(simulation, &to, error))
         return 0;
+    if (simulation->config.compare_alone && simulation->jobs->len > 1 &&
+        !time_alone(input, simulation, summary, error))
+        return 0;
     summary->outcome = simulation->outcome;
+    summary->outcome.is_fluid = simulation->config.fidelity == LOOM_FLOW_FIDELITY;
     summary->outcome.wall_seconds = (double)(g_get_monotonic_time() - started) / G_USEC_PER_SEC;
     if (summary->outcome.status == LOOM_STOPPED && summary->flows == 0)
         fputs("loomsim: warning: stop_time came before the first message\n", stderr);

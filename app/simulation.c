@@ -1,18 +1,23 @@
 #include "app/simulation.h"
 
 #include "scenario/imports/imports.h"
+#include "sim/huge_heap.h"
 #include "studies/source.h"
 #include "topologies/overrides.h"
 #include "topologies/static_routes.h"
-#include "workloads/job.h"
+
+#include <string.h>
+
+enum { FLUID_BYTES_PER_GPU = 64 << 10 };
 
 #define LOOM_CONFIG loom_run_config
 static const loom_param params[] = {
     {LOOM_KEY(seed), LOOM_RANGE(COUNT, "0", "9223372036854775806"), .fallback = "1",
      .help = "Decides every random draw: paths, marks, losses, ties and traffic."},
     {LOOM_KEY(fidelity), .type = LOOM_PARAM_CHOICE,
-     .choices = (const char *const[]){"packet", NULL}, .fallback = "packet",
-     .help = "What the simulation follows."},
+     .choices = (const char *const[]){"packet", "flow", NULL}, .fallback = "packet",
+     .help = "What the simulation follows. flow: whole messages, at max-min fair rates, for "
+             "screening large jobs."},
     {LOOM_KEY(stop_time), LOOM_RANGE(TIME, "1ps", "30d"), .keyword = "never", .fallback = "never",
      .help = "Simulated time at which to stop, finished or not."},
     {LOOM_KEY(stall_time), LOOM_RANGE(TIME, "1us", "30d"), .fallback = "1s",
@@ -21,6 +26,11 @@ static const loom_param params[] = {
     {LOOM_KEY(notice_delay), LOOM_RANGE(TIME, "1ns", "1s"), .fallback = "2us",
      .help = "Time for word to pass between hosts off the network. The barrier between steps of "
              "flows takes two."},
+    {LOOM_KEY(schedule_interval), LOOM_RANGE(TIME, "1us", "1h"), .fallback = "100us",
+     .help = "While jobs queue for GPUs, the time between the scheduler's looks for free ones."},
+    {LOOM_KEY(compare_alone), .type = LOOM_PARAM_FLAG, .fallback = "false",
+     .help =
+         "Whether each job is then run again by itself, on the same GPUs, to give its slowdown."},
     {0}};
 
 loom_schema *loom_full_schema(const loom_catalog *catalog) {
@@ -39,7 +49,7 @@ loom_schema *loom_full_schema(const loom_catalog *catalog) {
 
 static void warn_of_shared_class(const loom_simulation *self, const loom_job *job,
                                  loom_scenario *scenario) {
-    const loom_classes *classes = loom_fabric_server(self->fabric, 0)->nic.classes;
+    const loom_classes *classes = loom_fabric_server(self->fabric, 0)->nics->classes;
     unsigned used = 0;
     for (uint64_t left = job->dscp_values; left; left &= left - 1)
         used |= 1U << classes->of_dscp[__builtin_ctzll(left)];
@@ -59,10 +69,14 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
     self->routes = self->overrides ? loom_routes_build(scenario->root, self->graph, error) : NULL;
     if (!self->routes)
         return false;
+    if (self->config.fidelity == LOOM_FLOW_FIDELITY && !self->options.only_inspected)
+        loom_prepare_huge_heap((size_t)self->graph->host_count * (size_t)self->graph->machine.gpus *
+                               FLUID_BYTES_PER_GPU);
     self->jobs = loom_workload_build(scenario, self->graph, self->routes, seed, error);
     if (!self->jobs)
         return false;
 
+    bool queues = false;
     loom_fabric_plan plan = {.scenario = scenario,
                              .graph = self->graph,
                              .routes = self->routes,
@@ -71,13 +85,17 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
                              .seed = seed,
                              .job_count = self->jobs->len,
                              .eager_timers = self->options.verify,
+                             .is_fluid = self->config.fidelity == LOOM_FLOW_FIDELITY,
                              .only_inspected = self->options.only_inspected};
     for (guint i = 0; i < self->jobs->len; i++) {
         const loom_job *job = self->jobs->pdata[i];
         plan.dscp_values |= job->dscp_values;
+        queues |= job->placement != LOOM_FIXED;
         plan.has_connections |= job->program != NULL;
         self->planned_bytes += job->planned_bytes * (double)job->steps;
     }
+    loom_setting_find(scenario->root, "schedule_interval")->used = queues && self->jobs->len > 1;
+    loom_setting_find(scenario->root, "compare_alone")->used = self->jobs->len > 1;
     self->fabric = loom_fabric_new(&plan, error);
     for (guint i = 0; self->fabric && i < self->jobs->len; i++)
         warn_of_shared_class(self, self->jobs->pdata[i], scenario);
@@ -92,12 +110,16 @@ loom_simulation *loom_simulation_new(loom_scenario *scenario, const loom_catalog
     if (!assemble(self, scenario, catalog, error))
         return NULL;
     loom_scenario_warn_of_unused(scenario);
+    if (self->fabric->fluid)
+        loom_warn_of_packet_settings(scenario);
     return g_steal_pointer(&self);
 }
 
 void loom_simulation_free(loom_simulation *self) {
     if (self->kernel)
         self->kernel->free(self->kernel);
+    loom_scheduler_clear(&self->scheduler);
+    g_clear_pointer(&self->alone, g_ptr_array_unref);
     g_clear_pointer(&self->probes, loom_probes_free);
     g_clear_pointer(&self->fabric, loom_fabric_free);
     g_clear_pointer(&self->jobs, g_ptr_array_unref);
@@ -107,26 +129,35 @@ void loom_simulation_free(loom_simulation *self) {
     g_free(self);
 }
 
-static void place(void *fabric, uint32_t host, loom_client *client) {
-    loom_server_admit(loom_fabric_server(fabric, host), client);
+static void place(void *context, uint32_t host, loom_client *client) {
+    loom_simulation *self = context;
+    loom_server_admit(loom_fabric_server(self->fabric, host), client);
+    if (self->kernel)
+        self->kernel->book(self->kernel, self->fabric->nodes[host]);
 }
 
 void loom_simulation_start(loom_simulation *self, const loom_record_sink *sink) {
     self->overview.due = self->options.saved && self->probes->config.overview ? 0 : LOOM_NEVER;
     loom_fabric_record_layout(self->fabric, sink);
     for (guint i = 0; i < self->jobs->len; i++) {
-        loom_job_row row = loom_job_launch(self->jobs->pdata[i], place, self->fabric);
+        loom_job_row row = loom_job_describe(self->jobs->pdata[i]);
         sink->take(sink->context, LOOM_TABLE_JOBS, &row);
     }
+    self->scheduler = (loom_scheduler){.jobs = self->alone ? self->alone : self->jobs,
+                                       .place = place,
+                                       .context = self,
+                                       .interval = self->config.schedule_interval};
+    loom_scheduler_start(&self->scheduler, sink);
+    bool is_fluid = self->fabric->fluid != NULL;
     loom_kernel_config config = {.nodes = self->fabric->nodes,
-                                 .node_count = self->fabric->node_count,
-                                 .lookahead = loom_fabric_lookahead(self->fabric),
+                                 .node_count = self->fabric->node_count + is_fluid,
+                                 .lookahead = is_fluid ? 0 : loom_fabric_lookahead(self->fabric),
                                  .notice_delay = self->config.notice_delay,
                                  .rider_bytes = self->fabric->rider_bytes,
                                  .threads = self->options.threads,
                                  .force_threads = self->options.force_threads};
-    self->kernel =
-        self->options.verify ? loom_heap_kernel_new(&config) : loom_windowed_kernel_new(&config);
+    self->kernel = self->options.verify || is_fluid ? loom_heap_kernel_new(&config)
+                                                    : loom_windowed_kernel_new(&config);
 }
 
 static loom_time last_instant(const loom_simulation *self) {
@@ -138,7 +169,14 @@ static bool is_out_of_time(const loom_simulation *self) {
 }
 
 static loom_fabric_state survey(const loom_simulation *self) {
-    return loom_fabric_survey(self->fabric, self->kernel->now - self->config.stall_time / 2);
+    loom_time now = self->kernel->now;
+    loom_fabric_state state = loom_fabric_survey(self->fabric, now - self->config.stall_time / 2);
+    /* A job that waits for one that is stuck is no reason to go on. */
+    if (loom_scheduler_has_more(&self->scheduler) &&
+        (state.finished || !self->scheduler.is_blocked))
+        state.busy_until = MAX(state.busy_until, self->scheduler.due);
+    state.finished &= !loom_scheduler_has_more(&self->scheduler);
+    return state;
 }
 
 static bool is_deadlocked(const loom_simulation *self) {
@@ -168,10 +206,12 @@ static void check_for_end(loom_simulation *self) {
 
 bool loom_simulation_advance(loom_simulation *self, const loom_record_sink *sink, GError **error) {
     loom_kernel *kernel = self->kernel;
-    loom_time next_sample = MIN(self->probes->due, self->overview.due);
+    loom_time next_sample = MIN(MIN(self->probes->due, self->overview.due), self->scheduler.due);
     if (!kernel->advance(kernel, MIN(self->next_check, next_sample), error))
         return false;
     loom_kernel_drain_records(kernel, sink);
+    if (kernel->now == self->scheduler.due)
+        loom_scheduler_look(&self->scheduler, kernel->now, sink);
     if (kernel->now == self->probes->due)
         loom_probes_sample(self->probes, kernel->next(kernel), sink);
     if (kernel->now == self->overview.due)
@@ -194,7 +234,10 @@ bool loom_simulation_conclude(loom_simulation *self, const loom_record_sink *sin
 double loom_simulation_progress(const loom_simulation *self) {
     double bytes = (double)loom_fabric_delivered_bytes(self->fabric) / MAX(self->planned_bytes, 1);
     double time = (double)self->kernel->now / (double)last_instant(self);
-    return MIN(MAX(bytes, time), 1);
+    double tasks = 0;
+    for (guint i = 0; i < self->jobs->len; i++)
+        tasks += loom_job_progress(self->jobs->pdata[i]) / self->jobs->len;
+    return MIN(MAX(MAX(bytes, tasks), time), 1);
 }
 
 char *loom_simulation_explain(const loom_simulation *self) {
@@ -218,4 +261,13 @@ char *loom_simulation_explain(const loom_simulation *self) {
     if (self->outcome.status == LOOM_STALLED && survey(self).has_messages && !is_deadlocked(self))
         g_string_append(text, "\n  If these flows are only very slow, raise stall_time.");
     return g_string_free(text, FALSE);
+}
+
+void loom_simulation_keep_only(loom_simulation *self, const loom_job *like) {
+    loom_job *job = self->jobs->pdata[like->index];
+    memcpy(job->places, like->places, job->ranks * sizeof *job->places);
+    job->placement = LOOM_FIXED;
+    job->start = like->start;
+    self->alone = g_ptr_array_new();
+    g_ptr_array_add(self->alone, job);
 }

@@ -5,6 +5,7 @@
 #include "models/overview.h"
 #include "models/probes.h"
 #include "sim/kernel.h"
+#include "workloads/scheduler.h"
 
 typedef struct {
     uint32_t threads;
@@ -12,10 +13,13 @@ typedef struct {
     bool saved; /* to a result file */
 } loom_run_options;
 
+enum { LOOM_PACKET_FIDELITY, LOOM_FLOW_FIDELITY };
+
 typedef struct {
     int64_t seed;
     int fidelity;
-    loom_time stop_time, stall_time, notice_delay;
+    loom_time stop_time, stall_time, notice_delay, schedule_interval;
+    bool compare_alone;
 } loom_run_config;
 
 typedef struct {
@@ -24,7 +28,8 @@ typedef struct {
     loom_graph *graph;
     GArray *overrides;
     loom_routes *routes;
-    GPtrArray *jobs;
+    GPtrArray *jobs, *alone; /* the second, unless it is NULL, has the one that is to run */
+    loom_scheduler scheduler;
     loom_fabric *fabric;
     loom_probes *probes;
     loom_overview overview;
@@ -50,6 +55,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_simulation, loom_simulation_free)
 void loom_simulation_start(loom_simulation *self, const loom_record_sink *sink);
 bool loom_simulation_advance(loom_simulation *self, const loom_record_sink *sink, GError **error);
 bool loom_simulation_conclude(loom_simulation *self, const loom_record_sink *sink, GError **error);
+
+/* Before its start: runs only this job of another simulation, where and when it ran there. */
+void loom_simulation_keep_only(loom_simulation *self, const loom_job *like);
 
 /* From 0 to 1. */
 double loom_simulation_progress(const loom_simulation *self);

@@ -4,12 +4,13 @@
 #include "app/simulation.h"
 #include "app/study.h"
 #include "validation/case.h"
+#include "validation/measured/measured.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
 
 typedef struct {
-    char *output, *format;
+    char *output, *format, *data;
     gboolean quick, list, markdown;
     loom_study study;
 } validate_flags;
@@ -18,6 +19,7 @@ static void clear_flags(validate_flags *flags) {
     loom_study_clear(&flags->study);
     g_free(flags->output);
     g_free(flags->format);
+    g_free(flags->data);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(validate_flags, clear_flags)
 
@@ -85,6 +87,15 @@ static bool validate(loom_case *own, const loom_runner *runner, validate_flags *
     return true;
 }
 
+static bool conclude(loom_tally tally, const validate_flags *flags, GError **error) {
+    if (tally.checks == 0 && flags->quick)
+        return loom_fail(error, LOOM_ERROR_INPUT, "--quick: none of these cases is quick");
+    if (tally.checks > 0)
+        printf("%u of %u checks hold.\n", tally.checks - tally.misses, tally.checks);
+    return tally.misses == 0 || loom_fail(error, LOOM_ERROR_CHECK, "%u check%s missed",
+                                          tally.misses, tally.misses == 1 ? "" : "s");
+}
+
 static bool validate_all(const GPtrArray *cases, const char *folder, validate_flags *flags,
                          GError **error) {
     g_autoptr(loom_catalog) catalog = loom_catalog_new();
@@ -105,13 +116,54 @@ static bool validate_all(const GPtrArray *cases, const char *folder, validate_fl
         for (guint j = 0; j < own->checks->len; j++, checks++)
             misses += !loom_check_holds(&g_array_index(own->checks, loom_check, j));
     }
-    if (flags->list)
-        return true;
-    if (checks == 0)
-        return loom_fail(error, LOOM_ERROR_INPUT, "--quick: none of these cases is quick");
-    printf("%u of %u checks hold.\n", checks - misses, checks);
-    return misses == 0 ||
-           loom_fail(error, LOOM_ERROR_CHECK, "%u check%s missed", misses, misses == 1 ? "" : "s");
+    return flags->list || conclude((loom_tally){checks, misses}, flags, error);
+}
+
+static bool score(const loom_measured_case *own, loom_store *store, validate_flags *flags,
+                  loom_tally *tally, GError **error) {
+    loom_launcher launcher = flags->study.launcher;
+    launcher.time_limit = 0;
+    flags->study.progress = loom_progress_start();
+    g_autoptr(GArray) samples = loom_measured_simulate(own, flags->data, store, &launcher, error);
+    loom_progress_erase(&flags->study.progress);
+    if (!samples)
+        return false;
+    g_autofree char *table = loom_measured_table(own, samples, flags->markdown, tally);
+    fputs(table, stdout);
+    if (flags->output && !loom_measured_save(own, samples, flags->output, flags->format, error))
+        return false;
+    if (flags->output && !flags->markdown)
+        printf("  Its rows and figure are in %s/%s.csv and .%s\n\n", flags->output, own->name,
+               flags->format);
+    fflush(stdout);
+    return true;
+}
+
+static bool is_measured(const char *name) {
+    const loom_measured_case *const *own = loom_measured_cases;
+    while (*own && strcmp((*own)->name, name) != 0)
+        own++;
+    return *own != NULL;
+}
+
+static bool score_all(char **names, const char *folder, validate_flags *flags, GError **error) {
+    for (char **name = names; *name; name++)
+        if (!is_measured(*name))
+            return loom_fail(error, LOOM_ERROR_INPUT,
+                             "%s is no case of --data; see `loomsim validate --data %s --list`",
+                             *name, flags->data);
+    g_autoptr(loom_store) store = loom_store_claim(folder, "validate", false, error);
+    loom_tally tally = {0};
+    for (const loom_measured_case *const *own = loom_measured_cases; store && *own; own++) {
+        if ((*names && !g_strv_contains((const char *const *)names, (*own)->name)) ||
+            (flags->quick && !(*own)->is_quick))
+            continue;
+        if (flags->list)
+            printf("%-20s %-6s %s\n", (*own)->name, (*own)->is_quick ? "quick" : "", (*own)->title);
+        else if (!score(*own, store, flags, &tally, error))
+            return false;
+    }
+    return store && (flags->list || conclude(tally, flags, error));
 }
 
 static bool check_flags(validate_flags *flags, GError **error) {
@@ -128,20 +180,24 @@ static bool check_flags(validate_flags *flags, GError **error) {
 
 static int run(char **arguments, GError **error) {
     g_auto(validate_flags) flags = {0};
-    const GOptionEntry options[] = {LOOM_TEXT_FLAG("output", 'o', flags.output),
-                                    LOOM_TEXT_FLAG("format", 0, flags.format),
-                                    LOOM_BARE_FLAG("quick", flags.quick),
-                                    LOOM_BARE_FLAG("list", flags.list),
-                                    LOOM_BARE_FLAG("markdown", flags.markdown),
-                                    LOOM_TEXT_FLAG("jobs", 0, flags.study.jobs),
-                                    {0}};
+    const GOptionEntry options[] = {
+        LOOM_TEXT_FLAG("output", 'o', flags.output), LOOM_TEXT_FLAG("format", 0, flags.format),
+        LOOM_TEXT_FLAG("data", 0, flags.data),       LOOM_BARE_FLAG("quick", flags.quick),
+        LOOM_BARE_FLAG("list", flags.list),          LOOM_BARE_FLAG("markdown", flags.markdown),
+        LOOM_TEXT_FLAG("jobs", 0, flags.study.jobs), {0}};
     g_auto(GStrv) operands =
         loom_parse_options(&loom_validate_command, arguments, options, 0, G_MAXUINT, error);
     if (!operands || !loom_study_prepare(&flags.study, error) || !check_flags(&flags, error))
         return 0;
     loom_catch_interruptions();
     const char *folder = loom_study_scratch(&flags.study, error);
-    g_autoptr(GPtrArray) cases = folder ? choose_cases(operands, folder, error) : NULL;
+    if (*operands && is_measured(*operands) && !flags.data && folder)
+        return loom_fail(error, LOOM_ERROR_INPUT, "%s needs measurements: expected --data DIR",
+                         *operands);
+    if (folder && flags.data)
+        score_all(operands, folder, &flags, error);
+    g_autoptr(GPtrArray) cases =
+        folder && !flags.data ? choose_cases(operands, folder, error) : NULL;
     if (cases)
         validate_all(cases, folder, &flags, error);
     return 0;
@@ -149,12 +205,15 @@ static int run(char **arguments, GError **error) {
 
 const loom_command loom_validate_command = {
     "validate", "Compare with published results and other simulators",
-    "Usage: loomsim validate [CASE...] [--quick] [-o DIR [--format svg|pdf]] [--jobs N]\n"
+    "Usage: loomsim validate [CASE...] [--data DIR] [--quick] [-o DIR [--format svg|pdf]] [--jobs "
+    "N]\n"
     "\n"
     "Prints expected beside simulated values, and exits with status 4 on a miss. A CASE is a\n"
     "built-in name, the first part of several (ns3, dcqcn, swift), or a file. Without one, all "
     "run.\n"
     "\n"
+    "  --data DIR     Score against the measurements of real clusters there instead; see\n"
+    "                 docs/accuracy.md\n"
     "  --list         Name the cases, and run none\n"
     "  --quick        Only those that take seconds\n"
     "  -o DIR         Draw each case's figure there, with gnuplot\n"

@@ -67,7 +67,7 @@ static bool will_drain(const loom_fabric *fabric, const loom_port *port, unsigne
         if (!(port->paused >> traffic_class & 1))
             return true;
         if (port->peer < fabric->host_count) {
-            const loom_nic_config *nic = loom_fabric_server(fabric, port->peer)->nic.config;
+            const loom_nic_config *nic = loom_fabric_server(fabric, port->peer)->nics->config;
             return nic->freeze_start == LOOM_NEVER || nic->freeze_end != LOOM_NEVER;
         }
     }

@@ -15,10 +15,9 @@ static void append_port(GString *text, const loom_fabric *fabric, const loom_por
                            name_of(fabric, port->peer));
 }
 
-static void describe_intake(GString *text, const loom_fabric *fabric, uint32_t host,
+static void describe_intake(GString *text, const loom_fabric *fabric, const loom_nic *nic,
                             loom_time now) {
-    const loom_nic *nic = &loom_fabric_server(fabric, host)->nic;
-    g_string_append_printf(text, "the NIC of %s holds %s", name_of(fabric, host),
+    g_string_append_printf(text, "the NIC of %s holds %s", name_of(fabric, loom_nic_node(nic)->id),
                            loom_show_size((double)nic->intake.bytes).text);
     if (now >= nic->config->freeze_start && now < nic->config->freeze_end)
         g_string_append_printf(text, " and has been frozen since %s",
@@ -50,11 +49,11 @@ static void describe_pauses(GString *text, const loom_fabric *fabric, uint32_t s
 
 static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_qp *qp,
                            loom_time now) {
-    uint32_t src = loom_nic_node(nic)->id;
+    uint32_t src = nic->address, nics = fabric->blueprint.graph->nics;
     loom_time timeout = qp->transport->timeout;
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "flow %s->%s (queue pair %u, %s) ", name_of(fabric, src),
-                    name_of(fabric, qp->dst), qp->number,
+    g_string_printf(text, "flow %s->%s (queue pair %u, %s) ", name_of(fabric, src / nics),
+                    name_of(fabric, qp->dst / nics), qp->number,
                     loom_show_size((double)qp->oldest->message.bytes).text);
     if (qp->failed)
         g_string_append_printf(text,
@@ -76,7 +75,7 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
     g_string_append_printf(text,
                            "%s\n    sequence numbers (PSN): %" PRIu64 " acknowledged, %" PRIu64
                            " sent, %" PRIu64 " posted\n    rate: %s",
-                           name_of(fabric, qp->dst), qp->window.acked, qp->window.highest,
+                           name_of(fabric, qp->dst / nics), qp->window.acked, qp->window.highest,
                            qp->window.posted, loom_show_rate((double)qp->limits.rate).text);
     describe_pauses(text, fabric, src, qp);
     return g_string_free(text, FALSE);
@@ -112,12 +111,12 @@ static uint32_t count_paused_ports(const loom_fabric *fabric) {
 }
 
 static void list_storms(const loom_fabric *fabric, loom_time now, GPtrArray *lines) {
-    for (uint32_t host = 0, count = 0; host < fabric->host_count && count < MOST_FLOWS; host++) {
-        const loom_nic *nic = &loom_fabric_server(fabric, host)->nic;
+    for (uint32_t i = 0, count = 0; i < loom_fabric_nic_count(fabric) && count < MOST_FLOWS; i++) {
+        const loom_nic *nic = loom_fabric_nic(fabric, i);
         if (loom_fifo_is_empty(&nic->intake.packets))
             continue;
         GString *text = g_string_new(nic->port.detail->stopping ? "pause storm: " : NULL);
-        describe_intake(text, fabric, host, now);
+        describe_intake(text, fabric, nic, now);
         if (nic->port.detail->stopping)
             g_string_append_printf(text, "; paused ports in the fabric: %u",
                                    count_paused_ports(fabric));
@@ -128,8 +127,8 @@ static void list_storms(const loom_fabric *fabric, loom_time now, GPtrArray *lin
 
 static void list_flows(const loom_fabric *fabric, bool failed, loom_time now, GPtrArray *lines) {
     size_t count = 0;
-    for (uint32_t host = 0; host < fabric->host_count; host++) {
-        const loom_nic *nic = &loom_fabric_server(fabric, host)->nic;
+    for (uint32_t i = 0; i < loom_fabric_nic_count(fabric) && !fabric->fluid; i++) {
+        const loom_nic *nic = loom_fabric_nic(fabric, i);
         loom_qp *qp;
         TAILQ_FOREACH (qp, &nic->qps, listing)
             if (qp->oldest && qp->failed == failed && ++count <= MOST_FLOWS)
@@ -148,9 +147,11 @@ GPtrArray *loom_fabric_explain(const loom_fabric *fabric, loom_time now) {
     guint most = lines->len + MOST_WAITS;
     for (uint32_t host = 0; host < fabric->host_count; host++) {
         const loom_server *server = loom_fabric_server(fabric, host);
-        for (uint32_t job = 0; job < server->job_count; job++)
-            if (server->clients[job] && server->clients[job]->ops->explain)
-                server->clients[job]->ops->explain(server->clients[job], lines);
+        for (uint32_t slot = 0; slot < server->slot_count; slot++) {
+            const loom_client *client = server->host.clients[slot];
+            if (client && client->ops->explain)
+                client->ops->explain(client, lines);
+        }
     }
     if (lines->len > most) {
         guint left_out = lines->len - most;

@@ -32,48 +32,63 @@ const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src
                                          unsigned *traffic_class) {
     *traffic_class = qp->traffic_class;
     const loom_port *port = first_pause_on(fabric, src, qp->dst, qp->udp_source, *traffic_class);
-    const loom_nic *receiver = &loom_fabric_server(fabric, qp->dst)->nic;
+    const loom_nic *receiver = loom_fabric_nic(fabric, qp->dst);
     int64_t dscp = receiver->transports[qp->traffic_class]->ack_dscp;
     if (!port && dscp != LOOM_AUTO)
         *traffic_class = receiver->classes->of_dscp[dscp];
     return port ? port : first_pause_on(fabric, qp->dst, src, qp->udp_source, *traffic_class);
 }
 
-static void survey_qp(const loom_fabric *fabric, uint32_t host, const loom_qp *qp,
+static void survey_qp(const loom_fabric *fabric, const loom_nic *nic, const loom_qp *qp,
                       loom_time recently, loom_fabric_state *state) {
     state->failed |= qp->failed;
     if (!qp->oldest)
         return;
     unsigned traffic_class;
-    bool paused = loom_fabric_first_pause(fabric, host, qp, &traffic_class) != NULL;
+    bool paused = loom_fabric_first_pause(fabric, nic->address, qp, &traffic_class) != NULL;
     bool livelocked = loom_qp_keeps_restarting(qp) && qp->restarted_at > recently;
     state->has_messages = true;
     state->paused |= paused;
     if (qp->deadline != LOOM_NEVER && !livelocked && (!paused || fabric->watchdog_time))
         state->busy_until = MAX(state->busy_until, qp->deadline);
-    loom_time paced = loom_pacing_due(&loom_fabric_server(fabric, host)->nic, qp);
+    loom_time paced = loom_pacing_due(nic, qp);
     if (!livelocked && !paused)
         state->busy_until = MAX(state->busy_until, paced);
 }
 
+static void expect(loom_fabric_state *state, loom_time due) {
+    state->has_messages |= due != LOOM_NEVER;
+    state->next_due = MIN(state->next_due, due);
+}
+
 loom_fabric_state loom_fabric_survey(const loom_fabric *fabric, loom_time recently) {
-    loom_fabric_state state = {.finished = true};
+    loom_fabric_state state = {.finished = true, .next_due = LOOM_NEVER};
     for (uint32_t host = 0; host < fabric->host_count; host++) {
         const loom_server *server = loom_fabric_server(fabric, host);
         state.busy_until = MAX(state.busy_until, server->host.busy_until);
-        for (uint32_t job = 0; job < server->job_count; job++)
-            state.finished &= !server->clients[job] || server->clients[job]->finished;
-        const loom_qp *qp;
-        TAILQ_FOREACH (qp, &server->nic.qps, listing)
-            survey_qp(fabric, host, qp, recently, &state);
+        for (uint32_t slot = 0; slot < server->slot_count; slot++)
+            state.finished &= !server->host.clients[slot] || server->host.clients[slot]->finished;
+        expect(&state, server->bus ? loom_bus_due(server->bus) : LOOM_NEVER);
     }
+    for (uint32_t address = 0; address < loom_fabric_nic_count(fabric) && !fabric->fluid;
+         address++) {
+        const loom_qp *qp;
+        TAILQ_FOREACH (qp, &loom_fabric_nic(fabric, address)->qps, listing)
+            survey_qp(fabric, loom_fabric_nic(fabric, address), qp, recently, &state);
+    }
+    expect(&state, fabric->fluid ? loom_fluid_due(fabric->fluid) : LOOM_NEVER);
+    if (!state.finished && state.next_due != LOOM_NEVER)
+        state.busy_until = MAX(state.busy_until, state.next_due);
     return state;
 }
 
 int64_t loom_fabric_delivered_bytes(const loom_fabric *fabric) {
     int64_t bytes = 0;
-    for (uint32_t host = 0; host < fabric->host_count; host++)
-        bytes += loom_fabric_server(fabric, host)->nic.delivered_bytes;
+    for (uint32_t host = 0; host < fabric->host_count; host++) {
+        const loom_server *server = loom_fabric_server(fabric, host);
+        for (uint32_t i = 0; i < server->nic_count; i++)
+            bytes += server->nics[i].delivered_bytes;
+    }
     return bytes;
 }
 
@@ -83,6 +98,7 @@ void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink
     for (uint32_t node = 0; node < fabric->node_count; node++) {
         loom_node_row row = {.node = node,
                              .ports = port_count(fabric, node),
+                             .gpus = node < fabric->host_count ? (uint32_t)graph->machine.gpus : 0,
                              .file_id = loom_graph_vertex(graph, node)->file_id};
         loom_copy_text(row.name, sizeof row.name, loom_graph_name(graph, node));
         loom_copy_text(row.tier, sizeof row.tier,
@@ -112,13 +128,17 @@ void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink
 void loom_fabric_record_totals(loom_fabric *fabric, loom_time now) {
     for (uint32_t id = 0; id < fabric->node_count; id++) {
         fabric->nodes[id]->now = now;
-        loom_nic *nic = id < fabric->host_count ? &loom_fabric_server(fabric, id)->nic : NULL;
-        if (nic)
-            loom_sender_record_unfinished(nic);
+        loom_server *server = id < fabric->host_count ? loom_fabric_server(fabric, id) : NULL;
+        if (server)
+            loom_server_record_unfinished(server);
         for (uint32_t port = 0; port < port_count(fabric, id); port++) {
             loom_port_row *row = loom_node_record(fabric->nodes[id], LOOM_TABLE_PORTS);
             *row = loom_port_totals(loom_fabric_port(fabric, id, port), now);
-            row->delivered_bytes = nic ? nic->delivered_bytes : 0;
+            if (server)
+                row->delivered_bytes =
+                    server->nics[port].delivered_bytes + (port ? 0 : server->local_bytes);
+            if (fabric->fluid)
+                row->tx_bytes = loom_fluid_port_bytes(fabric->fluid, id, port);
             for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
                 loom_pfc_record_pause(loom_fabric_port(fabric, id, port), fabric->nodes[id], c);
         }
@@ -144,12 +164,13 @@ bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GErro
             sent += port->tx_bytes;
             on_links += port->tx_bytes - port->detail->lost_bytes;
         }
-        if (id < fabric->host_count) {
-            const loom_nic *nic = &loom_fabric_server(fabric, id)->nic;
+        for (uint32_t i = 0; id < fabric->host_count && i < port_count(fabric, id); i++) {
+            const loom_nic *nic = &loom_fabric_server(fabric, id)->nics[i];
             on_links -= nic->received_bytes;
             unacknowledged += nic->delivered_bytes - nic->acknowledged_bytes;
-            continue;
         }
+        if (id < fabric->host_count)
+            continue;
         const loom_switch *self = loom_fabric_switch(fabric, id);
         on_links -= self->received_bytes;
         if (self->received_bytes != sent + self->dropped_bytes + queued_wire_bytes(self))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/configs.h"
+#include "models/fluid.h"
 #include "models/server.h"
 #include "models/switch.h"
 
@@ -12,6 +13,7 @@ typedef struct {
     loom_latency *latencies;
     int64_t *pcie_rates;
     loom_configs configs;
+    loom_fluid *fluid; /* NULL at packet fidelity; or else one more node, after the others */
     size_t rider_bytes;
     uint64_t dscp_values; /* as in the plan */
     loom_time
@@ -29,7 +31,7 @@ typedef struct {
     uint64_t dscp_values; /* a bit for each that some job's data has */
     uint32_t job_count;
     bool has_connections; /* some job keeps queue pairs from message to message */
-    bool eager_timers;
+    bool eager_timers, is_fluid;
     bool only_inspected; /* it will not run, so a buffer that is too small is no error */
 } loom_fabric_plan;
 
@@ -40,9 +42,19 @@ void loom_fabric_free(loom_fabric *fabric);
 
 /* idle_settings.c */
 void loom_fabric_mark_idle_settings(const loom_fabric *fabric, const loom_fabric_plan *plan);
+void loom_warn_of_packet_settings(loom_scenario *scenario);
 
 static inline loom_server *loom_fabric_server(const loom_fabric *fabric, uint32_t host) {
     return (loom_server *)fabric->nodes[host];
+}
+
+static inline uint32_t loom_fabric_nic_count(const loom_fabric *fabric) {
+    return loom_graph_addresses(fabric->blueprint.graph);
+}
+
+static inline loom_nic *loom_fabric_nic(const loom_fabric *fabric, uint32_t address) {
+    uint32_t nics = fabric->blueprint.graph->nics;
+    return &loom_fabric_server(fabric, address / nics)->nics[address % nics];
 }
 
 static inline loom_switch *loom_fabric_switch(const loom_fabric *fabric, uint32_t node) {
@@ -50,7 +62,7 @@ static inline loom_switch *loom_fabric_switch(const loom_fabric *fabric, uint32_
 }
 
 static inline loom_port *loom_fabric_port(const loom_fabric *fabric, uint32_t node, uint32_t port) {
-    return node < fabric->host_count ? &loom_fabric_server(fabric, node)->nic.port
+    return node < fabric->host_count ? &loom_fabric_server(fabric, node)->nics[port].port
                                      : &loom_fabric_switch(fabric, node)->ports[port];
 }
 
@@ -65,6 +77,7 @@ typedef struct {
     bool has_messages;    /* that are not yet acknowledged */
     loom_time busy_until; /* the latest progress, or pending compute, start or retry */
     bool paused;          /* some message's path */
+    loom_time next_due;   /* of a message on a bus or at flow fidelity, or LOOM_NEVER */
 } loom_fabric_state;
 
 /* A retry does not count as pending behind a pause, or in a livelock that went back after

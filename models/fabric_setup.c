@@ -143,6 +143,8 @@ static bool build(builder *work, GError **error) {
             return false;
         fabric->nodes[id]->locality = loom_graph_vertex(work->plan->graph, id)->position;
     }
+    if (work->plan->is_fluid)
+        fabric->fluid = loom_fluid_new(&fabric->blueprint, fabric->nodes);
     loom_fabric_mark_idle_settings(fabric, work->plan);
     return true;
 }
@@ -151,7 +153,7 @@ loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error) {
     uint32_t count = plan->graph->vertices->len, hosts = plan->graph->host_count;
     loom_fabric *fabric = g_new(loom_fabric, 1);
     *fabric = (loom_fabric){
-        .nodes = g_new0(loom_node *, count),
+        .nodes = g_new0(loom_node *, count + 1),
         .node_count = count,
         .host_count = hosts,
         .dscp_values = plan->dscp_values,
@@ -187,6 +189,7 @@ void loom_fabric_free(loom_fabric *fabric) {
         else
             loom_switch_free(loom_fabric_switch(fabric, id));
     }
+    g_clear_pointer(&fabric->fluid, loom_fluid_free);
     loom_configs_clear(&fabric->configs);
     g_free(fabric->nodes);
     g_free(fabric->latencies);

@@ -20,7 +20,7 @@ static void survey_transport(features *any, const loom_transport *own) {
 static features survey(const loom_fabric *fabric) {
     features any = {0};
     for (uint32_t host = 0; host < fabric->host_count; host++) {
-        const loom_nic *nic = &loom_fabric_server(fabric, host)->nic;
+        const loom_nic *nic = loom_fabric_server(fabric, host)->nics;
         any.intake |= nic->has_intake;
         for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
             if (nic->transports[c])
@@ -76,4 +76,25 @@ void loom_fabric_mark_idle_settings(const loom_fabric *fabric, const loom_fabric
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
         if (!settings[i].has_effect)
             mark_unused(plan->scenario->root, settings[i].group, settings[i].path);
+}
+
+static void warn_below(loom_scenario *scenario, loom_setting *setting, const GRegex *lost) {
+    g_autofree char *key = loom_setting_key(setting);
+    bool is_leaf = setting->form == LOOM_VALUE ||
+                   (setting->children->len && loom_setting_at(setting, 0)->form == LOOM_VALUE &&
+                    setting->form == LOOM_LIST);
+    if (is_leaf && setting->used && setting->source && setting->source != scenario->saved_source &&
+        !setting->quiet && g_regex_match(lost, key, 0, NULL))
+        loom_warn(scenario, setting, "has no effect at fidelity flow, which has no packets");
+    for (guint i = 0; !is_leaf && i < setting->children->len; i++)
+        warn_below(scenario, loom_setting_at(setting, i), lost);
+}
+
+void loom_warn_of_packet_settings(loom_scenario *scenario) {
+    g_autoptr(GRegex) lost = g_regex_new(
+        "(^|\\.)switch\\.(?!((leaf|spine|core)\\.)?latency$)|(^|\\.)nic\\.(?!(latency|mtu|qps)$)|"
+        "\\.(loss|drop|drop_every|dscp)$|^wire\\.(cnp|pfc|gap)$|^record\\.(ports|flows|packets|"
+        "interval|start|stop|pause_table)$",
+        G_REGEX_RAW, 0, NULL);
+    warn_below(scenario, scenario->root, lost);
 }

@@ -21,7 +21,7 @@ static void start_draining(loom_nic *nic) {
         return;
     if (done == config->freeze_end)
         loom_host_expect_progress(nic->host, done);
-    loom_node_set_timer(node, done, loom_timer_id_of(LOOM_TIMER_DRAIN, 0));
+    loom_node_set_timer(node, done, loom_timer_id_of(LOOM_TIMER_DRAIN, nic->port.index));
 }
 
 /* A packet does not fit in the buffer. Returns whether it is kept, in headroom. */

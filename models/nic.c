@@ -2,14 +2,15 @@
 
 enum { MANY_QPS = 8, MOST_PREFETCHES = 96, MOST_PREFETCHED_STATE = 256 };
 
-void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
-                   const loom_blueprint *blueprint, const loom_nic_plan *plan) {
-    loom_port_plan port = loom_blueprint_port(blueprint, host->node.id, 0, plan->classes);
+void loom_nic_init(loom_nic *nic, loom_host *host, uint32_t index, const loom_blueprint *blueprint,
+                   const loom_nic_plan *plan) {
+    loom_port_plan port = loom_blueprint_port(blueprint, host->node.id, index, plan->classes);
     *nic = (loom_nic){.host = host,
                       .wire = &blueprint->wire,
                       .config = plan->config,
                       .classes = plan->classes,
-                      .clients = clients,
+                      .address = host->node.id * blueprint->graph->nics + index,
+                      .qp_counter = index,
                       .line_rate = port.edge->cable.rate,
                       .has_intake = loom_nic_has_intake(plan->config),
                       .acks_pass_pauses = plan->config->acks_pass_pauses,
@@ -136,7 +137,8 @@ void loom_nic_on_timer(loom_nic *nic, loom_timer_id id) {
         break;
     case LOOM_TIMER_PAUSE_EXPIRY:
     case LOOM_TIMER_PAUSE_REFRESH:
-        loom_pfc_on_timer(&nic->port, loom_nic_node(nic), loom_timer_kind(id), (unsigned)argument);
+        loom_pfc_on_timer(&nic->port, loom_nic_node(nic), loom_timer_kind(id),
+                          (unsigned)(argument % LOOM_MOST_CLASSES));
         break;
     case LOOM_TIMER_DRAIN:
         loom_intake_on_timer(nic);

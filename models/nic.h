@@ -5,6 +5,7 @@
 #include "models/blueprint.h"
 #include "models/id_map.h"
 #include "models/nic_config.h"
+#include "models/pcie.h"
 #include "models/rider.h"
 
 #include <sys/queue.h>
@@ -27,11 +28,12 @@ typedef struct loom_qp {
     loom_time pacing_timer; /* the one that counts, or LOOM_NEVER */
     loom_time deadline;     /* for the awaited ACK */
     int64_t sent_bytes;
-    uint32_t number, dst;
+    uint32_t number, dst; /* the number modulo the host's NICs is its NIC; dst is an address */
     uint16_t last_wire_bytes, unrequested, udp_source;
     uint8_t traffic_class;
     bool has_turn, failed;
-    /* No window, early timeout or recovery has ever had a part in it, and nothing reads its ACKs.
+    /* No window, gate, early timeout or recovery has ever had a part in it, and nothing reads its
+     * ACKs.
      */
     bool plain;
     bool blocked; /* by a window */
@@ -53,6 +55,11 @@ typedef struct loom_qp {
     loom_time restarted_at;
     uint64_t ideal_bytes; /* the last size whose ideal time was worked out */
     loom_time ideal_time, header_time;
+    loom_gate *gate;            /* that its payload crosses, if that can hold it back */
+    loom_time fetched_at;       /* its next packet, from there */
+    loom_time flight;           /* of an empty message, one way */
+    uint8_t tier;               /* the highest on its path */
+    struct loom_stream *stream; /* at flow fidelity */
     struct {
         enum { LOOM_UNDECIDED, LOOM_WATCHED, LOOM_IGNORED } choice;
         bool moved;
@@ -72,6 +79,7 @@ typedef struct {
 
 typedef struct {
     loom_host *host;
+    uint32_t address;
     const loom_wire *wire;
     const loom_classes *classes;
     int64_t line_rate;
@@ -88,9 +96,10 @@ typedef struct {
     const loom_nic_config *config;
     const loom_transport *transports[LOOM_MOST_CLASSES];
     const loom_blueprint *blueprint;
-    loom_client **clients;   /* by job; NULL where a job has no part here */
-    loom_qp_list qps;        /* by number */
-    loom_id_map connections; /* to the queue pair whose turn is next */
+    loom_gate *gates;         /* its host's */
+    struct loom_fluid *fluid; /* NULL at packet fidelity */
+    loom_qp_list qps;         /* by number */
+    loom_id_map connections;  /* to the queue pair whose turn is next */
     /* The queue pairs' timeout timers, kept out of the busy heap of the node, which has one for
      * all. */
     loom_timers timeouts;
@@ -105,8 +114,8 @@ typedef struct {
 /* The queue, above every class, of replies that pass pauses. */
 enum { LOOM_EXPRESS_QUEUE = LOOM_MOST_CLASSES - 1 };
 
-void loom_nic_init(loom_nic *nic, loom_host *host, loom_client **clients,
-                   const loom_blueprint *blueprint, const loom_nic_plan *plan);
+void loom_nic_init(loom_nic *nic, loom_host *host, uint32_t index, const loom_blueprint *blueprint,
+                   const loom_nic_plan *plan);
 void loom_nic_clear(loom_nic *nic);
 void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet);
 void loom_nic_prefetch(const loom_nic *nic, const loom_packet *const *packets, size_t count);
@@ -114,6 +123,35 @@ void loom_nic_on_timer(loom_nic *nic, loom_timer_id id);
 
 static inline loom_node *loom_nic_node(const loom_nic *nic) {
     return &nic->host->node;
+}
+
+static inline loom_client *loom_sender_of(const loom_host *host, const loom_message *message) {
+    return host->clients[loom_slot(host, message->job, message->from.gpu)];
+}
+
+static inline void loom_host_deliver(const loom_host *host, const loom_message *message) {
+    loom_client *client = host->clients[loom_slot(host, message->job, message->to.gpu)];
+    if (client && client->ops->received)
+        client->ops->received(client, message);
+}
+
+/* A message's row, as far as it is known when it is posted. */
+static inline loom_flow_row loom_flow_row_for(const loom_message *message, int64_t id,
+                                              loom_time now) {
+    return (loom_flow_row){.job = message->job,
+                           .src = message->from.server,
+                           .dst = message->to.server,
+                           .src_gpu = message->from.gpu,
+                           .dst_gpu = message->to.gpu,
+                           .src_nic = message->from.nic,
+                           .dst_nic = message->to.nic,
+                           .id = id,
+                           .size_bytes = (int64_t)message->bytes,
+                           .start_ps = now,
+                           .fct_ps = -1,
+                           .slowdown = -1,
+                           .dst_port = message->dst_port,
+                           .warm_up = message->warm_up};
 }
 
 /* The port must be free. */
@@ -199,7 +237,10 @@ void loom_qp_close(loom_nic *nic, loom_qp *qp);
 void loom_qp_free(void *qp);
 
 /* sender.c */
-void loom_sender_post(loom_nic *nic, const loom_message *message);
+/* `posted` is earlier than now if the message was staged first. */
+void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time posted);
+/* Reports the oldest message as acknowledged. */
+void loom_sender_complete(loom_nic *nic, loom_qp *qp);
 void loom_sender_transmit(loom_nic *nic, loom_qp *qp);
 void loom_sender_on_reply(loom_nic *nic, const loom_packet *packet);
 void loom_sender_recover(loom_qp *qp, loom_recovery recovery);

@@ -19,7 +19,7 @@ static inline loom_time next_chance(const loom_nic *nic, loom_qp *qp) {
         return next_send(nic, qp);
     qp->blocked = !loom_qp_has_room(qp) && qp->window.resend == LOOM_NO_PSN &&
                   loom_window_awaits_ack(&qp->window);
-    return qp->blocked ? qp->limits.wake_at : next_send(nic, qp);
+    return qp->blocked ? qp->limits.wake_at : MAX(next_send(nic, qp), qp->fetched_at);
 }
 
 static void set_timer(loom_nic *nic, const loom_qp *qp, unsigned kind, loom_time *pending,

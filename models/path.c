@@ -8,11 +8,13 @@ void loom_path_find(loom_path *path, const loom_blueprint *blueprint, uint32_t s
                     uint16_t udp_source) {
     const loom_packet probe = {.src = src, .dst = dst, .udp_source = udp_source};
     path->count = 0;
-    for (uint32_t node = src; node != dst; path->count++) {
+    uint32_t nics = blueprint->graph->nics, hosts = blueprint->graph->host_count;
+    for (uint32_t node = src / nics; node >= hosts || path->count == 0; path->count++) {
         g_assert(path->count < LOOM_MOST_HOPS);
-        uint16_t port = node == src ? 0
-                                    : loom_ecmp_port(blueprint->routes, node,
-                                                     loom_ecmp_seed(blueprint->seed, node), &probe);
+        uint16_t port = node < hosts
+                            ? (uint16_t)(src % nics)
+                            : loom_ecmp_port(blueprint->routes, node,
+                                             loom_ecmp_seed(blueprint->seed, node), &probe);
         path->hops[path->count].node = node;
         path->hops[path->count].port = port;
         node = loom_graph_edge(blueprint->graph, node, port)->peer;
@@ -61,7 +63,7 @@ loom_time loom_ideal_time(const loom_blueprint *blueprint, const loom_transport 
     loom_path_find(&path, blueprint, src, dst, udp_source);
     add_path(&out, blueprint, &path, loom_full_frame(transport),
              loom_data_wire_bytes(transport, last));
-    int64_t drain = blueprint->pcie_rates[dst];
+    int64_t drain = blueprint->pcie_rates[dst / blueprint->graph->nics];
     if (drain)
         add_stage(&out, time_of((double)mtu, drain), time_of((double)last, drain));
     loom_path_find(&path, blueprint, dst, src, udp_source);
@@ -71,15 +73,15 @@ loom_time loom_ideal_time(const loom_blueprint *blueprint, const loom_transport 
 }
 
 loom_time loom_longest_rtt(const loom_blueprint *blueprint, const loom_transport *transport) {
-    uint32_t hosts = blueprint->graph->host_count;
-    g_autofree bool *reached = g_new0(bool, hosts);
+    uint32_t addresses = loom_graph_addresses(blueprint->graph);
+    g_autofree bool *reached = g_new0(bool, addresses);
     loom_time longest = 1;
-    for (uint32_t first = 0; first < hosts; first++) {
+    for (uint32_t first = 0; first < addresses; first++) {
         /* Each part of a fabric that is not joined up is searched by itself. */
         for (uint32_t from = first, sweep = reached[first] ? 2 : 0; sweep < 2; sweep++) {
             uint32_t farthest = from;
             loom_time most = 0;
-            for (uint32_t to = first; to < hosts; to++) {
+            for (uint32_t to = first; to < addresses; to++) {
                 if (to == from || !loom_routes_join(blueprint->routes, from, to))
                     continue;
                 loom_time rtt = loom_idle_rtt(blueprint, transport, from, to, 0);

@@ -1,4 +1,5 @@
-/* The way that a queue pair's packets take, worked out without sending one. */
+/* The way that a queue pair's packets take, worked out without sending one. `src` and `dst` are
+ * addresses. */
 #pragma once
 
 #include "models/blueprint.h"

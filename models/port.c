@@ -112,7 +112,7 @@ loom_port_row loom_port_totals(const loom_port *port, loom_time now) {
     row.tx_packets = port->tx_packets + detail->pfc_frames;
     row.tx_bytes = port->tx_bytes + detail->pfc_frames * detail->wire->pfc;
     row.tx_data_packets = port->tx_data_packets;
-    row.paused_ps += port->paused ? now - detail->paused_since : 0;
+    row.paused_ps = loom_port_paused_time(port, now);
     for (unsigned c = 0; c < detail->classes->count; c++)
         row.max_queue_bytes = MAX(row.max_queue_bytes, port->queues[c].peak_bytes);
     return row;

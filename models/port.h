@@ -163,6 +163,10 @@ static inline void loom_port_charge(loom_port *port, const loom_packet *sent) {
         port->detail->credit[sent->traffic_class] -= sent->wire_bytes;
 }
 
+static inline loom_time loom_port_paused_time(const loom_port *port, loom_time now) {
+    return port->detail->totals.paused_ps + (port->paused ? now - port->detail->paused_since : 0);
+}
+
 int64_t loom_port_queued_bytes(const loom_port *port);
 loom_port_row loom_port_totals(const loom_port *port, loom_time now);
 

@@ -106,7 +106,7 @@ static bool check(const loom_record_config *config, const loom_setting *group,
 /* Data's own DSCP goes before that of the ACKs and CNPs that share its class. */
 static loom_capture plan_capture(const loom_record_config *config, const loom_fabric *fabric) {
     loom_capture capture = {config->start, config->stop, &fabric->blueprint.wire, {0}};
-    const loom_nic *nic = &loom_fabric_server(fabric, 0)->nic;
+    const loom_nic *nic = loom_fabric_server(fabric, 0)->nics;
     for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++) {
         const loom_transport *own = nic->transports[c];
         if (own && own->ack_dscp != LOOM_AUTO)
@@ -150,7 +150,8 @@ loom_probes *loom_probes_new(loom_setting *root, const loom_fabric *fabric, GErr
 
     loom_probes *probes = g_new(loom_probes, 1);
     *probes = (loom_probes){config, fabric, g_array_new(FALSE, FALSE, sizeof(port_probe)),
-                            plan_capture(&config, fabric), sampling ? config.start : LOOM_NEVER};
+                            plan_capture(&config, fabric),
+                            sampling && !fabric->fluid ? config.start : LOOM_NEVER};
     instruct_ports(probes);
     if (config.ports)
         find_ports(fabric, config.ports, probes->ports);
@@ -164,6 +165,10 @@ void loom_probes_free(loom_probes *probes) {
 
 static int64_t rate_of(const loom_probes *probes, int64_t bytes) {
     return (int64_t)((double)bytes * (double)LOOM_BYTE_AT_1BPS / (double)probes->config.interval);
+}
+
+static uint32_t host_of(const loom_probes *probes, const loom_qp *qp) {
+    return qp->dst / probes->fabric->blueprint.graph->nics;
 }
 
 /* The sample at the start only sets the baselines. */
@@ -181,7 +186,7 @@ static void sample_control(const loom_probes *probes, uint32_t src, const loom_q
     for (size_t i = 0; cc->series[i]; i++) {
         loom_cc_sample row = {.time_ps = probes->due,
                               .src = src,
-                              .dst = qp->dst,
+                              .dst = host_of(probes, qp),
                               .qp = qp->number,
                               .value = values[i]};
         loom_copy_text(row.name, sizeof row.name, cc->series[i]);
@@ -213,15 +218,16 @@ static bool sample_flow(const loom_probes *probes, const loom_nic *nic, loom_qp 
                         const loom_record_sink *sink) {
     uint32_t src = loom_nic_node(nic)->id;
     if (qp->probe.choice == LOOM_UNDECIDED)
-        qp->probe.choice = matches_any(nic->blueprint->graph, src, qp->dst, probes->config.flows)
-                               ? LOOM_WATCHED
-                               : LOOM_IGNORED;
+        qp->probe.choice =
+            matches_any(nic->blueprint->graph, src, host_of(probes, qp), probes->config.flows)
+                ? LOOM_WATCHED
+                : LOOM_IGNORED;
     if (qp->probe.choice == LOOM_IGNORED)
         return false;
     loom_qp_catch_up(qp, probes->due - 1);
     loom_flow_sample row = {probes->due,
                             src,
-                            qp->dst,
+                            host_of(probes, qp),
                             qp->number,
                             qp->limits.rate,
                             rate_of(probes, qp->sent_bytes - qp->probe.sent_bytes),
@@ -245,8 +251,8 @@ void loom_probes_sample(loom_probes *probes, loom_time next_event, const loom_re
     bool moved = false;
     for (guint i = 0; i < probes->ports->len; i++)
         moved |= sample_port(probes, &g_array_index(probes->ports, port_probe, i), sink);
-    for (uint32_t host = 0; config->flows && host < probes->fabric->host_count; host++) {
-        const loom_nic *nic = &loom_fabric_server(probes->fabric, host)->nic;
+    for (uint32_t i = 0; config->flows && i < loom_fabric_nic_count(probes->fabric); i++) {
+        const loom_nic *nic = loom_fabric_nic(probes->fabric, i);
         loom_qp *qp;
         TAILQ_FOREACH (qp, &nic->qps, listing)
             moved |= sample_flow(probes, nic, qp, sink);

@@ -7,7 +7,7 @@ enum { FIRST_DYNAMIC_PORT = 49152, DYNAMIC_PORTS = 16384 };
 static loom_cc_path describe_path(const loom_nic *nic, const loom_qp *qp) {
     const loom_blueprint *blueprint = nic->blueprint;
     const loom_transport *transport = qp->transport;
-    uint32_t src = loom_nic_node(nic)->id;
+    uint32_t src = nic->address, nics = blueprint->graph->nics;
     return (loom_cc_path){
         .line_rate = qp->line_rate,
         .mtu = transport->mtu,
@@ -15,7 +15,8 @@ static loom_cc_path describe_path(const loom_nic *nic, const loom_qp *qp) {
         .base_rtt = transport->base_rtt == LOOM_RTT_OWN
                         ? loom_idle_rtt(blueprint, transport, src, qp->dst, qp->udp_source)
                         : blueprint->longest_rtt,
-        .host_delay = blueprint->latencies[src].packet + blueprint->latencies[qp->dst].packet,
+        .host_delay =
+            blueprint->latencies[src / nics].packet + blueprint->latencies[qp->dst / nics].packet,
         .src = src,
         .dst = qp->dst,
         .seed = loom_random_for(blueprint->seed, LOOM_RANDOM_CONTROL, loom_qp_key(src, qp->number))
@@ -27,8 +28,8 @@ static void start_transport(loom_nic *nic, loom_qp *qp) {
     loom_cc_path path = describe_path(nic, qp);
     qp->limits = (loom_cc_limits){qp->line_rate, LOOM_CC_NO_WINDOW, LOOM_NEVER, 0};
     qp->has_bdp_window = transport->bdp_window != LOOM_WINDOW_NONE;
-    qp->plain = !qp->has_bdp_window && !transport->scheme->open && !transport->cc->on_ack &&
-                !transport->needs.marks_on_acks && !transport->has_rider;
+    qp->plain = !qp->gate && !qp->has_bdp_window && !transport->scheme->open &&
+                !transport->cc->on_ack && !transport->needs.marks_on_acks && !transport->has_rider;
     if (transport->cc->start) {
         transport->cc->start(qp->cc_state, &qp->limits, transport->cc_config, &path,
                              loom_nic_node(nic)->now);
@@ -44,23 +45,57 @@ static void start_transport(loom_nic *nic, loom_qp *qp) {
                             (loom_scheme_path){has_window ? 0 : bdp, path.base_rtt});
 }
 
-static loom_qp *open_qp(loom_nic *nic, const loom_message *message) {
+static uint32_t address_of(const loom_nic *nic, loom_endpoint endpoint) {
+    return endpoint.server * nic->blueprint->graph->nics + endpoint.nic;
+}
+
+/* GPUs that share a NIC do not share its queue pairs. */
+static uint64_t connection_key(const loom_nic *nic, const loom_message *message) {
+    uint64_t key = ((uint64_t)message->job * LOOM_MOST_HOSTS + address_of(nic, message->to)) << 32 |
+                   message->connection;
+    uint64_t gpus = (uint64_t)message->from.gpu << 16 | message->to.gpu;
+    return gpus ? loom_hash(key, gpus) : key;
+}
+
+static void survey_path(const loom_nic *nic, loom_qp *qp) {
+    loom_path path;
+    loom_path_find(&path, nic->blueprint, nic->address, qp->dst, qp->udp_source);
+    for (uint32_t i = 0; i < path.count; i++) {
+        const loom_edge *edge =
+            loom_graph_edge(nic->blueprint->graph, path.hops[i].node, path.hops[i].port);
+        qp->flight += edge->cable.delay + nic->blueprint->latencies[edge->peer].packet;
+        qp->tier =
+            (uint8_t)MAX(qp->tier, loom_graph_vertex(nic->blueprint->graph, edge->peer)->tier);
+    }
+}
+
+/* `place` counts within its connection. */
+static loom_qp *open_qp(loom_nic *nic, const loom_message *message, uint64_t place) {
     uint8_t traffic_class = nic->classes->of_dscp[message->dscp];
     const loom_transport *transport = nic->transports[traffic_class];
-    uint32_t number = nic->qp_counter++;
-    loom_random random = loom_random_for(nic->blueprint->seed, LOOM_RANDOM_SOURCE_PORT,
-                                         loom_qp_key(message->from.server, number));
+    uint32_t number = nic->qp_counter, nics = nic->blueprint->graph->nics;
+    nic->qp_counter = number > UINT32_MAX - nics ? nic->port.index : number + nics;
+    uint64_t identity =
+        message->flags & LOOM_MESSAGE_STEADY_PATH
+            ? loom_hash(loom_hash(connection_key(nic, message), nic->address), place)
+            : loom_qp_key(nic->address, number);
+    loom_random random = loom_random_for(nic->blueprint->seed, LOOM_RANDOM_SOURCE_PORT, identity);
     loom_qp *qp = g_malloc0(sizeof *qp + transport->cc->state_size);
     qp->transport = transport;
     qp->window = (loom_send_window){.resend = LOOM_NO_PSN, .span = INT32_MAX};
     qp->number = number;
-    qp->dst = message->to.server;
+    qp->dst = address_of(nic, message->to);
     qp->udp_source = (uint16_t)(FIRST_DYNAMIC_PORT + loom_random_next(&random) % DYNAMIC_PORTS);
     qp->traffic_class = traffic_class;
-    qp->line_rate = loom_graph_line_rate(nic->blueprint->graph, message->from.server);
+    qp->line_rate = nic->line_rate;
     qp->timeout_length = transport->timeout;
     qp->deadline = qp->pacing_timer = qp->tick_timer = qp->timeout_timer = LOOM_NEVER;
-    start_transport(nic, qp);
+    if (message->connection != LOOM_OWN_CONNECTION || nic->fluid)
+        survey_path(nic, qp);
+    int gate = loom_gate_of(&nic->blueprint->graph->machine, message, nic->line_rate);
+    qp->gate = gate != LOOM_NO_GATE ? &nic->gates[gate] : NULL;
+    if (!nic->fluid)
+        start_transport(nic, qp);
     loom_id_map_set(&nic->senders, number, qp);
     TAILQ_INSERT_TAIL(&nic->qps, qp, listing);
     return qp;
@@ -68,14 +103,13 @@ static loom_qp *open_qp(loom_nic *nic, const loom_message *message) {
 
 loom_qp *loom_qp_for(loom_nic *nic, const loom_message *message) {
     if (message->connection == LOOM_OWN_CONNECTION)
-        return open_qp(nic, message);
-    uint64_t key =
-        ((uint64_t)message->job * LOOM_MOST_HOSTS + message->to.server) << 32 | message->connection;
+        return open_qp(nic, message, 0);
+    uint64_t key = connection_key(nic, message);
     loom_qp *qp = loom_id_map_get(&nic->connections, key);
     if (!qp) {
-        loom_qp *last = qp = open_qp(nic, message);
+        loom_qp *last = qp = open_qp(nic, message, 0);
         for (int64_t i = 1; i < qp->transport->qps; i++)
-            last = last->sibling = open_qp(nic, message);
+            last = last->sibling = open_qp(nic, message, (uint64_t)i);
         last->sibling = qp;
     }
     loom_id_map_set(&nic->connections, key, qp->sibling);
@@ -85,9 +119,9 @@ loom_qp *loom_qp_for(loom_nic *nic, const loom_message *message) {
 void loom_qp_close(loom_nic *nic, loom_qp *qp) {
     loom_node *node = loom_nic_node(nic);
     /* If packets were sent twice, the receiver must go on knowing a late one for a duplicate. */
-    if (!qp->resent)
-        loom_node_notify(node, qp->dst,
-                         loom_timer_id_of(LOOM_TIMER_CLOSE, loom_qp_key(node->id, qp->number)));
+    if (!qp->resent && !nic->fluid)
+        loom_node_notify(node, qp->dst / nic->blueprint->graph->nics,
+                         loom_timer_id_of(LOOM_TIMER_CLOSE, loom_qp_key(nic->address, qp->number)));
     loom_pacing_withdraw(nic, qp);
     loom_id_map_take(&nic->senders, qp->number);
     TAILQ_REMOVE(&nic->qps, qp, listing);
@@ -101,7 +135,7 @@ void loom_qp_free(void *qp) {
         next = transfer->next;
         g_free(transfer);
     }
-    if (self->transport->scheme->close)
+    if (self->transport->scheme->close && !self->stream)
         self->transport->scheme->close(&self->window);
     g_free(self);
 }

@@ -35,7 +35,7 @@ void loom_receiver_free(void *state) {
 
 static inline loom_packet reply_to(const loom_nic *nic, uint64_t key, const receiver *state,
                                    loom_packet_kind kind, unsigned traffic_class, int64_t bytes) {
-    return (loom_packet){.src = loom_nic_node(nic)->id,
+    return (loom_packet){.src = nic->address,
                          .dst = (uint32_t)(key >> 32),
                          .qp = (uint32_t)key,
                          .psn = state->window.expected,
@@ -118,9 +118,7 @@ static inline void deliver(loom_nic *nic, receiver *state, loom_piece piece) {
     if (state->message_bytes != piece.ends->bytes)
         nic->broken = "a message's bytes were not each delivered once";
     state->message_bytes = 0;
-    loom_client *client = nic->clients[piece.ends->job];
-    if (client && client->ops->received)
-        client->ops->received(client, piece.ends);
+    loom_host_deliver(nic->host, piece.ends);
 }
 
 static bool may_repeat_nak(const loom_nic *nic, const receiver *state) {

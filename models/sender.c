@@ -1,5 +1,5 @@
 /* The sending end of queue pairs: messages into packets, and ACKs back into completions. */
-#include "models/nic.h"
+#include "models/fluid.h"
 #include "models/path.h"
 
 #include <string.h>
@@ -10,7 +10,7 @@ static void send_next(loom_qp *qp, loom_transfer *transfer) {
 }
 
 static void find_ideal_time(const loom_nic *nic, loom_qp *qp, uint64_t bytes) {
-    uint32_t src = loom_nic_node(nic)->id;
+    uint32_t src = nic->address;
     qp->ideal_bytes = bytes;
     qp->ideal_time =
         loom_ideal_time(nic->blueprint, qp->transport, src, qp->dst, qp->udp_source, bytes);
@@ -23,8 +23,7 @@ static void find_ideal_time(const loom_nic *nic, loom_qp *qp, uint64_t bytes) {
                       loom_ideal_time(nic->blueprint, &bare, src, qp->dst, qp->udp_source, bytes);
 }
 
-void loom_sender_post(loom_nic *nic, const loom_message *message) {
-    const loom_node *node = loom_nic_node(nic);
+void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time posted) {
     loom_qp *qp = loom_qp_for(nic, message);
     uint64_t mtu = (uint64_t)qp->transport->mtu, packets = loom_packets_in(message->bytes, mtu);
     if (!qp->ideal_time || qp->ideal_bytes != message->bytes)
@@ -35,27 +34,22 @@ void loom_sender_post(loom_nic *nic, const loom_message *message) {
         .end_psn = qp->window.posted + packets,
         .last_payload = message->bytes - (packets - 1) * mtu,
         .message = *message,
-        .row = {.job = message->job,
-                .src = node->id,
-                .dst = qp->dst,
-                .qp = qp->number,
-                .id = nic->message_counter++,
-                .size_bytes = (int64_t)message->bytes,
-                .start_ps = node->now,
-                .fct_ps = -1,
-                .ideal_fct_ps = qp->ideal_time,
-                .cc_header_ps = qp->header_time,
-                .slowdown = -1,
-                .dst_port = message->dst_port,
-                .warm_up = message->warm_up},
+        .row = loom_flow_row_for(message, nic->message_counter++, posted),
     };
+    transfer->message.tier = qp->tier;
+    transfer->row.qp = qp->number;
+    transfer->row.ideal_fct_ps = qp->ideal_time;
+    transfer->row.cc_header_ps = qp->header_time;
     qp->window.posted += packets;
     *(qp->oldest ? &qp->newest->next : &qp->oldest) = transfer;
     qp->newest = transfer;
     qp->oldest_end = qp->oldest->end_psn;
     if (!qp->sending)
         send_next(qp, transfer);
-    loom_pacing_schedule(nic, qp);
+    if (nic->fluid)
+        loom_fluid_post(nic->fluid, nic, qp);
+    else
+        loom_pacing_schedule(nic, qp);
 }
 
 typedef struct {
@@ -107,7 +101,7 @@ void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
     uint64_t payload = next.ends ? next.ends->last_payload : (uint64_t)transport->mtu;
     loom_packet packet = {
         .cargo.ends = next.ends ? &next.ends->message : NULL,
-        .src = node->id,
+        .src = nic->address,
         .dst = qp->dst,
         .qp = qp->number,
         .psn = (uint32_t)next.psn,
@@ -129,6 +123,8 @@ void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
         if (qp->deadline == LOOM_NEVER)
             loom_timeout_start(nic, qp);
     }
+    if (G_UNLIKELY(!qp->plain && qp->gate))
+        qp->fetched_at = loom_gate_fetch(qp->gate, node->now, payload);
     qp->sent_bytes += packet.wire_bytes;
     qp->last_wire_bytes = packet.wire_bytes;
     loom_port_transmit(&nic->port, node, &packet);
@@ -145,25 +141,29 @@ void loom_sender_recover(loom_qp *qp, loom_recovery recovery) {
     qp->unrequested = 0;
 }
 
-static void complete_oldest(loom_nic *nic, loom_qp *qp) {
+void loom_sender_complete(loom_nic *nic, loom_qp *qp) {
     loom_node *node = loom_nic_node(nic);
     g_autofree loom_transfer *transfer = qp->oldest;
     qp->oldest = transfer->next;
     qp->oldest_end = qp->oldest ? qp->oldest->end_psn : UINT64_MAX;
     if (qp->sending == transfer)
         send_next(qp, transfer->next);
-    loom_flow_row *row = loom_node_record(node, LOOM_TABLE_FLOWS);
-    *row = transfer->row;
+    loom_flow_row *row = &transfer->row;
     row->cnps = qp->cnps;
     qp->cnps = 0;
-
     row->completed = 1;
     row->fct_ps = node->now - row->start_ps;
     row->slowdown = (double)row->fct_ps / (double)row->ideal_fct_ps;
+    loom_message *message = &transfer->message;
+    if (!(message->flags & LOOM_MESSAGE_UNRECORDED))
+        *(loom_flow_row *)loom_node_record(node, LOOM_TABLE_FLOWS) = *row;
+
     nic->acknowledged_bytes += row->size_bytes;
+    message->lateness = row->fct_ps - row->ideal_fct_ps;
+    message->flight = qp->flight;
     loom_host_expect_progress(nic->host, node->now);
-    loom_client *client = nic->clients[row->job];
-    client->ops->acknowledged(client, &transfer->message);
+    loom_client *client = loom_sender_of(nic->host, message);
+    client->ops->acknowledged(client, message);
 }
 
 static void note_cnp(loom_nic *nic, loom_qp *qp) {
@@ -250,7 +250,7 @@ static inline void take_reply(loom_nic *nic, loom_qp *qp, const loom_packet *pac
     else
         changed = on_ack_or_nak(nic, qp, packet);
     while (qp->oldest_end <= qp->window.acked)
-        complete_oldest(nic, qp);
+        loom_sender_complete(nic, qp);
     if (qp->oldest_end == UINT64_MAX && !qp->sibling)
         loom_qp_close(nic, qp);
     else if (changed)
@@ -268,6 +268,8 @@ void loom_sender_record_unfinished(loom_nic *nic) {
     const loom_qp *qp;
     TAILQ_FOREACH (qp, &nic->qps, listing)
         for (const loom_transfer *transfer = qp->oldest; transfer; transfer = transfer->next) {
+            if (transfer->message.flags & LOOM_MESSAGE_UNRECORDED)
+                continue;
             loom_flow_row *row = loom_node_record(loom_nic_node(nic), LOOM_TABLE_FLOWS);
             *row = transfer->row;
             row->cnps = transfer == qp->oldest ? qp->cnps : 0;

@@ -9,7 +9,7 @@ static void set_nic_timer(loom_nic *nic) {
         return;
     nic->timeout_timer = loom_timers_next(&nic->timeouts);
     loom_node_set_timer(loom_nic_node(nic), nic->timeout_timer,
-                        loom_timer_id_of(LOOM_TIMER_ACK_TIMEOUT, 0));
+                        loom_timer_id_of(LOOM_TIMER_ACK_TIMEOUT, nic->port.index));
 }
 
 /* A timer that is too early is set again when it fires, so ACKs seldom need to move one. */
@@ -75,10 +75,11 @@ void loom_timeouts_sweep(loom_nic *nic) {
 /* Its messages stay allocated, as packets in flight point to them. */
 static void fail(loom_nic *nic, loom_qp *qp) {
     qp->failed = true;
-    loom_client *client = nic->clients[qp->oldest->message.job];
-    for (const loom_transfer *transfer = qp->oldest; transfer && client->ops->failed;
-         transfer = transfer->next)
-        client->ops->failed(client, &transfer->message);
+    for (const loom_transfer *transfer = qp->oldest; transfer; transfer = transfer->next) {
+        loom_client *client = loom_sender_of(nic->host, &transfer->message);
+        if (client->ops->failed)
+            client->ops->failed(client, &transfer->message);
+    }
 }
 
 static void time_out(loom_nic *nic, loom_qp *qp) {

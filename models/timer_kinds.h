@@ -16,8 +16,10 @@ enum {
     LOOM_TIMER_PAUSE_EXPIRY,
     LOOM_TIMER_PAUSE_REFRESH,
     LOOM_TIMER_WATCHDOG,
-    /* No argument. */
+    /* The argument is a NIC. */
     LOOM_TIMER_DRAIN,
+    /* No argument. */
+    LOOM_TIMER_BUS,
     /* The argument is a port. It comes last, to choose among all that the other timers brought. */
     LOOM_TIMER_DEPARTURE = LOOM_TIMER_CLIENT + 1,
 };

@@ -49,10 +49,11 @@ bool loom_parse_quantity_of(const loom_param *param, loom_setting *setting, void
                                       : (loom_quantity){.whole = LOOM_AUTO};
         return true;
     }
+    const char *help = param->help ? param->help : "";
     if (!loom_parse_quantity(text, param->unit, &value))
         return loom_refuse(error, setting, "expected %s%s%s; got \"%s\"%s%s",
                            loom_unit_expectation(param->unit), keyword ? ", or " : "",
-                           keyword ? keyword : "", text, *param->help ? ". " : "", param->help);
+                           keyword ? keyword : "", text, *help ? ". " : "", help);
     if (!loom_parse_quantity(param->min, param->unit, &min) ||
         !loom_parse_quantity(param->max, param->unit, &max))
         g_error("the range of %s is malformed", param->name);
@@ -215,7 +216,7 @@ bool loom_read_layers(loom_layers layers, const loom_param *params, void *config
             continue;
         if (!setting && !param->fallback)
             return loom_refuse(error, layers.groups[0], "expected the key %s. %s", param->name,
-                               param->help);
+                               param->help ? param->help : "");
         if (!setting && !*param->fallback)
             continue;
         if (!setting)

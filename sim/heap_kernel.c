@@ -1,8 +1,8 @@
-/* The plainest kernel possible, to check the fast one against. */
+/* The plainest kernel possible: to check the fast one against, and for flow fidelity. */
 #include "sim/event.h"
 #include "sim/kernel.h"
 
-enum { EVENTS_PER_STRETCH = 100000 };
+enum { EVENTS_PER_STRETCH = 2000 }; /* few enough that their records stay in cache */
 
 typedef struct {
     loom_kernel base;
@@ -74,6 +74,10 @@ int64_t loom_heap_kernel_bytes_in_flight(const loom_kernel *kernel) {
     return bytes;
 }
 
+static void book(loom_kernel *base, loom_node *node) {
+    collect((heap_kernel *)base, node);
+}
+
 static void destroy(loom_kernel *base) {
     g_array_unref(((heap_kernel *)base)->heap);
     loom_kernel_clear(base);
@@ -82,9 +86,10 @@ static void destroy(loom_kernel *base) {
 
 loom_kernel *loom_heap_kernel_new(const loom_kernel_config *config) {
     heap_kernel *kernel = g_new(heap_kernel, 1);
-    *kernel = (heap_kernel){.base = {.advance = advance, .next = next, .free = destroy},
-                            .config = *config,
-                            .heap = g_array_new(FALSE, FALSE, sizeof(loom_event))};
+    *kernel =
+        (heap_kernel){.base = {.advance = advance, .next = next, .book = book, .free = destroy},
+                      .config = *config,
+                      .heap = g_array_new(FALSE, FALSE, sizeof(loom_event))};
     loom_kernel_init(&kernel->base, config, 1);
     for (uint32_t i = 0; i < config->node_count; i++)
         collect(kernel, config->nodes[i]);

@@ -23,6 +23,8 @@ struct loom_kernel {
     bool (*advance)(loom_kernel *kernel, loom_time limit, GError **error);
     /* No event comes before this; LOOM_NEVER if none is left. */
     loom_time (*next)(const loom_kernel *kernel);
+    /* Between stretches: the node has been given timers, none of them before `now`. */
+    void (*book)(loom_kernel *kernel, loom_node *node);
     void (*free)(loom_kernel *kernel);
 
     loom_time now; /* every event before this has run, and no other */

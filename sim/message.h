@@ -19,17 +19,35 @@ typedef struct {
 /* As a connection: a queue pair for this message alone. */
 #define LOOM_OWN_CONNECTION UINT32_MAX
 
+enum {
+    LOOM_MESSAGE_UNRECORDED = 1, /* a library's own business: it gets no row, and is no payload */
+    LOOM_MESSAGE_BY_NETWORK = 2, /* even within a host */
+    LOOM_MESSAGE_RELAYED = 4,    /* the GPU beside its NIC sends it */
+    /* Its path follows from its connection, and not from when that was opened. */
+    LOOM_MESSAGE_STEADY_PATH = 8,
+};
+
+/* Within a host it goes by NVLink. One from a GPU to itself loads only that GPU's way out, which
+ * stands for its share of a collective; if it is empty, it is only a wait. */
 typedef struct loom_message {
     loom_endpoint from, to;
     uint32_t job;
-    uint32_t connection; /* messages of one job, connection and receiver share queue pairs */
+    uint32_t connection; /* messages of one job, connection and two ends share queue pairs */
     uint32_t sender_rank;
-    uint8_t dscp;
+    uint8_t dscp, flags;
     bool warm_up; /* these two only label its record */
     uint16_t dst_port;
     uint64_t bytes;
+    loom_time delay;   /* before it sets out */
+    int64_t most_rate; /* bit/s at flow fidelity, where there are no slices to pace; or 0 */
     loom_tag tag;
-    void *cookie; /* the sender's own */
+    void *cookie;     /* the sender's own */
+    const void *note; /* for the receiver to read as it arrives */
+
+    uint8_t tier; /* once it is posted: the highest that it crosses, a loom_tier; 0 for NVLink */
+    /* Once it is acknowledged. */
+    loom_time lateness; /* over what it would have taken alone */
+    loom_time flight;   /* of its last byte, alone */
 } loom_message;
 
 typedef struct loom_client loom_client;
@@ -45,28 +63,54 @@ typedef struct {
     void (*free)(loom_client *client);
 } loom_client_ops;
 
-typedef struct loom_host {
-    loom_node node;
-    void (*post)(struct loom_host *host, const loom_message *message);
-    loom_time busy_until; /* the latest progress made, or certain to come: no stall before it */
-} loom_host;
+typedef struct loom_host loom_host;
 
-/* One job's part on one host. It starts when it is woken with LOOM_TOKEN_START. */
+typedef struct {
+    void (*post)(loom_host *host, const loom_message *message);
+    /* How long its NICs have been paused, summed. */
+    loom_time (*paused_time)(const loom_host *host);
+} loom_host_ops;
+
+struct loom_host {
+    loom_node node;
+    const loom_host_ops *ops;
+    loom_time busy_until;  /* the latest progress made, or certain to come: no stall before it */
+    loom_client **clients; /* by slot; NULL where a job has no part */
+    uint32_t gpus;
+
+    /* What a collective library would find out. */
+    double byte_time; /* picoseconds that a byte of payload takes on a NIC */
+    loom_time flight; /* one way, over the fabric's longest path */
+    uint32_t qps;     /* in a connection */
+    bool is_fluid;    /* flow fidelity: one thread, so hosts may visit each other */
+};
+
+static inline uint32_t loom_slot(const loom_host *host, uint32_t job, uint32_t gpu) {
+    return job * host->gpus + gpu;
+}
+
+/* One job's part on one GPU. It starts when it is woken with LOOM_TOKEN_START. */
 struct loom_client {
     const loom_client_ops *ops;
     loom_host *host;
-    uint32_t job;
+    uint32_t job, gpu;
     loom_time start;
     bool finished;
 };
 
+static inline void loom_client_post(loom_client *client, const loom_message *message) {
+    client->host->ops->post(client->host, message);
+}
+
 #define LOOM_TOKEN_START UINT32_MAX
 
-/* The timer kind of clients. Its argument is the job, then the token. */
+/* The timer kind of clients. Its argument is the slot, then the token. */
 enum { LOOM_TIMER_CLIENT = 0x80 };
 
-static inline loom_timer_id loom_client_timer(const loom_client *client, uint32_t token) {
-    return loom_timer_id_of(LOOM_TIMER_CLIENT, (uint64_t)client->job << 32 | token);
+static inline loom_timer_id loom_client_timer(const loom_client *client, uint32_t gpu,
+                                              uint32_t token) {
+    return loom_timer_id_of(LOOM_TIMER_CLIENT,
+                            (uint64_t)loom_slot(client->host, client->job, gpu) << 32 | token);
 }
 
 static inline loom_time loom_client_now(const loom_client *client) {
@@ -79,12 +123,12 @@ static inline void loom_host_expect_progress(loom_host *host, loom_time time) {
 
 static inline void loom_client_wake_at(loom_client *client, loom_time time, uint32_t token) {
     loom_host_expect_progress(client->host, time);
-    loom_node_set_timer(&client->host->node, time, loom_client_timer(client, token));
+    loom_node_set_timer(&client->host->node, time, loom_client_timer(client, client->gpu, token));
 }
 
-/* Wakes the same job's client on another host, by a notice. */
-static inline void loom_client_notify(loom_client *client, uint32_t server, uint32_t token) {
+/* Wakes the same job's client on another GPU, by a notice. */
+static inline void loom_client_notify(loom_client *client, loom_endpoint to, uint32_t token) {
     loom_node *node = &client->host->node;
     loom_host_expect_progress(client->host, node->now + node->worker->notice_delay);
-    loom_node_notify(node, server, loom_client_timer(client, token));
+    loom_node_notify(node, to.server, loom_client_timer(client, to.gpu, token));
 }

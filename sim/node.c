@@ -30,6 +30,14 @@ void loom_node_notify(loom_node *node, uint32_t to, loom_timer_id id) {
           (loom_event){.time = node->now + worker->notice_delay, .node = to, .order = id});
 }
 
+void loom_node_leave(loom_node *other) {
+    while (other->timers.count) {
+        loom_timer timer = loom_timers_pop(&other->timers);
+        stage(other->worker, other->worker->notices,
+              (loom_event){.time = timer.time, .node = other->id, .order = timer.id});
+    }
+}
+
 loom_packet *loom_worker_post_far(loom_worker *worker, uint32_t to, loom_time time) {
     loom_event event = {.time = time, .node = to, .is_packet = true};
     return &stage(worker, worker->far_packets, event)->packet;

@@ -55,6 +55,12 @@ static inline void loom_node_set_timer(loom_node *node, loom_time time, loom_tim
 /* A notice is a timer that fires at another node, one notice delay from now. */
 void loom_node_notify(loom_node *node, uint32_t to, loom_timer_id id);
 
+/* On the heap kernel only, a running node may act as another, between these two calls. */
+static inline void loom_node_enter(loom_node *other, loom_time now) {
+    other->now = now;
+}
+void loom_node_leave(loom_node *other);
+
 /* Returns a zeroed row for the caller to fill at once. */
 static inline void *loom_node_record(loom_node *node, loom_table_id table) {
     return loom_batch_add(&node->worker->records, table, node->now, node->id);

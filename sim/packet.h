@@ -33,7 +33,7 @@ typedef struct {
     loom_cargo cargo;
     union {
         struct {
-            uint32_t src, dst; /* hosts */
+            uint32_t src, dst; /* addresses of NICs */
             uint32_t qp;       /* the data sender's number for the queue pair */
             uint32_t psn;
         };

@@ -11,6 +11,8 @@ typedef enum {
     LOOM_RANDOM_SOURCE_PORT,
     LOOM_RANDOM_TRAFFIC,
     LOOM_RANDOM_CONTROL,
+    LOOM_RANDOM_PLACEMENT,
+    LOOM_RANDOM_COMPUTE,
 } loom_purpose;
 
 /* SplitMix64: eight bytes of state, so every port can afford a stream. */

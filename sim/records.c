@@ -14,10 +14,10 @@
 /* clang-format on */
 
 #define ROW loom_node_row
-static const loom_column node_columns[] = {COLUMN(node),         COLUMN(ports),
-                                           COLUMN(name),         COLUMN(tier),
-                                           COLUMN(buffer_bytes), COLUMN(shared_pool_bytes),
-                                           OPTIONAL(file_id),    {0}};
+static const loom_column node_columns[] = {
+    COLUMN(node),      COLUMN(ports),        COLUMN(name),
+    COLUMN(tier),      COLUMN(buffer_bytes), COLUMN(shared_pool_bytes),
+    OPTIONAL(file_id), OPTIONAL(gpus),       {0}};
 #undef ROW
 
 #define ROW loom_link_row
@@ -27,8 +27,56 @@ static const loom_column link_columns[] = {COLUMN(link),     COLUMN(a_node), COL
 #undef ROW
 
 #define ROW loom_job_row
-static const loom_column job_columns[] = {
-    COLUMN(job), COLUMN(ranks), COLUMN(steps), COLUMN(name), COLUMN(kind), COLUMN(start_ps), {0}};
+/* clang-format off */
+#define MEMORY(name, part) {name "_bytes", LOOM_COLUMN_I64, true, offsetof(ROW, memory.part), sizeof(int64_t)}
+/* clang-format on */
+static const loom_column job_columns[] = {COLUMN(job),
+                                          COLUMN(ranks),
+                                          COLUMN(steps),
+                                          COLUMN(name),
+                                          COLUMN(kind),
+                                          COLUMN(start_ps),
+                                          OPTIONAL(stages),
+                                          OPTIONAL(requests),
+                                          OPTIONAL(tokens),
+                                          OPTIONAL(model_flops),
+                                          OPTIONAL(peak_flops),
+                                          MEMORY("weight", weights),
+                                          MEMORY("gradient", gradients),
+                                          MEMORY("optimizer", optimizer),
+                                          MEMORY("activation", activations),
+                                          OPTIONAL(capacity_bytes),
+                                          OPTIONAL(recorded_ps),
+                                          {0}};
+#undef ROW
+
+#define ROW loom_place_row
+static const loom_column place_columns[] = {COLUMN(job), COLUMN(rank),     COLUMN(node),
+                                            COLUMN(gpu), COLUMN(start_ps), COLUMN(memory_bytes),
+                                            {0}};
+#undef ROW
+
+#define ROW loom_request_row
+static const loom_column request_columns[] = {
+    COLUMN(job),        COLUMN(request),        COLUMN(prompt_tokens), COLUMN(output_tokens),
+    COLUMN(arrival_ps), COLUMN(first_token_ps), COLUMN(end_ps),        {0}};
+#undef ROW
+
+#define ROW loom_path_row
+/* clang-format off */
+#define PART(name, field) {name "_ps", LOOM_COLUMN_I64, false, offsetof(ROW, trail.field), sizeof(loom_time)}
+#define WAITS(name, use) PART(name "_wire", communication[use][LOOM_ON_WIRE]), \
+    PART(name "_queueing", communication[use][LOOM_IN_QUEUE]), \
+    PART(name "_paused", communication[use][LOOM_IN_PAUSE])
+static const loom_column path_columns[] = {
+    COLUMN(job), COLUMN(rank), COLUMN(end_ps), COLUMN(working_ps), COLUMN(transfer_ps),
+    PART("compute", compute), PART("host", host),
+    WAITS("tensor", LOOM_FOR_TENSOR), WAITS("context", LOOM_FOR_CONTEXT),
+    WAITS("expert", LOOM_FOR_EXPERT), WAITS("pipeline", LOOM_FOR_PIPELINE),
+    WAITS("data", LOOM_FOR_DATA), WAITS("other", LOOM_FOR_OTHER),
+    PART("nvlink_held", held_up[0]), PART("leaf_held", held_up[1]),
+    PART("spine_held", held_up[2]), PART("core_held", held_up[3]), {0}};
+/* clang-format on */
 #undef ROW
 
 #define ROW loom_step_row
@@ -71,6 +119,10 @@ static const loom_column flow_columns[] = {COLUMN(job),
                                            OPTIONAL(dst_port),
                                            OPTIONAL(warm_up),
                                            OPTIONAL(cc_header_ps),
+                                           OPTIONAL(src_gpu),
+                                           OPTIONAL(dst_gpu),
+                                           OPTIONAL(src_nic),
+                                           OPTIONAL(dst_nic),
                                            {0}};
 #undef ROW
 
@@ -176,6 +228,10 @@ const loom_table *loom_table_of(loom_table_id id) {
         [LOOM_TABLE_FABRIC_SERIES] = {TABLE("series/fabric", loom_fabric_sample,
                                             fabric_sample_columns),
                                       .optional = true},
+        [LOOM_TABLE_PATHS] = {TABLE("paths", loom_path_row, path_columns), .optional = true},
+        [LOOM_TABLE_PLACES] = {TABLE("places", loom_place_row, place_columns), .optional = true},
+        [LOOM_TABLE_REQUESTS] = {TABLE("requests", loom_request_row, request_columns),
+                                 .digested = true, .optional = true},
         [LOOM_TABLE_PAUSES] = {TABLE("pauses", loom_pause_row, pause_columns), .optional = true},
         [LOOM_TABLE_PACKETS] = {TABLE("packets", loom_packet_row, packet_columns),
                                 .optional = true},
@@ -203,6 +259,12 @@ uint64_t loom_row_digest(loom_table_id id, const void *row) {
 }
 
 void loom_copy_text(char *column, size_t size, const char *text) {
+    size_t length = 0;
+    for (; length < size - 1 && text[length] && (unsigned char)text[length] < 0x80; length++)
+        column[length] = text[length];
+    column[length] = '\0';
+    if (!text[length])
+        return;
     const char *valid_end;
     g_utf8_validate_len(text, strnlen(text, size - 1), &valid_end);
     g_strlcpy(column, text, (size_t)(valid_end - text) + 1);
@@ -249,10 +311,19 @@ static int compare_stamps(const void *left, const void *right) {
     return (a->node > b->node) - (a->node < b->node);
 }
 
+static bool is_in_order(GArray *rows) {
+    for (guint i = 1; i < rows->len; i++)
+        if (compare_stamps(stamp_at(rows, i - 1), stamp_at(rows, i)) > 0)
+            return false;
+    return true;
+}
+
 void loom_batch_drain(loom_batch *batch, const loom_record_sink *sink) {
     for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++) {
         GArray *rows = batch->tables[id];
-        g_array_sort(rows, compare_stamps); /* stable: a node's rows of one instant keep order */
+        if (!is_in_order(rows))
+            g_array_sort(rows,
+                         compare_stamps); /* stable: a node's rows of one instant keep order */
         for (guint i = 0; i < rows->len; i++)
             sink->take(sink->context, id, stamp_at(rows, i) + 1);
         g_array_set_size(rows, 0);

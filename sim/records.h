@@ -20,6 +20,9 @@ typedef enum {
     LOOM_TABLE_PAUSES,
     LOOM_TABLE_PACKETS,
     LOOM_TABLE_FABRIC_SERIES,
+    LOOM_TABLE_PATHS,
+    LOOM_TABLE_PLACES,
+    LOOM_TABLE_REQUESTS,
     LOOM_TABLE_COUNT
 } loom_table_id;
 
@@ -29,7 +32,7 @@ typedef struct {
     uint32_t node, ports;
     char name[LOOM_NAME_BYTES], tier[LOOM_WORD_BYTES];
     int64_t buffer_bytes, shared_pool_bytes;
-    uint32_t file_id;
+    uint32_t file_id, gpus;
 } loom_node_row;
 
 typedef struct {
@@ -38,11 +41,77 @@ typedef struct {
     double loss;
 } loom_link_row;
 
+/* Bytes on one GPU. In inference, the last is the room for the KV cache. */
+typedef struct {
+    int64_t weights, gradients, optimizer, activations;
+} loom_memory_use;
+
+static inline int64_t loom_memory_total(loom_memory_use use) {
+    return use.weights + use.gradients + use.optimizer + use.activations;
+}
+
 typedef struct {
     uint32_t job, ranks, steps;
     char name[LOOM_NAME_BYTES], kind[LOOM_WORD_BYTES];
     int64_t start_ps;
+
+    /* Of a model; otherwise 0. */
+    uint32_t stages, requests;
+    int64_t tokens;                 /* of a step, or of all answers */
+    double model_flops, peak_flops; /* a step's; a second's, of all its GPUs */
+    loom_memory_use memory;         /* of the fullest GPU */
+    int64_t capacity_bytes;
+
+    int64_t recorded_ps; /* what a trace's step took where it was recorded, or 0 */
 } loom_job_row;
+
+typedef struct {
+    uint32_t job, rank, node, gpu;
+    int64_t start_ps, memory_bytes;
+} loom_place_row;
+
+/* What communication is for. */
+typedef enum {
+    LOOM_FOR_OTHER,
+    LOOM_FOR_TENSOR,
+    LOOM_FOR_CONTEXT,
+    LOOM_FOR_EXPERT,
+    LOOM_FOR_PIPELINE,
+    LOOM_FOR_DATA,
+    LOOM_USE_COUNT
+} loom_use;
+typedef enum { LOOM_ON_WIRE, LOOM_IN_QUEUE, LOOM_IN_PAUSE, LOOM_WAIT_COUNT } loom_wait;
+enum { LOOM_PATH_TIERS = 4 };
+
+/* As against what happens between a model's forward and backward passes. */
+static inline bool loom_is_within_pass(unsigned use) {
+    return use >= LOOM_FOR_TENSOR && use <= LOOM_FOR_EXPERT;
+}
+
+/* How the chain of tasks that led to a moment spent its time. */
+typedef struct {
+    loom_time compute, host, communication[LOOM_USE_COUNT][LOOM_WAIT_COUNT];
+    loom_time held_up[LOOM_PATH_TIERS]; /* queues and pauses again, by the highest tier crossed */
+} loom_trail;
+
+/* The critical path to the end of one rank's last step. */
+typedef struct {
+    uint32_t job, rank;
+    int64_t end_ps;
+    int64_t working_ps;  /* the rank's own time in compute, on the host, or in a pass's exchanges */
+    int64_t transfer_ps; /* in its collectives, from when the last rank had joined each */
+    loom_trail trail;
+} loom_path_row;
+
+typedef struct {
+    uint32_t job, request, prompt_tokens, output_tokens;
+    int64_t arrival_ps, first_token_ps, end_ps;
+} loom_request_row;
+
+/* After its first, if it has more. */
+static inline double loom_time_per_token(const loom_request_row *row) {
+    return (double)(row->end_ps - row->first_token_ps) / (row->output_tokens - 1);
+}
 
 /* One rank's part of one step. */
 typedef struct {
@@ -67,6 +136,7 @@ typedef struct {
     int64_t timeout_wait_ps;
     uint32_t dst_port, warm_up;
     int64_t cc_header_ps;
+    uint32_t src_gpu, dst_gpu, src_nic, dst_nic;
 } loom_flow_row;
 
 typedef struct {

@@ -275,6 +275,10 @@ static loom_time next(const loom_kernel *base) {
     return MAX(base->now, far);
 }
 
+static void book(loom_kernel *base, loom_node *node) {
+    loom_alarms_set(&((windowed_kernel *)base)->alarms, node->id, loom_timers_next(&node->timers));
+}
+
 static bool advance(loom_kernel *base, loom_time limit, GError **error G_GNUC_UNUSED) {
     windowed_kernel *kernel = (windowed_kernel *)base;
     for (uint64_t events = 0; events < EVENTS_PER_STRETCH; events += kernel->last_events) {
@@ -330,7 +334,7 @@ static void init_share(const windowed_kernel *kernel, share *own, loom_worker *w
 loom_kernel *loom_windowed_kernel_new(const loom_kernel_config *config) {
     windowed_kernel *kernel = g_new(windowed_kernel, 1);
     *kernel = (windowed_kernel){
-        .base = {.advance = advance, .next = next, .free = destroy},
+        .base = {.advance = advance, .next = next, .book = book, .free = destroy},
         .config = *config,
         .width = MIN(MIN(config->lookahead, config->notice_delay), 1 << TIME_BITS),
         .shares = g_aligned_alloc0(config->threads, sizeof(share), CACHE_LINE),

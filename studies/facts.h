@@ -28,18 +28,27 @@ typedef struct {
 
 typedef struct {
     GArray *ports;    /* of loom_port_facts, tier by tier */
-    GArray *leaf_of;  /* of uint32_t: each host's switch */
+    GArray *leaf_of;  /* of uint32_t: the switch, counted from 0, of each NIC that a GPU uses */
     GPtrArray *tiers; /* the names of those that it has */
-    uint32_t switches;
+    uint32_t switches, ranks; /* the second is of the first job */
+    GArray *gpu_of;           /* of uint32_t: for each in leaf_of, the GPU that sends through it */
+    uint32_t gpus_in_host;
+    bool has_servers;         /* with several GPUs, or a named one */
     int64_t line_rate, dscp;  /* of the median host, and of the first job */
     loom_time rtt;            /* the longest, when idle */
     const char *cc, *variant; /* interned; the second may be NULL */
     bool heeds_marks;
 } loom_facts;
 
+/* What leaf_of counts. */
+static inline const char *loom_facts_ends(const loom_facts *facts) {
+    return facts->gpus_in_host > 1 ? "NICs" : "hosts";
+}
+
 static inline void loom_facts_free(loom_facts *facts) {
     g_array_unref(facts->ports);
     g_array_unref(facts->leaf_of);
+    g_array_unref(facts->gpu_of);
     g_ptr_array_unref(facts->tiers);
     g_free(facts);
 }

@@ -24,6 +24,10 @@ def star(hosts):
     return f'topology = {{ kind = "star"; hosts = {hosts}; }};\n'
 
 
+def servers(count, preset="dgx-h100", more=""):
+    return f'preset = "{preset}"; topology = {{ servers = {count}; {more} }};\n'
+
+
 def flow_list(*entries):
     """Each entry is (src, dst, size) or (src, dst, size, start)."""
     groups = (

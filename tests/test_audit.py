@@ -212,3 +212,10 @@ def test_an_audit_that_does_not_end_leaves_no_earlier_verdict(sim):
     )
     assert "FAIL  headroom" in sim.call("audit", "case.cfg", "-o", "out", *flags, status=1).stdout
     assert "NO-GO" in sim.call("report", "out").stdout
+
+
+def test_each_nic_of_a_server_counts_as_a_host(sim):
+    fabric = 'preset = "dgx-h100"; server = { gpus = 4; }; topology = { servers = 2; };'
+    text = sim.call("audit", sim.write(fabric + BRIEF), status=(0, 4)).stdout
+    assert "8 NICs at 400 Gb/s" in text
+    assert re.search(r"one by one get ([\d.]+, ){3}[\d.]+ Gb/s", text)

@@ -128,6 +128,44 @@ def test_one_digest(sim, seed):
     assert outcome(sim, sim.folder / "saved.h5", *watched) == expected
 
 
+def random_cluster(seed):
+    """Servers, with two of NCCL's jobs that queue, share NICs or lose packets."""
+    rng = random.Random(seed)
+    pick = rng.choice
+    model = 'kind = "llm"; layers = 2; hidden = 64; heads = 4; vocab = 64;'
+    order, algorithm = pick(["tp-dp-pp", "dp-pp-tp"]), pick(["ring", "tree", "nvls"])
+    jobs = [
+        f"""{model} sequence = 64; tp = 2; pp = 2; dp = 2; global_batch = 4; compute_jitter = 0.1;
+            zero = {rng.randrange(4)}; experts = 2; ep = 2; order = "{order}";""",
+        f"""{model} mode = "inference"; tp = 2; replicas = 4; prefill_replicas = 2; requests = 6;
+            request_rate = 99999; prompt_tokens = 99; output_tokens = 3;""",
+        f"""size = {pick([5, 300_001])}; ranks = 11; algorithm = "{algorithm}";""",
+        f"""op = "{pick(["all_to_all", "broadcast", "sendrecv"])}"; size = 400001; steps = 2;""",
+    ]
+    placements = ["fixed", "fixed", "random", "spread"]
+    chosen = (
+        f'{{ {jobs[i % 4]} placement = "{pick(placements)}"; }}' for i in (seed, seed // 2 + 1)
+    )
+    return f"""seed = {seed}; schedule_interval = "9us"; workload = ({", ".join(chosen)});
+        server = {{ gpus = 4; nics = {pick([1, 2, 4])}; gpudirect = "{pick(["pxb", "off"])}";
+                   layer_floor = "9us"; }};
+        topology = {{ kind = "rail"; servers = 4; pod_size = 2;
+                     loss = {0.002 * (seed % 3 == 0)}; }};
+        nic = {{ qps = {pick([1, 2])}; ack_timeout = 4; retry_count = 99;
+                cc = "{pick(["dcqcn", "swift"])}"; }};"""
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 4))
+def test_one_digest_on_servers(sim, seed):
+    scenario = random_cluster(seed)
+    expected = outcome(sim, scenario, "--threads", 1, "-o", "saved.h5")
+    assert expected["status"] == "completed" and expected["network"]["data_packet_hops"] > 0
+    assert outcome(sim, scenario, "--verify") == expected
+    assert outcome(sim, sim.folder / "saved.h5", "--threads", 3, "--force-threads") == expected
+    fluid = outcome(sim, scenario, "--set", "fidelity=flow")
+    assert fluid["flows"]["bytes"] == pytest.approx(expected["flows"]["bytes"], rel=0.05)
+
+
 def test_the_scenarios_cover_what_they_should(sim):
     reports = [outcome(sim, random_scenario(seed), "--threads", 1) for seed in range(32)]
     for counter in (

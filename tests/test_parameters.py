@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from harness import MIB, drop, flow_list, flows, incast, star
-from traces import ALL_REDUCE, collective, compute, write_trace
+from harness import MIB, drop, flow_list, flows, incast, servers, star
+from traces import ALL_REDUCE, collective, compute, kineto_step, write_kineto, write_trace
 
 CONGESTED = (
     incast(6, "3MiB") + 'switch = { buffer = "4MB"; ecn = { kmin = "50kB"; kmax = "900kB"; }; };'
@@ -25,7 +25,19 @@ TWO_CLASSES = (
 )
 BOTH_WAYS = star(3) + flows((1, 0, "4MiB"), (2, 0, "4MiB"), (0, 1, "4MiB"), (2, 1, "4MiB"))
 BLOCKED = CLOS + 'switch = { buffer = "1MB"; }; overrides = ({ link = "host3"; rate = "10G"; });'
-TRACE = "trace"
+TRACE, RECORDING = "trace", "recording"
+ALL_TO_ALL = servers(2) + 'server = { gpus = 4; }; workload = { op = "all_to_all"; size = "1MB"; };'
+PODS = servers(4, more="pod_size = 2;") + flows((0, 3, MIB))
+LLM = """topology = { kind = "rail"; servers = 1; }; server = { gpus = 8; layer_floor = "0s"; };
+    workload = { kind = "llm"; layers = 4; hidden = 256; heads = 8; sequence = 256; vocab = 512;
+                 global_batch = 8; %s };"""
+SERVICE = LLM.replace("sequence = 256;", "").replace("global_batch = 8;", "") % (
+    'mode = "inference"; requests = 9; request_rate = 99999; output_tokens = 3; replicas = 2; %s'
+)
+QUEUED = (
+    star(2)
+    + """workload = ({ size = 9; placement = "packed"; }, { size = 9; placement = "packed"; });"""
+)
 LONG = incast(3, "24MiB")
 CONNECTX = (
     'preset = "connectx";'
@@ -183,14 +195,62 @@ CHANGES = {
     'topology = { kind = "file"; path = "a.txt"; };'
     'workload = { kind = "flows"; path = "m.cm"; };': "topology.path=b.txt workload.start_unit=ns",
     TWO_CLASSES + 'overrides = ({ class = "0"; nic = { mtu = 512; }; });': "overrides.0.class=1",
+    ALL_TO_ALL: """fidelity=flow topology.servers=3 topology.servers_per_leaf=1 workload.pxn=false
+        workload.nvlink=false workload.gpus_per_host=2 workload.gpus=0,5 workload.library=plain
+        workload.launch_time=1ms """
+    + under(
+        "server",
+        """gpu=a100 gpus=2 nics=2 nics_used=0,2 nic_place=cpu gpudirect=off nvlink_rate=10G
+            pcie_rate=100G proxy_delay=9us""",
+    ),
+    ALL_TO_ALL.replace("gpus = 4;", 'gpus = 4; gpudirect = "off";'): "server.pcie_switches=1",
+    servers(1) + "workload = {};": "workload.protocol=ll",
+    PODS: "topology.pod_size=4 topology.oversubscription=99 workload.placement=random",
+    QUEUED: "schedule_interval=1ms compare_alone=true",
+    TRAINING + " ": "workload.compute_speed=2 workload.compute_jitter=0.1 workload.stragglers=1",
+    TRAINING.replace("forward", "stragglers = [1]; forward"): "workload.straggler_slowdown=2",
+    LLM % "dp = 2;": under(
+        "server",
+        """flops=1TFLOP/s memory=1GB memory_rate=9GB/s compute_efficiency=0.1 memory_efficiency=0.1
+            layer_floor=1ms""",
+    )
+    + " "
+    + under(
+        "workload",
+        """model=llama3-8b layers=2 hidden=512 kv_heads=2 ffn=64 vocab=64 gated=true
+            tied_embeddings=false experts=2 precision=fp8 tp=2 sequence=64 global_batch=4
+            micro_batch=2 pp=2 cp=2 dp=4 recompute=full flash_attention=false zero=1
+            gradient_bits=32""",
+    ),
+    LLM % "dp = 1; flash_attention = false;": "workload.heads=4",
+    LLM % "tp = 2; pp = 2; dp = 1;": under(
+        "workload",
+        """order=pp-tp interleave=2 stage_layers=1,3 sequence_parallel=false tp_overlap=full
+            pp_overlap=true""",
+    ),
+    LLM % "cp = 2; dp = 1;": "workload.cp_method=ulysses",
+    LLM % "experts = 4; ep = 2; dp = 4;": under(
+        "workload", "top_k=1 shared_experts=1 ep=4 expert_skew=2"
+    ),
+    LLM % "zero = 3; dp = 4;": "workload.reshard=false workload.shard=2",
+    LLM % "bucket = 1000; dp = 2;": "workload.dp_overlap=true",
+    LLM % "dp_overlap = true; dp = 2;": "workload.bucket=1kB",
+    SERVICE % "": under(
+        "workload",
+        """mode=training replicas=1 prefill_replicas=1 requests=3 request_rate=1 prompt_tokens=9
+            output_tokens=9 length_spread=0 max_batch=1 max_batch_tokens=1""",
+    ),
+    SERVICE % "prefill_replicas = 1;": "workload.kv_overlap=false",
+    RECORDING: "workload.profiler_step=1 workload.keep_skew=false",
     TRACE: "workload.flop_rate=1TFLOP/s workload.groups=g.json",
 }
 CASES = [(scenario, change) for scenario, changes in CHANGES.items() for change in changes.split()]
 
 # Keys that offer one choice, labels for --set (see test_scenarios.py), a key that is accepted only
-# to be warned of (test_congestion.py), plug-ins (test_plugins.py), and imports (test_imports.py).
+# to be warned of (test_congestion.py), plug-ins (test_plugins.py), imports (test_imports.py), and a
+# key that refuses (test_llm.py).
 NOTHING_TO_CHANGE = {
-    "fidelity",
+    "workload.must_fit",
     "nic.dcqcn.cnp_802p_prio",
     "nic.connectx",
     "switch.sonic",
@@ -207,7 +267,7 @@ def observe(sim, scenario, *settings):
     tables += ["series/ports", "series/flows", "series/fabric"]
     return result.stderr, (
         result.digest,
-        result.job["name"],
+        result.json["jobs"],
         *(result.table(t).to_csv() for t in tables),
     )
 
@@ -219,6 +279,8 @@ def test_it_has_an_effect(sim, scenario, change):
     if scenario == TRACE:
         nodes = [compute(1, 0, num_ops=10**9), collective(2, ALL_REDUCE, MIB, pg_name="g")]
         scenario = write_trace(sim, [nodes] * 3, {"g": [0, 1, 2]})
+    if scenario == RECORDING:
+        scenario = write_kineto(sim, [kineto_step(at) + kineto_step(at + 9000) for at in (0, 500)])
     warnings, changed = observe(sim, scenario, change)
     assert changed != observe(sim, scenario)[1]
     assert f"{change.split('=')[0]}: has no effect" not in warnings

@@ -39,7 +39,8 @@ def test_the_built_in_algorithms_use_only_the_public_header():
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.long] * (n == "demo.cfg")) for n in EXAMPLES]
+    "name",
+    [pytest.param(n, marks=[pytest.mark.long] * (n in ("demo.cfg", "llm.cfg"))) for n in EXAMPLES],
 )
 def test_an_example_runs_without_a_warning(sim, name):
     result = sim.run(ROOT / "examples" / name, flags=())

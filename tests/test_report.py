@@ -51,6 +51,26 @@ def chart(sim, name):
     return pandas.read_csv(sim.folder / "charts" / f"{name}.csv")
 
 
+def test_a_models_report_shows_its_critical_path(sim):
+    result = sim.run(ROOT / "examples" / "placement.cfg", "workload.big.placement=random")
+    page, parts = report(sim, result.path), chart(sim, "critical-path")
+    parts.columns = ["part", "start", "end", "job"]
+    assert "flow fidelity" in page.text and "through the core tier" in page.text
+    for job in result.json["jobs"]:
+        own = parts[parts.job == job["name"]].set_index("part")
+        assert own.end.max() == pytest.approx(job["step_time_s"], rel=0.002)
+        assert (own.end - own.start)["data"] == pytest.approx(
+            job["critical_path"]["data"]["total_s"]
+        )
+
+
+def test_a_services_report_shows_its_token_times(sim):
+    result = sim.run(ROOT / "examples" / "inference.cfg", "fidelity=flow")
+    assert "p99 time to first token" in report(sim, result.path).text
+    slowest = chart(sim, "time-to-first-token").time_to_first_token_s.max()
+    assert slowest == pytest.approx(result.job["requests"]["ttft_s"]["max"])
+
+
 def test_a_runs_charts_show_its_tables(sim):
     result = sim.run(PAUSING)
     page, ports, flows = report(sim, result.path), result.ports(), result.table("flows")

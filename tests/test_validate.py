@@ -3,6 +3,7 @@
 import re
 import shutil
 import xml.etree.ElementTree
+from xml.etree import ElementTree
 
 import pytest
 from harness import ROOT, flows, star
@@ -114,3 +115,34 @@ def test_seeds_count_up_from_the_scenarios_and_paths_start_at_the_case(sim):
     runs = [sim.run(folder / "a.cfg", "preset=cases/slow.cfg", f"seed={s}") for s in (7, 8)]
     times = [run.table("flows").query("src == 0").fct_ps.item() / 1e6 for run in runs]
     assert times[0] != times[1] and float(shown) == pytest.approx(sum(times) / 2, rel=1e-3)
+
+
+def test_measurements_are_scored_row_by_row(sim):
+    job = """preset = "dgx-a100"; topology = { servers = 1; }; workload = { kind = "llm";
+        layers = 2; hidden = 1024; heads = 16; sequence = 1024; vocab = 50257; global_batch = 4;
+        tp = 2; dp = 2; recompute = "full"; };"""
+    ms = 1000 * sim.run(job).time
+    (sim.folder / "data" / "measured" / "vtrain").mkdir(parents=True)
+    header = (
+        "# GPUs,global batch,micro batch,hidden size,attention heads,layers,sequence length,"
+        "tensor parallelism,data parallelism,pipeline parallelism,iteration time (ms)\n"
+    )
+
+    def score(*measured, status):
+        rows = "".join(f"4,4,1,1024,16,2,1024,2,2,1,{value}\n" for value in measured)
+        sim.write(header + rows, "data/measured/vtrain/single_odd.csv")
+        return sim.call("validate", "--data", "data", "vtrain", status=status)
+
+    assert re.search(
+        r"single-node +2 +0 +mean +4\.0% +4\.0% +6\.0%",
+        score(ms / 1.02, ms / 0.94, status=0).stdout,
+    )
+    if shutil.which("gnuplot"):
+        sim.call("validate", "--data", "data", "vtrain", "-o", "out")
+        assert ElementTree.parse(sim.folder / "out" / "vtrain.svg").getroot().tag.endswith("}svg")
+    assert "MISS" in score(ms / 1.09, status=4).stdout
+    assert "single_odd.csv:2" in score("slow", status=2).stderr
+    assert (
+        "there is no data/kineto"
+        in sim.call("validate", "--data", "data", "kineto", status=2).stderr
+    )

@@ -66,3 +66,36 @@ def write_trace(sim, ranks, groups=None, version="0.0.4", name="trace"):
     if groups:
         (folder / "comm_group.json").write_text(json.dumps(groups))
     return star(len(ranks)) + f'workload = {{ kind = "chakra"; path = "{name}"; }};\n'
+
+
+def kineto_step(start, nccl_us=5000):
+    """A kernel of 1 ms; an all-reduce of 4 MB after it; and, once the host has waited for that and
+    spent 100 us, another kernel."""
+
+    def event(category, name, at, duration, **arguments):
+        timing = {"ph": "X", "ts": start + at, "dur": duration, "tid": 1}
+        return {"cat": category, "name": name, "args": arguments} | timing
+
+    reduced = 1010 + nccl_us
+    size = {"Collective name": "allreduce", "In msg nelems": 10**6, "dtype": "Float"}
+    return [
+        event("user_annotation", "ProfilerStep#1", 0, reduced + 1200),
+        event("cuda_runtime", "cudaLaunchKernel", 10, 1, correlation=start + 1),
+        event("kernel", "gemm", 10, 1000, correlation=start + 1, stream=7),
+        event("cuda_runtime", "cudaLaunchKernel", 20, 1, correlation=start + 2),
+        event("kernel", "ncclKernel", 1010, nccl_us, correlation=start + 2, stream=7, **size),
+        event("cuda_runtime", "cudaDeviceSynchronize", 30, reduced - 30, correlation=start + 3),
+        event("cuda_runtime", "cudaLaunchKernel", reduced + 100, 1, correlation=start + 4),
+        event("kernel", "adam", reduced + 100, 1000, correlation=start + 4, stream=7),
+    ]
+
+
+def write_kineto(sim, ranks, world=None):
+    """Each rank is a list of events. Returns the scenario."""
+    (sim.folder / "kineto").mkdir(exist_ok=True)
+    for rank, events in enumerate(ranks):
+        info = {"rank": rank, "world_size": world or len(ranks)}
+        sim.write(
+            json.dumps({"distributedInfo": info, "traceEvents": events}), f"kineto/{rank}.json"
+        )
+    return star(8) + 'workload = { kind = "kineto"; path = "kineto"; };'

@@ -10,7 +10,7 @@ typedef struct {
 #define LOOM_CONFIG fat_tree_config
 static const loom_param params[] = {
     {LOOM_KEY(k), LOOM_RANGE(COUNT, "2", "128"), .fallback = "8",
-     .help = "Ports on each switch; even. There are k^3/4 hosts."},
+     .help = "Ports on each switch; even. There are k^3/4 NICs."},
     {LOOM_KEY(uplink_rate), LOOM_LINK_RATE, .fallback = "auto",
      .help = "Rate between leaves and spines. auto: that of the hosts' links."},
     {LOOM_KEY(uplink_delay), LOOM_LINK_DELAY, .fallback = "auto",
@@ -28,15 +28,20 @@ static bool build(loom_graph *graph, const void *data, const loom_site *site, GE
         return loom_refuse(error, loom_setting_find(site->group, "k"),
                            "expected an even number; got %u", k);
 
-    loom_graph_add_tier(graph, LOOM_TIER_HOST, per_tier * half);
+    if (per_tier * half % graph->nics)
+        return loom_refuse(error, loom_setting_find(site->group, "k"),
+                           "its %u ports for hosts do not divide among hosts of %u NICs",
+                           per_tier * half, graph->nics);
+
+    loom_graph_add_tier(graph, LOOM_TIER_HOST, per_tier * half / graph->nics);
     uint32_t leaves = loom_graph_add_tier(graph, LOOM_TIER_LEAF, per_tier);
     uint32_t spines = loom_graph_add_tier(graph, LOOM_TIER_SPINE, per_tier);
     uint32_t cores = loom_graph_add_tier(graph, LOOM_TIER_CORE, half * half);
     loom_cable uplink = loom_cable_above(site->cable, config->uplink_rate, config->uplink_delay);
     loom_cable core_link = loom_cable_above(uplink, config->core_rate, config->core_delay);
 
-    for (uint32_t host = 0; host < graph->host_count; host++)
-        loom_graph_connect(graph, host, leaves + host / half, site->cable);
+    for (uint32_t address = 0; address < loom_graph_addresses(graph); address++)
+        loom_graph_connect(graph, address / graph->nics, leaves + address / half, site->cable);
     for (uint32_t leaf = 0; leaf < per_tier; leaf++)
         for (uint32_t up = 0; up < half; up++)
             loom_graph_connect(graph, leaves + leaf, spines + leaf / half * half + up, uplink);

@@ -13,6 +13,7 @@ loom_graph *loom_graph_new(void) {
     graph->vertices = g_array_new(FALSE, FALSE, sizeof(loom_vertex));
     g_array_set_clear_func(graph->vertices, clear_vertex);
     graph->drop_lists = g_ptr_array_new_with_free_func(g_free);
+    graph->nics = 1;
     return graph;
 }
 
@@ -48,6 +49,11 @@ void loom_graph_connect(loom_graph *graph, uint32_t a, uint32_t b, loom_cable ca
     loom_edge from_b = {link, a, (uint16_t)loom_graph_ports(graph, a), cable, NULL, 0};
     g_array_append_val(loom_graph_vertex(graph, a)->edges, from_a);
     g_array_append_val(loom_graph_vertex(graph, b)->edges, from_b);
+}
+
+void loom_graph_plug_in(loom_graph *graph, uint32_t host, uint32_t leaf, loom_cable cable) {
+    for (uint32_t nic = 0; nic < graph->nics; nic++)
+        loom_graph_connect(graph, host, leaf, cable);
 }
 
 bool loom_graph_node_matches(const loom_graph *graph, uint32_t node, const char *pattern) {

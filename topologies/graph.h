@@ -1,12 +1,18 @@
-/* A fabric as a graph. Hosts are nodes 0 to host_count - 1; switches follow, tier by tier. */
+/* A fabric as a graph. Hosts are nodes 0 to host_count - 1; switches follow, tier by tier. A host's
+ * ports are its NICs, and packets name those by address: host × NICs + NIC. */
 #pragma once
 
-#include "sim/clock.h"
+#include "topologies/machine.h"
 
 #include <glib.h>
 #include <stdbool.h>
 
-enum { LOOM_MOST_PORTS = 32768, LOOM_MOST_LINKS = 1 << 24, LOOM_MOST_HOPS = 64 };
+enum {
+    LOOM_MOST_PORTS = 32768,
+    LOOM_MOST_LINKS = 1 << 24,
+    LOOM_MOST_HOPS = 64,
+    LOOM_MOST_ENDPOINTS = 1 << 22
+};
 
 typedef enum {
     LOOM_TIER_HOST,
@@ -42,6 +48,8 @@ typedef struct {
 typedef struct {
     GArray *vertices;
     uint32_t host_count, link_count;
+    uint32_t nics; /* in each host */
+    loom_machine machine;
     GPtrArray *drop_lists;
 } loom_graph;
 
@@ -56,6 +64,9 @@ uint32_t loom_graph_add_tier(loom_graph *graph, loom_tier tier, uint32_t count);
 
 /* Joins the next free port of each node. */
 void loom_graph_connect(loom_graph *graph, uint32_t a, uint32_t b, loom_cable cable);
+
+/* Joins each of the host's NICs to the switch. */
+void loom_graph_plug_in(loom_graph *graph, uint32_t host, uint32_t leaf, loom_cable cable);
 
 static inline loom_vertex *loom_graph_vertex(const loom_graph *graph, uint32_t node) {
     return &g_array_index(graph->vertices, loom_vertex, node);
@@ -73,6 +84,15 @@ static inline loom_edge *loom_graph_edge(const loom_graph *graph, uint32_t node,
     return &g_array_index(loom_graph_vertex(graph, node)->edges, loom_edge, port);
 }
 
+static inline uint32_t loom_graph_addresses(const loom_graph *graph) {
+    return graph->host_count * graph->nics;
+}
+
+static inline loom_edge *loom_graph_uplink(const loom_graph *graph, uint32_t address) {
+    return loom_graph_edge(graph, address / graph->nics, address % graph->nics);
+}
+
+/* Of the host's first NIC. */
 static inline int64_t loom_graph_line_rate(const loom_graph *graph, uint32_t host) {
     return loom_graph_edge(graph, host, 0)->cable.rate;
 }

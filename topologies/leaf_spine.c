@@ -12,7 +12,7 @@ static const loom_param params[] = {
     {LOOM_KEY(hosts_per_leaf), LOOM_RANGE(COUNT, "1", "1024"), .fallback = "16",
      .help = "Hosts on each leaf, numbered leaf by leaf."},
     {LOOM_KEY(spines), LOOM_RANGE(COUNT, "0", "1024"), .fallback = "auto",
-     .help = "Spine switches. auto: as many as a leaf has hosts."},
+     .help = "Spine switches. auto: as many as a leaf has NICs."},
     {LOOM_KEY(parallel_links), LOOM_RANGE(COUNT, "1", "256"), .fallback = "1",
      .help = "Links between each leaf and each spine."},
     {LOOM_KEY(uplink_rate), LOOM_LINK_RATE, .fallback = "auto",
@@ -24,20 +24,18 @@ static const loom_param params[] = {
 static bool build(loom_graph *graph, const void *data, const loom_site *site, GError **error) {
     const leaf_spine_config *config = data;
     uint32_t leaves = (uint32_t)config->leaves, per_leaf = (uint32_t)config->hosts_per_leaf;
-    uint32_t spines = config->spines == LOOM_AUTO ? per_leaf : (uint32_t)config->spines;
+    uint32_t spines =
+        config->spines == LOOM_AUTO ? per_leaf * graph->nics : (uint32_t)config->spines;
     uint32_t parallel = (uint32_t)config->parallel_links;
-    uint32_t leaf_ports = per_leaf + spines * parallel;
-    if (MAX(leaf_ports, leaves * parallel) > LOOM_MOST_PORTS ||
-        leaves * leaf_ports > LOOM_MOST_LINKS)
-        return loom_refuse(error, site->group,
-                           "too large: expected at most %d ports a switch and %d links",
-                           LOOM_MOST_PORTS, LOOM_MOST_LINKS);
+    double leaf_ports = per_leaf * graph->nics + (double)spines * parallel;
+    if (!loom_site_check_size(site, MAX(leaf_ports, leaves * parallel), leaves * leaf_ports, error))
+        return false;
 
     loom_graph_add_tier(graph, LOOM_TIER_HOST, leaves * per_leaf);
     uint32_t first_leaf = loom_graph_add_tier(graph, LOOM_TIER_LEAF, leaves);
     uint32_t first_spine = loom_graph_add_tier(graph, LOOM_TIER_SPINE, spines);
     for (uint32_t host = 0; host < graph->host_count; host++)
-        loom_graph_connect(graph, host, first_leaf + host / per_leaf, site->cable);
+        loom_graph_plug_in(graph, host, first_leaf + host / per_leaf, site->cable);
     loom_cable uplink = loom_cable_above(site->cable, config->uplink_rate, config->uplink_delay);
     for (uint32_t leaf = 0; leaf < leaves; leaf++)
         for (uint32_t up = 0; up < spines * parallel; up++)

@@ -83,8 +83,8 @@ static void fill_sets(router *work, loom_routes *routes) {
 }
 
 static void copy_columns(loom_routes *routes, uint32_t node_count) {
-    for (uint32_t host = 0; host < routes->host_count; host++) {
-        loom_attachment own = routes->attachments[host];
+    for (uint32_t address = 0; address < routes->host_count * routes->nics; address++) {
+        loom_attachment own = routes->attachments[address];
         uint32_t shared = own.leaf - routes->host_count;
         for (uint32_t node = routes->host_count; own.column != shared && node < node_count; node++)
             *loom_routes_entry(routes, node, own.column) = *loom_routes_entry(routes, node, shared);
@@ -94,16 +94,17 @@ static void copy_columns(loom_routes *routes, uint32_t node_count) {
 loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart) {
     loom_routes *routes = g_new0(loom_routes, 1);
     routes->host_count = graph->host_count;
-    routes->attachments = g_new(loom_attachment, graph->host_count);
-    for (uint32_t host = 0; host < graph->host_count; host++)
-        routes->leaf_count =
-            MAX(routes->leaf_count, loom_graph_edge(graph, host, 0)->peer - graph->host_count + 1);
+    routes->nics = graph->nics;
+    uint32_t addresses = loom_graph_addresses(graph);
+    routes->attachments = g_new(loom_attachment, addresses);
+    for (uint32_t address = 0; address < addresses; address++)
+        routes->leaf_count = MAX(routes->leaf_count,
+                                 loom_graph_uplink(graph, address)->peer - graph->host_count + 1);
     routes->column_count = routes->leaf_count;
-    for (uint32_t host = 0; host < graph->host_count; host++) {
-        const loom_edge *edge = loom_graph_edge(graph, host, 0);
-        uint32_t leaf = edge->peer - graph->host_count;
-        uint32_t column = apart[host] ? routes->column_count++ : leaf;
-        routes->attachments[host] = (loom_attachment){edge->peer, column, edge->peer_port};
+    for (uint32_t address = 0; address < addresses; address++) {
+        const loom_edge *edge = loom_graph_uplink(graph, address);
+        uint32_t column = apart[address] ? routes->column_count++ : edge->peer - graph->host_count;
+        routes->attachments[address] = (loom_attachment){edge->peer, column, edge->peer_port};
     }
 
     router work = {.switches = graph->vertices->len - graph->host_count};

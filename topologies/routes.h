@@ -3,7 +3,7 @@
 
 #include "topologies/graph.h"
 
-/* Where a host is plugged in. Leaves come first among the switches, and each has a column of the
+/* Where a NIC is plugged in. Leaves come first among the switches, and each has a column of the
  * table, which its hosts share unless static routes set them apart. */
 typedef struct {
     uint32_t leaf; /* a node */
@@ -12,15 +12,15 @@ typedef struct {
 } loom_attachment;
 
 typedef struct {
-    uint32_t host_count, leaf_count, column_count;
-    loom_attachment *attachments; /* by host */
+    uint32_t host_count, nics, leaf_count, column_count;
+    loom_attachment *attachments; /* by address */
     uint32_t *set_of;             /* [switch][column]: an offset into `sets` */
     uint16_t *sets;               /* each is a count, then that many ports */
     uint32_t sets_length;
     uint32_t most_links; /* from a host to any switch's port */
 } loom_routes;
 
-/* Each host that is `apart` gets a copy of its leaf's column. */
+/* Each address that is `apart` gets a copy of its leaf's column. */
 loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart);
 void loom_routes_free(loom_routes *routes);
 
@@ -38,6 +38,7 @@ static inline const uint16_t *loom_routes_towards(const loom_routes *routes, uin
     return &routes->sets[*loom_routes_entry(routes, node, column)];
 }
 
+/* Whether two addresses have a path. */
 static inline bool loom_routes_join(const loom_routes *routes, uint32_t src, uint32_t dst) {
     uint32_t from = routes->attachments[src].leaf, to = routes->attachments[dst].leaf;
     return from == to || *loom_routes_towards(routes, from, to - routes->host_count) > 0;

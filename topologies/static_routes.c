@@ -29,12 +29,9 @@ static bool is_named(const loom_graph *graph, uint32_t node, const char *const *
     return *patterns != NULL;
 }
 
-static uint32_t leaf_of(const loom_graph *graph, uint32_t host) {
-    return loom_graph_edge(graph, host, 0)->peer;
-}
-
-static bool leads_to(const loom_graph *graph, const route_config *route, uint32_t host) {
-    return is_named(graph, host, route->to) || is_named(graph, leaf_of(graph, host), route->to);
+static bool leads_to(const loom_graph *graph, const route_config *route, uint32_t address) {
+    return is_named(graph, address / graph->nics, route->to) ||
+           is_named(graph, loom_graph_uplink(graph, address)->peer, route->to);
 }
 
 static bool check_names(const loom_graph *graph, const loom_setting *entry, const char *key,
@@ -89,10 +86,10 @@ static bool fix_at(loom_routes *routes, const loom_graph *graph, const route_con
         return loom_refuse(error, loom_setting_find(route->routes, "via"),
                            "expected a switch that %s has a link to", loom_graph_name(graph, node));
     uint32_t offset = loom_routes_add_set(routes, set);
-    for (uint32_t host = 0; host < graph->host_count; host++)
-        if (leads_to(graph, route, host) &&
-            *loom_routes_towards(routes, node, routes->attachments[host].column)) {
-            *loom_routes_entry(routes, node, routes->attachments[host].column) = offset;
+    for (uint32_t address = 0; address < loom_graph_addresses(graph); address++)
+        if (leads_to(graph, route, address) &&
+            *loom_routes_towards(routes, node, routes->attachments[address].column)) {
+            *loom_routes_entry(routes, node, routes->attachments[address].column) = offset;
             loom_setting_find(route->routes, "via")->used = true;
         }
     return true;
@@ -102,8 +99,8 @@ static bool fix_at(loom_routes *routes, const loom_graph *graph, const route_con
 typedef struct {
     const loom_graph *graph;
     const loom_routes *routes;
-    uint32_t host;
-    uint8_t *links; /* by node: the most from there to the host; 0 until known */
+    uint32_t address;
+    uint8_t *links; /* by node: the most from there to the address; 0 until known */
     uint32_t trail[LOOM_MOST_HOPS], depth;
 } tracer;
 
@@ -117,7 +114,7 @@ static bool trace(tracer *work, uint32_t node) {
     if (loops || work->depth == LOOM_MOST_HOPS)
         return false;
     const uint16_t *set =
-        loom_routes_towards(work->routes, node, work->routes->attachments[work->host].column);
+        loom_routes_towards(work->routes, node, work->routes->attachments[work->address].column);
     uint8_t most = 0;
     for (uint32_t i = 1; i <= set[0]; i++) {
         uint32_t peer = loom_graph_edge(work->graph, node, set[i])->peer;
@@ -130,10 +127,10 @@ static bool trace(tracer *work, uint32_t node) {
     return true;
 }
 
-static bool check_ways_to(const loom_routes *routes, const loom_graph *graph, uint32_t host,
+static bool check_ways_to(const loom_routes *routes, const loom_graph *graph, uint32_t address,
                           const loom_setting *blamed, GError **error) {
     g_autofree uint8_t *links = g_new0(uint8_t, graph->vertices->len);
-    tracer work = {graph, routes, host, links, .depth = 0};
+    tracer work = {graph, routes, address, links, .depth = 0};
     for (uint32_t node = graph->host_count; node < graph->vertices->len; node++) {
         if (trace(&work, node))
             continue;
@@ -142,7 +139,7 @@ static bool check_ways_to(const loom_routes *routes, const loom_graph *graph, ui
             g_string_append_printf(way, "%s%s", i ? "->" : "",
                                    loom_graph_name(graph, work.trail[i]));
         return loom_refuse(error, blamed, "the way to %s loops, or has over %d links: %s",
-                           loom_graph_name(graph, host), LOOM_MOST_HOPS, way->str);
+                           loom_graph_name(graph, address / graph->nics), LOOM_MOST_HOPS, way->str);
     }
     return true;
 }
@@ -156,9 +153,9 @@ static bool fix_all(loom_routes *routes, const loom_graph *graph, const GArray *
             if (is_named(graph, node, route->at) && !fix_at(routes, graph, route, node, error))
                 return false;
     }
-    for (uint32_t host = 0; host < graph->host_count; host++)
-        if (routes->attachments[host].column >= routes->leaf_count &&
-            !check_ways_to(routes, graph, host, blamed, error))
+    for (uint32_t address = 0; address < loom_graph_addresses(graph); address++)
+        if (routes->attachments[address].column >= routes->leaf_count &&
+            !check_ways_to(routes, graph, address, blamed, error))
             return false;
     return true;
 }
@@ -169,14 +166,14 @@ loom_routes *loom_routes_build(loom_setting *root, const loom_graph *graph, GErr
     if (!loom_read(group, params, &all, error))
         return NULL;
     g_autoptr(GArray) list = g_array_new(FALSE, TRUE, sizeof(route_config));
-    g_autofree bool *apart = g_new0(bool, graph->host_count);
+    g_autofree bool *apart = g_new0(bool, loom_graph_addresses(graph));
     g_array_set_size(list, loom_groups_count(all.routes));
     for (guint i = 0; i < list->len; i++) {
         route_config *route = &g_array_index(list, route_config, i);
         if (!read_route(graph, loom_groups_at(all.routes, i), route, error))
             return NULL;
-        for (uint32_t host = 0; host < graph->host_count; host++)
-            apart[host] |= leads_to(graph, route, host);
+        for (uint32_t address = 0; address < loom_graph_addresses(graph); address++)
+            apart[address] |= leads_to(graph, route, address);
     }
     loom_routes *routes = loom_routes_new(graph, apart);
     if ((routes->most_links <= LOOM_MOST_HOPS ||

@@ -2,8 +2,9 @@
 
 #include "topologies/static_routes.h"
 
-static const loom_alternative *const kinds[] = {
-    &loom_star.head, &loom_leaf_spine.head, &loom_fat_tree.head, &loom_topology_file.head, NULL};
+static const loom_alternative *const kinds[] = {&loom_star.head,          &loom_leaf_spine.head,
+                                                &loom_fat_tree.head,      &loom_rail.head,
+                                                &loom_topology_file.head, NULL};
 
 typedef struct {
     int kind;
@@ -28,6 +29,14 @@ static const loom_param params[] = {
 void loom_topology_declare(loom_schema *schema) {
     loom_schema_add(schema, "topology", params);
     loom_static_routes_declare(schema);
+    loom_machine_declare(schema);
+}
+
+bool loom_site_check_size(const loom_site *site, double most_ports, double links, GError **error) {
+    return (most_ports <= LOOM_MOST_PORTS && links <= LOOM_MOST_LINKS) ||
+           loom_refuse(error, site->group,
+                       "too large: expected at most %d ports a switch and %d links",
+                       LOOM_MOST_PORTS, LOOM_MOST_LINKS);
 }
 
 loom_graph *loom_topology_build(loom_scenario *scenario, GError **error) {
@@ -38,7 +47,15 @@ loom_graph *loom_topology_build(loom_scenario *scenario, GError **error) {
     const loom_topology_ops *ops = (const loom_topology_ops *)kinds[config.kind];
     g_autofree void *own = loom_read_alternative((loom_layers){&group, 1}, &ops->head, error);
     g_autoptr(loom_graph) graph = loom_graph_new();
-    if (!own || !ops->build(graph, own, &(loom_site){config.cable, group, scenario}, error))
+    if (!own || !loom_machine_read(scenario->root, &graph->machine, error))
         return NULL;
-    return g_steal_pointer(&graph);
+    graph->nics = (uint32_t)graph->machine.nics;
+    if (!ops->build(graph, own, &(loom_site){config.cable, group, scenario}, error))
+        return NULL;
+    if ((double)graph->host_count * (double)MAX(graph->nics, graph->machine.gpus) <=
+        LOOM_MOST_ENDPOINTS)
+        return g_steal_pointer(&graph);
+    (void)loom_refuse(error, group, "too large: expected at most %d GPUs or NICs",
+                      LOOM_MOST_ENDPOINTS);
+    return NULL;
 }

@@ -19,7 +19,11 @@ typedef struct {
     bool (*build)(loom_graph *graph, const void *config, const loom_site *site, GError **error);
 } loom_topology_ops;
 
-extern const loom_topology_ops loom_star, loom_leaf_spine, loom_fat_tree, loom_topology_file;
+extern const loom_topology_ops loom_star, loom_leaf_spine, loom_fat_tree, loom_rail,
+    loom_topology_file;
+
+/* Refuses a fabric that would be too large. */
+bool loom_site_check_size(const loom_site *site, double most_ports, double links, GError **error);
 
 /* A higher tier's links: the rate and delay are those of the tier below unless given. */
 static inline loom_cable loom_cable_above(loom_cable below, int64_t rate, loom_time delay) {

@@ -4,23 +4,28 @@
 typedef struct {
     int op;
     int64_t size, ranks;
+    loom_time launch_time;
 } collective_config;
 
 #define LOOM_CONFIG collective_config
 static const loom_param params[] = {
     {LOOM_KEY(op), .type = LOOM_PARAM_CHOICE, .fallback = "all_reduce", /* in loom_op's order */
      .choices = (const char *const[]){"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
-                                      "broadcast", "reduce", NULL},
+                                      "broadcast", "reduce", "sendrecv", NULL},
      .help = "The operation. A root is rank 0."},
     {LOOM_KEY(size), LOOM_MESSAGE_SIZE("0"), .fallback = "64MiB",
      .help = "The whole buffer on one rank, as in nccl-tests."},
     {LOOM_KEY(ranks), LOOM_RANK_NUMBER("1"), .fallback = "auto",
-     .help = "Ranks that take part. auto: one on every host."},
+     .help = "Ranks that take part. auto: one on every GPU."},
+    {LOOM_KEY(launch_time), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "0s",
+     .help = "The least that a step takes: the host's time to launch it, as when one thread serves "
+             "several GPUs."},
     {0}};
 
 static bool check_algorithm(const loom_job *job, loom_op op, GError **error) {
     const loom_setting *algorithm = loom_setting_find(job->settings, "algorithm");
-    if (loom_schedule_for(op, algorithm->text))
+    if (loom_schedule_for(op, algorithm->text) ||
+        (op == LOOM_OP_ALL_REDUCE && g_str_has_prefix(algorithm->text, "nvls")))
         return true;
     g_autoptr(GString) able = g_string_new(NULL);
     for (const char *const *name = loom_algorithm_names; *name; name++)
@@ -47,9 +52,15 @@ static bool build(loom_job *job, const void *data, GError **error) {
                                            .op = op,
                                            .bytes = (uint64_t)config->size,
                                            .empty = config->size == 0});
+    if (config->launch_time)
+        loom_task_graph_add(graph, (loom_task){.id = 1,
+                                               .name = "launch",
+                                               .kind = LOOM_TASK_HOST,
+                                               .stream = 1,
+                                               .duration = config->launch_time});
     g_free(loom_task_graph_seal(graph));
     return loom_program_finish(job, error) && check_algorithm(job, op, error);
 }
 
 const loom_workload_ops loom_collective_workload = {
-    {"collective", params, sizeof(collective_config), loom_collective_params}, build};
+    {"collective", params, sizeof(collective_config), loom_collective_params}, build, false};

@@ -13,7 +13,7 @@ typedef struct {
 #define LOOM_CONFIG data_parallel_config
 static const loom_param params[] = {
     {LOOM_KEY(ranks), LOOM_RANK_NUMBER("1"), .fallback = "auto",
-     .help = "Ranks that take part. auto: one on every host."},
+     .help = "Ranks that take part. auto: one on every GPU."},
     {LOOM_KEY(gradients), LOOM_MESSAGE_SIZE("1"), .help = "Size of all the gradients."},
     {LOOM_KEY(bucket), LOOM_MESSAGE_SIZE("1"), .fallback = "25MiB",
      .help = "Gradients that are all-reduced together."},
@@ -48,6 +48,7 @@ static void add_tasks(loom_task_graph *graph, const data_parallel_config *config
                                                       .kind = LOOM_TASK_COMMUNICATION,
                                                       .stream = COMMUNICATION_STREAM,
                                                       .op = LOOM_OP_ALL_REDUCE,
+                                                      .use = LOOM_FOR_DATA,
                                                       .bytes = (uint64_t)bytes});
         loom_task_graph_require(graph, made, last);
     }
@@ -70,4 +71,4 @@ static bool build(loom_job *job, const void *data, GError **error) {
 }
 
 const loom_workload_ops loom_data_parallel_workload = {
-    {"data_parallel", params, sizeof(data_parallel_config), loom_collective_params}, build};
+    {"data_parallel", params, sizeof(data_parallel_config), loom_collective_params}, build, false};

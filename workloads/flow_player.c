@@ -14,7 +14,7 @@ typedef struct {
     uint32_t steps_done, senders_done;
     loom_time step_start;
     GHashTable *activations; /* in this step, of each trigger that lives here; or NULL */
-    GArray *sender_hosts;
+    GArray *senders;
 } flow_player;
 
 static const loom_flow *flow_at(const loom_job *job, uint32_t index) {
@@ -30,7 +30,7 @@ static void post(flow_player *self, uint32_t index) {
     message.dscp = flow->has_dscp ? flow->dscp : message.dscp;
     message.dst_port = flow->dst_port;
     message.warm_up = flow->warm_up;
-    self->client.host->post(self->client.host, &message);
+    loom_client_post(&self->client, &message);
 }
 
 static void post_due_flows(flow_player *self) {
@@ -48,11 +48,11 @@ static void post_due_flows(flow_player *self) {
 }
 
 static void tell_sender_of(flow_player *self, uint32_t flow, uint32_t token) {
-    uint32_t host = loom_job_host(self->job, (uint32_t)flow_at(self->job, flow)->src);
-    if (host == self->client.host->node.id)
+    loom_endpoint sender = loom_job_endpoint(self->job, (uint32_t)flow_at(self->job, flow)->src);
+    if (sender.server == self->client.host->node.id && sender.gpu == self->client.gpu)
         loom_client_wake_at(&self->client, loom_client_now(&self->client), token);
     else
-        loom_client_notify(&self->client, host, token);
+        loom_client_notify(&self->client, sender, token);
 }
 
 static void activate(flow_player *self, uint32_t number) {
@@ -75,11 +75,11 @@ static void count_activation(flow_player *self, uint32_t number) {
 }
 
 static void count_sender(flow_player *self) {
-    if (++self->senders_done < self->sender_hosts->len)
+    if (++self->senders_done < self->senders->len)
         return;
     self->senders_done = 0;
-    for (guint i = 0; i < self->sender_hosts->len; i++)
-        loom_client_notify(&self->client, g_array_index(self->sender_hosts, uint32_t, i),
+    for (guint i = 0; i < self->senders->len; i++)
+        loom_client_notify(&self->client, g_array_index(self->senders, loom_endpoint, i),
                            LOOM_TOKEN_START);
 }
 
@@ -121,14 +121,14 @@ static void acknowledged(loom_client *client, const loom_message *message) {
                         .exposed_comm_ps = now - self->step_start};
     client->finished = self->steps_done == self->job->steps;
     if (!client->finished)
-        loom_client_notify(client, g_array_index(self->sender_hosts, uint32_t, 0),
+        loom_client_notify(client, g_array_index(self->senders, loom_endpoint, 0),
                            TOKEN_SENDER_DONE);
 }
 
 static void destroy(loom_client *client) {
     flow_player *self = (flow_player *)client;
     g_clear_pointer(&self->activations, g_hash_table_unref);
-    g_array_unref(self->sender_hosts);
+    g_array_unref(self->senders);
     g_array_unref(self->own);
     g_free(self);
 }
@@ -140,39 +140,46 @@ static int compare_starts(const void *left, const void *right, void *job) {
 }
 
 static flow_player *player_of(flow_player **players, int64_t rank, const loom_job *job,
-                              GArray *hosts) {
+                              GArray *senders) {
     static const loom_client_ops ops = {
         .woken = woken, .acknowledged = acknowledged, .received = received, .free = destroy};
     if (!players[rank]) {
         players[rank] = g_new(flow_player, 1);
-        *players[rank] =
-            (flow_player){.client = {.ops = &ops, .job = job->index, .start = job->start},
-                          .job = job,
-                          .own = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-                          .sender_hosts = g_array_ref(hosts)};
+        *players[rank] = (flow_player){.client = loom_job_client(job, (uint32_t)rank, &ops),
+                                       .job = job,
+                                       .own = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+                                       .senders = g_array_ref(senders)};
     }
     return players[rank];
 }
 
-uint32_t loom_flow_players_launch(const loom_job *job, loom_placer *place, void *context) {
-    g_autoptr(GArray) hosts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    g_autofree flow_player **players = g_new0(flow_player *, loom_job_room(job));
+uint32_t loom_flow_senders(const loom_job *job) {
+    g_autofree bool *sends = g_new0(bool, job->ranks);
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < job->flows->len; i++) {
+        count += !sends[flow_at(job, i)->src];
+        sends[flow_at(job, i)->src] = true;
+    }
+    return count;
+}
+
+void loom_flow_players_make(const loom_job *job) {
+    g_autoptr(GArray) senders = g_array_new(FALSE, FALSE, sizeof(loom_endpoint));
+    flow_player **players = (flow_player **)job->clients;
     for (uint32_t i = 0; i < job->flows->len; i++) {
         const loom_flow *flow = flow_at(job, i);
-        g_array_append_val(player_of(players, flow->src, job, hosts)->own, i);
+        g_array_append_val(player_of(players, flow->src, job, senders)->own, i);
         if (flow->when_received)
-            player_of(players, flow->dst, job, hosts);
+            player_of(players, flow->dst, job, senders);
     }
-    for (uint32_t rank = 0; rank < loom_job_room(job); rank++) {
+    for (uint32_t rank = 0; rank < job->ranks; rank++) {
         flow_player *self = players[rank];
-        uint32_t host = loom_job_host(job, rank);
+        loom_endpoint own = loom_job_endpoint(job, rank);
         if (!self)
             continue;
         g_array_sort_with_data(self->own, compare_starts, (void *)job);
         self->client.finished = self->own->len == 0;
         if (self->own->len > 0)
-            g_array_append_val(hosts, host);
-        place(context, host, &self->client);
+            g_array_append_val(senders, own);
     }
-    return hosts->len;
 }

@@ -1,8 +1,10 @@
-/* Posts a job's list of flows, each at its time or trigger, and on a queue pair of its own. */
+/* Runs a job of listed flows. */
 #pragma once
 
 #include "workloads/job.h"
 
-/* Makes a client for each rank that sends or activates a trigger, and returns the number that send.
- */
-uint32_t loom_flow_players_launch(const loom_job *job, loom_placer *place, void *context);
+/* How many ranks send. */
+uint32_t loom_flow_senders(const loom_job *job);
+
+/* Fills in job->clients. */
+void loom_flow_players_make(const loom_job *job);

@@ -68,4 +68,4 @@ static bool build(loom_job *job, const void *data, GError **error) {
 }
 
 const loom_workload_ops loom_flows_workload = {
-    {"flows", params, sizeof(flows_config), loom_jitter_params}, build};
+    {"flows", params, sizeof(flows_config), loom_jitter_params}, build, true};

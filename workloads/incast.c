@@ -28,4 +28,4 @@ static bool build(loom_job *job, const void *data, GError **error) {
 }
 
 const loom_workload_ops loom_incast_workload = {
-    {"incast", params, sizeof(incast_config), loom_jitter_params}, build};
+    {"incast", params, sizeof(incast_config), loom_jitter_params}, build, true};

@@ -1,28 +1,53 @@
 #include "workloads/job.h"
 
 #include <inttypes.h>
+#include <math.h>
 
-uint32_t loom_job_room(const loom_job *job) {
-    return job->hosts.at ? (uint32_t)job->hosts.count
-                         : job->graph->host_count - (uint32_t)job->first_host;
+void loom_job_mark_used(const loom_job *job, const loom_key_use *keys) {
+    for (; keys->key; keys++)
+        if (loom_job_key(job, keys->key))
+            loom_job_key(job, keys->key)->used = keys->used;
+}
+
+double loom_job_slowdown(const loom_job *job, uint32_t rank) {
+    bool straggles = false;
+    for (size_t i = 0; i < job->stragglers.count; i++)
+        straggles |= job->stragglers.at[i] == rank;
+    return (straggles ? job->straggler_slowdown : 1) / job->compute_speed;
+}
+
+/* Log-normal, with a mean of 1. */
+double loom_job_jitter(const loom_job *job, loom_random *random) {
+    if (job->compute_jitter == 0)
+        return 1;
+    double variance = log1p(job->compute_jitter * job->compute_jitter);
+    double radius = sqrt(-2 * log(1 - loom_random_unit(random)));
+    return exp(sqrt(variance) * radius * cos(2 * G_PI * loom_random_unit(random)) - variance / 2);
 }
 
 bool loom_job_check_rank(const loom_job *job, int64_t rank, const loom_setting *setting,
                          GError **error) {
     uint32_t room = loom_job_room(job);
+    int64_t gpus = job->graph->machine.gpus;
+    const char *thing = gpus > 1 ? "GPU" : "host";
     return rank < room ||
-           loom_refuse(error, setting,
-                       "rank %" PRId64 " has no host: %s %u host%s, for ranks 0 to %u", rank,
-                       room < job->graph->host_count ? "the job is placed on" : "the fabric has",
-                       room, room == 1 ? "" : "s", room - 1);
+           loom_refuse(error, setting, "rank %" PRId64 " has no %s: %s %u %s%s, for ranks 0 to %u",
+                       rank, thing,
+                       room < job->graph->host_count * gpus ? "the job is placed on"
+                                                            : "the fabric has",
+                       room, thing, room == 1 ? "" : "s", room - 1);
 }
 
 bool loom_job_check_pair(const loom_job *job, uint32_t a, uint32_t b, const loom_setting *setting,
                          GError **error) {
-    uint32_t from = loom_job_host(job, a), to = loom_job_host(job, b);
-    return loom_routes_join(job->routes, from, to) ||
+    loom_endpoint from = loom_job_endpoint(job, a), to = loom_job_endpoint(job, b);
+    uint32_t nics = job->graph->nics;
+    return (from.server == to.server && job->nvlink) ||
+           loom_routes_join(job->routes, from.server * nics + from.nic,
+                            to.server * nics + to.nic) ||
            loom_refuse(error, setting, "%s cannot reach %s: the topology has no path between them",
-                       loom_graph_name(job->graph, from), loom_graph_name(job->graph, to));
+                       loom_graph_name(job->graph, from.server),
+                       loom_graph_name(job->graph, to.server));
 }
 
 bool loom_job_count_ranks(loom_job *job, int64_t ranks, GError **error) {
@@ -43,6 +68,7 @@ bool loom_job_add_flow(loom_job *job, loom_flow flow, const loom_setting *settin
         return loom_refuse(error, setting, "too many flows: expected at most %s in a job",
                            loom_show_count(LOOM_MOST_FLOWS).text);
     g_array_append_val(job->flows, flow);
+    job->ranks = (uint32_t)MAX(job->ranks, MAX(flow.src, flow.dst) + 1);
     job->dscp_values |= UINT64_C(1) << (flow.has_dscp ? flow.dscp : job->dscp);
     job->planned_bytes += (double)flow.size;
     return loom_job_check_pair(job, (uint32_t)flow.src, (uint32_t)flow.dst, setting, error);
@@ -68,8 +94,9 @@ bool loom_job_add_jitter(loom_job *job, GError **error) {
 }
 
 loom_message loom_job_message(const loom_job *job, uint32_t from, uint32_t to) {
-    return (loom_message){.from = {.server = loom_job_host(job, from)},
-                          .to = {.server = loom_job_host(job, to)},
+    return (loom_message){.from = loom_job_endpoint(job, from),
+                          .to = loom_job_endpoint(job, to),
+                          .flags = job->nvlink ? 0 : LOOM_MESSAGE_BY_NETWORK,
                           .job = job->index,
                           .sender_rank = from,
                           .dscp = (uint8_t)job->dscp};

@@ -43,26 +43,51 @@ enum { LOOM_MOST_GROUPS = 1 << 18, LOOM_MOST_FLOWS = 1 << 26 };
 
 typedef struct {
     char *name;
-    GArray *ranks; /* of uint32_t; the first is the root */
+    GArray *ranks;                /* of uint32_t; the first is the root */
+    struct loom_parties *parties; /* its ranks by host, once a job that uses NCCL is placed */
 } loom_group;
+
+typedef enum { LOOM_LIBRARY_AUTO, LOOM_LIBRARY_PLAIN, LOOM_LIBRARY_NCCL } loom_library;
 
 /* How a program's collectives run. */
 typedef struct {
-    int algorithm; /* in loom_algorithm_names */
+    int library, algorithm; /* the second is in loom_algorithm_names */
+    int protocol;
     int64_t channels, slice, slots;
+    bool pxn;
 } loom_collective_config;
 
 typedef struct {
-    GPtrArray *graphs; /* one for each rank, or one for all */
+    GPtrArray *graphs; /* one for each rank, or one for all, unless `graph_of` says */
     GPtrArray *groups;
     loom_collective_config collectives;
+    bool matches_at_receiver; /* it has only sends and receives, and those may have wildcards */
+
+    /* So that ranks in different groups can share a graph. A task's group is then a role, and a
+     * peer is a place in that group. */
+    uint32_t roles, *graph_of, *group_of; /* the last is by rank, then role */
 } loom_program;
 
+typedef enum {
+    LOOM_FIXED,
+    LOOM_PACKED,
+    LOOM_SPREAD,
+    LOOM_RANDOM,
+    LOOM_TOPOLOGY_AWARE
+} loom_placement;
+
 typedef struct loom_job loom_job;
+
+/* What makes the clients of a job that has a program. */
+typedef struct {
+    loom_client *(*make)(const loom_job *job, uint32_t rank);
+    double (*progress)(const loom_client *client); /* from 0 to 1 */
+} loom_driver;
 
 typedef struct {
     loom_alternative head;
     bool (*build)(loom_job *job, const void *config, GError **error);
+    bool has_rank_a_host; /* unless gpus_per_host says otherwise */
 } loom_workload_ops;
 
 struct loom_job {
@@ -70,9 +95,20 @@ struct loom_job {
     const char *name;
     int kind_choice;
     const loom_workload_ops *kind;
-    int64_t steps, dscp, first_host;
-    loom_time start;
-    loom_numbers hosts;
+    int64_t steps, dscp, first_host, gpus_per_host;
+    loom_time start; /* its arrival, until the scheduler has started it */
+    loom_numbers hosts, gpus, stragglers;
+    int placement;
+    bool nvlink, wants_nccl;
+    loom_collective_config collectives; /* as the user gave them */
+    double compute_jitter, compute_speed, straggler_slowdown;
+
+    /* Each rank's GPU, counted over all hosts. Until a scheduled job starts, these are what it
+     * would get in an empty cluster. */
+    uint32_t *places, room;
+    loom_client **clients; /* by rank, once it has started; NULL for a rank with no part */
+    uint64_t seed;
+    loom_job_row row; /* a kind may fill in what it knows of its model */
 
     /* For a kind's `build` to use. */
     loom_scenario *scenario;
@@ -84,14 +120,16 @@ struct loom_job {
     GArray *flows, *triggers;
     uint64_t dscp_values; /* a bit for each that its data has */
     loom_program *program;
-    uint32_t ranks;       /* unless the flows are listed */
+    const loom_driver *driver; /* unless a kind has its own, ranks run their task graphs */
+    void *script;              /* for that driver; freed with the job */
+    uint32_t ranks;
     double planned_bytes; /* in one step, roughly; for the progress bar */
     char *own_name;
 };
 
 extern const loom_workload_ops loom_flows_workload, loom_incast_workload, loom_permutation_workload,
-    loom_poisson_workload, loom_collective_workload, loom_data_parallel_workload,
-    loom_chakra_workload;
+    loom_poisson_workload, loom_collective_workload, loom_data_parallel_workload, loom_llm_workload,
+    loom_chakra_workload, loom_kineto_workload, loom_goal_workload, loom_simai_workload;
 
 /* workload.c */
 void loom_workload_declare(loom_schema *schema);
@@ -101,16 +139,58 @@ GPtrArray *loom_workload_build(loom_scenario *scenario, const loom_graph *graph,
 
 /* Takes a client, which is to run on the host. */
 typedef void loom_placer(void *context, uint32_t host, loom_client *client);
-/* Makes the job's clients, and returns its row. */
-loom_job_row loom_job_launch(const loom_job *job, loom_placer *place, void *context);
+loom_job_row loom_job_describe(const loom_job *job);
+/* Makes the job's clients. */
+void loom_job_launch(loom_job *job, loom_placer *place, void *context);
+/* From 0 to 1, as far as its tasks tell. */
+double loom_job_progress(const loom_job *job);
 
 /* job.c */
 
-/* How many ranks the job has hosts for. */
-uint32_t loom_job_room(const loom_job *job);
+static inline loom_setting *loom_job_key(const loom_job *job, const char *key) {
+    return loom_setting_find(job->settings, key);
+}
+
+static inline bool loom_job_is_fluid(const loom_job *job) {
+    return g_str_equal(loom_setting_find(job->scenario->root, "fidelity")->text, "flow");
+}
+
+typedef struct {
+    const char *key; /* NULL ends a list */
+    bool used;
+} loom_key_use;
+void loom_job_mark_used(const loom_job *job, const loom_key_use *keys);
+
+/* Factors of a compute task's time: the rank's own, and one drawn for the task. */
+double loom_job_slowdown(const loom_job *job, uint32_t rank);
+double loom_job_jitter(const loom_job *job, loom_random *random);
+
+static inline loom_random loom_job_compute_random(const loom_job *job, uint32_t rank) {
+    return loom_random_for(job->seed, LOOM_RANDOM_COMPUTE, (uint64_t)job->index << 32 | rank);
+}
+
+/* How many ranks the job has GPUs for. */
+static inline uint32_t loom_job_room(const loom_job *job) {
+    return job->room;
+}
+
+static inline loom_endpoint loom_job_endpoint(const loom_job *job, uint32_t rank) {
+    uint32_t gpus = (uint32_t)job->graph->machine.gpus, gpu = job->places[rank] % gpus;
+    return (loom_endpoint){job->places[rank] / gpus, (uint16_t)gpu,
+                           job->graph->machine.nic_of[gpu]};
+}
 
 static inline uint32_t loom_job_host(const loom_job *job, uint32_t rank) {
-    return (uint32_t)(job->hosts.at ? job->hosts.at[rank] : job->first_host + rank);
+    return job->places[rank] / (uint32_t)job->graph->machine.gpus;
+}
+
+/* The head of the rank's client. */
+static inline loom_client loom_job_client(const loom_job *job, uint32_t rank,
+                                          const loom_client_ops *ops) {
+    return (loom_client){.ops = ops,
+                         .job = job->index,
+                         .gpu = loom_job_endpoint(job, rank).gpu,
+                         .start = job->start};
 }
 
 /* These blame `setting` if the rank has no host, or if the two ranks' hosts have no path. */

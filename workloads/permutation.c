@@ -8,7 +8,7 @@ typedef struct {
 #define LOOM_CONFIG permutation_config
 static const loom_param params[] = {
     {LOOM_KEY(ranks), LOOM_RANK_NUMBER("1"), .fallback = "auto",
-     .help = "Ranks that take part. auto: one on every host."},
+     .help = "Ranks that take part. auto: one on every GPU."},
     {LOOM_KEY(size), LOOM_MESSAGE_SIZE("0"), .fallback = "8MiB", .help = "Payload of each flow."},
     {0}};
 
@@ -42,4 +42,4 @@ static bool build(loom_job *job, const void *data, GError **error) {
 }
 
 const loom_workload_ops loom_permutation_workload = {
-    {"permutation", params, sizeof(permutation_config), loom_jitter_params}, build};
+    {"permutation", params, sizeof(permutation_config), loom_jitter_params}, build, false};

@@ -28,7 +28,7 @@ static const loom_param params[] = {
      .help =
          "Flows that arrive in this first time are left out of completion times and slowdowns."},
     {LOOM_KEY(ranks), LOOM_RANK_NUMBER("1"), .fallback = "auto",
-     .help = "Ranks that take part. auto: one on every host."},
+     .help = "Ranks that take part. auto: one on every GPU."},
     {LOOM_FIELD("incast.senders", incast_senders), LOOM_RANK_NUMBER("0"), .fallback = "0",
      .help = "In each incast, this many random ranks send to a random other. 0: no incasts."},
     {LOOM_FIELD("incast.size", incast_size), LOOM_MESSAGE_SIZE("1"), .fallback = "500kB",
@@ -42,7 +42,8 @@ static const loom_param params[] = {
 
 /* In bytes a picosecond. */
 static double capacity_of(const loom_job *job, uint32_t rank) {
-    return (double)loom_graph_line_rate(job->graph, loom_job_host(job, rank)) /
+    double nics_for_each = MIN((double)job->graph->nics / (double)job->gpus_per_host, 1);
+    return nics_for_each * (double)loom_graph_line_rate(job->graph, loom_job_host(job, rank)) /
            (double)LOOM_BYTE_AT_1BPS;
 }
 
@@ -136,5 +137,5 @@ static bool build(loom_job *job, const void *data, GError **error) {
     return cdf && add_flows(job, config, cdf, error);
 }
 
-const loom_workload_ops loom_poisson_workload = {{"poisson", params, sizeof(poisson_config), NULL},
-                                                 build};
+const loom_workload_ops loom_poisson_workload = {
+    {"poisson", params, sizeof(poisson_config), NULL}, build, false};

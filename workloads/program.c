@@ -1,22 +1,49 @@
 #include "workloads/program.h"
 
-#define LOOM_CONFIG loom_collective_config
+#include "workloads/nccl/nccl.h"
+
+#include <string.h>
+
+#define LOOM_CONFIG loom_job
+#define OF_COLLECTIVES(field) LOOM_FIELD(#field, collectives.field)
 const loom_param loom_collective_params[] = {
-    {LOOM_KEY(algorithm), .type = LOOM_PARAM_CHOICE, .choices = loom_algorithm_names,
+    {OF_COLLECTIVES(library), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"auto", "plain", "nccl", NULL}, .fallback = "auto",
+     .help = "plain: textbook algorithms, in rank order and with no software delay. auto: nccl for "
+             "a model, or if `server` names a GPU or has several, unless the algorithm is one that "
+             "NCCL lacks."},
+    {OF_COLLECTIVES(algorithm), .type = LOOM_PARAM_CHOICE, .choices = loom_algorithm_names,
      .fallback = "auto",
+     .help = "For collectives that it can do, as with NCCL_ALGO. auto: NCCL's choice; or if plain, "
+             "direct for all-to-all and ring for the others."},
+    {OF_COLLECTIVES(protocol), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"ll", "ll128", "simple", "auto", NULL}, .fallback = "auto",
+     .help = "As with NCCL_PROTO."},
+    {OF_COLLECTIVES(channels), LOOM_RANGE(COUNT, "1", "64"), .fallback = "auto",
+     .help = "Parts in which a collective runs side by side, each on its own connections. auto: "
+             "NCCL's choice, or if plain 1."},
+    {OF_COLLECTIVES(slice), LOOM_RANGE(SIZE, "1KiB", "16TiB"), .fallback = "auto",
+     .help = "Largest message of a pipeline. auto: the protocol's; or if plain a ring's whole "
+             "chunk, and 128KiB to 512KiB in a tree, broadcast or reduce."},
+    {OF_COLLECTIVES(slots), LOOM_RANGE(COUNT, "1", "1048576"), .fallback = "8",
+     .help = "A connection's buffer: with NCCL, the slices that its receiver clears to send; if "
+             "plain, the messages that may be unacknowledged."},
+    {OF_COLLECTIVES(pxn), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help = "Whether NCCL relays over NVLink to the GPU on the receiver's rail."},
+    {LOOM_KEY(compute_speed), LOOM_RANGE(RATIO, "0.001", "1000"), .fallback = "1",
+     .help = "Compute tasks run this many times as fast, as on another GPU."},
+    {LOOM_KEY(compute_jitter), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0",
      .help =
-         "For collectives that it can do. auto: direct for all-to-all, and ring for the others."},
-    {LOOM_KEY(channels), LOOM_RANGE(COUNT, "1", "64"), .fallback = "1",
-     .help = "Parts in which a collective runs side by side, each on its own connections."},
-    {LOOM_KEY(slice), LOOM_RANGE(SIZE, "1KiB", "16TiB"), .fallback = "auto",
-     .help = "Largest message of a ring or tree. auto: a ring's whole chunk; 128KiB to 512KiB in a "
-             "tree, broadcast or reduce."},
-    {LOOM_KEY(slots), LOOM_RANGE(COUNT, "1", "1048576"), .fallback = "8",
-     .help = "Messages that a connection of a ring or tree may have unacknowledged."},
+         "Each compute task's time varies at random, by this standard deviation over its mean."},
+    {LOOM_KEY(stragglers), .type = LOOM_PARAM_NUMBERS, LOOM_RANK_NUMBER("0"), .fallback = "",
+     .help = "Ranks whose compute is slow."},
+    {LOOM_KEY(straggler_slowdown), LOOM_RANGE(RATIO, "1", "1000"), .fallback = "1.5",
+     .help = "It takes this many times as long."},
     {0}};
 
 static void free_group(void *data) {
     loom_group *group = data;
+    g_clear_pointer(&group->parties, loom_parties_free);
     g_free(group->name);
     g_array_unref(group->ranks);
     g_free(group);
@@ -35,14 +62,37 @@ void loom_program_begin(loom_job *job) {
 void loom_program_free(loom_program *program) {
     g_ptr_array_unref(program->graphs);
     g_ptr_array_unref(program->groups);
+    g_free(program->graph_of);
+    g_free(program->group_of);
     g_free(program);
 }
 
 uint32_t loom_program_add_group(loom_program *program, const char *name) {
     loom_group *group = g_new(loom_group, 1);
-    *group = (loom_group){g_strdup(name), g_array_new(FALSE, FALSE, sizeof(uint32_t))};
+    *group = (loom_group){g_strdup(name), g_array_new(FALSE, FALSE, sizeof(uint32_t)), NULL};
     g_ptr_array_add(program->groups, group);
     return program->groups->len - 1;
+}
+
+void loom_program_share_graphs(loom_job *job, uint32_t roles) {
+    job->program->roles = roles;
+    job->program->graph_of = g_new0(uint32_t, job->ranks);
+    job->program->group_of = g_new0(uint32_t, (size_t)job->ranks * roles);
+}
+
+void loom_program_split(loom_job *job, uint32_t role, const char *name, loom_colouring *colour,
+                        const void *context) {
+    loom_program *program = job->program;
+    g_autoptr(GHashTable) groups = g_hash_table_new(NULL, NULL);
+    for (uint32_t rank = 0; rank < job->ranks; rank++) {
+        void *key = GUINT_TO_POINTER(colour(context, rank));
+        uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(groups, key));
+        if (index == 0)
+            g_hash_table_insert(groups, key,
+                                GUINT_TO_POINTER(index = loom_program_add_group(program, name)));
+        g_array_append_val(loom_program_group(program, index)->ranks, rank);
+        program->group_of[(size_t)rank * program->roles + role] = index;
+    }
 }
 
 int64_t loom_group_place(const loom_group *group, uint32_t rank) {
@@ -65,47 +115,140 @@ const loom_schedule *loom_program_schedule(const loom_program *program, loom_op 
 }
 
 typedef struct {
-    bool any, chosen, pipelined, takes_time;
-} collective_use;
+    bool any, chosen, pipelined, reduces, point_to_point, computes, takes_time;
+} usage;
 
-static bool survey_rank(loom_job *job, uint32_t rank, collective_use *use, GError **error) {
+static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, double copies,
+                        usage *use) {
+    const GArray *members =
+        loom_program_group(job->program, loom_task_group(job->program, rank, task))->ranks;
+    bool is_collective = loom_task_is_collective(task);
+    job->planned_bytes +=
+        copies * (double)task->bytes *
+        (is_collective ? loom_op_bus_factor(task->op, members->len) : task->op == LOOM_OP_SEND);
+    use->takes_time |= !task->empty && (is_collective ? members->len > 1
+                                                      : job->program->roles || task->peer != rank);
+    use->any |= is_collective;
+    use->chosen |= is_collective && chosen_schedule(job->program, task->op) != NULL;
+    use->pipelined |= loom_program_schedule(job->program, task->op)->pipelined;
+    use->reduces |= task->op == LOOM_OP_ALL_REDUCE;
+    use->point_to_point |= loom_schedule_for(task->op, "direct") != NULL;
+}
+
+static bool survey_rank(loom_job *job, uint32_t rank, double copies, usage *use, GError **error) {
     const loom_task_graph *graph = loom_program_graph(job->program, rank);
     for (uint32_t i = 0; i < graph->tasks->len; i++) {
         const loom_task *task = loom_task_at(graph, i);
         use->takes_time |= task->duration > 0;
+        use->computes |= task->duration > 0 && task->kind == LOOM_TASK_COMPUTE;
         if (task->kind != LOOM_TASK_COMMUNICATION)
             continue;
-        uint32_t partner = task->peer;
-        double sent = task->op == LOOM_OP_SEND;
-        if (loom_task_is_collective(task)) {
-            const GArray *members = loom_program_group(job->program, task->group)->ranks;
-            partner = g_array_index(members, uint32_t, 0);
-            sent = loom_op_bus_factor(task->op, members->len);
-            use->any = true;
-            use->chosen |= chosen_schedule(job->program, task->op) != NULL;
-            use->pipelined |= loom_program_schedule(job->program, task->op)->pipelined;
-        }
-        use->takes_time |= partner != rank && !task->empty;
-        job->planned_bytes += sent * (double)task->bytes;
-        if (!loom_job_check_pair(job, partner, rank, job->settings, error))
+        survey_task(job, rank, task, copies, use);
+        if (!job->program->roles && !loom_task_is_collective(task) && task->peer != LOOM_ANY &&
+            !loom_job_check_pair(job, task->peer, rank, job->settings, error))
             return false;
     }
     return true;
 }
 
-bool loom_program_finish(loom_job *job, GError **error) {
-    if (!loom_read(job->settings, loom_collective_params, &job->program->collectives, error))
-        return false;
-    collective_use use = {0};
-    for (uint32_t rank = 0; rank < job->ranks; rank++)
-        if (!survey_rank(job, rank, &use, error))
+/* Ranks that share a graph are surveyed once. */
+static bool survey(loom_job *job, usage *use, GError **error) {
+    const loom_program *program = job->program;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autofree bool *talks = g_new0(bool, program->groups->len);
+    for (uint32_t rank = 0; rank < job->ranks; rank++) {
+        const loom_task_graph *graph = loom_program_graph(program, rank);
+        if (!g_hash_table_add(seen, (void *)graph))
+            continue;
+        if (!survey_rank(job, rank, (double)job->ranks / program->graphs->len, use, error))
             return false;
+        for (uint32_t i = 0; i < graph->tasks->len; i++)
+            if (loom_task_is_collective(loom_task_at(graph, i)))
+                talks[loom_task_group(program, rank, loom_task_at(graph, i))] = true;
+    }
+    for (guint i = 0; i < program->groups->len; i++) {
+        const GArray *members = loom_program_group(program, i)->ranks;
+        for (guint j = 1; (talks[i] || program->roles) && j < members->len; j++)
+            if (!loom_job_check_pair(job, g_array_index(members, uint32_t, 0),
+                                     g_array_index(members, uint32_t, j), job->settings, error))
+                return false;
+    }
+    return true;
+}
+
+static bool choose_library(loom_job *job, GError **error) {
+    loom_collective_config *config = &job->program->collectives;
+    const loom_setting *algorithm = loom_setting_find(job->settings, "algorithm");
+    bool is_nvls = g_str_has_prefix(algorithm->text, "nvls");
+    bool is_foreign = g_strv_contains((const char *const[]){"halving_doubling", "pairwise", NULL},
+                                      algorithm->text);
+    if (config->library == LOOM_LIBRARY_AUTO)
+        config->library = !is_foreign && (job->graph->machine.is_described || job->wants_nccl)
+                              ? LOOM_LIBRARY_NCCL
+                              : LOOM_LIBRARY_PLAIN;
+    if (loom_uses_nccl(job->program) ? is_foreign : is_nvls)
+        return loom_refuse(error, algorithm, "%s needs library = \"%s\"", algorithm->text,
+                           is_nvls ? "nccl" : "plain");
+    if (job->program->matches_at_receiver)
+        config->library = LOOM_LIBRARY_PLAIN;
+    return !is_nvls ||
+           (job->graph->machine.type->nvls_efficiency > 0 && job->gpus_per_host > 1 &&
+            job->nvlink) ||
+           loom_refuse(error, algorithm,
+                       "%s needs several GPUs of a host, an h100 or later, on NVLink",
+                       algorithm->text);
+}
+
+static void mark_used(const loom_job *job, usage use) {
+    if (job->program->matches_at_receiver)
+        use = (usage){.computes = use.computes};
+    bool is_nccl = loom_uses_nccl(job->program), is_packet = !loom_job_is_fluid(job);
+    bool leaves_host = loom_job_host(job, 0) != loom_job_host(job, job->ranks - 1) || !job->nvlink;
+    bool is_sliced = is_nccl ? leaves_host && (use.pipelined || (is_packet && use.point_to_point))
+                             : use.pipelined;
+    const char *algorithm = loom_algorithm_names[job->program->collectives.algorithm];
+    const loom_key_use keys[] = {
+        {"library", use.any || use.point_to_point},
+        {"algorithm", use.chosen || (use.reduces && g_str_has_prefix(algorithm, "nvls"))},
+        {"protocol", is_nccl && use.pipelined},
+        {"channels", is_nccl ? leaves_host : use.any},
+        {"slice", is_sliced},
+        {"slots", is_sliced},
+        {"pxn", is_nccl && leaves_host && job->graph->machine.gpus > 1},
+        {"compute_speed", use.computes},
+        {"compute_jitter", use.computes},
+        {"stragglers", use.computes},
+        {"straggler_slowdown", use.computes && job->stragglers.count},
+        {0}};
+    loom_job_mark_used(job, keys);
+    if (is_nccl && leaves_host)
+        loom_machine_use(&job->graph->machine, "proxy_delay");
+}
+
+bool loom_program_configure(loom_job *job, GError **error) {
+    if (job->program->collectives.library != LOOM_LIBRARY_AUTO)
+        return true;
+    if (!loom_read(job->settings, loom_collective_params, job, error))
+        return false;
+    job->program->collectives = job->collectives;
+    return choose_library(job, error);
+}
+
+bool loom_program_finish(loom_job *job, GError **error) {
+    usage use = {0};
+    if (!loom_program_configure(job, error) || !survey(job, &use, error))
+        return false;
     if (!use.takes_time && job->steps > 1)
         return loom_refuse(error, loom_setting_find(job->settings, "steps"),
                            "the job takes no time: expected 1");
-    loom_setting_find(job->settings, "algorithm")->used = use.chosen;
-    loom_setting_find(job->settings, "channels")->used = use.any;
-    loom_setting_find(job->settings, "slice")->used = use.pipelined;
-    loom_setting_find(job->settings, "slots")->used = use.pipelined;
+    for (size_t i = 0; i < job->stragglers.count; i++)
+        if (job->stragglers.at[i] >= job->ranks)
+            return loom_refuse(error, loom_setting_find(job->settings, "stragglers"),
+                               "there is no rank %d: expected 0 to %u", (int)job->stragglers.at[i],
+                               job->ranks - 1);
+    if (job->program->groups->len > LOOM_MOST_GROUPS)
+        return loom_refuse(error, job->settings, "too large: expected at most %d groups of ranks",
+                           LOOM_MOST_GROUPS);
+    mark_used(job, use);
     return true;
 }

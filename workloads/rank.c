@@ -1,50 +1,78 @@
 /* Runs one rank's task graph, step after step. A task starts as soon as all that it needs is done.
  */
-#include "workloads/exchange.h"
+#include "workloads/rank.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* A task's token is its index. */
 enum { TOKEN_FAILED = LOOM_MOST_TASKS };
 
-typedef struct {
-    uint32_t unmet;
-    int64_t released_by; /* a task's id, or -1 */
-    loom_time start;
-    loom_exchange *exchange; /* while it runs */
-} task_state;
-
-/* Each task passes through at most once a step, so the queue need not wrap. */
-typedef struct {
-    uint32_t *tasks;
-    uint32_t head, tail;
-} task_queue;
+/* A tag's context is either this bit and the user's tag, or a collective's group, step and
+ * sequence: no tag that a user can write belongs to a collective. */
+#define POINT_TO_POINT (UINT64_C(1) << 63)
 
 typedef struct {
-    loom_client client;
-    loom_mailbox mailbox;
-    const loom_task_graph *graph;
-    task_state *states;
-    task_queue ready, for_device; /* the latter's head is running */
-    uint32_t unfinished;
-    bool failed;
+    loom_address address;
+    uint64_t count;
+} posting;
 
-    loom_step_row row;
-    loom_time accounted;
-    int computing, communicating, in_collectives; /* tasks that are running */
-} rank_client;
+static guint hash_address(const void *data) {
+    const loom_address *key = data;
+    return (guint)loom_hash(loom_hash(key->tag.context, key->peer), key->tag.index);
+}
 
-static loom_time now_of(const rank_client *self) {
+static gboolean same_address(const void *left, const void *right) {
+    const loom_address *a = left, *b = right;
+    return a->peer == b->peer && a->tag.context == b->tag.context && a->tag.index == b->tag.index;
+}
+
+loom_tag loom_activity_tag(const loom_activity *activity) {
+    const loom_task *task = activity->task;
+    loom_rank *rank = activity->rank;
+    if (loom_task_is_collective(task))
+        return (loom_tag){
+            (uint64_t)activity->group << 44 | (uint64_t)rank->row.step << 24 | task->sequence, 0};
+    posting key = {{task->peer, {task->tag, task->op}}, 0};
+    posting *posted = g_hash_table_lookup(rank->postings, &key);
+    if (!posted) {
+        posted = g_memdup2(&key, sizeof key);
+        g_hash_table_add(rank->postings, posted);
+    }
+    return (loom_tag){POINT_TO_POINT | task->tag, posted->count++};
+}
+
+static loom_time now_of(const loom_rank *self) {
     return loom_client_now(&self->client);
 }
 
-/* Adds the time since the last change to the step's totals, then counts a task in or out. */
-static void account(rank_client *self, const loom_task *task, int change) {
+static void push(loom_task_queue *queue, struct loom_release task) {
+    if (queue->head == queue->tail)
+        queue->head = queue->tail = 0;
+    if (queue->tail == queue->capacity) {
+        queue->capacity = MAX(4, 2 * queue->capacity);
+        queue->tasks = g_renew(struct loom_release, queue->tasks, queue->capacity);
+    }
+    queue->tasks[queue->tail++] = task;
+}
+
+/* Adds the time since the last change to the totals. */
+static void catch_up(loom_rank *self) {
     loom_time elapsed = now_of(self) - self->accounted;
     self->accounted = now_of(self);
     self->row.device_ps += self->computing ? elapsed : 0;
     self->row.exposed_comm_ps += self->communicating && !self->computing ? elapsed : 0;
     self->row.collective_ps += self->in_collectives ? elapsed : 0;
+    self->working_time += self->working ? elapsed : 0;
+    self->device_time += self->computing ? elapsed : 0;
+    self->computed_until = self->computing && elapsed ? now_of(self) : self->computed_until;
+}
+
+/* Counts a task in or out. */
+static void account(loom_rank *self, const loom_task *task, int change) {
+    catch_up(self);
+    self->working +=
+        task->kind != LOOM_TASK_COMMUNICATION || loom_is_within_pass(task->use) ? change : 0;
     self->computing += task->kind == LOOM_TASK_COMPUTE ? change : 0;
     self->communicating += task->kind == LOOM_TASK_COMMUNICATION ? change : 0;
     self->in_collectives += loom_task_is_collective(task) ? change : 0;
@@ -54,83 +82,124 @@ static bool queues_for_device(const loom_task *task) {
     return task->kind == LOOM_TASK_COMPUTE && task->stream == LOOM_NO_STREAM;
 }
 
-static void release(rank_client *self, uint32_t index, int64_t by) {
-    self->states[index].released_by = by;
+static void release(loom_rank *self, uint32_t index, int64_t by) {
     if (queues_for_device(loom_task_at(self->graph, index))) {
-        self->for_device.tasks[self->for_device.tail++] = index;
-        if (self->for_device.tail - self->for_device.head > 1)
+        loom_task_queue *queue = &self->for_device[loom_task_at(self->graph, index)->processor];
+        push(queue, (struct loom_release){index, by});
+        if (queue->tail - queue->head > 1)
             return;
     }
-    self->ready.tasks[self->ready.tail++] = index;
+    push(&self->ready, (struct loom_release){index, by});
 }
 
-static void record(rank_client *self, const loom_task *task, const task_state *state) {
+static void record(loom_rank *self, const loom_activity *activity) {
+    const loom_task *task = activity->task;
     loom_node *node = &self->client.host->node;
     loom_operation_row *row = loom_node_record(node, LOOM_TABLE_OPERATIONS);
     *row = (loom_operation_row){.job = self->row.job,
-                                .rank = self->row.rank,
+                                .rank = self->number,
                                 .step = self->row.step,
                                 .node = node->id,
                                 .id = task->id,
-                                .released_by = state->released_by,
-                                .last_peer = state->exchange ? state->exchange->last_peer : -1,
+                                .released_by = activity->released_by,
+                                .last_peer = activity->last_peer,
                                 .bytes = (int64_t)task->bytes,
-                                .start_ps = state->start,
+                                .start_ps = activity->start,
                                 .end_ps = node->now};
     loom_copy_text(row->name, sizeof row->name, task->name);
     loom_copy_text(row->kind, sizeof row->kind, loom_task_kind_name(task));
     if (!loom_task_is_collective(task))
         return;
-    guint ranks = loom_program_group(self->mailbox.job->program, task->group)->ranks->len;
+    guint ranks = loom_activity_group(activity)->ranks->len;
     self->row.collective_bytes += ranks > 1 ? row->bytes : 0;
     self->row.bus_bytes += (int64_t)((double)task->bytes * loom_op_bus_factor(task->op, ranks));
 }
 
-static void finish(rank_client *self, uint32_t index) {
+static void finish(loom_activity *activity) {
+    loom_rank *self = activity->rank;
     const loom_task_graph *graph = self->graph;
-    const loom_task *task = loom_task_at(graph, index);
+    const loom_task *task = activity->task;
+    uint32_t index = activity->index;
     account(self, task, -1);
-    record(self, task, &self->states[index]);
-    g_clear_pointer(&self->states[index].exchange, loom_exchange_free);
+    record(self, activity);
+    loom_cause_clear(&activity->cause);
+    activity->task = NULL;
+    g_ptr_array_add(self->spare, activity);
     self->unfinished--;
-    if (queues_for_device(task) && ++self->for_device.head < self->for_device.tail) {
-        uint32_t next = self->ready.tasks[self->ready.tail++] =
-            self->for_device.tasks[self->for_device.head];
-        self->states[next].released_by = task->id;
-    }
+    loom_task_queue *queue = &self->for_device[task->processor];
+    if (queues_for_device(task) && ++queue->head < queue->tail)
+        push(&self->ready, (struct loom_release){queue->tasks[queue->head].index, task->id});
     for (uint32_t i = graph->first_successor[index]; i < graph->first_successor[index + 1]; i++)
-        if (--self->states[graph->successors[i]].unmet == 0)
+        if (--self->unmet[graph->successors[i]] == 0)
             release(self, graph->successors[i], task->id);
 }
 
-static void start(rank_client *self, uint32_t index) {
-    const loom_task *task = loom_task_at(self->graph, index);
-    task_state *state = &self->states[index];
-    account(self, task, +1);
-    state->start = now_of(self);
-    if (task->kind == LOOM_TASK_COMMUNICATION)
-        state->exchange = loom_exchange_start(&self->mailbox, task, self->row.step);
-    if (task->duration > 0)
-        loom_client_wake_at(&self->client, now_of(self) + task->duration, index);
-    else if (!state->exchange || loom_exchange_is_done(state->exchange))
-        finish(self, index);
+static void finish_timed(loom_activity *activity) {
+    loom_rank *self = activity->rank;
+    const loom_task *task = activity->task;
+    self->trail = activity->cause.first.trail;
+    *(task->kind == LOOM_TASK_COMPUTE ? &self->trail.compute : &self->trail.host) +=
+        now_of(self) - activity->start - task->folded;
+    self->trail.communication[LOOM_FOR_TENSOR][LOOM_ON_WIRE] += task->folded;
+    self->row.device_ps -= task->folded;
+    self->row.exposed_comm_ps += task->folded;
+    self->transfer_time += task->folded;
+    finish(activity);
 }
 
-static void begin_step(rank_client *self, uint32_t step) {
-    self->row = (loom_step_row){.job = self->client.job,
-                                .rank = self->mailbox.rank,
-                                .step = step,
-                                .start_ps = now_of(self)};
-    self->ready.head = self->ready.tail = self->for_device.head = self->for_device.tail = 0;
+static loom_time duration_of(loom_rank *self, const loom_task *task) {
+    double factor = task->kind == LOOM_TASK_COMPUTE
+                        ? self->slowdown * loom_job_jitter(self->job, &self->random)
+                        : 1;
+    return factor == 1 ? task->duration
+                       : llround(MIN(factor * (double)task->duration, LOOM_HORIZON));
+}
+
+static void start(loom_rank *self, struct loom_release own) {
+    const loom_task *task = loom_task_at(self->graph, own.index);
+    loom_activity *activity = self->spare->len ? self->spare->pdata[--self->spare->len] : NULL;
+    if (!activity) {
+        activity = g_new0(loom_activity, 1);
+        activity->slot = self->activities->len;
+        activity->rank = self;
+        g_ptr_array_add(self->activities, activity);
+    }
+    activity->task = task;
+    activity->index = own.index;
+    activity->released_by = own.by;
+    activity->last_peer = -1;
+    activity->start = now_of(self);
+    activity->work = NULL;
+    loom_cause_begin(&activity->cause, &self->trail, activity->start);
+    self->unmet[own.index] = activity->slot;
+    account(self, task, +1);
+    activity->device_time = self->device_time;
+    if (task->kind == LOOM_TASK_COMMUNICATION) {
+        activity->group = loom_task_group(self->job->program, self->number, task);
+        bool is_idle = loom_task_is_collective(task) &&
+                       (task->empty || loom_activity_group(activity)->ranks->len == 1);
+        if (is_idle || self->library->start(activity))
+            finish(activity);
+    } else if (task->duration > 0) {
+        loom_client_wake_at(&self->client, now_of(self) + duration_of(self, task), own.index);
+    } else {
+        finish(activity);
+    }
+}
+
+static void begin_step(loom_rank *self, uint32_t step) {
+    self->row = (loom_step_row){
+        .job = self->client.job, .rank = self->number, .step = step, .start_ps = now_of(self)};
     self->unfinished = self->graph->tasks->len;
     for (uint32_t i = 0; i < self->graph->tasks->len; i++) {
-        self->states[i].unmet = loom_task_at(self->graph, i)->needs;
-        if (self->states[i].unmet == 0)
+        self->unmet[i] = loom_task_at(self->graph, i)->needs;
+        if (self->unmet[i] == 0)
             release(self, i, -1);
     }
 }
 
-static void run(rank_client *self) {
+static void run(loom_rank *self) {
+    loom_node *node = &self->client.host->node;
     while (!self->failed && !self->client.finished) {
         if (self->ready.head < self->ready.tail) {
             start(self, self->ready.tasks[self->ready.head++]);
@@ -139,90 +208,142 @@ static void run(rank_client *self) {
         if (self->unfinished > 0)
             return;
         self->row.end_ps = now_of(self);
-        *(loom_step_row *)loom_node_record(&self->client.host->node, LOOM_TABLE_STEPS) = self->row;
-        if (self->row.step + 1 < self->mailbox.job->steps)
+        *(loom_step_row *)loom_node_record(node, LOOM_TABLE_STEPS) = self->row;
+        if (self->row.step + 1 < self->job->steps) {
             begin_step(self, self->row.step + 1);
-        else
-            self->client.finished = true;
+            continue;
+        }
+        self->client.finished = true;
+        *(loom_path_row *)loom_node_record(node, LOOM_TABLE_PATHS) =
+            (loom_path_row){self->row.job,      self->number,        node->now,
+                            self->working_time, self->transfer_time, self->trail};
     }
 }
 
+void loom_rank_finish(loom_activity *activity, const loom_cause *cause, loom_time ideal,
+                      loom_time paused) {
+    loom_rank *self = activity->rank;
+    catch_up(self);
+    loom_time hidden = CLAMP(self->computed_until - cause->note->since, 0,
+                             self->device_time - activity->device_time);
+    self->trail = loom_cause_conclude(cause, activity->task->use,
+                                      (loom_passage){now_of(self), ideal, paused, hidden});
+    self->transfer_time +=
+        loom_task_is_collective(activity->task) ? now_of(self) - cause->note->since : 0;
+    finish(activity);
+    run(self);
+}
+
 /* Word of a failure goes to rank 0, and from there to all. */
-static void fail(rank_client *self, bool told) {
-    const loom_job *job = self->mailbox.job;
-    uint32_t to_tell = self->mailbox.rank == 0 ? job->ranks : !told;
+static void fail(loom_rank *self, bool told) {
+    uint32_t to_tell = self->number == 0 ? self->job->ranks : !told;
     for (uint32_t rank = 0; !self->failed && rank < to_tell; rank++)
-        loom_client_notify(&self->client, loom_job_host(job, rank), TOKEN_FAILED);
+        loom_client_notify(&self->client, loom_job_endpoint(self->job, rank), TOKEN_FAILED);
     self->failed = true;
 }
 
 static void woken(loom_client *client, uint32_t token) {
-    rank_client *self = (rank_client *)client;
-    if (token == TOKEN_FAILED)
+    loom_rank *self = (loom_rank *)client;
+    if (token == TOKEN_FAILED) {
         fail(self, true);
-    else if (token == LOOM_TOKEN_START)
+    } else if (token == LOOM_TOKEN_START) {
+        self->unmet = g_new(uint32_t, self->graph->tasks->len);
         begin_step(self, 0);
-    else
-        finish(self, token);
-    run(self);
-}
-
-static void follow(rank_client *self, const loom_exchange *exchange) {
-    if (!exchange || !loom_exchange_is_done(exchange))
-        return;
-    finish(self, (uint32_t)(exchange->task - loom_task_at(self->graph, 0)));
+    } else {
+        finish_timed(self->activities->pdata[self->unmet[token]]);
+    }
     run(self);
 }
 
 static void acknowledged(loom_client *client, const loom_message *message) {
-    follow((rank_client *)client, loom_exchange_acknowledged(message));
+    ((loom_rank *)client)->library->acknowledged(message);
 }
 
 static void received(loom_client *client, const loom_message *message) {
-    rank_client *self = (rank_client *)client;
-    follow(self, loom_exchange_received(&self->mailbox, message));
+    ((loom_rank *)client)->library->received((loom_rank *)client, message);
 }
 
 static void failed(loom_client *client, const loom_message *message G_GNUC_UNUSED) {
-    fail((rank_client *)client, false);
+    fail((loom_rank *)client, false);
+}
+
+static int by_task(const void *a, const void *b) {
+    uint32_t first = (*(const loom_activity *const *)a)->index,
+             second = (*(const loom_activity *const *)b)->index;
+    return (first > second) - (first < second);
 }
 
 static void explain(const loom_client *client, GPtrArray *lines) {
-    const rank_client *self = (const rank_client *)client;
-    for (uint32_t i = 0; !self->failed && i < self->graph->tasks->len; i++) {
-        if (!self->states[i].exchange)
+    const loom_rank *self = (const loom_rank *)client;
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    g_ptr_array_extend(all, self->activities, NULL, NULL);
+    g_ptr_array_sort(all, by_task);
+    for (guint i = 0; !self->failed && i < all->len; i++) {
+        const loom_activity *activity = all->pdata[i];
+        const loom_task *task = activity->task;
+        if (!task || task->kind != LOOM_TASK_COMMUNICATION)
             continue;
-        const loom_task *task = loom_task_at(self->graph, i);
         GString *line = g_string_new(NULL);
-        g_string_printf(line, "job %s, rank %u, node %" PRId64 " (%s): ", self->mailbox.job->name,
-                        self->mailbox.rank, task->id, loom_task_kind_name(task));
-        loom_exchange_explain(self->states[i].exchange, line);
+        g_string_printf(line, "job %s, rank %u, node %" PRId64 " (%s): ", self->job->name,
+                        self->number, task->id, loom_task_kind_name(task));
+        self->library->explain(activity, line);
+        if (loom_task_is_collective(task))
+            g_string_append_printf(line, ", in collective %u of group \"%s\"", task->sequence,
+                                   loom_activity_group(activity)->name);
+        else if (task->tag != LOOM_ANY)
+            g_string_append_printf(line, ", tag %u", task->tag);
         g_ptr_array_add(lines, g_string_free(line, FALSE));
     }
 }
 
 static void destroy(loom_client *client) {
-    rank_client *self = (rank_client *)client;
-    for (uint32_t i = 0; i < self->graph->tasks->len; i++)
-        g_clear_pointer(&self->states[i].exchange, loom_exchange_free);
-    loom_mailbox_clear(&self->mailbox);
-    g_free(self->states);
+    loom_rank *self = (loom_rank *)client;
+    for (guint i = 0; i < self->activities->len; i++) {
+        loom_activity *activity = self->activities->pdata[i];
+        if (activity->task && activity->work)
+            self->library->abandon(activity);
+        loom_cause_clear(&activity->cause);
+    }
+    if (self->library->clear)
+        self->library->clear(self);
+    g_ptr_array_unref(self->activities);
+    g_ptr_array_unref(self->spare);
+    g_hash_table_unref(self->letters);
+    g_hash_table_unref(self->postings);
+    g_free(self->unmet);
     g_free(self->ready.tasks);
-    g_free(self->for_device.tasks);
+    for (uint32_t i = 0; i < self->graph->processors; i++)
+        g_free(self->for_device[i].tasks);
+    g_free(self->for_device);
     g_free(self);
 }
 
-loom_client *loom_rank_new(const loom_job *job, uint32_t rank) {
+static loom_client *make(const loom_job *job, uint32_t rank) {
     static const loom_client_ops ops = {woken, acknowledged, failed, received, explain, destroy};
-    const loom_task_graph *graph = loom_program_graph(job->program, rank);
-    rank_client *self = g_new(rank_client, 1);
-    *self = (rank_client){
-        .client = {.ops = &ops, .job = job->index, .start = job->start},
-        .graph = graph,
-        .states = g_new0(task_state, graph->tasks->len),
-        .ready.tasks = g_new(uint32_t, graph->tasks->len),
-        .for_device.tasks = g_new(uint32_t, graph->tasks->len),
+    loom_rank *self = g_new(loom_rank, 1);
+    *self = (loom_rank){
+        .client = loom_job_client(job, rank, &ops),
+        .job = job,
+        .number = rank,
+        .library = job->program->matches_at_receiver ? &loom_matching_library
+                   : loom_uses_nccl(job->program)    ? &loom_nccl_library
+                                                     : &loom_plain_library,
+        .letters = g_hash_table_new_full(hash_address, same_address, g_free, NULL),
+        .postings = g_hash_table_new_full(hash_address, same_address, g_free, NULL),
+        .graph = loom_program_graph(job->program, rank),
+        .for_device = g_new0(loom_task_queue, loom_program_graph(job->program, rank)->processors),
+        .activities = g_ptr_array_new_with_free_func(g_free),
+        .spare = g_ptr_array_new(),
+        .slowdown = loom_job_slowdown(job, rank),
+        .random = loom_job_compute_random(job, rank),
     };
-    loom_mailbox_init(&self->mailbox, &self->client, job, rank);
     return &self->client;
 }
+
+static double progress(const loom_client *client) {
+    const loom_rank *self = (const loom_rank *)client;
+    double left = self->unmet ? (double)self->unfinished / MAX(self->graph->tasks->len, 1) : 1;
+    return (self->row.step + 1 - left) / (double)self->job->steps;
+}
+
+const loom_driver loom_rank_driver = {make, progress};

@@ -13,6 +13,7 @@ loom_task_graph *loom_task_graph_new(void) {
     graph->tasks = g_array_new(FALSE, FALSE, sizeof(loom_task));
     graph->edges = g_array_new(FALSE, FALSE, sizeof(edge));
     graph->names = g_string_chunk_new(1024);
+    graph->processors = 1;
     return graph;
 }
 
@@ -27,6 +28,7 @@ void loom_task_graph_free(loom_task_graph *graph) {
 
 uint32_t loom_task_graph_add(loom_task_graph *graph, loom_task task) {
     task.name = g_string_chunk_insert_const(graph->names, task.name);
+    graph->processors = MAX(graph->processors, task.processor + 1U);
     return g_array_append_val(graph->tasks, task)->len - 1;
 }
 

@@ -14,6 +14,9 @@ typedef enum {
 /* Compute with no stream takes the device in the order in which it becomes ready. */
 #define LOOM_NO_STREAM INT64_MIN
 
+/* As the peer or the tag of a receive. */
+#define LOOM_ANY UINT32_MAX
+
 enum { LOOM_MOST_TASKS = 1 << 24 };
 
 typedef struct {
@@ -22,12 +25,17 @@ typedef struct {
     loom_task_kind kind;
     int64_t stream; /* tasks of a stream run one at a time, in the order in which they were added */
     loom_time duration;
+    loom_time folded; /* of that, what tensor-parallel exchanges inside it leave exposed */
 
     loom_op op;
     uint64_t bytes;
     uint32_t group, sequence; /* of a collective; the sequence counts within the group */
     bool empty;               /* no rank has anything to send */
     uint32_t peer, tag;       /* of a send or receive */
+
+    loom_skew skew;     /* of an all-to-all */
+    uint8_t use;        /* a loom_use */
+    uint16_t processor; /* that compute with no stream queues for */
 
     uint32_t needs; /* the number of tasks that must finish first */
 } loom_task;
@@ -40,6 +48,8 @@ typedef struct {
     GArray *tasks;
     GStringChunk *names;
     GArray *edges;
+    uint32_t processors;
+    int64_t memory_bytes;                   /* that its GPU holds, if that is known */
     uint32_t *first_successor, *successors; /* task i's are from first[i] up to first[i + 1] */
 } loom_task_graph;
 

@@ -1,14 +1,15 @@
 /* The family of workload kinds, and the settings that every job has. */
 #include "workloads/flow_player.h"
-#include "workloads/program.h"
+#include "workloads/nccl/nccl.h"
+#include "workloads/placement.h"
 
 #include <string.h>
 
 static const loom_alternative *const kinds[] = {
-    &loom_flows_workload.head,       &loom_incast_workload.head,
-    &loom_permutation_workload.head, &loom_poisson_workload.head,
-    &loom_collective_workload.head,  &loom_data_parallel_workload.head,
-    &loom_chakra_workload.head,      NULL};
+    &loom_flows_workload.head,   &loom_incast_workload.head,     &loom_permutation_workload.head,
+    &loom_poisson_workload.head, &loom_collective_workload.head, &loom_data_parallel_workload.head,
+    &loom_llm_workload.head,     &loom_chakra_workload.head,     &loom_kineto_workload.head,
+    &loom_goal_workload.head,    &loom_simai_workload.head,      NULL};
 
 #define LOOM_CONFIG loom_job
 static const loom_param job_params[] = {
@@ -22,10 +23,23 @@ static const loom_param job_params[] = {
      .help = "When the job starts."},
     {LOOM_KEY(dscp), LOOM_RANGE(COUNT, "0", "63"), .fallback = "26",
      .help = "DSCP of its data, which decides the traffic class."},
-    {LOOM_KEY(first_host), LOOM_RANK_NUMBER("0"), .fallback = "0",
-     .help = "Rank r runs on host first_host + r."},
+    {LOOM_KEY(placement), .type = LOOM_PARAM_CHOICE, .fallback = "fixed",
+     .choices =
+         (const char *const[]){"fixed", "packed", "spread", "random", "topology_aware", NULL},
+     .help = "fixed: as first_host, hosts or gpus say, whatever else runs there. With the others "
+             "it queues for GPUs of its own: the first free hosts, hosts under each leaf in turn, "
+             "random hosts, or the smallest part of the fabric that holds it."},
+    {LOOM_KEY(first_host), LOOM_RANK_NUMBER("0"), .fallback = "0", .only_if = "placement = fixed",
+     .help = "Ranks fill the hosts from this one on."},
     {LOOM_KEY(hosts), .type = LOOM_PARAM_NUMBERS, LOOM_RANK_NUMBER("0"), .fallback = "",
-     .help = "The host of each rank, in place of first_host."},
+     .only_if = "placement = fixed", .help = "The hosts that ranks fill, in place of first_host."},
+    {LOOM_KEY(gpus), .type = LOOM_PARAM_NUMBERS, LOOM_RANK_NUMBER("0"), .fallback = "",
+     .only_if = "placement = fixed",
+     .help = "The GPU of each rank, counted over all hosts, in place of those."},
+    {LOOM_KEY(gpus_per_host), LOOM_RANGE(COUNT, "1", "128"), .fallback = "auto",
+     .help = "Ranks on each host. auto: one for flows and incast, and otherwise one on each GPU."},
+    {LOOM_KEY(nvlink), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help = "Whether ranks of one host use NVLink, and not the network."},
     {0}};
 #undef LOOM_CONFIG
 
@@ -51,28 +65,11 @@ static void free_job(void *data) {
     g_clear_pointer(&job->flows, g_array_unref);
     g_clear_pointer(&job->program, loom_program_free);
     g_free(job->own_name);
-    g_free(job);
-}
+    g_free(job->script);
 
-static bool check_placement(const loom_job *job, GError **error) {
-    uint32_t hosts = job->graph->host_count;
-    loom_setting *first = loom_setting_find(job->settings, "first_host");
-    const loom_setting *list = loom_setting_find(job->settings, "hosts");
-    first->used = !list;
-    if (!list)
-        return job->first_host < hosts ||
-               loom_refuse(error, first, "there is no such host: expected 0 to %u", hosts - 1);
-    g_autofree bool *taken = g_new0(bool, hosts);
-    for (size_t rank = 0; rank < job->hosts.count; rank++) {
-        uint32_t host = (uint32_t)job->hosts.at[rank];
-        if (host >= hosts)
-            return loom_refuse(error, list, "there is no host %u: expected 0 to %u", host,
-                               hosts - 1);
-        if (taken[host])
-            return loom_refuse(error, list, "host %u comes twice: expected one rank a host", host);
-        taken[host] = true;
-    }
-    return job->hosts.count > 0 || loom_refuse(error, list, "expected at least one host");
+    g_free(job->places);
+    g_free(job->clients);
+    g_free(job);
 }
 
 static bool name_job(loom_job *job, const GPtrArray *jobs, GError **error) {
@@ -94,14 +91,15 @@ static bool build_job(loom_job *job, const GPtrArray *jobs, GError **error) {
     if (!loom_read(job->settings, job_params, job, error))
         return false;
     job->kind = (const loom_workload_ops *)kinds[job->kind_choice];
-    if (!name_job(job, jobs, error) || !check_placement(job, error))
+    if (!name_job(job, jobs, error) || !loom_job_place(job, error))
         return false;
     g_autofree void *config =
         loom_read_alternative((loom_layers){&job->settings, 1}, &job->kind->head, error);
     if (!config || !job->kind->build(job, config, error))
         return false;
-    if (job->program)
+    if (!job->flows)
         job->dscp_values = UINT64_C(1) << job->dscp;
+    loom_job_check_gpudirect(job);
     return true;
 }
 
@@ -123,6 +121,9 @@ GPtrArray *loom_workload_build(loom_scenario *scenario, const loom_graph *graph,
                           .settings = loom_groups_at(config.workload, i),
                           .graph = graph,
                           .routes = routes,
+                          .seed = seed,
+                          .compute_speed = 1,
+                          .driver = &loom_rank_driver,
                           .triggers = g_array_new(FALSE, FALSE, sizeof(loom_trigger)),
                           .traffic = loom_random_for(seed, LOOM_RANDOM_TRAFFIC, i)};
         g_ptr_array_add(jobs, job);
@@ -132,16 +133,35 @@ GPtrArray *loom_workload_build(loom_scenario *scenario, const loom_graph *graph,
     return g_steal_pointer(&jobs);
 }
 
-loom_job_row loom_job_launch(const loom_job *job, loom_placer *place, void *context) {
-    loom_job_row row = {.job = job->index,
-                        .ranks = job->ranks,
-                        .steps = (uint32_t)job->steps,
-                        .start_ps = job->start};
+loom_job_row loom_job_describe(const loom_job *job) {
+    loom_job_row row = job->row;
+    row.job = job->index;
+    row.ranks = job->flows ? loom_flow_senders(job) : job->ranks;
+    row.steps = (uint32_t)job->steps;
+    row.start_ps = job->start;
     loom_copy_text(row.name, sizeof row.name, job->name);
     loom_copy_text(row.kind, sizeof row.kind, job->kind->head.name);
-    if (job->flows)
-        row.ranks = loom_flow_players_launch(job, place, context);
-    for (uint32_t rank = 0; job->program && rank < job->ranks; rank++)
-        place(context, loom_job_host(job, rank), loom_rank_new(job, rank));
     return row;
+}
+
+void loom_job_launch(loom_job *job, loom_placer *place, void *context) {
+    job->clients = g_new0(loom_client *, job->ranks);
+    if (job->flows)
+        loom_flow_players_make(job);
+    else if (loom_uses_nccl(job->program))
+        loom_nccl_lay_out(job);
+    for (uint32_t rank = 0; rank < job->ranks; rank++) {
+        if (!job->flows)
+            job->clients[rank] = job->driver->make(job, rank);
+        if (job->clients[rank])
+            place(context, loom_job_host(job, rank), job->clients[rank]);
+    }
+}
+
+double loom_job_progress(const loom_job *job) {
+    enum { SAMPLES = 16 };
+    double sum = 0;
+    for (uint32_t i = 0; job->clients && !job->flows && i < SAMPLES; i++)
+        sum += job->driver->progress(job->clients[i * job->ranks / SAMPLES]);
+    return sum / SAMPLES;
 }

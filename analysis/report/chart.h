@@ -9,9 +9,10 @@ typedef enum {
     LOOM_CHART_LINES,
     LOOM_CHART_MARKED_LINES, /* with a mark, and any error bar, at each value */
     LOOM_CHART_POINTS,
-    LOOM_CHART_BARS,  /* from 0 to x, in row y */
-    LOOM_CHART_SPANS, /* from x to x_end, in row y */
-    LOOM_CHART_HEAT,  /* likewise, coloured by z; or at x, if x has categories */
+    LOOM_CHART_BARS,   /* from 0 to x, in row y */
+    LOOM_CHART_SPANS,  /* from x to x_end, in row y */
+    LOOM_CHART_STACKS, /* likewise, but all lines share a row's whole height */
+    LOOM_CHART_HEAT,   /* likewise, coloured by z; or at x, if x has categories */
 } loom_chart_kind;
 
 typedef enum { LOOM_LINEAR, LOOM_LOG, LOOM_LOG_IF_WIDE, LOOM_CATEGORIES } loom_spacing;
@@ -71,4 +72,5 @@ void loom_chart_write_csv(const loom_chart *chart, FILE *out);
 bool loom_chart_is_wide(const loom_chart *chart);
 /* An <svg> element. */
 char *loom_chart_svg(const loom_chart *chart, GError **error);
-bool loom_chart_save_pdf(const loom_chart *chart, const char *path, GError **error);
+/* As PDF, or as SVG if the path does not end in .pdf. */
+bool loom_chart_save(const loom_chart *chart, const char *path, GError **error);

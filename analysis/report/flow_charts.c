@@ -20,6 +20,17 @@ static void add_quantile(loom_line *line, loom_distribution *times, double quant
                           .y = share});
 }
 
+void loom_line_add_times(loom_line *line, loom_distribution *times) {
+    double count = (double)times->count;
+    for (guint flow = 0; count <= CDF_STEPS && flow < times->count; flow++) {
+        add_quantile(line, times, flow / MAX(count - 1, 1), flow / count);
+        add_quantile(line, times, flow / MAX(count - 1, 1), (flow + 1) / count);
+    }
+    for (guint step = 0; count > CDF_STEPS && step <= CDF_STEPS; step++)
+        add_quantile(line, times, (double)step / CDF_STEPS, (double)step / CDF_STEPS);
+    loom_distribution_clear(times);
+}
+
 loom_chart *loom_completion_chart(const GPtrArray *results) {
     loom_chart *chart =
         loom_chart_new(LOOM_CHART_LINES, "Completion times",
@@ -31,14 +42,7 @@ loom_chart *loom_completion_chart(const GPtrArray *results) {
         loom_line *line = loom_chart_add_line(chart, results->len > 1 ? result->label : "");
         loom_distribution times = {0};
         loom_result_scan(result, LOOM_TABLE_FLOWS, take_time, &times);
-        double count = (double)times.count;
-        for (guint flow = 0; count <= CDF_STEPS && flow < times.count; flow++) {
-            add_quantile(line, &times, flow / MAX(count - 1, 1), flow / count);
-            add_quantile(line, &times, flow / MAX(count - 1, 1), (flow + 1) / count);
-        }
-        for (guint step = 0; count > CDF_STEPS && step <= CDF_STEPS; step++)
-            add_quantile(line, &times, (double)step / CDF_STEPS, (double)step / CDF_STEPS);
-        loom_distribution_clear(&times);
+        loom_line_add_times(line, &times);
     }
     return chart;
 }

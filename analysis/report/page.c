@@ -153,7 +153,7 @@ static bool save_chart(const loom_page *page, const loom_chart *chart, const cha
     if (draft)
         loom_chart_write_csv(chart, draft->out);
     return draft && loom_text_draft_publish(draft, error) &&
-           (!page->draws || loom_chart_save_pdf(chart, picture, error));
+           (!page->draws || loom_chart_save(chart, picture, error));
 }
 
 void loom_page_chart(loom_page *page, loom_chart *chart) {

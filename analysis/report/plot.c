@@ -8,8 +8,8 @@
 enum { WIDTH = 560, HEIGHT = 340, PAPER_WIDTH = 480, ROW_HEIGHT = 17, MOST_LABELLED_CELLS = 100 };
 
 /* Okabe and Ito's, which stay apart for the colour-blind. */
-static const char *const colours[] = {"0072b2", "d55e00", "009e73", "cc79a7",
-                                      "e69f00", "56b4e9", "333333", "999999"};
+static const char *const colours[] = {"0072b2", "d55e00", "009e73", "cc79a7", "e69f00",
+                                      "56b4e9", "333333", "999999", "f0e442"};
 static const int point_types[] = {7, 5, 9, 13, 11, 6, 4, 8};
 
 typedef struct {
@@ -32,7 +32,7 @@ static bool has_key(const loom_chart *chart) {
 }
 
 bool loom_chart_is_wide(const loom_chart *chart) {
-    return chart->kind == LOOM_CHART_SPANS ||
+    return chart->kind == LOOM_CHART_SPANS || chart->kind == LOOM_CHART_STACKS ||
            (chart->kind == LOOM_CHART_HEAT && (!chart->x.ticks || chart->x.ticks->len > 20));
 }
 
@@ -43,7 +43,8 @@ static int height_of(const loom_chart *chart) {
     int legend_rows = (int)(legend * chart->lines->len / 60);
     if (!has_rows(chart))
         return HEIGHT + 16 * legend_rows;
-    int rows = (int)chart->y.ticks->len * (chart->kind == LOOM_CHART_BARS ? 2 : 1);
+    int rows = (int)chart->y.ticks->len *
+               (chart->kind == LOOM_CHART_BARS || chart->kind == LOOM_CHART_STACKS ? 2 : 1);
     return MAX(110 + ROW_HEIGHT * rows, loom_chart_is_wide(chart) ? 190 : HEIGHT);
 }
 
@@ -77,8 +78,9 @@ static void put_numbers(const plotter *self, const double *numbers, size_t count
 /* A row's lines each have a lane of it. */
 static void put_box(const plotter *self, guint line, const loom_mark *mark) {
     const loom_chart *chart = self->chart;
-    double filled = chart->kind == LOOM_CHART_HEAT ? 0.94 : 0.76, lane = filled / chart->lines->len;
-    double top = mark->y - filled / 2 + line * lane, from = mark->x, to = mark->x_end;
+    guint lanes = chart->kind == LOOM_CHART_STACKS ? 1 : chart->lines->len;
+    double filled = chart->kind == LOOM_CHART_HEAT ? 0.94 : 0.76, lane = filled / lanes;
+    double top = mark->y - filled / 2 + line % lanes * lane, from = mark->x, to = mark->x_end;
     if (chart->kind == LOOM_CHART_BARS) {
         from = 0;
         to = mark->x;
@@ -147,8 +149,9 @@ static void put_style(const plotter *self, guint index) {
     GString *text = self->script.text;
     const char *colour = colours[index % G_N_ELEMENTS(colours)];
     int point = point_types[index % G_N_ELEMENTS(point_types)];
-    guint dashes =
-        chart->lines->len > 1 && !self->script.for_html ? 1 + index % 5 : 1 + index / 8 % 5;
+    guint dashes = chart->lines->len > 1 && !self->script.for_html
+                       ? 1 + index % 5
+                       : 1 + index / (guint)G_N_ELEMENTS(colours) % 5;
     if (has_rows(chart))
         g_string_append_printf(text, "using 1:3:1:2:3:4%s with boxxyerror fillstyle solid 1 ",
                                chart->kind == LOOM_CHART_HEAT ? ":5" : "");
@@ -222,7 +225,7 @@ char *loom_chart_svg(const loom_chart *chart, GError **error) {
     return g_string_free(svg, FALSE);
 }
 
-bool loom_chart_save_pdf(const loom_chart *chart, const char *path, GError **error) {
+bool loom_chart_save(const loom_chart *chart, const char *path, GError **error) {
     g_autofree char *script = script_for(chart, false);
     return loom_gnuplot_draw(script, path, PAPER_WIDTH * (1 + loom_chart_is_wide(chart)),
                              height_of(chart) - 20, error);

@@ -29,12 +29,24 @@ void loom_result_scan(const loom_result *result, loom_table_id table, loom_row_t
 
 const char *loom_result_status(const loom_result *result);
 const char *loom_result_usual_metric(const loom_result *result);
+static inline bool loom_result_is_fluid(const loom_result *result) {
+    return g_str_equal(loom_json_text_at(result->summary, "fidelity"), "flow");
+}
 /* The scale of a chart over its time. */
 loom_scale loom_time_scale(loom_span span);
 
 /* flow_charts.c: a line for each of the results. */
 loom_chart *loom_completion_chart(const GPtrArray *results);
 loom_chart *loom_slowdown_chart(const GPtrArray *results, double quantile);
+
+/* Their cumulative distribution. Clears `times`, which are picoseconds. */
+void loom_line_add_times(loom_line *line, loom_distribution *times);
+
+/* job_charts.c */
+loom_chart *loom_path_chart(const GPtrArray *results);
+void loom_report_requests(loom_page *page, const GPtrArray *results);
+/* Of one result: all that it has on its jobs. */
+void loom_report_jobs(loom_page *page, const GPtrArray *results);
 
 /* series_charts.c */
 loom_chart *loom_fabric_queue_chart(const GPtrArray *results);
@@ -54,5 +66,6 @@ loom_grid *loom_port_grid(const loom_result *result);
 
 /* run_page.c */
 void loom_report_runs(loom_page *page, const GPtrArray *results, const char *metric);
-/* The same without the answer, as a part of another report. */
+void loom_say_fidelity(loom_page *page, const GPtrArray *results);
+/* A whole comparison without the answer, as a part of another report. */
 void loom_report_comparison(loom_page *page, const GPtrArray *results);

@@ -34,23 +34,52 @@ static char *headline_of(const loom_result *result, const char *metric) {
     g_string_printf(text, "%s %s", loom_metric_named(metric)->title, show(result, metric).text);
     if (strcmp(loom_result_status(result), "stopped") == 0)
         g_string_append_printf(text, ", by the stop_time of %s", show(result, "sim_time_s").text);
+    else if (strcmp(metric, "step_time_s") == 0 && value_of(result, "mfu") > 0)
+        g_string_append_printf(text, ", at an MFU of %s%s", show(result, "mfu").text,
+                               value_of(result, "fits") == 0 ? ", but it does not fit in memory"
+                                                             : "");
     else if (strcmp(metric, "step_time_s") == 0 && value_of(result, "compute_s") > 0)
         g_string_append_printf(text, ", of which %s is exposed communication",
                                show(result, "exposed_comm_s").text);
     return g_string_free(text, FALSE);
 }
 
+static void add_tile(loom_page *page, const loom_result *result, const char *metric) {
+    if (!isnan(value_of(result, metric)))
+        loom_page_tile(page, loom_metric_named(metric)->title, show(result, metric).text);
+}
+
 static void add_tiles(loom_page *page, const loom_result *result) {
-    const char *metrics[] = {isnan(value_of(result, "busbw_GBps")) ? "goodput_GBps" : "busbw_GBps",
-                             "fct_p99_s",
-                             "slowdown_p99",
-                             "max_queue_bytes",
-                             "pfc_pauses",
-                             "drops"};
-    for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++)
-        if (!isnan(value_of(result, metrics[i])))
-            loom_page_tile(page, loom_metric_named(metrics[i])->title,
-                           show(result, metrics[i]).text);
+    if (!isnan(value_of(result, "tokens_per_s"))) {
+        add_tile(page, result, "tokens_per_s");
+        add_tile(page, result, "tpot_p99_s");
+        add_tile(page, result, "gpu_memory_bytes");
+    } else {
+        add_tile(page, result,
+                 isnan(value_of(result, "busbw_GBps")) ? "goodput_GBps" : "busbw_GBps");
+        add_tile(page, result, "fct_p99_s");
+        add_tile(page, result, "slowdown_p99");
+    }
+    if (json_array_size(json_object_get(result->summary, "jobs")) > 1)
+        add_tile(page, result, "utilisation");
+    if (loom_result_is_fluid(result))
+        return;
+    add_tile(page, result, "max_queue_bytes");
+    add_tile(page, result, "pfc_pauses");
+    add_tile(page, result, "drops");
+}
+
+void loom_say_fidelity(loom_page *page, const GPtrArray *results) {
+    guint fluid = 0;
+    for (guint i = 0; i < results->len; i++)
+        fluid += loom_result_is_fluid(result_at(results, i));
+    if (fluid)
+        loom_page_say(
+            page,
+            "%s at <b>flow fidelity</b>, with fair shares in place of packets, queues and pauses.",
+            results->len == 1       ? "It ran"
+            : fluid == results->len ? "They ran"
+                                    : "Some ran");
 }
 
 static void lead_with_best(loom_page *page, const GPtrArray *results, const char *metric) {
@@ -95,11 +124,29 @@ static loom_grid *grid_of(const GPtrArray *results, const char *corner) {
 }
 
 static bool is_shown(const char *name) {
-    static const char *const chief[] = {
-        "step_time_s",     "exposed_comm_s",  "busbw_GBps", "goodput_GBps",
-        "flows_completed", "fct_p50_s",       "fct_p99_s",  "slowdown_p50",
-        "slowdown_p99",    "max_queue_bytes", "ecn_marks",  "pfc_pauses",
-        "drops",           "retransmits",     "timeouts",   NULL};
+    static const char *const chief[] = {"step_time_s",
+                                        "exposed_comm_s",
+                                        "busbw_GBps",
+                                        "goodput_GBps",
+                                        "flows_completed",
+                                        "fct_p50_s",
+                                        "fct_p99_s",
+                                        "slowdown_p50",
+                                        "slowdown_p99",
+                                        "max_queue_bytes",
+                                        "ecn_marks",
+                                        "pfc_pauses",
+                                        "drops",
+                                        "retransmits",
+                                        "timeouts",
+                                        "tokens_per_s",
+                                        "mfu",
+                                        "gpu_memory_bytes",
+                                        "ttft_p50_s",
+                                        "ttft_p99_s",
+                                        "tpot_p50_s",
+                                        "tpot_p99_s",
+                                        NULL};
     return g_strv_contains(chief, name) || g_str_has_suffix(name, ".step_time_s");
 }
 
@@ -189,7 +236,7 @@ static void add_series(loom_page *page, const loom_result *result) {
 static void add_places(loom_page *page, const loom_result *result) {
     loom_page_chart(page, loom_pause_chart(result));
     loom_page_chart(page, loom_load_chart(result));
-    if (value_of(result, "pfc_pauses") == 0)
+    if (value_of(result, "pfc_pauses") == 0 && !loom_result_is_fluid(result))
         loom_page_say(page, "PFC paused no port.");
     loom_page_grid(page, loom_port_grid(result));
 }
@@ -214,29 +261,38 @@ static void report_one(loom_page *page, const GPtrArray *results, const char *me
     g_autofree char *headline = headline_of(result, metric);
     loom_page_lead(page, topic, headline, is_sound(result) ? NULL : "fail");
     add_tiles(page, result);
+    loom_say_fidelity(page, results);
+    loom_report_jobs(page, results);
     if (page->draws)
         loom_page_heading(page, "Over time");
     loom_page_chart(page, loom_timeline_chart(result));
-    loom_page_chart(page, loom_fabric_queue_chart(results));
+    if (!loom_result_is_fluid(result))
+        loom_page_chart(page, loom_fabric_queue_chart(results));
     loom_page_chart(page, loom_goodput_chart(results));
     add_series(page, result);
-    if (page->draws && loom_reader_count(result->reader, LOOM_TABLE_PORT_SERIES) +
-                               loom_reader_count(result->reader, LOOM_TABLE_FLOW_SERIES) ==
-                           0)
+    if (page->draws && !loom_result_is_fluid(result) &&
+        loom_reader_count(result->reader, LOOM_TABLE_PORT_SERIES) +
+                loom_reader_count(result->reader, LOOM_TABLE_FLOW_SERIES) ==
+            0)
         loom_page_say(page, "For single ports and flows, run it again with "
                             "<code>record.ports</code> or <code>record.flows</code>.");
-    loom_page_heading(page, "Ports");
-    add_places(page, result);
-    loom_page_heading(page, "Messages");
-    add_messages(page, results);
+    if (value_of(result, "flows") > 0) {
+        loom_page_heading(page, "Ports");
+        add_places(page, result);
+        loom_page_heading(page, "Messages");
+        add_messages(page, results);
+    }
     loom_page_grid(page, metric_grid(results));
     loom_page_listing(page, "The scenario, with every default", result->scenario);
 }
 
 void loom_report_comparison(loom_page *page, const GPtrArray *results) {
     const char *subject = page->subject;
+    loom_say_fidelity(page, results);
     loom_page_grid(page, metric_grid(results));
     loom_page_grid(page, difference_grid(results));
+    loom_page_chart(page, loom_path_chart(results));
+    loom_report_requests(page, results);
     loom_page_chart(page, loom_fabric_queue_chart(results));
     loom_page_chart(page, loom_goodput_chart(results));
     add_messages(page, results);

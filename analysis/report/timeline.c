@@ -107,7 +107,9 @@ loom_chart *loom_timeline_chart(const loom_result *result) {
     loom_chart *chart =
         loom_chart_new(LOOM_CHART_SPANS, "Rank timeline", loom_time_scale(result->span),
                        loom_scale_of("", LOOM_PLAIN, LOOM_CATEGORIES));
-    chart->caption = g_tree_nnodes(rows) > MOST_ROWS ? "An even sample of the ranks." : NULL;
+    chart->caption = g_tree_nnodes(rows) > MOST_ROWS
+                         ? "An even sample of the ranks. Communication includes waiting for peers."
+                         : "Communication includes waiting for peers.";
     loom_line *lines[] = {loom_chart_add_line(chart, "compute"),
                           loom_chart_add_line(chart, "communication")};
     for (GTreeNode *node = g_tree_node_first(rows); node; node = g_tree_node_next(node)) {

@@ -3,7 +3,16 @@
   <gresource prefix="/loomsim/presets">
     <file>connectx.cfg</file>
     <file>dcqcn-paper.cfg</file>
+    <file>dgx-a100.cfg</file>
+    <file>dgx-b200.cfg</file>
+    <file>dgx-h100.cfg</file>
+    <file>dgx-h200.cfg</file>
+    <file>dgx1-v100.cfg</file>
+    <file>gb200-nvl72.cfg</file>
+    <file>gpt3-175b.cfg</file>
+    <file>llama3-405b.cfg</file>
     <file>lossy.cfg</file>
+    <file>mixtral-8x7b.cfg</file>
     <file>ns3-hpcc.cfg</file>
     <file>pfc-only.cfg</file>
     <file>sonic-ecn.cfg</file>

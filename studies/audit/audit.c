@@ -108,9 +108,10 @@ static json_t *describe_check(const loom_audit *self, loom_check_id id) {
 json_t *loom_audit_json(const loom_audit *self) {
     const loom_facts *facts = self->facts;
     g_autofree char *fabric = g_strdup_printf(
-        "%s hosts at %s, %u switch%s, %s%s%s%s, longest round trip %s, DSCP %d",
-        loom_show_count(facts->leaf_of->len).text, loom_show_rate((double)facts->line_rate).text,
-        facts->switches, facts->switches == 1 ? "" : "es",
+        "%s %s at %s, %u switch%s, %s%s%s%s, longest round trip %s, DSCP %d",
+        loom_show_count(facts->leaf_of->len).text, loom_facts_ends(facts),
+        loom_show_rate((double)facts->line_rate).text, facts->switches,
+        facts->switches == 1 ? "" : "es",
         strcmp(facts->cc, "none") == 0 ? "no congestion control" : facts->cc,
         facts->variant ? " (" : "", facts->variant ? facts->variant : "", facts->variant ? ")" : "",
         loom_show_time((double)facts->rtt).text, (int)facts->dscp);

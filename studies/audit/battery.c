@@ -1,4 +1,5 @@
-/* The audit's simulations, as scenarios on the user's fabric. */
+/* The audit's simulations, as scenarios on the user's fabric. Each NIC that a GPU uses counts as a
+ * host, and nothing goes by NVLink. */
 #include "scenario/syntax.h"
 #include "studies/audit/audit.h"
 
@@ -35,7 +36,7 @@ static GArray *spread_hosts(const loom_audit *audit) {
     g_autofree guint *turns = g_new(guint, all);
     GArray *hosts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (uint32_t host = 0; host < host_count(audit); host++) {
-        turns[host] = on_leaf[leaf_of(audit, host) - all]++;
+        turns[host] = on_leaf[leaf_of(audit, host)]++;
         g_array_append_val(hosts, host);
     }
     g_array_sort_with_data(hosts, by_turn, turns);
@@ -71,18 +72,29 @@ static void put_time(const writer *self, const char *key, double picoseconds) {
 static void begin_job(const writer *self, const char *name, const char *kind) {
     g_string_append_printf(self->text, "{ name = \"%s\"; kind = \"%s\"; dscp = %" PRId64 "; ", name,
                            kind, self->audit->facts->dscp);
+    if (self->audit->facts->has_servers)
+        g_string_append(self->text, strcmp(kind, "collective") == 0
+                                        ? "nvlink = false; library = \"plain\"; "
+                                        : "nvlink = false; ");
+    if (self->audit->facts->has_servers && strcmp(kind, "flows") == 0)
+        g_string_append_printf(self->text, "gpus_per_host = %u; ",
+                               self->audit->facts->gpus_in_host);
+}
+
+static uint32_t gpu_of(const writer *self, uint32_t host) {
+    return g_array_index(self->audit->facts->gpu_of, uint32_t, host);
 }
 
 static void put_hosts(const writer *self, guint first, guint count) {
-    g_string_append(self->text, "hosts = [");
+    g_string_append(self->text, self->audit->facts->has_servers ? "gpus = [" : "hosts = [");
     for (guint i = 0; i < count; i++)
-        g_string_append_printf(self->text, "%u, ", host_at(self, first + i));
+        g_string_append_printf(self->text, "%u, ", gpu_of(self, host_at(self, first + i)));
     g_string_append(self->text, "]; ");
 }
 
 static void put_flow(const writer *self, uint32_t src, uint32_t dst, int64_t size, double start) {
-    g_string_append_printf(self->text, "{ src = %u; dst = %u; size = %" PRId64 "; ", src, dst,
-                           size);
+    g_string_append_printf(self->text, "{ src = %u; dst = %u; size = %" PRId64 "; ",
+                           gpu_of(self, src), gpu_of(self, dst), size);
     put_time(self, "start", start);
     g_string_append(self->text, "}, ");
 }

@@ -17,7 +17,7 @@ typedef struct {
     char *paused_port, *dropping_port;
     bool nics_pause;     /* as receivers that cannot keep up */
     double victim_speed; /* over its speed alone */
-    GArray *rates;       /* by sending host: the mean over the second half */
+    GArray *rates;       /* by flow: the mean over the second half */
 } outcome;
 
 static void clear_outcome(outcome *own) {
@@ -31,6 +31,7 @@ typedef struct {
     const loom_layout *layout;
     loom_time end;
     int64_t most_drops;
+    GArray *senders; /* of uint64_t: the queue pair of each rate */
     guint late_samples;
     loom_time last_sample;
 } reading;
@@ -61,8 +62,15 @@ static void take_sample(reading *self, const loom_flow_sample *sample) {
         return;
     self->late_samples += sample->time_ps != self->last_sample;
     self->last_sample = sample->time_ps;
-    g_array_set_size(rates, MAX(rates->len, sample->src + 1));
-    g_array_index(rates, double, sample->src) += (double)sample->tx_rate_bps;
+    uint64_t sender = (uint64_t)sample->src << 32 | sample->qp;
+    guint place = 0;
+    while (place < rates->len && g_array_index(self->senders, uint64_t, place) != sender)
+        place++;
+    if (place == rates->len) {
+        g_array_append_val(self->senders, sender);
+        g_array_set_size(rates, place + 1);
+    }
+    g_array_index(rates, double, place) += (double)sample->tx_rate_bps;
 }
 
 static void take(void *context, loom_table_id table, const void *row) {
@@ -92,7 +100,9 @@ static bool read_outcome(loom_store *store, const char *id, outcome *own, GError
     g_autoptr(loom_layout) layout = reader ? loom_layout_read(reader, error) : NULL;
     if (!layout)
         return false;
-    reading self = {.own = own, .layout = layout, .end = loom_reader_sim_time(reader)};
+    g_autoptr(GArray) senders = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    reading self = {
+        .own = own, .layout = layout, .senders = senders, .end = loom_reader_sim_time(reader)};
     const loom_record_sink sink = {take, &self};
     bool read = loom_reader_rows(reader, LOOM_TABLE_PORTS, &sink, error) &&
                 loom_reader_rows(reader, LOOM_TABLE_FLOWS, &sink, error) &&
@@ -184,8 +194,8 @@ static void check_throughput(loom_audit *audit, loom_test_id test, const outcome
     if (test <= LOOM_TEST_LARGE_INCAST)
         g_string_printf(evidence, "%u senders of", loom_audit_senders(audit, test));
     else
-        g_string_printf(evidence, "%u hosts in groups of %u with", hosts,
-                        (guint)MIN(hosts, audit->config.ranks));
+        g_string_printf(evidence, "%u %s in groups of %u with", hosts,
+                        loom_facts_ends(audit->facts), (guint)MIN(hosts, audit->config.ranks));
     g_string_append_printf(evidence, " %s each %s %s (ideal fabric: %s)",
                            loom_show_size((double)audit->config.size[test]).text,
                            finished ? "take" : "are not done after",

@@ -6,7 +6,14 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_LINES = 8, MOST_ROWS = 500, MOST_TROUBLES = 10, MOST_TICKS = 10, MOST_HEAT_ROWS = 40 };
+enum {
+    MOST_LINES = 8,
+    MOST_ROWS = 500,
+    MOST_TROUBLES = 10,
+    MOST_TICKS = 10,
+    MOST_HEAT_ROWS = 40,
+    MOST_PATHS = 16
+};
 
 typedef struct {
     guint key; /* the first of those that move together */
@@ -59,6 +66,9 @@ static axis *axis_from(const loom_plan *plan, guint key) {
         g_autofree char *name = join_keys(plan, key, &point);
         double number = loom_plan_number(plan, point, key);
         if (!g_hash_table_contains(places, name)) {
+            for (guint i = 0; i < own->numbers->len && own->is_numeric;
+                 i++) /* only a later key differs */
+                own->is_numeric = g_array_index(own->numbers, double, i) != number;
             g_ptr_array_add(own->names, g_strdup(name));
             g_array_append_val(own->numbers, number);
             g_hash_table_insert(places, own->names->pdata[own->names->len - 1],
@@ -237,8 +247,46 @@ static void chart_messages(const reporter *self) {
     loom_page_chart(self->page, loom_completion_chart(results));
 }
 
+typedef struct {
+    guint point;
+    double score;
+} ranked;
+
+static int by_score(const void *a, const void *b) {
+    double first = ((const ranked *)a)->score, second = ((const ranked *)b)->score;
+    return (first > second) - (first < second);
+}
+
+/* The best points, in order, on their first seed. */
+static void chart_paths(const reporter *self, const char *metric) {
+    double sign = loom_metric_named(metric)->more_is_better ? -1 : 1;
+    g_autoptr(GArray) points = g_array_new(FALSE, FALSE, sizeof(ranked));
+    for (guint point = 0; point < self->plan->points; point++) {
+        ranked own = {point,
+                      sign * loom_plan_estimate(self->plan, self->store, point, metric).mean};
+        if (!isnan(own.score) &&
+            loom_plan_estimate(self->plan, self->store, point, "path_compute_s").mean > 0)
+            g_array_append_val(points, own);
+    }
+    g_array_sort(points, by_score);
+    g_autoptr(GPtrArray) results = loom_results_new();
+    for (guint i = 0; i < MIN(points->len, MOST_PATHS); i++) {
+        guint point = g_array_index(points, ranked, i).point;
+        g_autofree char *label = loom_plan_describe(self->plan, point);
+        g_auto(GStrv) parts = g_strsplit(label, "workload.", 0);
+        g_autofree char *brief = g_strjoinv("", parts);
+        loom_results_add_run(results, self->store, loom_plan_run(self->plan, point, 0), brief,
+                             self->page);
+    }
+    loom_page_chart(self->page, loom_path_chart(results));
+    loom_say_fidelity(self->page, results);
+}
+
 static void chart_all(const reporter *self, const char *chief) {
-    const char *metrics[] = {chief, "fct_p99_s", "max_queue_bytes", "pfc_pauses", "drops"};
+    bool is_model =
+        loom_plan_estimate(self->plan, self->store, self->centre, "tokens_per_s").mean > 0;
+    const char *metrics[] = {chief, is_model ? "gpu_memory_bytes" : "fct_p99_s", "max_queue_bytes",
+                             "pfc_pauses", "drops"};
     if (self->page->draws && self->plan->seeds > 1)
         loom_page_say(
             self->page,
@@ -246,10 +294,12 @@ static void chart_all(const reporter *self, const char *chief) {
             self->plan->seeds);
     if (self->page->draws && !self->plan->sampled && self->axes->len > 2)
         loom_page_say(self->page, "Keys that a chart does not show are as at the best point.");
+    chart_paths(self, chief);
     for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++)
         if (i == 0 || (strcmp(metrics[i], chief) != 0 && varies(self, metrics[i])))
             chart_metric(self, metrics[i], i == 0);
-    chart_messages(self);
+    if (!is_model)
+        chart_messages(self);
 }
 
 static void lead(const reporter *self, const char *metric, int best) {

@@ -155,9 +155,34 @@ char *loom_sweep_statuses(const loom_plan *plan, loom_store *store) {
     return g_string_free(text, FALSE);
 }
 
+static bool is_measured(const loom_plan *plan, loom_store *store, guint points,
+                        const char *metric) {
+    for (guint point = 0; point < points; point++)
+        if (!isnan(loom_plan_estimate(plan, store, point, metric).mean))
+            return true;
+    return false;
+}
+
+enum { COLUMNS = 5 };
+
+static void choose_columns(const loom_plan *plan, loom_store *store, guint points,
+                           const char **metrics) {
+    static const char *const of_fabric[] = {"fct_p99_s", "pfc_pauses", "drops", "max_queue_bytes"},
+                             *const of_training[] = {"mfu", "path_bubble_s", "path_queueing_s",
+                                                     "gpu_memory_bytes"},
+                             *const of_service[] = {"ttft_p50_s", "tpot_p50_s", "tpot_p99_s",
+                                                    "tokens_per_s"};
+    memcpy(metrics + 1,
+           is_measured(plan, store, points, "mfu")          ? of_training
+           : is_measured(plan, store, points, "ttft_p50_s") ? of_service
+                                                            : of_fabric,
+           sizeof of_fabric);
+}
+
 loom_grid *loom_sweep_grid(const loom_plan *plan, loom_store *store, const char *first,
                            guint most) {
-    const char *metrics[] = {first, "fct_p99_s", "pfc_pauses", "drops", "max_queue_bytes"};
+    const char *metrics[COLUMNS] = {first};
+    choose_columns(plan, store, MIN(plan->points, most), metrics);
     loom_grid *grid = loom_grid_new();
     for (guint key = 0; key < plan->keys->len; key++)
         loom_grid_add(grid, "%s", loom_plan_key(plan, key)->name);
@@ -181,6 +206,8 @@ loom_grid *loom_sweep_grid(const loom_plan *plan, loom_store *store, const char 
         double completed = loom_plan_coverage(plan, store, point, "fct_p99_s");
         if (!*trouble && completed < 1)
             loom_grid_add(grid, "%.1f%% of messages completed", 100 * completed);
+        else if (!*trouble && loom_plan_estimate(plan, store, point, "fits").mean == 0)
+            loom_grid_add(grid, "does not fit");
         else
             loom_grid_add(grid, "%s", trouble);
     }

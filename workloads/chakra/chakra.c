@@ -5,7 +5,7 @@
 
 typedef struct {
     const char *path, *groups;
-    int64_t flop_rate;
+    int64_t flop_rate, ranks;
 } chakra_config;
 
 #define LOOM_CONFIG chakra_config
@@ -18,6 +18,7 @@ static const loom_param params[] = {
              " beside the trace, if there is one."},
     {LOOM_KEY(flop_rate), LOOM_RANGE(FLOPS, "1MFLOP/s", "1000PFLOP/s"), .fallback = "400TFLOP/s",
      .help = "Speed of compute nodes that give an operation count and no duration."},
+    {LOOM_REPLAY_RANKS},
     {0}};
 
 static bool build(loom_job *job, const void *data, GError **error) {
@@ -29,12 +30,12 @@ static bool build(loom_job *job, const void *data, GError **error) {
     job->ranks = files->len;
     loom_program_begin(job);
 
-    g_auto(loom_chakra_groups) groups;
-    loom_chakra_groups_init(&groups, job);
+    g_auto(loom_trace_groups) groups;
+    loom_trace_groups_init(&groups, job);
     g_autofree char *folder = g_path_get_dirname(files->pdata[0]);
     g_autofree char *beside = g_build_filename(folder, USUAL_GROUP_FILE, NULL);
     if ((config->groups || g_file_test(beside, G_FILE_TEST_EXISTS)) &&
-        !loom_chakra_groups_read(&groups, config->groups ? config->groups : beside, error))
+        !loom_trace_groups_read(&groups, config->groups ? config->groups : beside, error))
         return false;
 
     loom_chakra_reader reader = {.groups = &groups, .flop_rate = config->flop_rate};
@@ -47,17 +48,18 @@ static bool build(loom_job *job, const void *data, GError **error) {
     loom_setting_find(job->settings, "flop_rate")->used = reader.used_flop_rate;
     if (config->groups)
         loom_setting_find(job->settings, "groups")->used = job->program->groups->len > 1;
-    if (job->ranks == 1)
-        loom_warn(job->scenario, path, "the trace has one rank's file, so nothing is sent");
+    if (job->ranks == 1 && config->ranks <= 1)
+        loom_warn(job->scenario, path,
+                  "the trace has one rank's file, so nothing is sent; `ranks` replays it on more");
     else if (reader.communication_nodes == 0)
         loom_warn(job->scenario, path, "no device node communicates, so nothing is sent");
     if (reader.untimed_nodes > 0)
         loom_warn(job->scenario, path,
                   "%s nodes have a tensor_size but no duration or num_ops, and take no time",
                   loom_show_count((int64_t)reader.untimed_nodes).text);
-    return loom_chakra_groups_resolve(&groups, error) && loom_chakra_match(job, files, error) &&
-           loom_program_finish(job, error);
+    return loom_trace_groups_resolve(&groups, error) && loom_trace_match(job, files, error) &&
+           loom_trace_replay_on(job, config->ranks, error) && loom_program_finish(job, error);
 }
 
 const loom_workload_ops loom_chakra_workload = {
-    {"chakra", params, sizeof(chakra_config), loom_collective_params}, build};
+    {"chakra", params, sizeof(chakra_config), loom_collective_params}, build, false};

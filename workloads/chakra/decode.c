@@ -89,10 +89,10 @@ static bool read_collective(const decoder *state, const LoomEt__Node *node, loom
     task->bytes = (uint64_t)size;
     const LoomEt__Attribute *group = attribute(node, "pg_name");
     if (group && !group->as_string)
-        task->group = loom_chakra_groups_use(state->reader->groups,
-                                             loom_show_exactly(number_in(group)).text, state->rank);
+        task->group = loom_trace_groups_use(state->reader->groups,
+                                            loom_show_exactly(number_in(group)).text, state->rank);
     else if (group && *group->as_string)
-        task->group = loom_chakra_groups_use(state->reader->groups, group->as_string, state->rank);
+        task->group = loom_trace_groups_use(state->reader->groups, group->as_string, state->rank);
     return true;
 }
 
@@ -138,7 +138,7 @@ static bool read_task(const decoder *state, const LoomEt__Node *node, loom_task 
     if (node->type < 0 || node->type > TYPE_COLLECTIVE)
         return refuse(state, node, "its type is %d: expected 0 to %d", node->type, TYPE_COLLECTIVE);
     if (strcmp(task->name, "## process_group:init ##") == 0 && node->inputs && node->inputs->values)
-        loom_chakra_groups_read_embedded(state->reader->groups, node->inputs->values);
+        loom_trace_groups_read_embedded(state->reader->groups, node->inputs->values);
     int64_t on_host = 0;
     if (attribute(node, "is_cpu_op") && !read_whole(state, node, "is_cpu_op", 1, &on_host))
         return false;

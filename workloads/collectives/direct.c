@@ -6,7 +6,9 @@ static bool is_point_to_point(const loom_plan *plan) {
 }
 
 static loom_shape shape(const loom_plan *plan) {
-    return (loom_shape){is_point_to_point(plan) ? 1 : plan->ranks - 1, LOOM_ALL_AT_ONCE};
+    return (loom_shape){is_point_to_point(plan) || plan->op == LOOM_OP_SEND_RECV ? 1
+                                                                                 : plan->ranks - 1,
+                        LOOM_ALL_AT_ONCE};
 }
 
 static loom_step step(const loom_plan *plan, uint32_t lane, uint64_t index) {
@@ -19,19 +21,20 @@ static loom_step step(const loom_plan *plan, uint32_t lane, uint64_t index) {
                            .bytes = plan->bytes};
     uint32_t n = plan->ranks, distance = (uint32_t)index + 1;
     uint32_t to = (plan->self + distance) % n, from = (plan->self + n - distance) % n;
-    bool all = plan->op == LOOM_OP_ALL_TO_ALL, gather = plan->op == LOOM_OP_GATHER;
+    bool shifts = plan->op == LOOM_OP_SEND_RECV;
+    bool all = plan->op == LOOM_OP_ALL_TO_ALL || shifts, gather = plan->op == LOOM_OP_GATHER;
     return (loom_step){.sends = all || (gather ? to : plan->self) == 0,
                        .to = {to},
                        .to_lane = lane,
                        .receives = all || (gather ? plan->self : from) == 0,
                        .from = {from},
-                       .bytes = loom_part(plan->bytes, n, to)};
+                       .bytes = shifts ? plan->bytes : loom_bytes_for(plan, to)};
 }
 
 const loom_schedule loom_direct = {
     .name = "direct",
     .ops = 1 << LOOM_OP_ALL_TO_ALL | 1 << LOOM_OP_GATHER | 1 << LOOM_OP_SCATTER |
-           1 << LOOM_OP_SEND | 1 << LOOM_OP_RECV,
+           1 << LOOM_OP_SEND_RECV | 1 << LOOM_OP_SEND | 1 << LOOM_OP_RECV,
     .lanes = 1,
     .shape = shape,
     .step = step,

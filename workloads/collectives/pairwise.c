@@ -9,7 +9,7 @@ static loom_step step(const loom_plan *plan, uint32_t lane, uint64_t index) {
     loom_step step = loom_direct.step(plan, lane, index);
     if ((plan->ranks & (plan->ranks - 1)) == 0) {
         step.to[0] = step.from[0] = plan->self ^ (uint32_t)(index + 1);
-        step.bytes = loom_part(plan->bytes, plan->ranks, step.to[0]);
+        step.bytes = loom_bytes_for(plan, step.to[0]);
     }
     return step;
 }

@@ -17,7 +17,8 @@ typedef enum {
     LOOM_OP_ALL_TO_ALL,
     LOOM_OP_BROADCAST,
     LOOM_OP_REDUCE,
-    /* Only traces have these. */
+    LOOM_OP_SEND_RECV, /* each rank to the next */
+                       /* Only traces have these. */
     LOOM_OP_GATHER,
     LOOM_OP_SCATTER,
     LOOM_OP_BARRIER,
@@ -30,6 +31,16 @@ const char *loom_op_name(loom_op op);
 /* Bus bandwidth over algorithm bandwidth, as nccl-tests defines it. */
 double loom_op_bus_factor(loom_op op, uint32_t ranks);
 
+/* An uneven all-to-all: the first rank gets `factor` times the mean from each, or returns that. */
+typedef struct {
+    float factor; /* 0 is as 1 */
+    bool returns;
+} loom_skew;
+
+static inline double loom_skew_of_rest(double factor, uint32_t ranks) {
+    return (ranks - factor) / (ranks - 1);
+}
+
 /* One channel of one collective, as one rank sees it. Ranks are places in the group, and the root
  * is 0. There are at least two. */
 typedef struct {
@@ -38,6 +49,7 @@ typedef struct {
     uint32_t peer;  /* of a send or receive */
     uint64_t bytes; /* the whole buffer, as in nccl-tests */
     uint64_t slice; /* the most in one message of a pipeline; 0 leaves it to the algorithm */
+    loom_skew skew;
 } loom_plan;
 
 typedef struct {
@@ -82,6 +94,17 @@ static inline uint64_t loom_part(uint64_t total, uint64_t parts, uint64_t index)
 
 static inline uint64_t loom_divide_up(uint64_t total, uint64_t size) {
     return (total + size - 1) / size;
+}
+
+/* What an all-to-all, gather or scatter sends to that rank. */
+static inline uint64_t loom_bytes_for(const loom_plan *plan, uint32_t to) {
+    uint64_t even = loom_part(plan->bytes, plan->ranks, to);
+    if (plan->skew.factor <= 1)
+        return even;
+    bool is_first = (plan->skew.returns ? plan->self : to) == 0;
+    return (uint64_t)((double)even * (is_first
+                                          ? plan->skew.factor
+                                          : loom_skew_of_rest(plan->skew.factor, plan->ranks)));
 }
 
 /* The number of messages in which `bytes` go down a pipeline: 16 if their size stays between

@@ -1,4 +1,4 @@
-#include "workloads/chakra/chakra.h"
+#include "workloads/traces/trace.h"
 
 #include <inttypes.h>
 
@@ -61,7 +61,7 @@ static bool settle(loom_job *job, loom_task *task, const meeting *entry, const G
     guint ranks = loom_program_group(job->program, task->group)->ranks->len;
     if (entry->members < ranks)
         return refuse_absence(job, entry, files, error);
-    /* comm_size is a rank's input, and a gather's whole buffer holds every rank's. */
+    /* A trace gives a rank's input, and a gather's whole buffer holds every rank's. */
     if (task->op == LOOM_OP_ALL_GATHER || task->op == LOOM_OP_GATHER)
         task->bytes = MIN(task->bytes, UINT64_MAX / 8 / ranks) * ranks;
     task->empty = !entry->has_bytes && task->op != LOOM_OP_BARRIER;
@@ -96,8 +96,7 @@ static void enter_in_balance(GHashTable *balances, const loom_task *task, uint32
     own->bytes += send ? (double)task->bytes : -(double)task->bytes;
 }
 
-/* A receive without a send shows as a stall, but a send without a receive would go unnoticed. */
-static void warn_of_unreceived(loom_job *job) {
+void loom_trace_warn_of_unreceived(loom_job *job) {
     g_autoptr(GHashTable) balances = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     for (uint32_t rank = 0; rank < job->ranks; rank++) {
         const loom_task_graph *graph = loom_program_graph(job->program, rank);
@@ -120,7 +119,7 @@ static void warn_of_unreceived(loom_job *job) {
     }
 }
 
-bool loom_chakra_match(loom_job *job, const GPtrArray *files, GError **error) {
+bool loom_trace_match(loom_job *job, const GPtrArray *files, GError **error) {
     g_autoptr(GPtrArray) by_group = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     while (by_group->len < job->program->groups->len)
         g_ptr_array_add(by_group, g_array_new(FALSE, TRUE, sizeof(meeting)));
@@ -138,6 +137,6 @@ bool loom_chakra_match(loom_job *job, const GPtrArray *files, GError **error) {
                     return false;
             }
         }
-    warn_of_unreceived(job);
+    loom_trace_warn_of_unreceived(job);
     return true;
 }

@@ -1,18 +1,17 @@
 #include "scenario/file.h"
-#include "scenario/json_file.h"
-#include "workloads/chakra/chakra.h"
+#include "workloads/traces/trace.h"
 
 #include <string.h>
 
-void loom_chakra_groups_init(loom_chakra_groups *groups, loom_job *job) {
+void loom_trace_groups_init(loom_trace_groups *groups, loom_job *job) {
     *groups =
-        (loom_chakra_groups){.job = job,
-                             .defined = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-                                                              (GDestroyNotify)g_array_unref),
-                             .used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+        (loom_trace_groups){.job = job,
+                            .defined = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                                             (GDestroyNotify)g_array_unref),
+                            .used = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
 }
 
-void loom_chakra_groups_clear(loom_chakra_groups *groups) {
+void loom_trace_groups_clear(loom_trace_groups *groups) {
     g_hash_table_unref(groups->defined);
     g_hash_table_unref(groups->used);
 }
@@ -24,8 +23,7 @@ static char *plain_name(const char *name) {
                                                           : g_strdup(name);
 }
 
-/* The first definition of a name holds. Returns whether the list is one of distinct ranks. */
-static bool define(loom_chakra_groups *groups, const char *name, const json_t *list) {
+bool loom_trace_groups_define(loom_trace_groups *groups, const char *name, const json_t *list) {
     g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < json_array_size(list); i++) {
@@ -54,7 +52,7 @@ static void blank_comments(char *text) {
     }
 }
 
-bool loom_chakra_groups_read(loom_chakra_groups *groups, const char *path, GError **error) {
+bool loom_trace_groups_read(loom_trace_groups *groups, const char *path, GError **error) {
     g_autofree char *text = loom_read_text(path, error);
     if (!text)
         return false;
@@ -67,14 +65,15 @@ bool loom_chakra_groups_read(loom_chakra_groups *groups, const char *path, GErro
                          all ? 1 : problem.line, all ? "not an object" : problem.text);
     groups->file = path;
     for (void *entry = json_object_iter(all); entry; entry = json_object_iter_next(all, entry))
-        if (!define(groups, json_object_iter_key(entry), json_object_iter_value(entry)))
+        if (!loom_trace_groups_define(groups, json_object_iter_key(entry),
+                                      json_object_iter_value(entry)))
             return loom_fail(error, LOOM_ERROR_INPUT,
                              "%s: group \"%s\": expected a list of distinct ranks", path,
                              json_object_iter_key(entry));
     return true;
 }
 
-void loom_chakra_groups_read_embedded(loom_chakra_groups *groups, const char *inputs) {
+void loom_trace_groups_read_embedded(loom_trace_groups *groups, const char *inputs) {
     const char *start = strstr(inputs, "[{");
     if (!start)
         return;
@@ -92,12 +91,12 @@ void loom_chakra_groups_read_embedded(loom_chakra_groups *groups, const char *in
             continue;
         for (json_int_t rank = 0; rank < MIN(size, LOOM_MOST_HOSTS); rank++)
             json_array_append_new(ranks, json_integer(rank));
-        define(groups, name, ranks);
+        loom_trace_groups_define(groups, name, ranks);
     }
 }
 
 /* Until it is resolved, a group holds the ranks that use it. */
-uint32_t loom_chakra_groups_use(loom_chakra_groups *groups, const char *name, uint32_t rank) {
+uint32_t loom_trace_groups_use(loom_trace_groups *groups, const char *name, uint32_t rank) {
     g_autofree char *key = plain_name(name);
     uint32_t index = GPOINTER_TO_UINT(g_hash_table_lookup(groups->used, key));
     if (index == 0) {
@@ -125,7 +124,7 @@ static bool adopt(const loom_job *job, loom_group *group, GArray *members, const
     return true;
 }
 
-bool loom_chakra_groups_resolve(loom_chakra_groups *groups, GError **error) {
+bool loom_trace_groups_resolve(loom_trace_groups *groups, GError **error) {
     loom_job *job = groups->job;
     const loom_setting *path = loom_setting_find(job->settings, "path");
     if (job->program->groups->len > LOOM_MOST_GROUPS)

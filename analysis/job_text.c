@@ -1,0 +1,123 @@
+/* One job's part of the summary for people. */
+#include "analysis/summary_text.h"
+
+#include <math.h>
+
+#define LEAST_SHOWN 0.0005 /* of a step */
+
+static void describe_memory(GString *out, const loom_job_row *row) {
+    const loom_memory_use *use = &row->memory;
+    if (row->requests) {
+        line(out, "GPU memory", "%s of weights, and room for %s of KV cache", SIZE(use->weights),
+             SIZE(use->activations));
+        return;
+    }
+    line(out, "GPU memory", "%s of %s on the fullest%s", SIZE(loom_memory_total(*use)),
+         SIZE(row->capacity_bytes),
+         loom_memory_total(*use) > row->capacity_bytes ? ": IT DOES NOT FIT" : "");
+    line(out, "", "weights %s, gradients %s, optimiser %s, activations %s", SIZE(use->weights),
+         SIZE(use->gradients), SIZE(use->optimizer), SIZE(use->activations));
+}
+
+static void describe_times(GString *out, const char *label, loom_distribution *times) {
+    if (times->count)
+        line(out, label, "p50 %s, p99 %s, max %s", TIME(loom_distribution_quantile(times, 0.5)),
+             TIME(loom_distribution_quantile(times, 0.99)), TIME(times->max));
+}
+
+static void describe_service(GString *out, loom_job_tally *job, const loom_job_result *result) {
+    g_string_append_printf(out, "\nJob %s: %s rank%s, %s of %s requests served\n", job->row.name,
+                           COUNT(job->row.ranks), plural(job->row.ranks),
+                           COUNT(job->first_token.count), COUNT(job->row.requests));
+    describe_times(out, "first token", &job->first_token);
+    describe_times(out, "each token", &job->token_interval);
+    if (result->finished)
+        line(out, "throughput", "%s tokens/s and %.3g requests/s, over %s",
+             COUNT(result->token_rate), job->row.requests * (double)LOOM_SECOND / result->time,
+             TIME(result->time));
+}
+
+typedef struct {
+    GString *out;
+    const char *label;
+    double step;
+} listing;
+
+static void add_part(listing *self, const char *name, double time, const char *detail) {
+    if (time <= LEAST_SHOWN * self->step)
+        return;
+    line(self->out, self->label, "%5.1f%% %9s  %s%s", 100 * time / self->step, TIME(time), name,
+         detail);
+    self->label = "";
+}
+
+static void describe_path(GString *out, const loom_job_tally *job, double step) {
+    static const char *const waits[] = {"on the wire", "queueing", "paused"};
+    const loom_critical_path path = loom_job_path(job);
+    listing self = {out, "critical path", step};
+    add_part(&self, "compute", path.compute, "");
+    add_part(&self, "on the host", path.host, "");
+    add_part(&self, "pipeline bubble", path.bubble, "");
+    for (int turn = 1; turn <= LOOM_USE_COUNT; turn++) {
+        loom_use use = (loom_use)(turn % LOOM_USE_COUNT);
+        g_autoptr(GString) detail = g_string_new(use == LOOM_FOR_OTHER ? "" : " parallelism");
+        for (loom_wait wait = 0; wait < LOOM_WAIT_COUNT; wait++)
+            if (wait == LOOM_ON_WIRE || path.communication[use][wait] > LEAST_SHOWN * step)
+                g_string_append_printf(detail, "%s %s %s", wait ? "," : ":",
+                                       TIME(path.communication[use][wait]), waits[wait]);
+        const char *unnamed = job->row.stages ? "other communication" : "communication";
+        add_part(&self, use == LOOM_FOR_OTHER ? unnamed : loom_use_name(use),
+                 loom_path_communication(&path, use), detail->str);
+    }
+    int tier = loom_path_worst_tier(&path);
+    if (tier > 0)
+        line(out, "held up", "most by traffic through the %s tier, for %s",
+             loom_path_tier_name((unsigned)tier), TIME(path.held_up[tier]));
+    else if (tier == 0)
+        line(out, "held up", "most on NVLink, for %s", TIME(path.held_up[0]));
+}
+
+static void describe_steps(GString *out, const loom_job_tally *job, const loom_job_result *result) {
+    g_string_append_printf(out, "\nJob %s: %s active rank%s, %s step%s\n", job->row.name,
+                           COUNT(job->row.ranks), plural(job->row.ranks), COUNT(job->row.steps),
+                           plural(job->row.steps));
+    if (!result->finished) {
+        line(out, "step time", "none: the job did not %s",
+             isnan(result->queued) ? "get its GPUs" : "finish");
+        return;
+    }
+    if (result->compute == 0)
+        line(out, "step time", "%s, with no compute", TIME(result->step_time));
+    else if (job->row.stages) /* the critical path says more */
+        line(out, "step time", "%s: %s tokens/s, MFU %.1f%%", TIME(result->step_time),
+             COUNT(result->token_rate), 100 * result->mfu);
+    else
+        line(out, "step time", "%s = %s compute + %s exposed communication",
+             TIME(result->step_time), TIME(result->compute), TIME(result->exposed_comm));
+    if (job->row.recorded_ps)
+        line(out, "as recorded", "%s", TIME(job->row.recorded_ps));
+    if (job->row.steps > 1)
+        line(out, "all steps", "%s", TIME(result->time));
+    if (!isnan(result->bus_bandwidth) && !job->row.stages)
+        line(out, "bandwidth", "algorithm %.4g GB/s, bus %.4g GB/s",
+             result->algorithm_bandwidth / 1e9, result->bus_bandwidth / 1e9);
+    else if (!isnan(result->goodput) && !job->row.stages)
+        line(out, "goodput", "%s, all senders together", loom_show_rate(8 * result->goodput).text);
+    if (job->has_path)
+        describe_path(out, job, result->step_time);
+}
+
+void loom_describe_job(GString *out, loom_job_tally *job) {
+    loom_job_result result = loom_job_result_of(job);
+    if (job->row.requests)
+        describe_service(out, job, &result);
+    else
+        describe_steps(out, job, &result);
+    if (job->row.capacity_bytes)
+        describe_memory(out, &job->row);
+    if (result.queued > 0)
+        line(out, "queued", "%s, for its GPUs", TIME(result.queued));
+    if (!isnan(result.slowdown))
+        line(out, "sharing", "%.3fx the %s that it takes alone", result.slowdown,
+             TIME(job->time_alone));
+}

@@ -1,0 +1,25 @@
+/* What the parts of the summary for people share. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "scenario/units.h"
+
+#define TIME(picoseconds) loom_show_time((double)(picoseconds)).text
+#define SIZE(bytes) loom_show_size((double)(bytes)).text
+#define COUNT(count) loom_show_count((int64_t)(count)).text
+
+G_GNUC_PRINTF(3, 4)
+static inline void line(GString *out, const char *label, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_printf(out, "  %-16s", label);
+    g_string_append_vprintf(out, format, arguments);
+    g_string_append_c(out, '\n');
+    va_end(arguments);
+}
+
+static inline const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+void loom_describe_job(GString *out, loom_job_tally *job);

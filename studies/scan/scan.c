@@ -1,0 +1,94 @@
+#include "studies/scan/scan.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Fitted, on one A100 host: what one thread takes to launch on each of its GPUs. */
+enum { LAUNCH_NS = 3900 };
+
+loom_scan *loom_scan_new(void) {
+    loom_scan *scan = g_new0(loom_scan, 1);
+    scan->points = g_array_new(FALSE, FALSE, sizeof(loom_scan_point));
+    return scan;
+}
+
+static void free_scan(void *scan) {
+    g_array_unref(((loom_scan *)scan)->points);
+    g_free(scan);
+}
+
+GPtrArray *loom_scans_new(void) {
+    return g_ptr_array_new_with_free_func(free_scan);
+}
+
+GPtrArray *loom_scan_assignments(const loom_scan *scan, int64_t size) {
+    GPtrArray *all = loom_strings_new();
+    g_ptr_array_add(all, g_strdup("workload.kind=collective"));
+    g_ptr_array_add(all, g_strdup_printf("workload.size=%" PRId64, size));
+    if (scan->op)
+        g_ptr_array_add(all, g_strconcat("workload.op=", scan->op, NULL));
+    if (scan->ranks) {
+        g_ptr_array_add(all, g_strdup_printf("workload.ranks=%" PRId64, scan->ranks));
+        g_ptr_array_add(all, g_strdup_printf("workload.gpus_per_host=%" PRId64,
+                                             (scan->ranks + scan->hosts - 1) / scan->hosts));
+    }
+    if (scan->gpus_in_thread > 1)
+        g_ptr_array_add(all, g_strdup_printf("workload.launch_time=%" PRId64 "ns",
+                                             scan->gpus_in_thread * LAUNCH_NS));
+    return all;
+}
+
+bool loom_scan_inspect(loom_scan *scan, const loom_source *source, GPtrArray *warnings,
+                       GError **error) {
+    g_autoptr(GPtrArray) assignments =
+        loom_scan_assignments(scan, loom_scan_point_at(scan, scan->points->len - 1)->size);
+    g_autoptr(loom_scenario) scenario = loom_source_load(source, assignments, error);
+    g_autoptr(loom_facts) facts = scenario ? loom_source_inspect(source, scenario, error) : NULL;
+    if (!facts)
+        return false;
+    const loom_setting *gpu = loom_setting_find(scenario->root, "server.gpu");
+    if (scan->gpu && g_strcmp0(gpu->text, scan->gpu) != 0)
+        loom_warn(scenario, gpu, "it is %s, and the log's GPU is the %s", gpu->text, scan->gpu);
+    for (guint i = scenario->warnings->len; i-- > 0;)
+        if (scan->ranks && strstr(scenario->warnings->pdata[i], "gpus_per_host"))
+            g_ptr_array_remove_index(scenario->warnings, i);
+    loom_gather_warnings(warnings, scenario->warnings);
+    scan->op = g_intern_string(
+        loom_setting_find(loom_groups_at(loom_setting_find(scenario->root, "workload"), 0), "op")
+            ->text);
+    scan->job_ranks = facts->ranks;
+    scan->is_fluid = g_str_equal(loom_setting_find(scenario->root, "fidelity")->text, "flow");
+    return true;
+}
+
+static char *add_run(const loom_scan *scan, int64_t size, const loom_source *source,
+                     loom_store *store, GError **error) {
+    g_autoptr(GPtrArray) assignments = loom_scan_assignments(scan, size);
+    g_ptr_array_add(assignments, g_strdup("record.flow_table=false"));
+    g_autoptr(loom_scenario) scenario = loom_source_load(source, assignments, error);
+    g_autoptr(loom_setting) root = scenario ? loom_settings_for_run(scenario->root) : NULL;
+    return root ? loom_store_add(store, root, error) : NULL;
+}
+
+bool loom_scans_run(const GPtrArray *scans, const loom_source *source, loom_store *store,
+                    const loom_launcher *launcher, GError **error) {
+    g_autoptr(GPtrArray) ids = loom_strings_new();
+    g_autoptr(GPtrArray) points = g_ptr_array_new();
+    for (guint i = 0; i < scans->len; i++) {
+        loom_scan *scan = scans->pdata[i];
+
+        for (guint j = scan->points->len; j-- > 0;) { /* the longest first */
+            char *id = add_run(scan, loom_scan_point_at(scan, j)->size, source, store, error);
+            if (!id)
+                return false;
+            g_ptr_array_add(ids, id);
+            g_ptr_array_add(points, loom_scan_point_at(scan, j));
+        }
+    }
+    g_autoptr(GPtrArray) wanted = loom_store_review(store, ids, launcher->time_limit);
+    if (!loom_store_run(store, wanted, launcher, error))
+        return false;
+    for (guint i = 0; i < ids->len; i++)
+        ((loom_scan_point *)points->pdata[i])->note = loom_store_note(store, ids->pdata[i]);
+    return true;
+}

@@ -1,0 +1,124 @@
+"""Collectives as NCCL runs them, and `loomsim scan`."""
+
+import json
+
+import pytest
+from harness import HEADER, KIB, MIB, MTU, servers
+from pytest import approx
+
+NIC = 50 * MTU / (MTU + HEADER)  # GB/s of payload
+RING = 'workload = { size = "32MiB"; algorithm = "ring"; protocol = "simple"; };'
+LOG = """# nThread 1 nGpus 1 minBytes 1048576 maxBytes 4194304 step: 4(factor)
+#  Rank  0 Group  0 Pid 1 on a device  0 [0x18] NVIDIA H100 80GB HBM3
+#  Rank  1 Group  0 Pid 2 on b device  0 [0x18] NVIDIA H100 80GB HBM3
+#  size  count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong
+ 1048576  262144 float sum -1  100.0  10.49  10.49  0  99.0  10.59  10.59  0
+ 4194304 1048576 float sum -1  200.0  20.97  20.97  0 199.0  21.08  21.08  0
+"""
+
+
+def sent(result):
+    return result.table("flows").size_bytes.sum()
+
+
+@pytest.mark.parametrize(("op", "laps"), [("all_reduce", 2), ("all_gather", 1)])
+def test_a_ring_leaves_each_host_once_on_each_rail(sim, op, laps):
+    result = sim.run(servers(3) + RING, f"workload.op={op}")
+    flows, ports = result.table("flows"), result.ports()
+    assert sent(result) == approx(3 * laps * 23 / 24 * 32 * MIB, rel=1e-4)
+    assert (flows.dst == (flows.src + 1) % 3).all() and (flows.src_nic == flows.dst_nic).all()
+    assert flows.groupby("src_nic").size_bytes.sum().values == approx(sent(result) / 8, rel=1e-4)
+    assert ports.tx_data_packets.filter(regex="^spine").sum() == 0
+
+
+@pytest.mark.parametrize("gpus", [1, 2, 4])
+def test_a_large_ring_fills_the_nics_that_it_has(sim, gpus):
+    settings = [f"workload.gpus_per_host={gpus}", f"workload.size={64 * gpus}MiB"]
+    result = sim.run(servers(3) + RING, *settings)
+    assert 0.93 < result.job["busbw_GBps"] / (gpus * NIC) < 1
+
+
+@pytest.mark.parametrize(("protocol", "share"), [("ll", 1 / 2), ("ll128", 120 / 128)])
+def test_a_protocols_flags_take_wire_bytes(sim, protocol, share):
+    simple = sim.run(servers(2) + RING, "workload.size=4MiB")
+    other = sim.run(servers(2) + RING, "workload.size=4MiB", f"workload.protocol={protocol}")
+    assert sent(simple) / sent(other) == approx(share, rel=0.001)
+
+
+@pytest.mark.parametrize("fidelity", ["packet", "flow"])
+def test_a_connection_carries_its_slots_in_a_round_trip(sim, fidelity):
+    far = servers(2, more='delay = "250us";') + 'nic = { cc = "none"; };'
+    job = 'workload = { op = "broadcast"; size = "64MiB"; gpus_per_host = 1; channels = 1; };'
+    result = sim.run(far + job, "workload.protocol=simple", f"fidelity={fidelity}")
+    assert result.time == approx(64 / 4 * 1e-3, rel=0.1)  # 8 slots of 512 KiB, and 1 ms
+
+
+def test_nothing_is_sent_before_the_receiver_clears_it(sim):
+    job = """workload = { kind = "data_parallel"; gradients = "1MB"; forward = "1ms";
+        backward = "0s"; gpus_per_host = 1; stragglers = [1]; straggler_slowdown = 3; };"""
+    assert sim.run(servers(2) + job).table("flows").start_ps.min() > 3e9
+    assert sim.run(servers(2) + job, "workload.library=plain").table("flows").start_ps.min() < 2e9
+
+
+def test_a_trees_latency_grows_with_its_depth_and_a_rings_with_its_length(sim):
+    def growth(algorithm):
+        job = f'workload = {{ size = 1024; gpus_per_host = 1; algorithm = "{algorithm}"; }};'
+        small, middle, large = (sim.run(servers(n) + job).time for n in (4, 8, 16))
+        return (large - middle) / (middle - small)
+
+    assert growth("tree") == approx(1, abs=0.2) and growth("ring") == approx(2, abs=0.2)
+
+
+@pytest.mark.parametrize("size", [KIB, 256 * KIB, 16 * MIB])
+def test_the_automatic_choice_is_near_the_fastest(sim, size):
+    scenario = servers(4, "dgx-a100") + f"workload = {{ size = {size}; }};"
+    times = [
+        sim.run(scenario, f"workload.algorithm={algorithm}", f"workload.protocol={protocol}").time
+        for algorithm in ("ring", "tree")
+        for protocol in ("ll", "ll128", "simple")
+    ]
+    assert sim.run(scenario).time < 1.15 * min(times) < max(times)
+
+
+def test_nvls_beats_a_ring_within_a_host(sim):
+    scenario = servers(1) + 'workload = { size = "4GiB"; };'
+    assert sim.run(scenario).job["busbw_GBps"] == approx(482, rel=0.03)  # as eight H100 measure
+    assert sim.run(scenario, "workload.algorithm=ring").job["busbw_GBps"] == approx(360, rel=0.03)
+    assert "h100 or later" in sim.refuse(servers(1, "dgx-a100"), "workload.algorithm=nvls")
+
+
+def test_pxn_keeps_an_all_to_all_on_its_rails(sim):
+    scenario = servers(2) + 'workload = { op = "all_to_all"; size = "32MiB"; };'
+    relayed, crossing = sim.run(scenario), sim.run(scenario, "workload.pxn=false")
+    assert relayed.ports().tx_data_packets.filter(regex="^spine").sum() == 0
+    assert crossing.ports().tx_data_packets.filter(regex="^spine").sum() > 0
+    assert sent(relayed) == sent(crossing) == 32 * 15 * MIB
+    assert 0.8 < relayed.job["busbw_GBps"] / (NIC * 15 / 8) < 1
+
+
+def test_a_scan_prints_the_runs_of_its_sizes(sim):
+    case = sim.write(servers(2), "scan.cfg")
+    text = sim.call("scan", case, "-b", "4K", "-e", "1M", "-f", 16, "--op", "all_gather").stdout
+    rows = [line.split() for line in text.splitlines() if not line.startswith("#")]
+    assert [int(row[0]) for row in rows] == [4 * KIB, 64 * KIB, MIB]
+    job = sim.run(servers(2), "workload.op=all_gather", "workload.size=1MiB").job
+    expected = [job["time_s"] * 1e6, job["algbw_GBps"], job["busbw_GBps"]]
+    assert [float(word) for word in rows[-1][5:8]] == approx(expected, rel=0.002)
+
+
+def test_a_scan_lays_a_log_beside_itself(sim):
+    arguments = ["scan", sim.write(servers(4), "scan.cfg"), "--log", sim.write(LOG, "a.log")]
+    (scan,) = json.loads(sim.call(*arguments, "--json").stdout)["scans"]
+    time = sim.run(servers(2), "workload.gpus_per_host=1", "workload.size=4MiB").time
+    assert (scan["op"], scan["ranks"]) == ("all_reduce", 2)
+    assert scan["points"][1]["time_s"] == time and scan["points"][1]["measured_time_s"] == 200e-6
+    assert f"{200e-6 / time - 1:+.1%}" in sim.call(*arguments).stdout
+
+
+@pytest.mark.parametrize(
+    ("log", "message"),
+    [(LOG + "8388608 2097152 float\n", "a.log:7: expected a row"), ("hello", "output of nccl")],
+)
+def test_a_broken_log_is_refused(sim, log, message):
+    arguments = ["scan", sim.write(servers(4), "scan.cfg"), "--log", sim.write(log, "a.log")]
+    assert message in sim.call(*arguments, status=2).stderr

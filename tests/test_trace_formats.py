@@ -1,0 +1,138 @@
+"""Kineto, GOAL and SimAI files, small enough to work out on paper."""
+
+import pytest
+from harness import flows, servers, star
+from pytest import approx
+from traces import kineto_step, write_kineto
+
+GOAL = """num_ranks 2
+rank 0 {
+  a: calc 100000  // ns
+  b: send 1000000b to 1 tag 5
+  b requires a
+}
+rank 1 {
+  a: recv 1000000b from 0 tag 5
+  b: calc 200000
+  b requires a
+}
+"""
+LAYERS = """HYBRID_TRANSFORMER_FWD_IN_BCKWD model_parallel_NPU_group: 2 ep: 1 pp: 1 all_gpus: 8
+2
+first -1 1000000 ALLREDUCE 4000 2000000 NONE 0 0 NONE 0 0
+second -1 1000000 NONE 0 2000000 ALLGATHER 8000 500000 REDUCESCATTER 4000000 0
+"""
+AICB = """comm_type,comm_group,comm_group_size,msg_size,stage
+CommType.all_reduce,CommGroup.tp_group,2,4000,forward
+CommType.all_gather,CommGroup.dp_group,4,8000,step
+"""
+TOPOLOGY = """7 2 2 1 8 A100
+4 5 6
+""" + "".join(f"{g} {4 + g // 2} 800Gbps 25ns 0\n{g} 6 100Gbps 500ns 0\n" for g in range(4))
+
+
+def all_reduce_time(sim, ranks):
+    return sim.run(
+        star(8) + f'workload = {{ size = "4MB"; ranks = {ranks}; library = "nccl"; }};'
+    ).time
+
+
+def test_a_replay_simulates_its_collective_and_keeps_the_rest(sim):
+    result = sim.run(write_kineto(sim, [kineto_step(0)] * 2))
+    assert result.stderr == "" and result.job["recorded_s"] == approx(7110e-6)
+    assert result.time == approx(2110e-6 + all_reduce_time(sim, 2), rel=1e-6)
+
+
+def test_a_recording_runs_on_more_ranks_and_a_faster_gpu(sim):
+    scenario = write_kineto(sim, [kineto_step(0)], world=2)
+    result = sim.run(scenario, "workload.ranks=8", "workload.compute_speed=2")
+    assert "only 1 of the job's 2 ranks" in result.stderr
+    assert result.time == approx(1110e-6 + all_reduce_time(sim, 8), rel=1e-6)
+
+
+def test_a_late_rank_holds_up_the_others(sim):
+    scenario = write_kineto(sim, [kineto_step(0), kineto_step(3000, nccl_us=2000)])
+    assert sim.run(scenario).time - sim.run(scenario, "workload.keep_skew=false").time == approx(
+        0.003, rel=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"traceEvents": [', "0.json:2: expected a JSON object"),
+        ('{"traceEvents": []}', "1 to 4194304 kernels"),
+        ('{"traceEvents": [{"ph": "X", "cat": "kernel", "ts": "soon"}]}', 'expected "ts"'),
+    ],
+)
+def test_a_broken_recording_is_refused(sim, text, message):
+    scenario = write_kineto(sim, [kineto_step(0)] * 2)
+    sim.write(text, "kineto/0.json")
+    assert message in sim.refuse(scenario)
+
+
+def job(sim, kind, text, fabric=None):
+    path = sim.write(text, "job.txt")
+    return (fabric or star(8)) + f'workload = {{ kind = "{kind}"; path = "{path}"; }};'
+
+
+@pytest.mark.parametrize("source", ["from 0 tag 5", "from -1 tag -1"])
+def test_a_schedule_follows_its_requirements(sim, source):
+    result = sim.run(job(sim, "goal", GOAL.replace("from 0 tag 5", source)))
+    assert result.time == approx(300e-6 + sim.run(star(2) + flows((0, 1, "1MB"))).time, abs=4e-6)
+
+
+def test_irequires_waits_only_for_a_start(sim):
+    text = GOAL.replace("calc 200000\n  b requires", "calc 200000\n  b irequires")
+    assert sim.run(job(sim, "goal", text)).time == approx(200e-6)
+
+
+def test_a_receive_that_nothing_answers_stalls_with_its_reason(sim):
+    result = sim.run(job(sim, "goal", GOAL.replace("from 0 tag 5", "from 0 tag 6")), status=3)
+    assert result.status == "stalled" and "rank 1" in result.stderr and "tag 6" in result.stderr
+
+
+def sizes(result):
+    rows = result.table("operations")
+    rows = rows[(rows["rank"] == 0) & (rows.bytes > 0)]
+    return list(zip(rows.kind.str.decode("utf-8"), rows.bytes, strict=True))
+
+
+def test_layers_run_down_and_up_and_weight_gradients_overlap(sim):
+    result = sim.run(job(sim, "simai", LAYERS, servers(1)))
+    assert sizes(result) == [("all_reduce", 4000), ("all_gather", 8000), ("reduce_scatter", 4e6)]
+    assert result.job["compute_s"] == approx(0.0065) and result.job["exposed_comm_s"] < 25e-6
+
+
+def test_aicb_rows_run_in_turn(sim):
+    result = sim.run(job(sim, "simai", AICB))
+    assert result.job["ranks"] == 8 and sizes(result) == [
+        ("all_reduce", 4000),
+        ("all_gather", 8000),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "message"),
+    [
+        ("goal", GOAL.replace("to 1", "to 2"), "job.txt:4"),
+        ("goal", GOAL.replace("b requires a", "b requires c", 1), "job.txt:5: this rank has no"),
+        ("goal", GOAL.replace("b requires a", "b requires a\na requires b", 1), "cycle"),
+        ("goal", GOAL[: GOAL.index("rank 1")], "without rank 1"),
+        ("simai", LAYERS.replace("\n2\n", "\n3\n"), "ends after 2 of its 3 rows"),
+        ("simai", LAYERS.replace("ALLGATHER", "GOSSIP"), "job.txt:4"),
+        ("simai", AICB.replace("8000", "many"), "job.txt:3"),
+    ],
+    ids=range(7),
+)
+def test_a_broken_file_is_refused_with_its_line(sim, kind, text, message):
+    assert message in sim.refuse(job(sim, kind, text))
+
+
+def test_a_simai_topology_gives_servers_and_their_nvlink(sim):
+    fabric = f'topology = {{ kind = "file"; path = "{sim.write(TOPOLOGY, "fabric")}"; }};'
+    local, remote = (
+        sim.run(fabric + flows((0, dst, "10MB")), "workload.gpus_per_host=2") for dst in (1, 2)
+    )
+    assert local.json["cluster"]["gpus"] == 4 and local.network["data_packet_hops"] == 0
+    assert 0.7 < 1e7 / local.time / 100e9 < 0.8 and 1e7 / remote.time == approx(12.2e9, rel=0.02)

@@ -1,0 +1,67 @@
+/* Measurements of real clusters, from the user's copy of the data, with a simulation beside each.
+ */
+#pragma once
+
+#include "studies/store.h"
+
+typedef struct {
+    char *label, *scenario;
+    const char *set; /* interned */
+    bool is_fitted;  /* some constant was chosen to match it */
+    double measured, simulated;
+    const char *metric;
+    double numerator; /* if it is not 0, the value is this over the metric */
+} loom_sample;
+
+typedef enum {
+    LOOM_MEAN_ERROR,
+    LOOM_MEDIAN_ERROR,
+    LOOM_WORST_ERROR,
+    LOOM_WORST_POINTS
+} loom_score_kind;
+
+/* A set of samples is scored by the first of these whose pattern its name matches. */
+typedef struct {
+    const char *pattern;
+    loom_score_kind kind;
+    double limit; /* 0: it is only shown */
+} loom_target;
+
+typedef struct {
+    const char *name, *title, *source, *quantity;
+    bool is_quick;
+    bool (*gather)(GArray *samples, const char *data, GError **error);
+    const loom_target *targets;
+} loom_measured_case;
+
+extern const loom_measured_case loom_vtrain_case, loom_selene_case, loom_llama3_case,
+    loom_megascale_case, loom_nccl_case, loom_kineto_case;
+extern const loom_measured_case *const loom_measured_cases[]; /* up to a NULL */
+
+/* samples.c */
+
+/* Takes the label and the scenario. */
+static inline void loom_samples_add(GArray *samples, loom_sample sample) {
+    sample.set = g_intern_string(sample.set);
+    g_array_append_val(samples, sample);
+}
+
+static inline loom_sample *loom_sample_at(const GArray *samples, guint index) {
+    return &g_array_index(samples, loom_sample, index);
+}
+
+/* The paths in a part of the data whose names match the pattern, sorted. None is an error. */
+GPtrArray *loom_data_files(const char *data, const char *part, const char *pattern, GError **error);
+
+GArray *loom_measured_simulate(const loom_measured_case *own, const char *data, loom_store *store,
+                               const loom_launcher *launcher, GError **error);
+
+/* scores.c */
+typedef struct {
+    guint checks, misses;
+} loom_tally;
+char *loom_measured_table(const loom_measured_case *own, const GArray *samples, bool markdown,
+                          loom_tally *tally);
+/* Writes NAME.csv with every sample, and NAME.FORMAT with their picture. */
+bool loom_measured_save(const loom_measured_case *own, const GArray *samples, const char *folder,
+                        const char *format, GError **error);

@@ -1,0 +1,76 @@
+#include "scenario/syntax.h"
+#include "studies/source.h"
+#include "validation/measured/measured.h"
+
+#include <string.h>
+
+#define ONLY_SUMMARY "record = { flow_table = false; operation_table = false; overview = false; };"
+
+const loom_measured_case *const loom_measured_cases[] = {&loom_vtrain_case,
+                                                         &loom_selene_case,
+                                                         &loom_llama3_case,
+                                                         &loom_megascale_case,
+                                                         &loom_nccl_case,
+                                                         &loom_kineto_case,
+                                                         NULL};
+
+static int by_name(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+GPtrArray *loom_data_files(const char *data, const char *part, const char *pattern,
+                           GError **error) {
+    g_autofree char *path = g_build_filename(data, part, NULL);
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    g_autoptr(GPtrArray) files = loom_strings_new();
+    for (const char *name; folder && (name = g_dir_read_name(folder));)
+        if (g_pattern_match_simple(pattern, name))
+            g_ptr_array_add(files, g_build_filename(path, name, NULL));
+    g_ptr_array_sort(files, by_name);
+    if (files->len > 0)
+        return g_steal_pointer(&files);
+    (void)loom_fail(error, LOOM_ERROR_INPUT,
+                    "--data: there is no %s/%s; docs/accuracy.md gives the folder's layout", path,
+                    pattern);
+    return NULL;
+}
+
+static void clear_sample(void *sample) {
+    g_free(((loom_sample *)sample)->label);
+    g_free(((loom_sample *)sample)->scenario);
+}
+
+static bool take_result(loom_sample *sample, const json_t *note, GError **error) {
+    double value = loom_note_metric(note, sample->metric);
+    sample->simulated = sample->numerator ? sample->numerator / value : value;
+    return strcmp(loom_note_status(note), "completed") == 0 ||
+           loom_fail(error,
+                     strcmp(loom_note_status(note), "invalid") ? LOOM_ERROR_JOB : LOOM_ERROR_INPUT,
+                     "%s: %s: %s", sample->label, loom_note_status(note),
+                     loom_json_text_at(note, "message"));
+}
+
+GArray *loom_measured_simulate(const loom_measured_case *own, const char *data, loom_store *store,
+                               const loom_launcher *launcher, GError **error) {
+    g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(loom_sample));
+    g_autoptr(GPtrArray) ids = loom_strings_new();
+    g_array_set_clear_func(samples, clear_sample);
+    if (!own->gather(samples, data, error))
+        return NULL;
+    for (guint i = 0; i < samples->len; i++) {
+        g_autofree char *text =
+            g_strconcat(loom_sample_at(samples, i)->scenario, ONLY_SUMMARY, NULL);
+        g_autoptr(loom_setting) root = loom_parse_settings(text, own->name, ".", error);
+        char *id = root ? loom_store_add(store, root, error) : NULL;
+        if (!id)
+            return NULL;
+        g_ptr_array_add(ids, id);
+    }
+    g_autoptr(GPtrArray) wanted = loom_store_review(store, ids, 0);
+    if (!loom_store_run(store, wanted, launcher, error))
+        return NULL;
+    for (guint i = 0; i < samples->len; i++)
+        if (!take_result(loom_sample_at(samples, i), loom_store_note(store, ids->pdata[i]), error))
+            return NULL;
+    return g_steal_pointer(&samples);
+}

@@ -1,0 +1,127 @@
+#include "analysis/csv_export.h"
+#include "analysis/draft.h"
+#include "analysis/grid.h"
+#include "analysis/report/chart.h"
+#include "validation/measured/measured.h"
+
+#include <gsl/gsl_statistics_double.h>
+#include <math.h>
+
+static GPtrArray *sets_of(const GArray *samples) {
+    GPtrArray *sets = g_ptr_array_new();
+    for (guint i = 0; i < samples->len; i++)
+        if (!g_ptr_array_find(sets, loom_sample_at(samples, i)->set, NULL))
+            g_ptr_array_add(sets, (char *)loom_sample_at(samples, i)->set);
+    return sets;
+}
+
+static GArray *errors_of(const GArray *samples, const char *set, loom_score_kind kind,
+                         bool only_unfitted) {
+    GArray *errors = g_array_new(FALSE, FALSE, sizeof(double));
+    for (guint i = 0; i < samples->len; i++) {
+        const loom_sample *own = loom_sample_at(samples, i);
+        double error =
+            fabs(own->simulated - own->measured) / (kind == LOOM_WORST_POINTS ? 1 : own->measured);
+        if (own->set == set && !(only_unfitted && own->is_fitted))
+            g_array_append_val(errors, error);
+    }
+    return errors;
+}
+
+static double score(GArray *errors, loom_score_kind kind) {
+    double *values = (double *)errors->data;
+    if (errors->len == 0)
+        return NAN;
+    if (kind == LOOM_MEDIAN_ERROR)
+        return gsl_stats_median(values, 1, errors->len);
+    return (kind == LOOM_MEAN_ERROR ? gsl_stats_mean : gsl_stats_max)(values, 1, errors->len);
+}
+
+static void add_share(loom_grid *grid, double share, loom_score_kind kind) {
+    if (isnan(share))
+        loom_grid_add(grid, "-");
+    else
+        loom_grid_add(grid, "%.1f%s", 100 * share, kind == LOOM_WORST_POINTS ? " points" : "%");
+}
+
+static void add_set(loom_grid *grid, const GArray *samples, const char *set,
+                    const loom_target *target, loom_tally *tally) {
+    static const char *const kinds[] = {"mean", "median", "worst", "worst"};
+    while (!g_pattern_match_simple(target->pattern, set))
+        target++;
+    g_autoptr(GArray) all = errors_of(samples, set, target->kind, false);
+    g_autoptr(GArray) unfitted = errors_of(samples, set, target->kind, true);
+    bool holds = score(all, target->kind) <= target->limit;
+    loom_grid_begin_row(grid, NULL);
+    loom_grid_add(grid, "%s", set);
+    loom_grid_add(grid, "%u", all->len);
+    loom_grid_add(grid, "%u", all->len - unfitted->len);
+    loom_grid_add(grid, "%s", kinds[target->kind]);
+    add_share(grid, score(all, target->kind), target->kind);
+    add_share(grid, score(unfitted, target->kind), target->kind);
+    add_share(grid, score(all, LOOM_WORST_ERROR), target->kind);
+    add_share(grid, target->limit ? target->limit : NAN, target->kind);
+    loom_grid_add(grid, "%s", !target->limit ? "-" : holds ? "ok" : "MISS");
+    tally->checks += target->limit > 0;
+    tally->misses += target->limit > 0 && !holds;
+}
+
+char *loom_measured_table(const loom_measured_case *own, const GArray *samples, bool markdown,
+                          loom_tally *tally) {
+    static const char *const headings[] = {"Set",       "Rows",     "Fitted",
+                                           "Error",     "All rows", "Unfitted rows",
+                                           "Worst row", "Limit",    "Result"};
+    g_autoptr(loom_grid) grid = loom_grid_new();
+    g_autoptr(GPtrArray) sets = sets_of(samples);
+    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
+        loom_grid_add(grid, "%s", headings[i]);
+    for (guint i = 0; i < sets->len; i++)
+        add_set(grid, samples, sets->pdata[i], own->targets, tally);
+    GString *out = g_string_new(NULL);
+    g_string_printf(out, markdown ? "### %s: %s\n\nSource: %s.\n\n" : "%s: %s\n  Source: %s.\n\n",
+                    own->name, own->title, own->source);
+    (markdown ? loom_grid_print_markdown : loom_grid_print)(grid, out);
+    return g_string_free(g_string_append_c(out, '\n'), FALSE);
+}
+
+static bool save_rows(const GArray *samples, const char *path, GError **error) {
+    g_autoptr(loom_text_draft) draft = loom_text_draft_begin(path, error);
+    if (!draft)
+        return false;
+    fputs("set,row,fitted,measured,simulated,error\n", draft->out);
+    for (guint i = 0; i < samples->len; i++) {
+        const loom_sample *own = loom_sample_at(samples, i);
+        loom_csv_write_text(draft->out, own->set);
+        fputc(',', draft->out);
+        loom_csv_write_text(draft->out, own->label);
+        fprintf(draft->out, ",%d,%.6g,%.6g,%.4f\n", own->is_fitted, own->measured, own->simulated,
+                own->simulated / own->measured - 1);
+    }
+    return loom_text_draft_publish(draft, error);
+}
+
+static loom_chart *chart_of(const loom_measured_case *own, const GArray *samples) {
+    g_autoptr(GPtrArray) sets = sets_of(samples);
+    g_autofree char *measured = g_strconcat(own->quantity, ", measured", NULL);
+    loom_chart *chart = loom_chart_new(
+        LOOM_CHART_POINTS, own->title, loom_scale_of(measured, LOOM_PLAIN, LOOM_LOG_IF_WIDE),
+        loom_scale_of("Simulated over measured", LOOM_FACTOR, LOOM_LOG));
+    for (guint set = 0; set < sets->len; set++) {
+        loom_line *line = loom_chart_add_line(chart, sets->pdata[set]);
+        for (guint i = 0; i < samples->len; i++) {
+            const loom_sample *sample = loom_sample_at(samples, i);
+            if (sample->set == sets->pdata[set])
+                loom_line_add(line, (loom_mark){.x = sample->measured,
+                                                .y = sample->simulated / sample->measured});
+        }
+    }
+    return chart;
+}
+
+bool loom_measured_save(const loom_measured_case *own, const GArray *samples, const char *folder,
+                        const char *format, GError **error) {
+    g_autofree char *rows = g_strdup_printf("%s/%s.csv", folder, own->name),
+                    *figure = g_strdup_printf("%s/%s.%s", folder, own->name, format);
+    g_autoptr(loom_chart) chart = chart_of(own, samples);
+    return save_rows(samples, rows, error) && loom_chart_save(chart, figure, error);
+}

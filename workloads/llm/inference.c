@@ -1,0 +1,108 @@
+/* An inference job: checks the plan, and draws the requests. */
+#include "workloads/llm/service.h"
+
+#include <math.h>
+
+#define USABLE_MEMORY 0.9
+
+static bool place_replicas(loom_job *job, loom_llm *llm, GError **error) {
+    if (llm->replicas == LOOM_AUTO)
+        llm->replicas = MAX(loom_job_room(job) / llm->tp, 1);
+    if (!loom_job_check_rank(job, llm->replicas * llm->tp - 1, loom_job_key(job, "replicas"),
+                             error))
+        return false;
+    job->ranks = (uint32_t)(llm->replicas * llm->tp);
+    if (llm->prefill_replicas >= llm->replicas)
+        return loom_refuse(error, loom_job_key(job, "prefill_replicas"),
+                           "expected fewer than the %d replicas, so that some decode",
+                           (int)llm->replicas);
+    for (uint32_t rank = 0; rank < job->ranks; rank++) {
+        uint32_t leader = rank - rank % (uint32_t)llm->tp;
+        if (rank != leader &&
+            (loom_job_host(job, rank) != loom_job_host(job, leader) || !job->nvlink))
+            return loom_refuse(error, loom_job_key(job, "tp"),
+                               "a replica's GPUs must share a host and its NVLink: expected a "
+                               "divisor of the %d ranks on each",
+                               (int)job->gpus_per_host);
+    }
+    return job->steps == 1 ||
+           loom_refuse(error, loom_job_key(job, "steps"),
+                       "a service has no steps: expected more `requests` instead");
+}
+
+static uint32_t draw_length(loom_job *job, int64_t mean, double spread) {
+    return (uint32_t)MAX(
+        llround((double)mean * (1 + spread * (2 * loom_random_unit(&job->traffic) - 1))), 1);
+}
+
+/* Returns the most tokens that one comes to. */
+static int64_t draw_requests(loom_job *job, loom_service *service) {
+    const loom_llm *llm = &service->llm;
+    double time = 0;
+    int64_t longest = 0;
+    for (loom_request *own = service->requests; own < service->requests + llm->requests; own++) {
+        own->arrival = (loom_time)fmin(time, LOOM_HORIZON);
+        own->prompt_tokens = draw_length(job, llm->prompt_tokens, llm->length_spread);
+        own->output_tokens = draw_length(job, llm->output_tokens, llm->length_spread);
+        longest = MAX(longest, own->prompt_tokens + own->output_tokens);
+        job->row.tokens += own->output_tokens;
+        time -= log(1 - loom_random_unit(&job->traffic)) * (double)LOOM_SECOND / llm->request_rate;
+    }
+    return longest;
+}
+
+static uint32_t replica_of(const void *llm, uint32_t rank) {
+    return rank / (uint32_t)((const loom_llm *)llm)->tp;
+}
+
+/* The replicas follow no graph. This one only tells the program what they do. */
+static bool describe_program(loom_job *job, const loom_llm *llm, GError **error) {
+    loom_program_begin(job);
+    loom_program_share_graphs(job, 1);
+    loom_program_split(job, 0, "replica", replica_of, llm);
+    loom_task_graph *graph = loom_task_graph_new();
+    g_ptr_array_add(job->program->graphs, graph);
+    graph->memory_bytes = loom_memory_total(job->row.memory);
+    loom_task_graph_add(graph, (loom_task){.name = "decode", .duration = 1});
+    if (llm->tp > 1)
+        loom_task_graph_add(graph, (loom_task){.name = "tensor", .kind = LOOM_TASK_COMMUNICATION});
+    g_free(loom_task_graph_seal(graph));
+    for (uint32_t rank = 1; llm->prefill_replicas && rank < job->ranks; rank++)
+        if (!loom_job_check_pair(job, 0, rank, job->settings, error))
+            return false;
+    if (!loom_program_finish(job, error))
+        return false;
+    loom_job_mark_used(
+        job, (const loom_key_use[]){
+                 {"channels", false}, {"slice", false}, {"slots", false}, {"pxn", false}, {0}});
+    return loom_uses_nccl(job->program) ||
+           loom_refuse(error, loom_job_key(job, "library"),
+                       "inference needs library = \"nccl\" and one of its algorithms");
+}
+
+bool loom_llm_build_inference(loom_job *job, loom_llm *llm, GError **error) {
+    if (!place_replicas(job, llm, error))
+        return false;
+    loom_service *service = job->script =
+        g_malloc(sizeof *service + (size_t)llm->requests * sizeof(loom_request));
+    double weights = loom_llm_all_weights(llm) * (llm->fp8 ? 1 : 2) / (double)llm->tp;
+    double room = USABLE_MEMORY * (double)job->graph->machine.memory;
+    service->llm = *llm;
+    service->cache_bytes =
+        4 * (double)llm->layers * loom_llm_kv_width(llm) / (double)MIN(llm->tp, llm->kv_heads);
+    service->cache_tokens = (int64_t)((room - weights) / service->cache_bytes);
+    int64_t longest = draw_requests(job, service);
+    if (longest > service->cache_tokens)
+        return loom_refuse(error, job->settings,
+                           "the model does not fit: a GPU needs %s for weights and %s for the "
+                           "longest request's cache, and may use %s; expected more tp",
+                           loom_show_size(weights).text,
+                           loom_show_size((double)longest * service->cache_bytes).text,
+                           loom_show_size(room).text);
+    job->driver = &loom_replica_driver;
+    job->row.requests = (uint32_t)llm->requests;
+    job->row.capacity_bytes = job->graph->machine.memory;
+    job->row.memory =
+        (loom_memory_use){.weights = llround(weights), .activations = llround(room - weights)};
+    return describe_program(job, llm, error);
+}

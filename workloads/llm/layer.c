@@ -1,0 +1,184 @@
+/* The operators of one layer, with their tensor-, context- and expert-parallel exchanges. */
+#include "workloads/llm/stage.h"
+#include "workloads/nccl/nccl.h"
+
+#include <math.h>
+
+uint32_t loom_stage_exchange(loom_stage *self, loom_exchange exchange) {
+    static const loom_use uses[LOOM_ROLE_COUNT] = {
+        LOOM_FOR_TENSOR, LOOM_FOR_CONTEXT, LOOM_FOR_EXPERT,   LOOM_FOR_PIPELINE, LOOM_FOR_DATA,
+        LOOM_FOR_DATA,   LOOM_FOR_DATA,    LOOM_FOR_PIPELINE, LOOM_FOR_OTHER};
+    if (loom_role_size(self->llm, exchange.role) == 1 || exchange.bytes == 0)
+        return LOOM_NO_TASK;
+    return loom_script_add(&self->script,
+                           (loom_task){.name = exchange.name,
+                                       .kind = LOOM_TASK_COMMUNICATION,
+                                       .stream = exchange.stream,
+                                       .op = exchange.op,
+                                       .group = exchange.role,
+                                       .use = (uint8_t)uses[exchange.role],
+                                       .bytes = (uint64_t)ceil(fmin(exchange.bytes, 0x1p50))});
+}
+
+static void compute(loom_stage *self, double time) {
+    self->busy += time;
+    loom_script_compute(&self->script, time);
+}
+
+static double time_of(loom_cost cost, bool is_backward) {
+    return is_backward ? cost.input_gradient + cost.weight_gradient : cost.forward;
+}
+
+/* `beside` is compute that may hide it. Ranks that have only computed since they last met arrive
+ * together, so if nothing else uses their NVLinks the exchange needs no task of its own. */
+static void among_tensor(loom_stage *self, loom_op op, double bytes, double beside) {
+    loom_time time =
+        bytes > 0 && self->llm->tp > 1
+            ? loom_nccl_time_in_host(self->job, (uint32_t)self->llm->tp, op, ceil(bytes))
+            : 0;
+    double exposed = fmax((double)time - beside, 0);
+    self->busy += exposed;
+    if (self->folds && self->in_step_at == self->script.waits) {
+        compute(self, beside);
+        loom_script_fold(&self->script, exposed);
+        return;
+    }
+    uint32_t task = loom_stage_exchange(
+        self, (loom_exchange){"tensor", LOOM_ROLE_TENSOR, op, bytes,
+                              beside > 0 ? LOOM_TENSOR_STREAM : LOOM_MAIN_STREAM});
+    compute(self, beside);
+    loom_script_await(&self->script, beside > 0 ? task : LOOM_NO_TASK);
+    if (task != LOOM_NO_TASK)
+        self->in_step_at = self->script.waits;
+}
+
+static loom_op reduction(const loom_stage *self) {
+    return self->llm->sequence_parallel ? LOOM_OP_REDUCE_SCATTER : LOOM_OP_ALL_REDUCE;
+}
+
+/* Gathers a region's input, for compute that takes `time`. */
+static void gather(loom_stage *self, double bytes, double time, bool overlaps) {
+    among_tensor(self, LOOM_OP_ALL_GATHER, self->llm->sequence_parallel ? bytes : 0,
+                 overlaps ? time : 0);
+    compute(self, overlaps ? 0 : time);
+}
+
+/* A tensor-parallel region opens by gathering its input, and closes by reducing its output. What
+ * overlaps is cut into pieces with its matrix product, so the two run side by side. */
+static void open_region(loom_stage *self, double bytes, double time) {
+    gather(self, bytes, time, self->llm->tp_overlap == LOOM_FULL_OVERLAP);
+}
+
+static void close_region(loom_stage *self, double bytes, loom_cost cost, bool is_backward) {
+    bool overlaps =
+        self->llm->tp_overlap >= (is_backward ? LOOM_BACKWARD_OVERLAP : LOOM_FULL_OVERLAP);
+    double last = is_backward ? cost.weight_gradient : cost.forward;
+    if (is_backward)
+        gather(self, bytes, cost.input_gradient, overlaps);
+    compute(self, overlaps ? 0 : last);
+    among_tensor(self, reduction(self), bytes, overlaps ? last : 0);
+}
+
+static uint32_t among_context(loom_stage *self, loom_op op, double bytes) {
+    return loom_stage_exchange(
+        self, (loom_exchange){"context", LOOM_ROLE_CONTEXT, op, bytes,
+                              op == LOOM_OP_SEND_RECV ? LOOM_CONTEXT_STREAM : LOOM_MAIN_STREAM});
+}
+
+static void attend(loom_stage *self, bool is_backward) {
+    const loom_llm *llm = self->llm;
+    double time = time_of(self->costs.scores, is_backward), ranks = (double)llm->cp;
+    double queries = self->activation_bytes / (double)llm->tp;
+    double keys_and_values =
+        4 * self->tokens * loom_llm_kv_width(llm) / (double)MIN(llm->tp, llm->kv_heads);
+    if (is_backward && llm->recompute == LOOM_SELECTIVE && !llm->flash_attention)
+        time += self->costs.scores.forward;
+    if (llm->cp_method == LOOM_CP_RING) {
+        for (int64_t turn = 1; turn <= llm->cp; turn++) {
+            uint32_t next = among_context(self, LOOM_OP_SEND_RECV,
+                                          turn < llm->cp ? (1 + is_backward) * keys_and_values : 0);
+            compute(self, time / ranks);
+            loom_script_await(&self->script, next);
+        }
+    } else if (llm->cp_method == LOOM_CP_ALL_GATHER) {
+        among_context(self, LOOM_OP_ALL_GATHER, is_backward ? 0 : ranks * keys_and_values);
+        compute(self, time);
+        among_context(self, LOOM_OP_REDUCE_SCATTER, is_backward ? ranks * keys_and_values : 0);
+    } else {
+        among_context(self, LOOM_OP_ALL_TO_ALL, queries + (is_backward ? 0 : keys_and_values));
+        compute(self, time);
+        among_context(self, LOOM_OP_ALL_TO_ALL, queries + (is_backward ? keys_and_values : 0));
+    }
+}
+
+static void attention(loom_stage *self, bool is_backward) {
+    const loom_layer_costs *costs = &self->costs;
+    open_region(self, self->activation_bytes,
+                time_of(is_backward ? costs->output : costs->projections, is_backward));
+    attend(self, is_backward);
+    close_region(self, self->activation_bytes, is_backward ? costs->projections : costs->output,
+                 is_backward);
+}
+
+/* Its two matrix products are taken as equal. */
+static void mlp(loom_stage *self, double bytes, loom_cost cost, bool is_backward) {
+    loom_cost half = {cost.forward / 2, cost.input_gradient / 2, cost.weight_gradient / 2};
+    open_region(self, bytes, time_of(half, is_backward));
+    close_region(self, bytes, half, is_backward);
+}
+
+static void among_experts(loom_stage *self, bool returns, bool is_fp8) {
+    const loom_llm *llm = self->llm;
+    double bytes = (double)llm->top_k * self->activation_bytes /
+                   (llm->sequence_parallel ? (double)llm->tp : 1);
+    uint32_t index = loom_stage_exchange(
+        self, (loom_exchange){returns ? "combine" : "dispatch", LOOM_ROLE_EXPERT,
+                              LOOM_OP_ALL_TO_ALL, is_fp8 ? bytes / 2 : bytes, LOOM_MAIN_STREAM});
+    if (index != LOOM_NO_TASK)
+        loom_task_at(self->script.graph, index)->skew =
+            (loom_skew){(float)llm->expert_skew, returns};
+}
+
+static void feed_forward(loom_stage *self, bool is_backward) {
+    const loom_llm *llm = self->llm;
+    if (!llm->experts) {
+        mlp(self, self->activation_bytes, self->costs.mlp, is_backward);
+        return;
+    }
+    /* Without an exchange between them, the experts of one GPU share one gathering. */
+    double copies = llm->ep > 1 && llm->sequence_parallel ? self->load * (double)llm->top_k : 1;
+    compute(self, time_of(self->costs.mlp, is_backward));
+    among_experts(self, false, llm->fp8 && !is_backward);
+    mlp(self, copies * self->activation_bytes, self->costs.experts, is_backward);
+    among_experts(self, true, false);
+}
+
+void loom_stage_layer(loom_stage *self, bool is_backward) {
+    if (!is_backward || self->llm->recompute == LOOM_FULL_RECOMPUTE) {
+        attention(self, false);
+        feed_forward(self, false);
+    }
+    if (is_backward) {
+        feed_forward(self, true);
+        attention(self, true);
+    }
+}
+
+void loom_stage_embedding(loom_stage *self, bool is_backward) {
+    if (is_backward)
+        gather(self, self->activation_bytes, 0, false);
+    compute(self, time_of(self->costs.embedding, is_backward));
+    if (!is_backward)
+        among_tensor(self, reduction(self), self->activation_bytes, 0);
+}
+
+/* The loss needs each token's largest logit, its target's, and their sum. */
+void loom_stage_head(loom_stage *self, bool is_backward) {
+    if (is_backward) {
+        close_region(self, self->activation_bytes, self->costs.head, true);
+        return;
+    }
+    open_region(self, self->activation_bytes, self->costs.head.forward);
+    for (int i = 0; i < 3; i++)
+        among_tensor(self, LOOM_OP_ALL_REDUCE, 4 * self->tokens, 0);
+}

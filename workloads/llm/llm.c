@@ -1,0 +1,124 @@
+/* A transformer, in training or in service. */
+#include "workloads/llm/llm.h"
+
+#define LOOM_CONFIG loom_llm
+#define CHOICES(...)                                                                               \
+    .type = LOOM_PARAM_CHOICE, .choices = (const char *const[]) {                                  \
+        __VA_ARGS__, NULL                                                                          \
+    }
+#define DECISION(field) LOOM_KEY(field), CHOICES("false", "true", "auto"), .fallback = "auto"
+#define SHAPE(field, least, most)                                                                  \
+    LOOM_KEY(field), LOOM_RANGE(COUNT, least, most), .fallback = "auto"
+#define DEGREE(field, usual) LOOM_KEY(field), LOOM_RANGE(COUNT, "1", "1048576"), .fallback = (usual)
+#define SWITCH(field, usual) LOOM_KEY(field), .type = LOOM_PARAM_FLAG, .fallback = (usual)
+#define TRAINING .only_if = "mode = training"
+#define INFERENCE .only_if = "mode = inference"
+
+static const loom_param params[] = {
+    {LOOM_FIELD("mode", serves), CHOICES("training", "inference"), .fallback = "training",
+     .help = "Whether it runs training steps, or serves requests."},
+    {LOOM_KEY(model), .type = LOOM_PARAM_CHOICE, .choices = loom_model_names, .fallback = "custom",
+     .help = "A published model, which gives the keys of its shape their automatic values. custom "
+             "needs layers, hidden and heads, and is otherwise a GPT."},
+    {SHAPE(layers, "1", "4096"), .help = "Transformer layers."},
+    {SHAPE(hidden, "1", "1048576"), .help = "Hidden size."},
+    {SHAPE(heads, "1", "65536"), .help = "Attention heads."},
+    {SHAPE(kv_heads, "1", "65536"), .help = "Heads of keys and values. In a GPT, as many."},
+    {SHAPE(ffn, "1", "4194304"),
+     .help = "Width of the MLP, or of one expert. In a GPT, 4 × hidden."},
+    {SHAPE(vocab, "1", "16777216"), .help = "Vocabulary. In a GPT, 51200."},
+    {DECISION(gated), .help = "Whether the MLP has a gate, as with SwiGLU. Such a model is also "
+                              "taken to have no dropout."},
+    {DECISION(tied_embeddings), .help = "Whether the head shares the embedding's weights."},
+    {SHAPE(experts, "0", "4096"), .help = "Routed experts in each layer; 0 for a dense model."},
+    {SHAPE(top_k, "1", "4096"), .help = "Experts that a token goes to. In a custom model, 2."},
+    {SHAPE(shared_experts, "0", "64"), .help = "Further experts that every token goes to."},
+    {LOOM_FIELD("precision", fp8), CHOICES("bf16", "fp8"), .fallback = "bf16",
+     .help = "Of the layers' matrix products, the tokens sent to experts, and a served model's "
+             "weights."},
+    {DEGREE(tp, "1"), .help = "Tensor-parallel degree."},
+
+    {SHAPE(sequence, "1", "16777216"), TRAINING, .help = "Tokens in a sequence. In a GPT, 2048."},
+    {SHAPE(global_batch, "1", "16777216"), TRAINING,
+     .help = "Sequences in a step. auto: 4 × pp micro-batches for each replica."},
+    {DEGREE(micro_batch, "1"), TRAINING, .help = "Sequences in a micro-batch."},
+    {DEGREE(pp, "1"), TRAINING,
+     .help = "Pipeline stages, which run one forward, one backward (1F1B)."},
+    {DEGREE(cp, "1"), TRAINING, .help = "Context-parallel degree."},
+    {DEGREE(dp, "auto"), TRAINING, .help = "Data-parallel degree. auto: the GPUs left over."},
+    {DEGREE(ep, "1"), TRAINING, .help = "Expert-parallel degree, taken out of dp × cp."},
+    {LOOM_KEY(order), .type = LOOM_PARAM_TEXT, .fallback = "tp-cp-dp-pp", TRAINING,
+     .help = "The order of ranks, from what varies fastest."},
+    {DEGREE(interleave, "1"), TRAINING, .help = "Chunks of the model on each stage."},
+    {LOOM_KEY(stage_layers), .type = LOOM_PARAM_NUMBERS, LOOM_RANGE(COUNT, "0", "4096"),
+     .fallback = "", TRAINING,
+     .help = "The layers of each of the pp × interleave chunks. Without it they are as even as can "
+             "be, and the ends get fewer."},
+    {LOOM_KEY(recompute), CHOICES("none", "selective", "full"), .fallback = "none", TRAINING,
+     .help =
+         "What the backward pass computes again: nothing, the attention scores, or each layer."},
+    {DECISION(flash_attention), TRAINING,
+     .help = "Whether attention is one causal kernel. auto: yes, but for a GPT on a v100 or a100 "
+             "with cp = 1, as in the published runs."},
+    {DECISION(sequence_parallel), TRAINING,
+     .help =
+         "Whether tensor parallelism also splits the sequence. auto: unless recompute is full."},
+    {LOOM_KEY(cp_method), CHOICES("ring", "all_gather", "ulysses"), .fallback = "ring", TRAINING,
+     .help = "How context-parallel ranks share keys and values."},
+    {LOOM_KEY(expert_skew), LOOM_RANGE(RATIO, "1", "4096"), .fallback = "1", TRAINING,
+     .help = "The tokens of the busiest GPU's experts, over the mean."},
+    {LOOM_KEY(zero), LOOM_RANGE(COUNT, "0", "3"), .fallback = "0", TRAINING,
+     .help = "ZeRO stage: 1 shards the optimiser, 2 also the gradients, and 3 (FSDP) the weights."},
+    {SWITCH(reshard, "true"), TRAINING,
+     .help = "With zero = 3, whether every pass gathers its weights. If not, a step gathers them "
+             "and reduces their gradients once."},
+    {DEGREE(shard, "auto"), TRAINING,
+     .help = "Ranks that ZeRO shards over; those sets are replicas. auto: dp × cp."},
+    {LOOM_KEY(gradient_bits), LOOM_RANGE(COUNT, "8", "32"), .fallback = "16", TRAINING,
+     .help = "Of a gradient, as it is kept and reduced."},
+    {LOOM_KEY(tp_overlap), CHOICES("none", "backward", "full"), .fallback = "none", TRAINING,
+     .help = "Which tensor-parallel collectives run beside compute: none, those that a weight "
+             "gradient can hide, or all."},
+    {SWITCH(pp_overlap, "false"), TRAINING,
+     .help = "Whether a stage receives its next input while it computes."},
+    {SWITCH(dp_overlap, "false"), TRAINING,
+     .help = "Whether gradients are reduced during the backward pass, and not after it. With zero "
+             "= 3 they always are."},
+    {LOOM_KEY(bucket), LOOM_MESSAGE_SIZE("1"), .fallback = "25MiB", TRAINING,
+     .help = "With dp_overlap, whole layers' gradients wait until they come to this."},
+    {SWITCH(must_fit, "false"), TRAINING,
+     .help =
+         "Whether a plan that does not fit in memory is refused, so that a sweep leaves it out."},
+
+    {DEGREE(replicas, "auto"), INFERENCE,
+     .help = "Copies of the model, each on tp GPUs. auto: as many as there is room for."},
+    {LOOM_KEY(prefill_replicas), LOOM_RANGE(COUNT, "0", "1048576"), .fallback = "0", INFERENCE,
+     .help =
+         "Those that only prefill, and send the KV cache to the others. With 0, each does both."},
+    {LOOM_KEY(requests), LOOM_RANGE(COUNT, "1", "10000000"), .fallback = "200", INFERENCE,
+     .help = "Requests in all."},
+    {LOOM_KEY(request_rate), LOOM_RANGE(RATIO, "0.001", "100000000"), .fallback = "10", INFERENCE,
+     .help = "Requests a second, which arrive at random."},
+    {DEGREE(prompt_tokens, "1024"), INFERENCE, .help = "Mean length of a prompt."},
+    {DEGREE(output_tokens, "128"), INFERENCE, .help = "Mean length of an answer."},
+    {LOOM_KEY(length_spread), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0.5", INFERENCE,
+     .help = "Lengths are uniform within this share of their mean, each way."},
+    {DEGREE(max_batch, "256"), INFERENCE,
+     .help = "Requests that a replica decodes at once, if their caches fit."},
+    {DEGREE(max_batch_tokens, "8192"), INFERENCE,
+     .help = "Prompts are prefilled together up to this many tokens."},
+    {SWITCH(kv_overlap, "true"), .only_if = "mode = inference and prefill_replicas != 0",
+     .help = "Whether the KV cache is sent as its layers are done, and not after the prefill."},
+    {0}};
+
+static bool build(loom_job *job, const void *config, GError **error) {
+    loom_llm llm = *(const loom_llm *)config;
+    job->wants_nccl = true;
+    loom_machine_use(&job->graph->machine,
+                     "flops memory memory_rate compute_efficiency memory_efficiency");
+    return loom_llm_settle_model(job, &llm, error) &&
+           (llm.serves ? loom_llm_build_inference : loom_llm_build_training)(job, &llm, error);
+}
+
+const loom_workload_ops loom_llm_workload = {
+    {"llm", params, sizeof(loom_llm), loom_collective_params}, build, false};

@@ -1,0 +1,82 @@
+/* What a stage's GPUs hold. Activations are counted as in arXiv:2205.05198, and their peak comes
+ * from walking the stage's passes. */
+#include "workloads/llm/llm.h"
+
+#include <math.h>
+
+enum { WEIGHT_BYTES = 2, OPTIMIZER_BYTES = 12, LOGIT_BYTES = 4 };
+
+loom_weights loom_layer_weights(const loom_llm *llm) {
+    double tp = (double)llm->tp, own_experts = (double)llm->experts / (double)llm->ep;
+    return (loom_weights){loom_llm_dense_weights(llm) / tp,
+                          loom_llm_expert_weights(llm) * own_experts / tp};
+}
+
+double loom_end_weights(const loom_llm *llm, int64_t chunk) {
+    int tables = (chunk == 0) + (chunk == llm->pp * llm->interleave - 1);
+    return (llm->tied_embeddings ? MIN(tables, 1) : tables) * loom_llm_embedding_weights(llm) /
+           (double)llm->tp;
+}
+
+loom_weights loom_stage_weights(const loom_parallel_plan *plan, int64_t stage) {
+    const loom_llm *llm = plan->llm;
+    loom_weights layer = loom_layer_weights(llm), all = {0};
+    for (int64_t chunk = stage; chunk < llm->pp * llm->interleave; chunk += llm->pp) {
+        all.dense += (double)plan->chunk_layers[chunk] * layer.dense + loom_end_weights(llm, chunk);
+        all.expert += (double)plan->chunk_layers[chunk] * layer.expert;
+    }
+    return all;
+}
+
+double loom_shard_of(const loom_llm *llm, loom_weights weights) {
+    return weights.dense / (double)llm->shard +
+           weights.expert / (double)loom_role_size(llm, LOOM_ROLE_EXPERT_DATA);
+}
+
+/* What a layer keeps for each token. Dropout's masks are a byte for each value. A gated MLP keeps
+ * both projections, and not their product. */
+static double kept_bytes(const loom_llm *llm, double load, bool keeps_scores) {
+    double hidden = (double)llm->hidden, tp = (double)llm->tp;
+    double mlps = llm->experts ? load * (double)llm->top_k + (double)llm->shared_experts : 1;
+    double outside = (llm->gated ? 8 : 10) * hidden +
+                     (llm->experts ? 4 * load * (double)llm->top_k * hidden : 0);
+    double inside = 4 * hidden + 4 * loom_llm_kv_width(llm) + 4 * (double)llm->ffn * mlps;
+    double scores =
+        keeps_scores && !llm->flash_attention ? 5 * (double)llm->heads * (double)llm->sequence : 0;
+    return outside / (llm->sequence_parallel ? tp : 1) + (inside + scores) / tp;
+}
+
+static double peak_activations(const loom_parallel_plan *plan, int64_t stage, double load) {
+    const loom_llm *llm = plan->llm;
+    int64_t held = 0, most = 0;
+    for (int64_t i = 0; i < loom_plan_passes(plan); i++) {
+        loom_pass pass = loom_plan_pass(plan, stage, i);
+        held += pass.is_backward ? -plan->chunk_layers[pass.chunk] : plan->chunk_layers[pass.chunk];
+        most = MAX(most, held);
+    }
+    double tp = (double)llm->tp, whole = kept_bytes(llm, load, true);
+    double kept = llm->recompute == LOOM_FULL_RECOMPUTE
+                      ? 2 * (double)llm->hidden / (llm->sequence_parallel ? tp : 1)
+                      : kept_bytes(llm, load, llm->recompute == LOOM_NO_RECOMPUTE);
+    double logits = stage == llm->pp - 1 ? LOGIT_BYTES * (double)llm->vocab / tp : 0;
+    return ((double)most * kept + fmax(whole - kept, logits)) * (double)llm->micro_batch *
+           (double)llm->sequence / (double)llm->cp;
+}
+
+static int64_t whole_bytes(double bytes) {
+    return llround(fmin(bytes, 1e18));
+}
+
+loom_memory_use loom_stage_memory(const loom_parallel_plan *plan, int64_t stage, double load) {
+    const loom_llm *llm = plan->llm;
+    loom_weights own = loom_stage_weights(plan, stage), layer = loom_layer_weights(llm);
+    double all = own.dense + own.expert, shard = loom_shard_of(llm, own);
+    /* Beside its shard it holds the layer that runs, and the next or the last. */
+    double passing = fmin(shard + 2 * (layer.dense + layer.expert), all);
+    bool reshards = llm->zero == 3 && llm->reshard;
+    return (loom_memory_use){
+        whole_bytes(WEIGHT_BYTES * (reshards ? passing : all)),
+        whole_bytes((double)llm->gradient_bits / 8 * (llm->zero == 2 || reshards ? passing : all)),
+        whole_bytes(OPTIMIZER_BYTES * (llm->zero ? shard : all)),
+        whole_bytes(peak_activations(plan, stage, load))};
+}

@@ -1,0 +1,20 @@
+/* A model in service: its requests, and the replicas that work them off. */
+#pragma once
+
+#include "workloads/llm/llm.h"
+
+typedef struct {
+    loom_time arrival; /* after the job's start */
+    uint32_t prompt_tokens, output_tokens;
+} loom_request;
+
+/* Requests go to the replicas in turn. Those that only prefill come first. */
+typedef struct {
+    loom_llm llm;
+    double cache_bytes;   /* of one token, on one GPU */
+    int64_t cache_tokens; /* that a replica has room for */
+    loom_request requests[];
+} loom_service;
+
+/* replica.c */
+extern const loom_driver loom_replica_driver;

@@ -1,0 +1,187 @@
+#include "workloads/placement.h"
+
+#include "workloads/program.h"
+
+typedef struct {
+    uint32_t host;
+    uint64_t key; /* lower ones are taken first */
+} candidate;
+
+static int by_key(const void *a, const void *b) {
+    uint64_t first = ((const candidate *)a)->key, second = ((const candidate *)b)->key;
+    return (first > second) - (first < second);
+}
+
+/* A host's first leaf stands for those that share its leaves, and that leaf's first spine for its
+ * pod. */
+static uint32_t above(const loom_graph *graph, uint32_t host, loom_tier tier) {
+    uint32_t leaf = loom_graph_edge(graph, host, 0)->peer, lowest = leaf;
+    for (uint32_t port = 0; tier == LOOM_TIER_SPINE && port < loom_graph_ports(graph, leaf);
+         port++) {
+        uint32_t peer = loom_graph_edge(graph, leaf, port)->peer;
+        if (loom_graph_vertex(graph, peer)->tier == LOOM_TIER_SPINE &&
+            (lowest == leaf || peer < lowest))
+            lowest = peer;
+    }
+    return lowest;
+}
+
+/* Fills in each host's switch of the tier, and returns how many hosts each switch has. */
+static uint32_t *count_under(const loom_graph *graph, const GArray *hosts, loom_tier tier,
+                             uint32_t *switches) {
+    uint32_t *sizes = g_new0(uint32_t, graph->vertices->len);
+    for (guint i = 0; i < hosts->len; i++)
+        sizes[switches[i] = above(graph, g_array_index(hosts, candidate, i).host, tier)]++;
+    return sizes;
+}
+
+static void spread(const loom_graph *graph, GArray *hosts) {
+    g_autofree uint32_t *on_leaf = g_new0(uint32_t, graph->vertices->len);
+    g_autofree uint32_t *in_pod = g_new0(uint32_t, graph->vertices->len);
+    for (guint i = 0; i < hosts->len; i++) {
+        candidate *own = &g_array_index(hosts, candidate, i);
+        own->key = on_leaf[above(graph, own->host, LOOM_TIER_LEAF)]++;
+    }
+    g_array_sort(hosts, by_key);
+    for (guint i = 0; i < hosts->len; i++) {
+        candidate *own = &g_array_index(hosts, candidate, i);
+        own->key = in_pod[above(graph, own->host, LOOM_TIER_SPINE)]++;
+    }
+}
+
+/* The smallest part that holds the job comes first, or if none does the largest. */
+static uint64_t fit_of(uint32_t size, uint32_t needed) {
+    return size >= needed ? size : 2 * (uint64_t)LOOM_MOST_HOSTS - size;
+}
+
+static void gather(const loom_graph *graph, GArray *hosts, uint32_t needed) {
+    g_autofree uint32_t *switches = g_new(uint32_t, hosts->len);
+    bool fits_leaf = false;
+    for (loom_tier tier = LOOM_TIER_LEAF; tier <= LOOM_TIER_SPINE && !fits_leaf; tier++) {
+        g_autofree uint32_t *sizes = count_under(graph, hosts, tier, switches);
+        for (guint i = 0; i < hosts->len; i++) {
+            g_array_index(hosts, candidate, i).key =
+                fit_of(sizes[switches[i]], needed) << 32 | switches[i];
+            fits_leaf |= sizes[switches[i]] >= needed;
+        }
+        g_array_sort(hosts, by_key);
+    }
+}
+
+static GArray *hosts_with_room(const loom_job *job, const bool *taken, uint32_t wanted) {
+    uint32_t gpus = (uint32_t)job->graph->machine.gpus;
+    loom_random random = loom_random_for(job->seed, LOOM_RANDOM_PLACEMENT, job->index);
+    GArray *hosts = g_array_new(FALSE, FALSE, sizeof(candidate));
+    for (uint32_t host = 0; host < job->graph->host_count; host++) {
+        uint32_t spare = 0;
+        for (uint32_t gpu = 0; gpu < gpus; gpu++)
+            spare += !taken || !taken[host * gpus + gpu];
+        candidate own = {host, job->placement == LOOM_RANDOM ? loom_random_next(&random) : 0};
+        if (spare >= wanted)
+            g_array_append_val(hosts, own);
+    }
+    return hosts;
+}
+
+bool loom_job_allocate(loom_job *job, const bool *taken, uint32_t ranks) {
+    uint32_t gpus = (uint32_t)job->graph->machine.gpus,
+             each = (uint32_t)MIN(job->gpus_per_host, ranks);
+    uint32_t needed = (ranks + each - 1) / each;
+    g_autoptr(GArray) hosts = hosts_with_room(job, taken, each);
+    if (hosts->len < needed)
+        return false;
+    if (job->placement == LOOM_SPREAD)
+        spread(job->graph, hosts);
+    if (job->placement == LOOM_TOPOLOGY_AWARE)
+        gather(job->graph, hosts, needed);
+    g_array_sort(hosts, by_key);
+    for (uint32_t rank = 0, gpu = 0; rank < ranks; rank++, gpu++) {
+        gpu = rank % each ? gpu : g_array_index(hosts, candidate, rank / each).host * gpus;
+        while (taken && taken[gpu])
+            gpu++;
+        job->places[rank] = gpu;
+    }
+    return true;
+}
+
+static bool check_list(loom_numbers list, uint32_t limit, const loom_setting *setting,
+                       const char *thing, GError **error) {
+    g_autofree bool *taken = g_new0(bool, limit);
+    for (size_t i = 0; i < list.count; i++) {
+        uint32_t own = (uint32_t)list.at[i];
+        if (own >= limit)
+            return loom_refuse(error, setting, "there is no %s %u: expected 0 to %u", thing, own,
+                               limit - 1);
+        if (taken[own])
+            return loom_refuse(error, setting, "%s %u comes twice: expected each once", thing, own);
+        taken[own] = true;
+    }
+    return list.count > 0 || loom_refuse(error, setting, "expected at least one %s", thing);
+}
+
+static bool place_as_told(loom_job *job, GError **error) {
+    uint32_t hosts = job->graph->host_count, gpus = (uint32_t)job->graph->machine.gpus,
+             each = (uint32_t)job->gpus_per_host;
+    loom_setting *first = loom_setting_find(job->settings, "first_host"),
+                 *list = loom_setting_find(job->settings, "hosts");
+    const loom_setting *exact = loom_setting_find(job->settings, "gpus");
+    first->used = !list && !exact;
+    if (list)
+        list->used = !exact;
+    if (exact ? !check_list(job->gpus, hosts * gpus, exact, "GPU", error)
+              : list && !check_list(job->hosts, hosts, list, "host", error))
+        return false;
+    if (first->used && job->first_host >= hosts)
+        return loom_refuse(error, first, "there is no such host: expected 0 to %u", hosts - 1);
+    job->room = exact
+                    ? (uint32_t)job->gpus.count
+                    : each * (uint32_t)(list ? job->hosts.count : hosts - (size_t)job->first_host);
+    job->places = g_new(uint32_t, job->room);
+    for (uint32_t rank = 0; rank < job->room; rank++)
+        job->places[rank] = exact ? (uint32_t)job->gpus.at[rank]
+                                  : gpus * (uint32_t)(list ? job->hosts.at[rank / each]
+                                                           : job->first_host + rank / each) +
+                                        rank % each;
+    return true;
+}
+
+bool loom_job_place(loom_job *job, GError **error) {
+    int64_t gpus = job->graph->machine.gpus;
+    loom_setting *each = loom_setting_find(job->settings, "gpus_per_host");
+    if (job->gpus_per_host > gpus)
+        return loom_refuse(error, each, "expected no more than server.gpus, which is %d",
+                           (int)gpus);
+    if (job->gpus_per_host == LOOM_AUTO)
+        job->gpus_per_host = job->kind->has_rank_a_host ? 1 : gpus;
+    each->used = gpus > 1 && !(job->placement == LOOM_FIXED && job->gpus.at);
+    loom_setting_find(job->settings, "nvlink")->used = gpus > 1;
+    if (job->placement == LOOM_FIXED)
+        return place_as_told(job, error);
+    job->room = job->graph->host_count * (uint32_t)job->gpus_per_host;
+    job->places = g_new(uint32_t, job->room);
+    return loom_job_allocate(job, NULL, job->room);
+}
+
+void loom_job_check_gpudirect(const loom_job *job) {
+    static const char *const places[] = {
+        "on its PCIe switch", "on its socket, but not its PCIe switch", "on the other socket"};
+    const loom_machine *machine = &job->graph->machine;
+    bool relays = job->program && loom_uses_nccl(job->program) && job->program->collectives.pxn &&
+                  job->nvlink;
+    if (!machine->pcie_rate ||
+        (loom_job_host(job, 0) == loom_job_host(job, job->ranks - 1) && job->nvlink))
+        return;
+    for (uint32_t rank = 0; rank < job->ranks; rank++) {
+        loom_endpoint own = loom_job_endpoint(job, rank);
+        unsigned gpu = relays ? loom_gpu_by_nic(machine, own.nic) : own.gpu;
+        if (loom_is_direct(machine, gpu, own.nic))
+            continue;
+        const loom_setting *level = loom_setting_find(machine->settings, "gpudirect");
+        loom_warn(job->scenario, level,
+                  "job %s falls back from GPUDirect, and its data is staged at half the PCIe rate: "
+                  "GPU %u has NIC %u %s, and the level is %s",
+                  job->name, gpu, own.nic, places[loom_machine_distance(machine, gpu, own.nic)],
+                  level->text);
+        return;
+    }
+}

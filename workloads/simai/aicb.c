@@ -1,0 +1,67 @@
+/* AICB's CSV: collectives, which run one after another. */
+#include "scenario/csv.h"
+#include "workloads/simai/simai.h"
+
+#include <string.h>
+
+typedef struct {
+    int op, role;
+    int64_t ranks, bytes;
+} row_config;
+
+#define LOOM_CONFIG row_config
+#define CHOICES(...)                                                                               \
+    .type = LOOM_PARAM_CHOICE, .choices = (const char *const[]) {                                  \
+        __VA_ARGS__, NULL                                                                          \
+    }
+static const loom_param read_columns[] = {
+    {LOOM_FIELD("comm_type", op),
+     CHOICES("CommType.all_reduce", "CommType.all_gather", "CommType.reduce_scatter",
+             "CommType.all_to_all", "CommType.broadcast", "CommType.reduce")},
+    {LOOM_FIELD("comm_group", role), CHOICES("CommGroup.tp_group", "CommGroup.dp_group",
+                                             "CommGroup.ep_group", "CommGroup.ep_dp_group")},
+    {LOOM_FIELD("comm_group_size", ranks), LOOM_RANK_NUMBER("1")},
+    {LOOM_FIELD("msg_size", bytes), LOOM_MESSAGE_SIZE("0")},
+    {0}};
+
+static bool take_row(void *context, loom_setting *row, GError **error) {
+    loom_simai_job *self = context;
+    const loom_setting *type = loom_setting_find(row, "comm_type"),
+                       *stage = loom_setting_find(row, "stage");
+    row_config own;
+    if (type &&
+        (g_str_has_suffix(type->text, "epoch_end") || g_str_has_suffix(type->text, "computation")))
+        return true;
+    if (!loom_read(row, read_columns, &own, error))
+        return false;
+    self->tp = own.role == LOOM_SIMAI_TP ? own.ranks : self->tp;
+    self->ep = own.role == LOOM_SIMAI_EP ? own.ranks : self->ep;
+    self->dp = own.role == LOOM_SIMAI_DP ? own.ranks : self->dp;
+    loom_simai_add(self, stage ? stage->text : "", (loom_op)own.op, (loom_simai_role)own.role,
+                   own.bytes, 0);
+    return self->script.graph->tasks->len < LOOM_MOST_TASKS ||
+           loom_refuse(error, row, "too many rows");
+}
+
+bool loom_simai_read_aicb(loom_simai_job *self, char *text, const char *path, GError **error) {
+    static const loom_param columns[] = {{.name = "comm_type"},
+                                         {.name = "comm_group"},
+                                         {.name = "comm_group_size"},
+                                         {.name = "msg_size"},
+                                         {.name = "stage"},
+                                         {.name = "dst"},
+                                         {.name = "src"},
+                                         {.name = "additional"},
+                                         {.name = "_elapsed_time"},
+                                         {.name = "algbw"},
+                                         {.name = "busbw"},
+                                         {.name = "count"},
+                                         {0}};
+    if (*text == '[') /* "[rank0 ~ rank127]" */
+        *text = '#';
+    bool is_read = loom_parse_csv(text, path, columns, take_row, self, error);
+    self->gpus = self->tp * self->dp;
+    return is_read &&
+           (self->script.graph->tasks->len > 0 ||
+            loom_fail(error, LOOM_ERROR_INPUT, "%s: expected rows of collectives", path));
+}

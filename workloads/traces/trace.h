@@ -1,0 +1,42 @@
+/* What the readers of recorded ranks share. */
+#pragma once
+
+#include "scenario/json_file.h"
+#include "workloads/program.h"
+
+/* groups.c: process groups, from their names to their ranks. */
+typedef struct {
+    loom_job *job;
+    GHashTable *defined;   /* name to a GArray of ranks; an empty one means all */
+    GHashTable *used;      /* name to its index in the program */
+    const char *file;      /* the definitions came from, or NULL */
+    uint32_t highest_rank; /* in any definition */
+} loom_trace_groups;
+
+void loom_trace_groups_init(loom_trace_groups *groups, loom_job *job);
+void loom_trace_groups_clear(loom_trace_groups *groups);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(loom_trace_groups, loom_trace_groups_clear)
+
+bool loom_trace_groups_read(loom_trace_groups *groups, const char *path, GError **error);
+/* Returns whether the JSON is a list of distinct ranks. The first definition of a name holds. */
+bool loom_trace_groups_define(loom_trace_groups *groups, const char *name, const json_t *list);
+/* Takes the definitions in the inputs of a process_group:init node, where it can read them. */
+void loom_trace_groups_read_embedded(loom_trace_groups *groups, const char *inputs);
+/* Notes that a rank uses the group, and returns its index. */
+uint32_t loom_trace_groups_use(loom_trace_groups *groups, const char *name, uint32_t rank);
+/* After every rank has been read: settles the members of each group that is used. */
+bool loom_trace_groups_resolve(loom_trace_groups *groups, GError **error);
+
+/* match.c: checks that the ranks agree on what they do together, and converts the sizes. */
+bool loom_trace_match(loom_job *job, const GPtrArray *files, GError **error);
+
+/* A send without a receive would otherwise go unnoticed. */
+void loom_trace_warn_of_unreceived(loom_job *job);
+
+/* replay.c: runs the recorded ranks' graphs in turn on this many ranks, which may be LOOM_AUTO. */
+bool loom_trace_replay_on(loom_job *job, int64_t ranks, GError **error);
+
+#define LOOM_REPLAY_RANKS                                                                          \
+    LOOM_KEY(ranks), LOOM_RANK_NUMBER("1"),                                                        \
+        .fallback = "auto",                                                                        \
+        .help = "Ranks to replay a data-parallel trace on. auto: as many as were recorded."
