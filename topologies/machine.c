@@ -10,15 +10,15 @@
 static const loom_gpu_type types[] = {
     {"v100", 80, TERA(125), 0, GB(32), GBPS(900), GBPS(150), GBPS(16), 0.80, 0.85, 0.80, 0, 16, 20,
      39, 1500 * LOOM_NS},
-    {"a100", 108, TERA(312), 0, GB(80), GBPS(2039), GBPS(300), GBPS(32), 0.845, 0.775, 0.72, 0,
+    {"a100", 108, TERA(312), 0, GB(80), GBPS(2039), GBPS(300), GBPS(32), 0.825, 0.775, 0.72, 0,
      17.8, 20, 18, 4 * LOOM_US},
-    {"a100_40gb", 108, TERA(312), 0, GB(40), GBPS(1555), GBPS(300), GBPS(32), 0.845, 0.775, 0.72, 0,
+    {"a100_40gb", 108, TERA(312), 0, GB(40), GBPS(1555), GBPS(300), GBPS(32), 0.825, 0.775, 0.72, 0,
      17.8, 20, 18, 4 * LOOM_US},
-    {"h100", 132, TERA(989), TERA(1979), GB(80), GBPS(3350), GBPS(450), GBPS(64), 0.68, 0.79, 0.72,
+    {"h100", 132, TERA(989), TERA(1979), GB(80), GBPS(3350), GBPS(450), GBPS(64), 0.65, 0.79, 0.72,
      0.68, 36, 36.7, 141, 1500 * LOOM_NS},
-    {"h200", 132, TERA(989), TERA(1979), GB(141), GBPS(4800), GBPS(450), GBPS(64), 0.68, 0.79, 0.72,
+    {"h200", 132, TERA(989), TERA(1979), GB(141), GBPS(4800), GBPS(450), GBPS(64), 0.65, 0.79, 0.72,
      0.68, 36, 36.7, 141, 1500 * LOOM_NS},
-    {"b200", 148, TERA(2250), TERA(4500), GB(180), GBPS(8000), GBPS(900), GBPS(64), 0.66, 0.79,
+    {"b200", 148, TERA(2250), TERA(4500), GB(180), GBPS(8000), GBPS(900), GBPS(64), 0.65, 0.79,
      0.72, 0.60, 72, 73, 282, 1500 * LOOM_NS},
 };
 enum { USUAL_TYPE = 3 };
@@ -66,7 +66,7 @@ static const loom_param params[] = {
     {BY_GPU(memory_rate, RATE, "1GB/s", "1000TB/s"), .help = "Its peak bandwidth."},
     {BY_GPU(compute_efficiency, RATIO, "0.01", "1"),
      .help = "The share of the peak that a large matrix product reaches."},
-    {OF_MACHINE(memory_efficiency), LOOM_RANGE(RATIO, "0.01", "1"), .fallback = "0.735",
+    {OF_MACHINE(memory_efficiency), LOOM_RANGE(RATIO, "0.01", "1"), .fallback = "0.76",
      .help = "The share of the memory's bandwidth that kernels reach."},
     {OF_MACHINE(layer_floor), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "3.4ms",
      .help = "The least time in which a host can launch one layer's forward, recomputation and "

@@ -163,7 +163,7 @@ static bool take_published_row(void *context, loom_setting *row, GError **error)
         g_strconcat(is_selene ? selene : systems[which].job, " }; ", systems[which].fabric, NULL);
     loom_sample sample = {.set = is_selene ? selene_set(row) : systems[which].set,
                           .metric = has_time ? "step_time_s" : "mfu"};
-    sample.is_fitted = is_selene && self->rows % 2;
+    sample.is_fitted = is_selene ? self->rows % 2 : !has_time && self->rows == 1;
     self->rows++;
     if (!read_number(row, has_time ? "step_s" : "util_pct", &sample.measured, error))
         return false;

@@ -7,7 +7,7 @@
 /* A matrix product is cut into square tiles. Filling and draining the GPU wastes some waves of
  * them, and each tile starts as if it had this much more to sum. Both are fitted. */
 #define TILE 128.0
-#define WASTED_WAVES 1.4
+#define WASTED_WAVES 0.9
 #define TILE_START 78.0
 /* With fewer tokens, kernels split the sum instead, and the waste shrinks. */
 #define MANY_TOKENS 1024.0

@@ -9,8 +9,8 @@
 #define FORWARD_LAUNCHES 0.27
 #define BACKWARD_LAUNCHES 0.46
 #define END_AS_LAYERS 0.5
-#define RESTART_AFTER_RECEIVE 0.14
-#define STALL_POWER 4.0 /* fitted */
+#define RESTART_AFTER_RECEIVE 0.15
+#define STALL_POWER 4.5 /* fitted */
 #define LEAST_STALL 0.001
 enum { OPTIMIZER_TRAFFIC = 40 }; /* bytes for each parameter */
 
