@@ -28,6 +28,9 @@ static int64_t id_at(const json_t *object, const char *key) {
     const json_t *value = json_object_get(object, key);
     if (json_is_string(value))
         return g_str_hash(json_string_value(value));
+    if (json_is_real(value) &&
+        fabs(json_real_value(value)) < 0x1p53) /* after a pass through a tool */
+        return llround(json_real_value(value));
     return json_is_integer(value) ? json_integer_value(value) : -1;
 }
 
@@ -138,9 +141,9 @@ static void add_work(const reading *self, GHashTable *launches, const json_t *ev
 
 static void read_membership(loom_recording *self, const json_t *info) {
     const json_t *groups = json_object_get(info, "pg_config");
-    self->rank = json_is_integer(json_object_get(info, "rank")) ? id_at(info, "rank") : -1;
+    self->rank = json_is_number(json_object_get(info, "rank")) ? id_at(info, "rank") : -1;
     self->world_size =
-        json_is_integer(json_object_get(info, "world_size")) ? id_at(info, "world_size") : -1;
+        json_is_number(json_object_get(info, "world_size")) ? id_at(info, "world_size") : -1;
     for (size_t i = 0; i < json_array_size(groups); i++)
         json_object_set(self->groups, text_at(json_array_get(groups, i), "pg_name"),
                         json_object_get(json_array_get(groups, i), "ranks"));
