@@ -77,6 +77,14 @@ static void describe_path(GString *out, const loom_job_tally *job, double step) 
         line(out, "held up", "most on NVLink, for %s", TIME(path.held_up[0]));
 }
 
+/* What one rank sees as communication, the critical path may find to be the others' work. */
+static bool mostly_waits(const loom_job_tally *job, const loom_job_result *result) {
+    const loom_critical_path path = loom_job_path(job);
+    return job->has_path &&
+           path.compute + path.host > result->compute + result->exposed_comm * 0.6 &&
+           result->exposed_comm > LEAST_SHOWN * result->step_time;
+}
+
 static void describe_steps(GString *out, const loom_job_tally *job, const loom_job_result *result) {
     g_string_append_printf(out, "\nJob %s: %s active rank%s, %s step%s\n", job->row.name,
                            COUNT(job->row.ranks), plural(job->row.ranks), COUNT(job->row.steps),
@@ -92,8 +100,11 @@ static void describe_steps(GString *out, const loom_job_tally *job, const loom_j
         line(out, "step time", "%s: %s tokens/s, MFU %.1f%%", TIME(result->step_time),
              COUNT(result->token_rate), 100 * result->mfu);
     else
-        line(out, "step time", "%s = %s compute + %s exposed communication",
-             TIME(result->step_time), TIME(result->compute), TIME(result->exposed_comm));
+        line(out, "step time", "%s = %s compute + %s exposed communication%s",
+             TIME(result->step_time), TIME(result->compute), TIME(result->exposed_comm),
+             mostly_waits(job, result) ? ", mostly waits for other ranks" : "");
+    if (result->host > result->step_time / 10 && !job->row.stages)
+        line(out, "", "of that compute, %s is on the host alone", TIME(result->host));
     if (job->row.recorded_ps)
         line(out, "as recorded", "%s", TIME(job->row.recorded_ps));
     if (job->row.steps > 1)

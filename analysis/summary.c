@@ -104,6 +104,7 @@ static void take_request(loom_job_tally *job, const loom_request_row *request) {
 
 void loom_summary_take(loom_summary *summary, loom_table_id table, const void *row) {
     summary->digest += loom_row_digest(table, row);
+    summary->operations += table == LOOM_TABLE_OPERATIONS;
     if (table == LOOM_TABLE_FLOWS) {
         take_flow(summary, row);
     } else if (table == LOOM_TABLE_STEPS) {

@@ -47,7 +47,7 @@ typedef struct {
     loom_outcome outcome;
     uint64_t digest;
     GArray *nodes, *ports, *jobs; /* of loom_node_row, loom_port_row, loom_job_tally */
-    int64_t flows, completed, warm_up, retransmits, timeouts;
+    int64_t operations, flows, completed, warm_up, retransmits, timeouts;
     double timeout_wait; /* picoseconds, summed over queue pairs */
     loom_distribution fct, slowdown;
     loom_port_row total; /* sums over all ports, but the largest max_queue_bytes */

@@ -209,7 +209,7 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
     summary->outcome = simulation->outcome;
     summary->outcome.is_fluid = simulation->config.fidelity == LOOM_FLOW_FIDELITY;
     summary->outcome.wall_seconds = (double)(g_get_monotonic_time() - started) / G_USEC_PER_SEC;
-    if (summary->outcome.status == LOOM_STOPPED && summary->flows == 0)
+    if (summary->outcome.status == LOOM_STOPPED && summary->flows + summary->operations == 0)
         fputs("loomsim: warning: stop_time came before the first message\n", stderr);
     if (scenario->saved_source)
         warn_if_not_repeated(path, summary, flags);

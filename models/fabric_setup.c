@@ -80,7 +80,7 @@ static bool configure_host(builder *work, uint32_t host, GError **error) {
                            "acks_pass_pauses needs a queue of its own: expected at most %d classes",
                            LOOM_EXPRESS_QUEUE);
     fabric->latencies[host] = nic->config->latency;
-    fabric->pcie_rates[host] = nic->config->pcie_rate;
+    fabric->pcie_rates[host] = work->plan->is_fluid ? 0 : nic->config->pcie_rate;
     for (uint64_t left = work->plan->dscp_values; left; left &= left - 1) {
         unsigned traffic_class = nic->classes->of_dscp[__builtin_ctzll(left)];
         if (!nic->transports[traffic_class] && !configure_class(work, host, traffic_class, error))

@@ -67,7 +67,7 @@ static stream *open_stream(loom_fluid *self, loom_nic *nic, loom_qp *qp) {
                     .path_hops = path.count,
                     .queued = LOOM_NEVER,
                     .slowest_link = INFINITY,
-                    .frame_share = loom_full_frame(qp->transport) / (double)qp->transport->mtu};
+                    .frame_share = loom_frame_share(qp->transport)};
     for (uint32_t i = 0; i < path.count; i++) {
         uint32_t link = own->share.hops[i].link =
             self->first_link[path.hops[i].node] + path.hops[i].port;
@@ -131,6 +131,9 @@ static void send_next(loom_fluid *self, stream *own, loom_time now) {
                                ? own->frame_share * (double)message->most_rate / LOOM_BYTE_AT_1BPS
                                : INFINITY;
     own->left = wire_bytes(own, own->sending);
+    double waits = message->round_trips * (double)(message->round_delay + 2 * own->qp->flight);
+    if (waits > 0)
+        own->share.most_rate = fmin(own->share.most_rate, own->left / waits);
     own->is_sharing = true;
     own->due = LOOM_NEVER;
     loom_sharing_add(self->solver, &own->share);
@@ -246,8 +249,7 @@ loom_fluid *loom_fluid_new(const loom_blueprint *blueprint, loom_node **nodes) {
     loom_timers_grow(&self->events);
     nodes[self->node.id] = &self->node;
     const loom_server *first = (const loom_server *)nodes[0];
-    measure_links(self,
-                  first->host.byte_time * (double)first->nics[0].line_rate / LOOM_BYTE_AT_1BPS);
+    measure_links(self, loom_frame_share(loom_nic_first_transport(first->nics)));
     for (uint32_t address = 0; address < loom_graph_addresses(graph); address++) {
         loom_server *server = (loom_server *)nodes[address / graph->nics];
         server->host.is_fluid = true;

@@ -125,6 +125,14 @@ static inline loom_node *loom_nic_node(const loom_nic *nic) {
     return &nic->host->node;
 }
 
+/* Of the lowest class in use. */
+static inline const loom_transport *loom_nic_first_transport(const loom_nic *nic) {
+    const loom_transport *const *transport = nic->transports;
+    while (!*transport)
+        transport++;
+    return *transport;
+}
+
 static inline loom_client *loom_sender_of(const loom_host *host, const loom_message *message) {
     return host->clients[loom_slot(host, message->job, message->from.gpu)];
 }

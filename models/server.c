@@ -104,13 +104,16 @@ static loom_time paused_time(const loom_host *host) {
 }
 
 static void describe_network(loom_host *host, const loom_nic *nic) {
-    const loom_transport *const *transport = nic->transports;
-    while (!*transport)
-        transport++;
-    host->byte_time = (double)LOOM_BYTE_AT_1BPS / (double)nic->line_rate *
-                      loom_full_frame(*transport) / (double)(*transport)->mtu;
+    const loom_transport *transport = loom_nic_first_transport(nic);
+    host->byte_time =
+        (double)LOOM_BYTE_AT_1BPS / (double)nic->line_rate * loom_frame_share(transport);
+    const loom_machine *machine = &nic->blueprint->graph->machine;
+    int gate =
+        loom_gate_of(machine, &(loom_message){.from.nic = machine->nic_of[0]}, nic->line_rate);
+    if (gate != LOOM_NO_GATE)
+        host->byte_time = MAX(host->byte_time, loom_gate_byte_time(machine, gate));
     host->flight = nic->blueprint->longest_rtt / 2;
-    host->qps = (uint32_t)(*transport)->qps;
+    host->qps = (uint32_t)transport->qps;
 }
 
 loom_server *loom_server_new(const loom_blueprint *blueprint, uint32_t id, uint32_t job_count,

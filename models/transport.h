@@ -50,3 +50,8 @@ static inline uint32_t loom_data_wire_bytes(const loom_transport *transport, uin
 static inline uint32_t loom_full_frame(const loom_transport *transport) {
     return loom_data_wire_bytes(transport, (uint64_t)transport->mtu);
 }
+
+/* Wire bytes to one of payload. */
+static inline double loom_frame_share(const loom_transport *transport) {
+    return loom_full_frame(transport) / (double)transport->mtu;
+}

@@ -40,6 +40,9 @@ typedef struct loom_message {
     uint64_t bytes;
     loom_time delay;   /* before it sets out */
     int64_t most_rate; /* bit/s at flow fidelity, where there are no slices to pace; or 0 */
+    /* Likewise: how often it would have waited for a round trip, and for how much longer each. */
+    double round_trips;
+    loom_time round_delay;
     loom_tag tag;
     void *cookie;     /* the sender's own */
     const void *note; /* for the receiver to read as it arrives */
@@ -79,7 +82,7 @@ struct loom_host {
     uint32_t gpus;
 
     /* What a collective library would find out. */
-    double byte_time; /* picoseconds that a byte of payload takes on a NIC */
+    double byte_time; /* picoseconds that a byte of payload takes on a NIC, or its PCIe */
     loom_time flight; /* one way, over the fabric's longest path */
     uint32_t qps;     /* in a connection */
     bool is_fluid;    /* flow fidelity: one thread, so hosts may visit each other */

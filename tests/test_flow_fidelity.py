@@ -65,6 +65,7 @@ def test_flows_take_their_packets_routes(sim):
         'op = "all_reduce"; size = "8MiB";',
         'op = "all_gather"; size = "64MiB";',
         'op = "all_to_all"; size = "8MiB";',
+        'op = "all_gather"; size = "64MiB"; ranks = 23;',
         'op = "sendrecv"; size = "16MiB";',
         'op = "all_reduce"; size = "16MiB"; library = "plain"; gpus_per_host = 1;',
     ],
@@ -111,3 +112,10 @@ def test_it_says_so_and_warns_of_what_it_cannot_honour(sim):
 def test_a_stopped_run_does_not_count_what_is_under_way(sim):
     result = sim.run(incast(2, "1GiB"), FLOW, "stop_time=1ms")
     assert (result.status, result.flows["count"], result.flows["completed"]) == ("stopped", 2, 0)
+
+
+@pytest.mark.parametrize("op", ["sendrecv", "all_gather"])
+def test_slots_limit_a_long_path_as_they_do_for_packets(sim, op):
+    job = f'workload = {{ op = "{op}"; size = "256MiB"; gpus_per_host = 1; }};'
+    scenario = servers(2, more='delay = "200us";') + job
+    assert sim.run(scenario, FLOW).time == approx(sim.run(scenario).time, rel=0.05)

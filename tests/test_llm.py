@@ -216,7 +216,7 @@ def test_the_critical_path_adds_up_to_the_step(sim):
         ("pp=2 interleave=2 global_batch=4", "for interleaving a multiple"),
         ("pp=2 stage_layers=3,4", "add up to the 8 layers"),
         ("pp=2 tp=2 order=tp-dp", "workload.order"),
-        ("ep=2", "a divisor of the experts"),
+        ("ep=2", "the model has no experts"),
         ("precision=fp8", "has no fp8"),
         ("dp=1 global_batch=16000000", "too many tasks"),
     ],
@@ -224,3 +224,20 @@ def test_the_critical_path_adds_up_to_the_step(sim):
 def test_an_impossible_plan_is_refused(sim, settings, message):
     own = (f"workload.{setting}" for setting in settings.split())
     assert message in sim.refuse(servers(1, "dgx-a100") + MODEL, *own)
+
+
+def test_hybrid_sharding_holds_for_experts_too(sim):
+    result = run(sim, dp=8, global_batch=8, experts=4, ep=2, zero=1, shard=4)
+    dense, experts = L * (4 * H * H + 4 * H) + TABLE, L * 4 * 8 * H * H
+    assert result.job["memory"]["optimizer_bytes"] == 12 * (dense + experts) / 4
+    assert totals(result, "gradients")["all_reduce"] == 2 * (dense + experts) / 4
+
+
+def test_a_faster_gpu_has_a_higher_peak(sim):
+    assert run(sim, FAST_HOST, compute_speed=4).job["mfu"] == approx(run(sim, FAST_HOST).job["mfu"])
+
+
+def test_plans_with_other_batches_are_ranked_by_their_tokens(sim):
+    sweep = ["sweep", sim.write(servers(1) + MODEL), "--vary", "workload.tp=1,8", "-o"]
+    assert "Best tokens_per_s" in sim.call(*sweep, "a").stdout
+    assert "Best step_time_s" in sim.call(*sweep, "b", "--set", "workload.global_batch=8").stdout

@@ -72,3 +72,9 @@ def test_with_jitter_a_step_waits_for_its_slowest_rank(sim):
     computed = result.table("steps").device_ps / 1e10
     assert (computed.mean(), computed.std()) == approx((1, 0.1), abs=0.008)
     assert result.job["step_time_s"] / 0.01 == approx(1.105, abs=0.015)  # the largest of four
+
+
+def test_a_jobs_last_ranks_share_a_host(sim):
+    jobs = (job(name, ranks, 'placement = "packed";') for name, ranks in (("a", 4), ("b", 12)))
+    result = sim.run(servers(2) + f"workload = ({', '.join(jobs)});")
+    assert result.json["jobs"][1]["queued_s"] == 0 and hosts_of(result, 1) == [1, 0]

@@ -99,8 +99,8 @@ struct loom_job {
     loom_time start; /* its arrival, until the scheduler has started it */
     loom_numbers hosts, gpus, stragglers;
     int placement;
-    bool nvlink, wants_nccl;
-    loom_collective_config collectives; /* as the user gave them */
+    bool nvlink, wants_nccl, stays_in_hosts; /* the last: its ranks talk only within them */
+    loom_collective_config collectives;      /* as the user gave them */
     double compute_jitter, compute_speed, straggler_slowdown;
 
     /* Each rank's GPU, counted over all hosts. Until a scheduled job starts, these are what it

@@ -68,16 +68,31 @@ static void gather(const loom_graph *graph, GArray *hosts, uint32_t needed) {
     }
 }
 
+static uint32_t spare_gpus(const loom_job *job, const bool *taken, uint32_t host) {
+    uint32_t gpus = (uint32_t)job->graph->machine.gpus, spare = 0;
+    for (uint32_t gpu = 0; gpu < gpus; gpu++)
+        spare += !taken || !taken[host * gpus + gpu];
+    return spare;
+}
+
+/* The last ranks may fit on a host that is too full for the others. */
+static void add_last_host(const loom_job *job, const bool *taken, uint32_t ranks, uint32_t each,
+                          GArray *hosts) {
+    for (uint32_t host = 0; host < job->graph->host_count; host++) {
+        uint32_t spare = spare_gpus(job, taken, host);
+        if (spare >= ranks && spare < each) {
+            g_array_append_vals(hosts, &(candidate){.host = host}, 1);
+            return;
+        }
+    }
+}
+
 static GArray *hosts_with_room(const loom_job *job, const bool *taken, uint32_t wanted) {
-    uint32_t gpus = (uint32_t)job->graph->machine.gpus;
     loom_random random = loom_random_for(job->seed, LOOM_RANDOM_PLACEMENT, job->index);
     GArray *hosts = g_array_new(FALSE, FALSE, sizeof(candidate));
     for (uint32_t host = 0; host < job->graph->host_count; host++) {
-        uint32_t spare = 0;
-        for (uint32_t gpu = 0; gpu < gpus; gpu++)
-            spare += !taken || !taken[host * gpus + gpu];
         candidate own = {host, job->placement == LOOM_RANDOM ? loom_random_next(&random) : 0};
-        if (spare >= wanted)
+        if (spare_gpus(job, taken, host) >= wanted)
             g_array_append_val(hosts, own);
     }
     return hosts;
@@ -88,13 +103,17 @@ bool loom_job_allocate(loom_job *job, const bool *taken, uint32_t ranks) {
              each = (uint32_t)MIN(job->gpus_per_host, ranks);
     uint32_t needed = (ranks + each - 1) / each;
     g_autoptr(GArray) hosts = hosts_with_room(job, taken, each);
-    if (hosts->len < needed)
+    if (hosts->len < ranks / each)
         return false;
     if (job->placement == LOOM_SPREAD)
         spread(job->graph, hosts);
     if (job->placement == LOOM_TOPOLOGY_AWARE)
         gather(job->graph, hosts, needed);
     g_array_sort(hosts, by_key);
+    if (hosts->len < needed)
+        add_last_host(job, taken, ranks % each, each, hosts);
+    if (hosts->len < needed)
+        return false;
     for (uint32_t rank = 0, gpu = 0; rank < ranks; rank++, gpu++) {
         gpu = rank % each ? gpu : g_array_index(hosts, candidate, rank / each).host * gpus;
         while (taken && taken[gpu])
@@ -168,7 +187,7 @@ void loom_job_check_gpudirect(const loom_job *job) {
     const loom_machine *machine = &job->graph->machine;
     bool relays = job->program && loom_uses_nccl(job->program) && job->program->collectives.pxn &&
                   job->nvlink;
-    if (!machine->pcie_rate ||
+    if (!machine->pcie_rate || job->stays_in_hosts ||
         (loom_job_host(job, 0) == loom_job_host(job, job->ranks - 1) && job->nvlink))
         return;
     for (uint32_t rank = 0; rank < job->ranks; rank++) {

@@ -202,10 +202,9 @@ static bool choose_library(loom_job *job, GError **error) {
 static void mark_used(const loom_job *job, usage use) {
     if (job->program->matches_at_receiver)
         use = (usage){.computes = use.computes};
-    bool is_nccl = loom_uses_nccl(job->program), is_packet = !loom_job_is_fluid(job);
+    bool is_nccl = loom_uses_nccl(job->program);
     bool leaves_host = loom_job_host(job, 0) != loom_job_host(job, job->ranks - 1) || !job->nvlink;
-    bool is_sliced = is_nccl ? leaves_host && (use.pipelined || (is_packet && use.point_to_point))
-                             : use.pipelined;
+    bool is_sliced = is_nccl ? leaves_host && (use.any || use.point_to_point) : use.pipelined;
     const char *algorithm = loom_algorithm_names[job->program->collectives.algorithm];
     const loom_key_use keys[] = {
         {"library", use.any || use.point_to_point},

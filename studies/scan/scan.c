@@ -44,6 +44,9 @@ bool loom_scan_inspect(loom_scan *scan, const loom_source *source, GPtrArray *wa
         loom_scan_assignments(scan, loom_scan_point_at(scan, scan->points->len - 1)->size);
     g_autoptr(loom_scenario) scenario = loom_source_load(source, assignments, error);
     g_autoptr(loom_facts) facts = scenario ? loom_source_inspect(source, scenario, error) : NULL;
+    if (!facts && scenario && scan->ranks)
+        g_prefix_error(error, "the log has %d ranks on %d hosts: ", (int)scan->ranks,
+                       (int)scan->hosts);
     if (!facts)
         return false;
     const loom_setting *gpu = loom_setting_find(scenario->root, "server.gpu");

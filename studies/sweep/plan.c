@@ -141,7 +141,24 @@ int loom_plan_best(const loom_plan *plan, loom_store *store, const char *metric)
     return best;
 }
 
+/* Then a shorter step may only be less work. */
+static bool has_unlike_batches(const loom_plan *plan, loom_store *store) {
+    double least = INFINITY, most = 0;
+    for (guint i = 0; i < plan->runs->len; i++) {
+        const json_t *note = loom_store_note(store, plan->runs->pdata[i]);
+        double tokens =
+            loom_note_metric(note, "tokens_per_s") * loom_note_metric(note, "step_time_s");
+        if (!isnan(loom_note_metric(note, "mfu"))) {
+            least = fmin(least, tokens);
+            most = fmax(most, tokens);
+        }
+    }
+    return most > least + 0.5;
+}
+
 const char *loom_plan_usual_metric(const loom_plan *plan, loom_store *store) {
+    if (has_unlike_batches(plan, store))
+        return "tokens_per_s";
     const json_t *note = NULL;
     for (guint i = 0; i < plan->runs->len && !loom_note_is_sound(note); i++)
         note = loom_store_note(store, plan->runs->pdata[i]);

@@ -99,6 +99,7 @@ bool loom_llm_build_inference(loom_job *job, loom_llm *llm, GError **error) {
                            loom_show_size(weights).text,
                            loom_show_size((double)longest * service->cache_bytes).text,
                            loom_show_size(room).text);
+    job->stays_in_hosts = llm->prefill_replicas == 0;
     job->driver = &loom_replica_driver;
     job->row.requests = (uint32_t)llm->requests;
     job->row.capacity_bytes = job->graph->machine.memory;

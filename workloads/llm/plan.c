@@ -37,7 +37,10 @@ static bool check_degrees(const loom_job *job, const loom_llm *llm, GError **err
         {"ep", "a divisor of dp × cp", data, data % llm->ep != 0},
         {"expert_skew", "no more than ep", llm->ep, llm->expert_skew > (double)llm->ep},
         {"shard", "a divisor of dp × cp", data, data % llm->shard != 0},
+        {"shard", "a multiple of ep", llm->ep, llm->shard % llm->ep != 0},
     };
+    if (llm->ep > 1 && !llm->experts)
+        return loom_refuse(error, loom_job_key(job, "ep"), "the model has no experts: expected 1");
     for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
         if (rules[i].is_wrong)
             return loom_refuse(error, loom_job_key(job, rules[i].key),
@@ -161,7 +164,7 @@ int64_t loom_role_size(const loom_llm *llm, loom_role role) {
                                             llm->pp,
                                             llm->shard,
                                             copies / llm->shard,
-                                            llm->experts ? copies / llm->ep : 1,
+                                            llm->experts ? llm->shard / llm->ep : 1,
                                             llm->tied_embeddings ? MIN(llm->pp, 2) : 1,
                                             llm->tp * llm->pp};
     return sizes[role];
@@ -197,7 +200,7 @@ static uint32_t colour(const void *context, uint32_t rank) {
         own.copy %= llm->shard;
         break;
     case LOOM_ROLE_EXPERT_DATA:
-        own.copy %= llm->ep;
+        own.copy = own.copy / llm->shard * llm->ep + own.copy % llm->ep;
         break;
     case LOOM_ROLE_ENDS:
         own.stage = own.stage > 0 && own.stage < llm->pp - 1;

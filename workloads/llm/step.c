@@ -45,8 +45,8 @@ static void reduce_gradients(loom_stage *self, bool is_last_time) {
         self->unreduced);
     uint32_t replicas = loom_stage_exchange(
         self, (loom_exchange){"gradients", LOOM_ROLE_REPLICA, LOOM_OP_ALL_REDUCE,
-                              is_last_time * gradient_bytes(self) * self->unreduced.dense /
-                                  (double)self->llm->shard,
+                              is_last_time * gradient_bytes(self) *
+                                  loom_shard_of(self->llm, self->unreduced),
                               LOOM_REDUCE_STREAM});
     self->last_reduction = replicas != LOOM_NO_TASK ? replicas
                            : shards != LOOM_NO_TASK ? shards

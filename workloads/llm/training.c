@@ -82,6 +82,7 @@ static bool build(loom_job *job, const loom_parallel_plan *plan, GError **error)
     loom_program_begin(job);
     if (!loom_program_configure(job, error))
         return false;
+    job->row.peak_flops *= job->compute_speed;
     loom_plan_split_ranks(job, plan);
     for (int64_t stage = 0; stage < llm->pp; stage++) {
         add_graph(job, plan, stage, llm->expert_skew);

@@ -188,12 +188,8 @@ loom_time loom_nccl_chain_time(const loom_nccl_plan *plan, const loom_parties *p
            whole(plan->network_hops * (double)(flight + loom_nccl_slice_time(plan, parties, host)));
 }
 
-loom_time loom_nccl_window_time(const loom_nccl_plan *plan, const loom_host *host,
-                                loom_time flight) {
-    double slices = ceil(plan->edge_bytes / plan->channels / (double)plan->slice);
-    double round = (double)(plan->network_hop + 2 * flight) +
-                   (double)plan->slice * plan->wire_factor * host->byte_time;
-    return plan->launch + whole(ceil(slices / plan->window) * round);
+loom_time loom_nccl_round_delay(const loom_nccl_plan *plan, const loom_host *host, double slice) {
+    return plan->network_hop + whole(slice * plan->wire_factor * host->byte_time);
 }
 
 static double network_time(const problem *own, const loom_nccl_plan *plan) {

@@ -102,8 +102,6 @@ static void close_all(gang *first) {
                           loom_nccl_slice_time(&first->plan, first->parties, host_of(first));
     loom_time end = is_ring(first) ? first->cause.note->since + chain + flight
                                    : first->edges_done + chain - first_hop;
-    end = MAX(end, first->cause.note->since +
-                       loom_nccl_window_time(&first->plan, host_of(first), flight));
     for (uint32_t party = 0; party < count; party++) {
         gang *own = sibling(first, party);
         loom_node_enter(&host_of(own)->node, now);
@@ -132,10 +130,11 @@ static void on_done(void *owner) {
         disband(self);
 }
 
-/* Channels take the party's NICs in turn, so that each keeps to a rail. */
+/* Channels take as many NICs in turn as every party has, so that each keeps to a rail. */
 static loom_peer peer_in(const gang *self, uint32_t party, uint32_t channel) {
     const loom_party *own = &self->parties->at[party];
-    return (loom_peer){self->parties->members[own->first], own->nics[channel % own->nic_count]};
+    return (loom_peer){self->parties->members[own->first],
+                       own->nics[channel % self->parties->least_nics]};
 }
 
 /* The member that has this NIC as its own sends for all. */
@@ -180,11 +179,11 @@ static void add_lane(gang *self, const loom_schedule *schedule, uint32_t channel
         lane.steps = loom_divide_up(lane.steps, lap) * lap;
         lane.stride = plan->slices_in_chunk;
         lane.lag = members * lane.stride;
+        lane.crowd = (uint32_t)loom_divide_up(plan->channels, self->parties->least_nics);
     }
     if (acts_with_others(self)) {
         lane.is_cleared = true;
         lane.source_count = 0;
-        lane.steps = host_of(self)->qps;
         lane.stride = 0;
         lane.opening = plan->launch;
     }

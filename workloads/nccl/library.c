@@ -58,9 +58,7 @@ static void add_pair(const pairing *self, const loom_nccl_plan *plan, uint32_t p
                                .opening = plan->launch,
                                .steps = 1};
         if (!is_local)
-            lane.steps = rank->client.host->is_fluid
-                             ? rank->client.host->qps
-                             : MAX(loom_divide_up(lane.bytes, plan->slice), 1);
+            lane.steps = MAX(loom_divide_up(lane.bytes, plan->slice), 1);
         loom_pipes_add(self->pipes, &lane);
     }
 }
@@ -73,6 +71,10 @@ static loom_time ideal_time(const loom_rank *rank, const loom_nccl_plan *plan, c
                     ((double)machine->nvlink_rate * machine->type->nvlink_efficiency);
     double network = fmax(all->over_network * host->byte_time * sharers,
                           all->largest / plan->channels * plan->channel_byte_time);
+    double rounds = floor(all->largest / plan->channels / (double)(plan->slice * plan->window));
+    network =
+        fmax(network, rounds * (double)(loom_nccl_round_delay(plan, host, (double)plan->slice) +
+                                        2 * host->flight));
     loom_time hop = all->over_network > 0 ? plan->network_hop + 3 * host->flight : plan->nvlink_hop;
     return plan->launch + hop +
            (loom_time)fmin(plan->wire_factor * fmax(nvlink, network), LOOM_HORIZON);

@@ -67,9 +67,8 @@ loom_time loom_nccl_chain_time(const loom_nccl_plan *plan, const loom_parties *p
 /* What one slice takes to leave a NIC. */
 loom_time loom_nccl_slice_time(const loom_nccl_plan *plan, const loom_parties *parties,
                                const loom_host *host);
-/* The least that an edge takes, as it carries one window in a round trip. */
-loom_time loom_nccl_window_time(const loom_nccl_plan *plan, const loom_host *host,
-                                loom_time flight);
+/* What a slot stays taken for, beyond the wires' round trip. */
+loom_time loom_nccl_round_delay(const loom_nccl_plan *plan, const loom_host *host, double slice);
 
 /* The head of every cookie. */
 typedef struct loom_listener {
@@ -90,9 +89,10 @@ typedef struct {
     loom_endpoint from;
     bool is_cleared; /* its sinks are known to be ready, and do not listen */
 
-    uint64_t bytes, steps;
-    uint64_t lag;    /* slice i needs slice i - lag from each source */
+    uint64_t bytes, steps; /* the second counts its slices */
+    uint64_t lag;          /* slice i needs slice i - lag from each source */
     uint64_t stride; /* those before the lag are ready this many at a time, one NVLink hop apart */
+    uint32_t crowd;  /* the lanes of a ring that share its NIC, or 0 */
     loom_time passing; /* from a slice's arriving to the next one's being ready */
     loom_time opening; /* the same for the first that needs none */
 } loom_lane_plan;

@@ -27,6 +27,7 @@ struct lane {
     loom_lane_plan plan;
     tally *arrivals[2], *clearances[2];
     uint64_t sent;
+    uint64_t slices; /* that its messages stand for, at flow fidelity */
     uint32_t unacknowledged;
     loom_time next_free;
     bool is_done;
@@ -192,6 +193,22 @@ static loom_time take_turn(lane *self, uint64_t bytes, loom_time now) {
     return ready;
 }
 
+/* At flow fidelity. A lane waits a round trip for each window of slots, or, if that is longer, half
+ * of one for each lap of slices that it passes on. */
+static void add_waits(const lane *self, loom_message *message) {
+    const loom_nccl_plan *how = &self->pipes->plan;
+    const loom_host *host = rank_of(self->pipes)->client.host;
+    double slice = (double)self->plan.bytes / (double)self->slices;
+    uint64_t two_laps = 2 * self->plan.lag;
+    if (self->plan.crowd > 0 && two_laps <= how->window) {
+        message->round_trips = (double)(loom_divide_up(self->slices, self->plan.lag) - 1) / 2;
+        message->round_delay = 2 * loom_nccl_round_delay(how, host, slice * self->plan.crowd);
+    } else {
+        message->round_trips = (double)(loom_divide_up(self->slices, how->window) - 1);
+        message->round_delay = loom_nccl_round_delay(how, host, slice);
+    }
+}
+
 static void send_what_is_ready(lane *self) {
     const loom_lane_plan *plan = &self->plan;
     const loom_nccl_plan *how = &self->pipes->plan;
@@ -211,6 +228,8 @@ static void send_what_is_ready(lane *self) {
             if (how->channel_byte_time > 0)
                 message.most_rate = (int64_t)(LOOM_BYTE_AT_1BPS * how->wire_factor /
                                               how->channel_byte_time / client->host->qps);
+            if (self->slices)
+                add_waits(self, &message);
             loom_client_post(client, &message);
         }
     }
@@ -256,6 +275,10 @@ void loom_pipes_add(loom_pipes *pipes, const loom_lane_plan *plan) {
     loom_rank *rank = rank_of(pipes);
     lane *self = &pipes->lanes[pipes->lane_count++];
     *self = (lane){.listener = {lane_acknowledged}, .pipes = pipes, .plan = *plan};
+    if (rank->client.host->is_fluid && !is_local(self, plan->sinks[0])) {
+        self->slices = plan->steps;
+        self->plan.steps = rank->client.host->qps;
+    }
     pipes->parts_left++;
     for (uint32_t i = 0; i < plan->source_count; i++) {
         self->arrivals[i] = tally_at(rank, plan->sources[i].rank, tag_for(pipes, plan->id, 0));
