@@ -43,7 +43,7 @@ const char *loom_use_name(loom_use use) {
 }
 
 const char *loom_path_tier_name(unsigned tier) {
-    static const char *const names[LOOM_PATH_TIERS] = {"nvlink", "leaf", "spine", "core"};
+    static const char *const names[LOOM_PATH_TIERS] = {"nvlink", "leaf", "spine", "core", "border"};
     return names[tier];
 }
 

@@ -15,6 +15,10 @@ static bool is(const loom_packet_row *packet, const char *kind) {
     return strcmp(packet->kind, kind) == 0;
 }
 
+static bool is_for_cut(const loom_packet_row *packet) {
+    return is(packet, "request") || is(packet, "grant") || is(packet, "done");
+}
+
 static void put(GByteArray *frame, uint64_t value, int bytes) {
     while (bytes-- > 0)
         g_byte_array_append(frame, &(guint8){(guint8)(value >> 8 * bytes)}, 1);
@@ -70,6 +74,8 @@ static void put_outer_headers(GByteArray *frame, const loom_packet_row *packet) 
 }
 
 static uint32_t opcode_of(const loom_packet_row *packet, bool starts_message) {
+    if (is_for_cut(packet))
+        return SEND_ONLY;
     if (!is(packet, "data"))
         return is(packet, "cnp") ? CNP : ACK;
     if (starts_message)
@@ -80,8 +86,9 @@ static uint32_t opcode_of(const loom_packet_row *packet, bool starts_message) {
 static void put_transport(GByteArray *frame, const loom_packet_row *packet, bool starts_message) {
     /* Wireshark tries every payload as RPC over RDMA, and calls a shorter one malformed. */
     enum { LEAST_PAYLOAD = 16 };
-    uint32_t payload =
-        is(packet, "data") ? CLAMP(packet->payload_bytes, LEAST_PAYLOAD, MOST_PAYLOAD) : 0;
+    uint32_t payload = is(packet, "data") || is_for_cut(packet)
+                           ? CLAMP(packet->payload_bytes, LEAST_PAYLOAD, MOST_PAYLOAD)
+                           : 0;
     uint32_t padding = -payload & 3;
     bool cnp = is(packet, "cnp");
     /* A simulated ACK names the packet that is expected next; a real one, the last that came. */

@@ -64,6 +64,11 @@ const loom_metric loom_metrics[] = {
     {"cnps", "CNPs", "network.cnps", LOOM_COUNTED, false},
     {"pfc_pauses", "PFC pauses", "network.pfc_pauses", LOOM_COUNTED, false},
     {"max_queue_bytes", "Longest queue", "network.max_queue_bytes", LOOM_BYTES, false},
+    {"parity_bytes", "SDR's parity", "network.parity_bytes", LOOM_BYTES, false},
+    {"resent_bytes", "Sent again by SDR", "network.resent_bytes", LOOM_BYTES, false},
+    {"wasted_bytes", "Arrived by SDR, and not needed", "network.wasted_bytes", LOOM_BYTES, false},
+    {"cut_bound_s", "The busiest cut's bytes over its rate", "cut.bound_s", LOOM_SECONDS, false},
+    {"cut_wait_s", "Longest wait at the busiest cut", "cut.longest_wait_s", LOOM_SECONDS, false},
     {0}};
 
 static bool is_of_job(const loom_metric *metric) {

@@ -20,6 +20,7 @@ loom_summary *loom_summary_new(void) {
     summary->nodes = g_array_new(FALSE, FALSE, sizeof(loom_node_row));
     summary->ports = g_array_new(FALSE, FALSE, sizeof(loom_port_row));
     summary->jobs = g_array_new(FALSE, FALSE, sizeof(loom_job_tally));
+    summary->cuts = g_array_new(FALSE, FALSE, sizeof(loom_cut_row));
     g_array_set_clear_func(summary->jobs, clear_job);
     return summary;
 }
@@ -28,6 +29,7 @@ void loom_summary_free(loom_summary *summary) {
     g_array_unref(summary->nodes);
     g_array_unref(summary->ports);
     g_array_unref(summary->jobs);
+    g_array_unref(summary->cuts);
     loom_distribution_clear(&summary->fct);
     loom_distribution_clear(&summary->slowdown);
     g_free(summary);
@@ -53,6 +55,7 @@ static void take_flow(loom_summary *summary, const loom_flow_row *flow) {
     summary->flows++;
     summary->retransmits += flow->retransmits;
     summary->timeouts += flow->timeouts;
+    summary->fallbacks += flow->fallbacks;
     summary->timeout_wait += (double)flow->timeout_wait_ps;
     summary->warm_up += flow->warm_up;
     summary->completed += flow->completed;
@@ -79,6 +82,11 @@ static void take_port(loom_summary *summary, const loom_port_row *port) {
     total->headroom_drops += port->headroom_drops;
     total->watchdog_storms += port->watchdog_storms;
     total->watchdog_drops += port->watchdog_drops;
+    total->parity_bytes += port->parity_bytes;
+    total->resent_bytes += port->resent_bytes;
+    total->wasted_bytes += port->wasted_bytes;
+    total->late_packets += port->late_packets;
+    total->duplicate_packets += port->duplicate_packets;
 }
 
 static void take_path(loom_job_tally *job, const loom_path_row *path) {
@@ -117,6 +125,8 @@ void loom_summary_take(loom_summary *summary, loom_table_id table, const void *r
         take_place(loom_summary_job(summary, ((const loom_place_row *)row)->job), row);
     } else if (table == LOOM_TABLE_REQUESTS) {
         take_request(loom_summary_job(summary, ((const loom_request_row *)row)->job), row);
+    } else if (table == LOOM_TABLE_CUTS) {
+        g_array_append_vals(summary->cuts, row, 1);
     } else if (table == LOOM_TABLE_NODES) {
         g_array_append_vals(summary->nodes, row, 1);
     } else if (table == LOOM_TABLE_JOBS) {
@@ -127,6 +137,15 @@ void loom_summary_take(loom_summary *summary, loom_table_id table, const void *r
                               .time_alone = NAN};
         g_array_append_val(summary->jobs, job);
     }
+}
+
+const loom_cut_row *loom_summary_narrowest_cut(const loom_summary *summary) {
+    const loom_cut_row *narrowest = NULL;
+    for (guint i = 0; i < summary->cuts->len; i++) {
+        const loom_cut_row *cut = &g_array_index(summary->cuts, loom_cut_row, i);
+        narrowest = narrowest && loom_cut_bound(narrowest) >= loom_cut_bound(cut) ? narrowest : cut;
+    }
+    return narrowest;
 }
 
 const char *loom_status_name(loom_status status) {

@@ -47,7 +47,8 @@ typedef struct {
     loom_outcome outcome;
     uint64_t digest;
     GArray *nodes, *ports, *jobs; /* of loom_node_row, loom_port_row, loom_job_tally */
-    int64_t operations, flows, completed, warm_up, retransmits, timeouts;
+    GArray *cuts;
+    int64_t operations, flows, completed, warm_up, retransmits, timeouts, fallbacks;
     double timeout_wait; /* picoseconds, summed over queue pairs */
     loom_distribution fct, slowdown;
     loom_port_row total; /* sums over all ports, but the largest max_queue_bytes */
@@ -74,6 +75,9 @@ static inline loom_critical_path loom_job_path(const loom_job_tally *job) {
 /* The share of all GPUs' time that jobs held, from the first arrival on. */
 double loom_summary_utilisation(const loom_summary *summary);
 int64_t loom_summary_gpus(const loom_summary *summary);
+
+/* The cut whose bytes take longest, or NULL. */
+const loom_cut_row *loom_summary_narrowest_cut(const loom_summary *summary);
 
 static inline int64_t loom_port_drops(const loom_port_row *port) {
     return port->link_drops + port->buffer_drops + port->headroom_drops + port->watchdog_drops;

@@ -117,6 +117,28 @@ static json_t *describe_network(const loom_summary *summary) {
     put_count(object, "pfc_pauses", total->pauses_sent);
     put_count(object, "watchdog_storms", total->watchdog_storms);
     put_count(object, "max_queue_bytes", total->max_queue_bytes);
+    put_count(object, "parity_bytes", total->parity_bytes);
+    put_count(object, "resent_bytes", total->resent_bytes);
+    put_count(object, "wasted_bytes", total->wasted_bytes);
+    put_count(object, "late_packets", total->late_packets);
+    put_count(object, "duplicate_packets", total->duplicate_packets);
+    put_count(object, "fallbacks", summary->fallbacks);
+    return object;
+}
+
+static json_t *describe_cut(const loom_summary *summary) {
+    const loom_cut_row *cut = loom_summary_narrowest_cut(summary);
+    if (!cut)
+        return json_null();
+    json_t *object = json_pack("{ss}", "name", cut->name);
+    put_count(object, "bytes", cut->tx_bytes);
+    json_object_set_new(object, "bound_s", loom_json_number(loom_cut_bound(cut) / SECOND));
+    json_object_set_new(object, "utilisation",
+                        loom_json_number(loom_cut_bound(cut) / (double)summary->outcome.sim_time));
+    put_count(object, "max_queue_bytes", cut->max_queue_bytes);
+    json_object_set_new(object, "longest_wait_s",
+                        loom_json_number(loom_seconds(cut->longest_wait_ps)));
+    put_count(object, "control_bytes", cut->control_bytes);
     return object;
 }
 
@@ -137,5 +159,6 @@ char *loom_summary_json(loom_summary *summary, const char *file) {
                         json_pack("{sI so}", "gpus", (json_int_t)loom_summary_gpus(summary),
                                   "utilisation",
                                   loom_json_number(loom_summary_utilisation(summary))));
+    json_object_set_new(all, "cut", describe_cut(summary));
     return loom_json_dump(all);
 }

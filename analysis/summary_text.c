@@ -92,6 +92,17 @@ static void describe_drops(GString *out, const loom_summary *summary) {
     }
 }
 
+static void describe_sdr(GString *out, const loom_summary *summary) {
+    const loom_port_row *total = &summary->total;
+    if (total->parity_bytes + total->resent_bytes + total->wasted_bytes == 0)
+        return;
+    line(out, "SDR", "%s of parity, %s sent again; %s arrived and was not needed",
+         SIZE(total->parity_bytes), SIZE(total->resent_bytes), SIZE(total->wasted_bytes));
+    line(out, "", "%s late and %s duplicate packets; %s submessage%s fell back",
+         COUNT(total->late_packets), COUNT(total->duplicate_packets), COUNT(summary->fallbacks),
+         plural(summary->fallbacks));
+}
+
 static void describe_network(GString *out, const loom_summary *summary) {
     const loom_port_row *total = &summary->total, *top[MOST_PLACES];
     g_string_append_printf(out, "\nNetwork: %s data packet-hops\n", COUNT(total->tx_data_packets));
@@ -110,6 +121,7 @@ static void describe_network(GString *out, const loom_summary *summary) {
     line(out, "recovery", "%s packets sent again; %s timeout%s, %s lost to them%s",
          COUNT(summary->retransmits), COUNT(summary->timeouts), plural(summary->timeouts),
          TIME(summary->timeout_wait), summary->timeouts > 1 ? " over all queue pairs" : "");
+    describe_sdr(out, summary);
     if (rank_ports(summary, queue_length, top))
         line(out, "longest queue", "%s at %s->%s", SIZE(top[0]->max_queue_bytes), ENDS(top[0]));
 }
@@ -120,6 +132,23 @@ static void describe_links(GString *out, const loom_summary *summary) {
     for (size_t i = 0; i < links; i++)
         line(out, i ? "" : "hottest links", "%s->%s, busy %.1f%% of the run", ENDS(top[i]),
              MIN(100, 100 * busy_time(top[i]) / (double)summary->outcome.sim_time));
+}
+
+static void describe_cut(GString *out, const loom_summary *summary) {
+    const loom_cut_row *cut = loom_summary_narrowest_cut(summary);
+    if (!cut || cut->tx_bytes == 0)
+        return;
+    g_string_append_printf(out, "\nBusiest cut: %s, %s\n", cut->name,
+                           loom_show_rate((double)cut->rate_bps).text);
+    line(out, "bound", "its %s take %s, %.1f%% of the run", SIZE(cut->tx_bytes),
+         TIME(loom_cut_bound(cut)),
+         MIN(100, 100 * loom_cut_bound(cut) / (double)summary->outcome.sim_time));
+    if (cut->max_queue_bytes)
+        line(out, "longest queue", "%s", SIZE(cut->max_queue_bytes));
+    if (cut->arbiter_node >= 0)
+        line(out, "arbiter", "%s, on %s: %s transfer%s, longest wait %s, %s of control",
+             cut->policy, node_name(summary, (uint32_t)cut->arbiter_node), COUNT(cut->transfers),
+             plural(cut->transfers), TIME(cut->longest_wait_ps), SIZE(cut->control_bytes));
 }
 
 static void describe_traffic(GString *out, loom_summary *summary) {
@@ -138,6 +167,7 @@ static void describe_traffic(GString *out, loom_summary *summary) {
     else
         describe_network(out, summary);
     describe_links(out, summary);
+    describe_cut(out, summary);
 }
 
 char *loom_summary_text(loom_summary *summary, const char *file) {

@@ -96,8 +96,8 @@ static bool conclude(loom_tally tally, const validate_flags *flags, GError **err
                                           tally.misses, tally.misses == 1 ? "" : "s");
 }
 
-static bool validate_all(const GPtrArray *cases, const char *folder, validate_flags *flags,
-                         GError **error) {
+static bool validate_all(const GPtrArray *cases, bool are_named, const char *folder,
+                         validate_flags *flags, GError **error) {
     g_autoptr(loom_catalog) catalog = loom_catalog_new();
     g_autoptr(loom_schema) schema = loom_full_schema(catalog);
     loom_runner runner = {flags->study.launcher, folder, schema};
@@ -108,7 +108,15 @@ static bool validate_all(const GPtrArray *cases, const char *folder, validate_fl
         if (flags->quick && !own->quick)
             continue;
         if (flags->list) {
-            printf("%-20s %-6s %s\n", own->name, own->quick ? "quick" : "", own->title);
+            printf("%-20s %-6s %s\n", own->name,
+                   own->quick  ? "quick"
+                   : own->slow ? "slow"
+                               : "",
+                   own->title);
+            continue;
+        }
+        if (own->slow && !are_named) {
+            printf("%s is slow, and runs only when it is named.\n\n", own->name);
             continue;
         }
         if (!validate(own, &runner, flags, error))
@@ -199,7 +207,7 @@ static int run(char **arguments, GError **error) {
     g_autoptr(GPtrArray) cases =
         folder && !flags.data ? choose_cases(operands, folder, error) : NULL;
     if (cases)
-        validate_all(cases, folder, &flags, error);
+        validate_all(cases, *operands != NULL, folder, &flags, error);
     return 0;
 }
 
@@ -209,8 +217,8 @@ const loom_command loom_validate_command = {
     "N]\n"
     "\n"
     "Prints expected beside simulated values, and exits with status 4 on a miss. A CASE is a\n"
-    "built-in name, the first part of several (ns3, dcqcn, swift), or a file. Without one, all "
-    "run.\n"
+    "built-in name, the first part of several (ns3, dcqcn, swift, sdr), or a file. Without one,\n"
+    "all run but the slow.\n"
     "\n"
     "  --data DIR     Score against the measurements of real clusters there instead; see\n"
     "                 docs/accuracy.md\n"

@@ -7,8 +7,10 @@
 typedef struct {
     const loom_graph *graph;
     const loom_routes *routes;
-    const loom_latency *latencies; /* by node */
-    const int64_t *pcie_rates;     /* by host; 0 if there is no limit */
+    const loom_latency *latencies;         /* by node */
+    const int64_t *pcie_rates;             /* by host; 0 if there is no limit */
+    const struct loom_nic_plan *nic_plans; /* by host */
+    const struct loom_cut_plan *cuts;
     loom_wire wire;
     loom_time longest_rtt;
     int64_t largest_frame; /* wire bytes */

@@ -12,7 +12,8 @@ static uint32_t priorities_of(const loom_capture *capture, uint32_t classes) {
 
 void loom_capture_frame(const loom_capture *capture, loom_node *node, const loom_port_row *port,
                         const loom_packet *frame) {
-    static const char *const kinds[] = {"pfc", "data", "ack", "nak", "cnp"};
+    static const char *const kinds[] = {"pfc", "data",    "ack",   "nak",
+                                        "cnp", "request", "grant", "done"};
     if (node->now < capture->start || node->now > capture->stop)
         return;
     loom_packet_row *row = loom_node_record(node, LOOM_TABLE_PACKETS);
@@ -38,6 +39,7 @@ void loom_capture_frame(const loom_capture *capture, loom_node *node, const loom
     if (frame->kind == LOOM_PACKET_DATA) {
         row->payload_bytes = loom_payload_of(capture->wire, frame);
         row->wants_ack = (frame->flags & LOOM_PACKET_WANTS_ACK) != 0;
-        row->ends_message = loom_cargo_of(frame).ends != NULL;
+        /* To the NIC, each packet of SDR is a message. */
+        row->ends_message = loom_packet_is_sdr(frame) || loom_cargo_of(frame).ends != NULL;
     }
 }

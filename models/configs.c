@@ -10,9 +10,16 @@ void loom_configs_declare(loom_schema *schema, const loom_catalog *catalog) {
                        "Settings for the switches that hosts plug into.");
     loom_schema_mirror(schema, "switch.spine", "switch", "Settings for the second tier.");
     loom_schema_mirror(schema, "switch.core", "switch", "Settings for the third tier, and above.");
+    loom_schema_mirror(
+        schema, "switch.border", "switch",
+        "Settings for the sites' borders, which take no buffer, pool or pfc.enabled from above.");
     loom_schema_add(schema, "nic", loom_nic_params);
     loom_schema_add(schema, "nic", loom_transport_params);
+    loom_schema_add(schema, "nic", loom_connected_params);
+    loom_sdr_declare(schema);
     loom_schema_add(schema, "nic", catalog->keys);
+    loom_schema_mirror(schema, "nic.wan", "nic",
+                       "Settings for queue pairs that lead to another site.");
     loom_overrides_declare(schema);
     loom_schema_mirror(schema, "overrides.switch", "switch",
                        "Settings for the chosen switches, or their ports or classes.");
@@ -42,8 +49,7 @@ static bool refuse_any_of(const loom_param *params, const loom_setting *group, c
     for (const loom_param *param = params; param->name; param++)
         if (loom_setting_find(group, param->name))
             return loom_refuse(error, loom_setting_find(group, param->name),
-                               "this is for a whole %s: expected it under node, without %s", whole,
-                               selector);
+                               "this is for a whole %s: expected it without %s", whole, selector);
     return true;
 }
 
@@ -152,10 +158,17 @@ const loom_nic_config *loom_nic_config_of(loom_configs *configs, uint32_t host, 
 
 const loom_transport *loom_transport_of(loom_configs *configs, uint32_t host,
                                         const loom_classes *classes, unsigned traffic_class,
-                                        GError **error) {
+                                        bool is_far, GError **error) {
     g_autoptr(GPtrArray) groups =
         groups_for(configs, (subject){host, loom_graph_line_rate(configs->graph, host), classes,
                                       traffic_class});
+    for (guint i = 0, count = groups->len; is_far && i < count; i++) {
+        loom_setting *far = loom_setting_find(groups->pdata[i], "wan");
+        if (!refuse_any_of(loom_nic_params, far, "NIC", "wan", error))
+            return NULL;
+        if (far)
+            g_ptr_array_add(groups, far);
+    }
     g_autoptr(GBytes) key = identify(groups, "", 0);
     const void *known = g_hash_table_lookup(configs->transports, key);
     return known ? known

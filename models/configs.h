@@ -30,6 +30,7 @@ const loom_queue_config *loom_queue_config_of(loom_configs *configs, uint32_t no
                                               const loom_classes *classes, unsigned traffic_class,
                                               loom_queue_setup setup, GError **error);
 const loom_nic_config *loom_nic_config_of(loom_configs *configs, uint32_t host, GError **error);
+/* `is_far`: for peers at other sites. */
 const loom_transport *loom_transport_of(loom_configs *configs, uint32_t host,
                                         const loom_classes *classes, unsigned traffic_class,
-                                        GError **error);
+                                        bool is_far, GError **error);

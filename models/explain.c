@@ -55,12 +55,18 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
     g_string_printf(text, "flow %s->%s (queue pair %u, %s) ", name_of(fabric, src / nics),
                     name_of(fabric, qp->dst / nics), qp->number,
                     loom_show_size((double)qp->oldest->message.bytes).text);
-    if (qp->failed)
+    if (qp->failure)
+        g_string_append_printf(text, "failed: %s", qp->failure);
+    else if (qp->failed)
         g_string_append_printf(text,
                                "failed: retry limit reached, after %u timeouts in a row of %s",
                                qp->retries_used, loom_show_time((double)timeout).text);
+    else if (qp->window.next >= qp->granted_end)
+        g_string_append_printf(text, "waits for a grant from the cut's arbiter on %s",
+                               name_of(fabric, loom_claim_arbiter(qp) / nics));
     else
-        g_string_append(text, timeout ? "is stuck" : "is stuck, and nic.ack_timeout is 0");
+        g_string_append(text,
+                        timeout || qp->is_sdr ? "is stuck" : "is stuck, and nic.ack_timeout is 0");
     if (loom_qp_keeps_restarting(qp))
         g_string_append_printf(text, "\n    livelock: %s has gone back %s times and gained nothing",
                                qp->transport->scheme->head.name,
@@ -76,7 +82,7 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
                            "%s\n    sequence numbers (PSN): %" PRIu64 " acknowledged, %" PRIu64
                            " sent, %" PRIu64 " posted\n    rate: %s",
                            name_of(fabric, qp->dst / nics), qp->window.acked, qp->window.highest,
-                           qp->window.posted, loom_show_rate((double)qp->limits.rate).text);
+                           qp->queued_end, loom_show_rate((double)qp->limits.rate).text);
     describe_pauses(text, fabric, src, qp);
     return g_string_free(text, FALSE);
 }

@@ -33,7 +33,7 @@ const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src
     *traffic_class = qp->traffic_class;
     const loom_port *port = first_pause_on(fabric, src, qp->dst, qp->udp_source, *traffic_class);
     const loom_nic *receiver = loom_fabric_nic(fabric, qp->dst);
-    int64_t dscp = receiver->transports[qp->traffic_class]->ack_dscp;
+    int64_t dscp = loom_nic_transport(receiver, qp->traffic_class, src)->ack_dscp;
     if (!port && dscp != LOOM_AUTO)
         *traffic_class = receiver->classes->of_dscp[dscp];
     return port ? port : first_pause_on(fabric, qp->dst, src, qp->udp_source, *traffic_class);
@@ -125,6 +125,32 @@ void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink
         sink->take(sink->context, LOOM_TABLE_LINKS, &links[link]);
 }
 
+static loom_port_row port_totals(const loom_fabric *fabric, uint32_t node, uint32_t port,
+                                 loom_time now) {
+    loom_port_row row = loom_port_totals(loom_fabric_port(fabric, node, port), now);
+    if (fabric->fluid)
+        row.tx_bytes = loom_fluid_port_bytes(fabric->fluid, node, port);
+    return row;
+}
+
+static void record_cut(const loom_fabric *fabric, uint32_t index, loom_time now) {
+    const loom_cut_plan *plan = fabric->cuts;
+    const loom_cut *cut = loom_cut_at(plan->map, index);
+    loom_cut_row *row = loom_node_record(fabric->nodes[0], LOOM_TABLE_CUTS);
+    *row = (loom_cut_row){.cut = index, .arbiter_node = -1, .links = cut->link_count};
+    loom_copy_text(row->name, sizeof row->name, cut->name);
+    loom_copy_text(row->policy, sizeof row->policy, loom_cut_policy_names[plan->policy]);
+    for (uint32_t i = 0; i < cut->link_count; i++) {
+        const loom_cut_link *link = loom_cut_link_at(plan->map, cut->first_link + i);
+        loom_port_row port = port_totals(fabric, link->node, link->port, now);
+        row->rate_bps += port.rate_bps;
+        row->tx_bytes += port.tx_bytes;
+        row->max_queue_bytes = MAX(row->max_queue_bytes, port.max_queue_bytes);
+    }
+    if (plan->arbiters)
+        loom_arbiter_report(loom_fabric_nic(fabric, plan->arbiters[cut->side])->arbiter, row, now);
+}
+
 void loom_fabric_record_totals(loom_fabric *fabric, loom_time now) {
     for (uint32_t id = 0; id < fabric->node_count; id++) {
         fabric->nodes[id]->now = now;
@@ -133,16 +159,16 @@ void loom_fabric_record_totals(loom_fabric *fabric, loom_time now) {
             loom_server_record_unfinished(server);
         for (uint32_t port = 0; port < port_count(fabric, id); port++) {
             loom_port_row *row = loom_node_record(fabric->nodes[id], LOOM_TABLE_PORTS);
-            *row = loom_port_totals(loom_fabric_port(fabric, id, port), now);
+            *row = port_totals(fabric, id, port, now);
             if (server)
                 row->delivered_bytes =
                     server->nics[port].delivered_bytes + (port ? 0 : server->local_bytes);
-            if (fabric->fluid)
-                row->tx_bytes = loom_fluid_port_bytes(fabric->fluid, id, port);
             for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
                 loom_pfc_record_pause(loom_fabric_port(fabric, id, port), fabric->nodes[id], c);
         }
     }
+    for (guint i = 0; fabric->cuts->map && i < fabric->cuts->map->cuts->len; i++)
+        record_cut(fabric, i, now);
 }
 
 static int64_t queued_wire_bytes(const loom_switch *self) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "models/configs.h"
+#include "models/cut/cut.h"
 #include "models/fluid.h"
 #include "models/server.h"
 #include "models/switch.h"
@@ -12,6 +13,8 @@ typedef struct {
     uint32_t node_count, host_count;
     loom_latency *latencies;
     int64_t *pcie_rates;
+    loom_nic_plan *nic_plans;
+    loom_cut_plan *cuts;
     loom_configs configs;
     loom_fluid *fluid; /* NULL at packet fidelity; or else one more node, after the others */
     size_t rider_bytes;

@@ -18,13 +18,13 @@ void loom_fabric_declare(loom_schema *schema, const loom_catalog *catalog) {
     loom_configs_declare(schema, catalog);
     loom_schema_add(schema, "routing", routing_params);
     loom_schema_add(schema, "wire", loom_wire_params);
+    loom_schema_add(schema, "cut", loom_cut_params);
 }
 
 typedef struct {
     const loom_fabric_plan *plan;
     loom_fabric *fabric;
     const loom_switch_config **switches; /* by node */
-    loom_nic_plan *nics;                 /* by host */
     const loom_transport *largest;       /* the one with the largest frame */
     int64_t ecn_steps[LOOM_MOST_CLASSES];
 } builder;
@@ -48,11 +48,12 @@ static bool configure_switches(builder *work, GError **error) {
     return true;
 }
 
-static bool configure_class(builder *work, uint32_t host, unsigned traffic_class, GError **error) {
+static bool configure_class(builder *work, uint32_t host, unsigned traffic_class, bool is_far,
+                            GError **error) {
     loom_fabric *fabric = work->fabric;
-    loom_nic_plan *nic = &work->nics[host];
-    const loom_transport *own = nic->transports[traffic_class] =
-        loom_transport_of(&fabric->configs, host, nic->classes, traffic_class, error);
+    loom_nic_plan *nic = &work->fabric->nic_plans[host];
+    const loom_transport *own = (is_far ? nic->far_transports : nic->transports)[traffic_class] =
+        loom_transport_of(&fabric->configs, host, nic->classes, traffic_class, is_far, error);
     if (!own)
         return false;
     if (loom_full_frame(own) > fabric->blueprint.largest_frame) {
@@ -64,13 +65,14 @@ static bool configure_class(builder *work, uint32_t host, unsigned traffic_class
     fabric->rider_bytes = MAX(fabric->rider_bytes, lines * CACHE_LINE);
     /* Switches follow an algorithm's wish only if every host has it. */
     int64_t *step = &work->ecn_steps[traffic_class];
-    *step = host == 0 || *step == own->needs.ecn_step ? own->needs.ecn_step : 0;
+    if (!is_far)
+        *step = host == 0 || *step == own->needs.ecn_step ? own->needs.ecn_step : 0;
     return true;
 }
 
 static bool configure_host(builder *work, uint32_t host, GError **error) {
     loom_fabric *fabric = work->fabric;
-    loom_nic_plan *nic = &work->nics[host];
+    loom_nic_plan *nic = &work->fabric->nic_plans[host];
     nic->classes = &work->switches[loom_graph_edge(work->plan->graph, host, 0)->peer]->classes;
     nic->config = loom_nic_config_of(&fabric->configs, host, error);
     if (!nic->config)
@@ -83,7 +85,9 @@ static bool configure_host(builder *work, uint32_t host, GError **error) {
     fabric->pcie_rates[host] = work->plan->is_fluid ? 0 : nic->config->pcie_rate;
     for (uint64_t left = work->plan->dscp_values; left; left &= left - 1) {
         unsigned traffic_class = nic->classes->of_dscp[__builtin_ctzll(left)];
-        if (!nic->transports[traffic_class] && !configure_class(work, host, traffic_class, error))
+        if (!configure_class(work, host, traffic_class, false, error) ||
+            (work->plan->graph->sites > 1 &&
+             !configure_class(work, host, traffic_class, true, error)))
             return false;
     }
     return true;
@@ -92,10 +96,10 @@ static bool configure_host(builder *work, uint32_t host, GError **error) {
 /* A class without data marks nothing, and must not refuse thresholds that suit the others. */
 static void configure_idle_classes(builder *work) {
     unsigned busy = 0;
-    while (busy + 1 < LOOM_MOST_CLASSES && !work->nics[0].transports[busy])
+    while (busy + 1 < LOOM_MOST_CLASSES && !work->fabric->nic_plans[0].transports[busy])
         busy++;
     for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
-        if (!work->nics[0].transports[c])
+        if (!work->fabric->nic_plans[0].transports[c])
             work->ecn_steps[c] = work->ecn_steps[busy];
 }
 
@@ -119,6 +123,19 @@ static loom_node *build_switch(const builder *work, uint32_t node, GError **erro
                                         g_steal_pointer(&configs), work->plan->scenario, error);
 }
 
+static bool plan_cuts(const builder *work, GError **error) {
+    loom_fabric *fabric = work->fabric;
+    fabric->blueprint.cuts = fabric->cuts =
+        loom_cut_plan_read(work->plan->scenario, work->plan->graph, work->plan->is_fluid, error);
+    for (guint i = 0; fabric->cuts && fabric->cuts->arbiters && i < fabric->cuts->map->cuts->len;
+         i++) {
+        uint32_t side = loom_cut_at(fabric->cuts->map, i)->side;
+        loom_nic *nic = loom_fabric_nic(fabric, fabric->cuts->arbiters[side]);
+        nic->arbiter = nic->arbiter ? nic->arbiter : loom_arbiter_new(nic, side);
+    }
+    return fabric->cuts != NULL;
+}
+
 static bool build(builder *work, GError **error) {
     loom_fabric *fabric = work->fabric;
     loom_setting *root = work->plan->scenario->root;
@@ -137,12 +154,14 @@ static bool build(builder *work, GError **error) {
         fabric->nodes[id] =
             id < fabric->host_count
                 ? (loom_node *)loom_server_new(&fabric->blueprint, id, work->plan->job_count,
-                                               &work->nics[id])
+                                               &work->fabric->nic_plans[id])
                 : build_switch(work, id, error);
         if (!fabric->nodes[id])
             return false;
         fabric->nodes[id]->locality = loom_graph_vertex(work->plan->graph, id)->position;
     }
+    if (!plan_cuts(work, error))
+        return false;
     if (work->plan->is_fluid)
         fabric->fluid = loom_fluid_new(&fabric->blueprint, fabric->nodes);
     loom_fabric_mark_idle_settings(fabric, work->plan);
@@ -159,6 +178,7 @@ loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error) {
         .dscp_values = plan->dscp_values,
         .latencies = g_new(loom_latency, count),
         .pcie_rates = g_new(int64_t, hosts),
+        .nic_plans = g_new0(loom_nic_plan, hosts),
         .configs = {.root = plan->scenario->root,
                     .graph = plan->graph,
                     .overrides = plan->overrides,
@@ -169,14 +189,13 @@ loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error) {
                                          .routes = plan->routes,
                                          .latencies = fabric->latencies,
                                          .pcie_rates = fabric->pcie_rates,
+                                         .nic_plans = fabric->nic_plans,
                                          .seed = plan->seed,
                                          .eager_timers = plan->eager_timers,
                                          .only_inspected = plan->only_inspected};
     loom_configs_init(&fabric->configs);
     g_autofree const loom_switch_config **switches = g_new0(const loom_switch_config *, count);
-    g_autofree loom_nic_plan *nics = g_new0(loom_nic_plan, hosts);
-    if (build(&(builder){.plan = plan, .fabric = fabric, .switches = switches, .nics = nics},
-              error))
+    if (build(&(builder){.plan = plan, .fabric = fabric, .switches = switches}, error))
         return fabric;
     loom_fabric_free(fabric);
     return NULL;
@@ -194,5 +213,7 @@ void loom_fabric_free(loom_fabric *fabric) {
     g_free(fabric->nodes);
     g_free(fabric->latencies);
     g_free(fabric->pcie_rates);
+    g_free(fabric->nic_plans);
+    g_clear_pointer(&fabric->cuts, loom_cut_plan_free);
     g_free(fabric);
 }

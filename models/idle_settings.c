@@ -22,9 +22,12 @@ static features survey(const loom_fabric *fabric) {
     for (uint32_t host = 0; host < fabric->host_count; host++) {
         const loom_nic *nic = loom_fabric_server(fabric, host)->nics;
         any.intake |= nic->has_intake;
-        for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++)
+        for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++) {
             if (nic->transports[c])
                 survey_transport(&any, nic->transports[c]);
+            if (nic->far_transports[c])
+                survey_transport(&any, nic->far_transports[c]);
+        }
     }
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++) {
         const loom_switch *own = loom_fabric_switch(fabric, node);
@@ -39,7 +42,7 @@ static features survey(const loom_fabric *fabric) {
 
 /* Wherever a group of that name stands: at the top, in a tier or in an override. */
 static void mark_unused(loom_setting *setting, const char *group, const char *path) {
-    static const char *const tiers[] = {"leaf", "spine", "core", NULL};
+    static const char *const tiers[] = {"leaf", "spine", "core", "border", "wan", NULL};
     bool is_tier = setting->name && g_strv_contains(tiers, setting->name);
     loom_setting *found = g_strcmp0(is_tier ? setting->parent->name : setting->name, group) == 0
                               ? loom_setting_find(setting, path)
@@ -92,7 +95,9 @@ static void warn_below(loom_scenario *scenario, loom_setting *setting, const GRe
 
 void loom_warn_of_packet_settings(loom_scenario *scenario) {
     g_autoptr(GRegex) lost = g_regex_new(
-        "(^|\\.)switch\\.(?!((leaf|spine|core)\\.)?latency$)|(^|\\.)nic\\.(?!(latency|mtu|qps)$)|"
+        "(^|\\.)switch\\.(?!((leaf|spine|core|border)\\.)?latency$)|(^|\\.)nic\\.(?!(wan\\.)?("
+        "latency|mtu|qps)$)|"
+        "\\.(ber|burst|burst_loss|reorder|duplicate|stray_delay)$|^cut\\.(?!tier|links)|"
         "\\.(loss|drop|drop_every|dscp)$|^wire\\.(cnp|pfc|gap)$|^record\\.(ports|flows|packets|"
         "interval|start|stop|pause_table)$",
         G_REGEX_RAW, 0, NULL);

@@ -1,5 +1,7 @@
 #include "models/nic.h"
 
+#include "models/cut/cut.h"
+
 enum { MANY_QPS = 8, MOST_PREFETCHES = 96, MOST_PREFETCHED_STATE = 256 };
 
 void loom_nic_init(loom_nic *nic, loom_host *host, uint32_t index, const loom_blueprint *blueprint,
@@ -27,6 +29,7 @@ void loom_nic_init(loom_nic *nic, loom_host *host, uint32_t index, const loom_bl
     TAILQ_INIT(&nic->qps);
     for (unsigned c = 0; c < LOOM_MOST_CLASSES; c++) {
         TAILQ_INIT(&nic->turns[c]);
+        nic->far_transports[c] = plan->far_transports[c];
         const loom_transport *transport = nic->transports[c] = plan->transports[c];
         if (!transport)
             continue;
@@ -41,6 +44,7 @@ void loom_nic_clear(loom_nic *nic) {
     loom_id_map_clear(&nic->senders, loom_qp_free);
     loom_id_map_clear(&nic->connections, NULL);
     loom_id_map_clear(&nic->receivers, loom_receiver_free);
+    g_clear_pointer(&nic->arbiter, loom_arbiter_free);
     g_free(nic->timeouts.heap);
     loom_port_clear(&nic->port);
 }
@@ -51,7 +55,11 @@ void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet) {
         return;
     }
     nic->received_bytes += packet->wire_bytes;
-    if (packet->kind != LOOM_PACKET_DATA)
+    if (G_UNLIKELY(packet->kind == LOOM_PACKET_GRANT))
+        loom_claim_on_grant(nic, packet);
+    else if (G_UNLIKELY(packet->kind >= LOOM_PACKET_REQUEST))
+        loom_arbiter_on_packet(nic->arbiter, packet);
+    else if (packet->kind != LOOM_PACKET_DATA)
         loom_sender_on_reply(nic, packet);
     else if (G_UNLIKELY(nic->has_intake))
         loom_intake_admit(nic, packet);
@@ -148,6 +156,15 @@ void loom_nic_on_timer(loom_nic *nic, loom_timer_id id) {
         break;
     case LOOM_TIMER_CNP:
         loom_receiver_on_cnp_timer(nic, argument);
+        break;
+    case LOOM_TIMER_SDR:
+        loom_receiver_on_sdr_timer(nic, argument);
+        break;
+    case LOOM_TIMER_CLAIM:
+        loom_claim_on_timer(nic, (uint32_t)argument);
+        break;
+    case LOOM_TIMER_ARBITER:
+        loom_arbiter_on_timer(nic->arbiter);
         break;
     case LOOM_TIMER_CLOSE:
         loom_receiver_free(loom_id_map_take(&nic->receivers, argument));

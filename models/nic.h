@@ -13,6 +13,7 @@
 /* A message, from its posting until it is acknowledged. */
 typedef struct loom_transfer {
     uint64_t first_psn, end_psn, last_payload;
+    uint64_t claimed_bytes; /* at a cut */
     struct loom_transfer *next;
     loom_message message;
     loom_flow_row row;
@@ -37,13 +38,17 @@ typedef struct loom_qp {
      */
     bool plain;
     bool blocked; /* by a window */
-    bool set_back : 1, resent : 1, has_bdp_window : 1, has_early_timeout : 1;
+    bool set_back : 1, resent : 1, has_bdp_window : 1, has_early_timeout : 1, is_sdr : 1;
     loom_cc_limits limits;
     loom_send_window window;
 
     TAILQ_ENTRY(loom_qp) listing;
     struct loom_qp *sibling; /* the next of its connection; NULL if it serves one message */
     loom_transfer *oldest, *newest;
+    /* The window's `posted` is the least of these. */
+    uint64_t queued_end, granted_end, slots_end;
+    struct loom_claim *claim;                 /* if an arbiter admits it to a cut */
+    const char *failure;                      /* NULL if it ran out of retries */
     uint32_t cnps;                            /* since the oldest message became so */
     uint16_t timeouts_in_a_row, retries_used; /* while `set_back` */
     int64_t line_rate;
@@ -71,10 +76,11 @@ typedef struct loom_qp {
 
 typedef TAILQ_HEAD(loom_qp_list, loom_qp) loom_qp_list;
 
-typedef struct {
+typedef struct loom_nic_plan {
     const loom_nic_config *config;
     const loom_classes *classes;
-    const loom_transport *transports[LOOM_MOST_CLASSES]; /* NULL for a class that no job uses */
+    const loom_transport *transports[LOOM_MOST_CLASSES];     /* NULL for a class that no job uses */
+    const loom_transport *far_transports[LOOM_MOST_CLASSES]; /* to other sites, if there are any */
 } loom_nic_plan;
 
 typedef struct {
@@ -94,7 +100,7 @@ typedef struct {
     loom_queue replies[LOOM_MOST_CLASSES];
 
     const loom_nic_config *config;
-    const loom_transport *transports[LOOM_MOST_CLASSES];
+    const loom_transport *transports[LOOM_MOST_CLASSES], *far_transports[LOOM_MOST_CLASSES];
     const loom_blueprint *blueprint;
     loom_gate *gates;         /* its host's */
     struct loom_fluid *fluid; /* NULL at packet fidelity */
@@ -106,6 +112,8 @@ typedef struct {
     loom_time timeout_timer;
     loom_queue intake;
     int64_t drain_carry; /* in 1/pcie_rate ps */
+    loom_time encoder_free_at, decoder_free_at;
+    struct loom_arbiter *arbiter; /* of the cuts that lead from its side, if it is theirs */
     uint32_t qp_counter;
     int64_t message_counter, acknowledged_bytes;
     const char *broken; /* an invariant */
@@ -131,6 +139,12 @@ static inline const loom_transport *loom_nic_first_transport(const loom_nic *nic
     while (!*transport)
         transport++;
     return *transport;
+}
+
+static inline const loom_transport *loom_nic_transport(const loom_nic *nic, unsigned traffic_class,
+                                                       uint32_t peer) {
+    bool is_far = loom_graph_are_apart(nic->blueprint->graph, nic->address, peer);
+    return (is_far ? nic->far_transports : nic->transports)[traffic_class];
 }
 
 static inline loom_client *loom_sender_of(const loom_host *host, const loom_message *message) {
@@ -168,6 +182,35 @@ static inline void loom_nic_transmit_reply(loom_nic *nic, const loom_packet *rep
     if (loom_rider_of(reply))
         reply->cargo.rider->answered_at = node->now;
     loom_port_transmit(&nic->port, node, reply);
+}
+
+/* A packet with no payload: it goes at once if it can, and before its class's data. */
+static inline void loom_nic_send_reply(loom_nic *nic, const loom_packet *reply) {
+    loom_node *node = loom_nic_node(nic);
+    unsigned queue = nic->acks_pass_pauses ? LOOM_EXPRESS_QUEUE : reply->traffic_class;
+    if (loom_port_is_open(&nic->port, node->now, queue))
+        loom_nic_transmit_reply(nic, reply);
+    else
+        loom_port_enqueue(&nic->port, node, queue, reply);
+}
+
+/* Its number and cargo are left to fill in. */
+static inline loom_packet loom_qp_data_packet(const loom_nic *nic, const loom_qp *qp,
+                                              uint64_t payload) {
+    return (loom_packet){
+        .src = nic->address,
+        .dst = qp->dst,
+        .qp = qp->number,
+        .wire_bytes = (uint16_t)loom_data_wire_bytes(qp->transport, payload),
+        .udp_source = qp->udp_source,
+        .kind = LOOM_PACKET_DATA,
+        .traffic_class = qp->traffic_class & 15U,
+        .flags = (uint8_t)(loom_padding(qp->transport, payload) | qp->transport->flags),
+    };
+}
+
+static inline void loom_qp_admit(loom_qp *qp) {
+    qp->window.posted = MIN(qp->queued_end, MIN(qp->granted_end, qp->slots_end));
 }
 
 /* How a receiver knows a queue pair. */
@@ -242,6 +285,8 @@ void loom_pacing_on_timer(loom_nic *nic, loom_qp *qp, unsigned kind);
 /* queue_pair.c */
 loom_qp *loom_qp_for(loom_nic *nic, const loom_message *message);
 void loom_qp_close(loom_nic *nic, loom_qp *qp);
+/* `reason` is static, or NULL. */
+void loom_qp_fail(loom_nic *nic, loom_qp *qp, const char *reason);
 void loom_qp_free(void *qp);
 
 /* sender.c */
@@ -250,12 +295,15 @@ void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time post
 /* Reports the oldest message as acknowledged. */
 void loom_sender_complete(loom_nic *nic, loom_qp *qp);
 void loom_sender_transmit(loom_nic *nic, loom_qp *qp);
+/* Sends a data packet that another made, and finds the queue pair's next turn. */
+void loom_sender_emit(loom_nic *nic, loom_qp *qp, const loom_packet *packet, uint64_t payload);
 void loom_sender_on_reply(loom_nic *nic, const loom_packet *packet);
 void loom_sender_recover(loom_qp *qp, loom_recovery recovery);
 void loom_sender_record_unfinished(loom_nic *nic);
 
 /* timeouts.c */
 void loom_timeout_start(loom_nic *nic, loom_qp *qp);
+void loom_timeout_set(loom_nic *nic, loom_qp *qp, loom_time deadline);
 void loom_timeout_note_progress(loom_nic *nic, loom_qp *qp);
 void loom_timeouts_sweep(loom_nic *nic);
 void loom_timeouts_on_timer(loom_nic *nic, uint32_t number);
@@ -267,4 +315,5 @@ void loom_intake_on_timer(loom_nic *nic);
 /* receiver.c */
 void loom_receiver_on_data(loom_nic *nic, const loom_packet *packet);
 void loom_receiver_on_cnp_timer(loom_nic *nic, uint64_t key);
+void loom_receiver_on_sdr_timer(loom_nic *nic, uint64_t key);
 void loom_receiver_free(void *state);

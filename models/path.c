@@ -77,12 +77,13 @@ loom_time loom_longest_rtt(const loom_blueprint *blueprint, const loom_transport
     g_autofree bool *reached = g_new0(bool, addresses);
     loom_time longest = 1;
     for (uint32_t first = 0; first < addresses; first++) {
-        /* Each part of a fabric that is not joined up is searched by itself. */
+        /* Each site, and each part that is not joined up, is searched by itself. */
         for (uint32_t from = first, sweep = reached[first] ? 2 : 0; sweep < 2; sweep++) {
             uint32_t farthest = from;
             loom_time most = 0;
             for (uint32_t to = first; to < addresses; to++) {
-                if (to == from || !loom_routes_join(blueprint->routes, from, to))
+                if (to == from || loom_graph_are_apart(blueprint->graph, from, to) ||
+                    !loom_routes_join(blueprint->routes, from, to))
                     continue;
                 loom_time rtt = loom_idle_rtt(blueprint, transport, from, to, 0);
                 farthest = rtt > most ? to : farthest;

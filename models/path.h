@@ -29,5 +29,5 @@ static inline loom_time loom_idle_rtt(const loom_blueprint *blueprint,
 }
 
 /* Between the host that is farthest from the first, and the one that is farthest from that. In a
- * tree or a Clos fabric no two are farther apart. */
+ * tree or a Clos fabric no two are farther apart. Paths between sites do not count. */
 loom_time loom_longest_rtt(const loom_blueprint *blueprint, const loom_transport *transport);

@@ -2,6 +2,9 @@
 
 #include "models/rider.h"
 
+#include <math.h>
+#include <string.h>
+
 void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *plan) {
     const loom_edge *edge = plan->edge;
     loom_port_detail *detail = g_new(loom_port_detail, 1);
@@ -29,7 +32,7 @@ void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *p
         .strict = plan->classes->strict,
         .contested = plan->classes->contested,
         .plain = detail->odd_bits == 0 && edge->cable.loss == 0 && !edge->drops &&
-                 !edge->drop_every && plan->wire->resolution == 1,
+                 !edge->drop_every && !edge->flaws && plan->wire->resolution == 1,
         .gap = (uint8_t)plan->wire->gap,
         .queues = queues,
         .detail = detail,
@@ -64,22 +67,66 @@ void loom_port_occupy(loom_port *port, const loom_node *node, int64_t bytes) {
     port->free_at = node->now + time;
 }
 
-static bool is_lost(loom_port *port) {
+static bool happens(loom_port_detail *detail, double chance) {
+    return loom_random_unit(&detail->random) < chance;
+}
+
+/* Spells are counted in packets, and bad ones come often enough to give the cable's loss. */
+static bool is_lost_in_burst(loom_port_detail *detail, const loom_flaws *flaws, bool is_first) {
+    double bad_share = MIN(detail->edge->cable.loss / flaws->burst_loss, 1);
+    double stays = 1 - 1 / flaws->burst, begins = bad_share / (1 - bad_share) / flaws->burst;
+    detail->is_in_bad_spell = happens(detail, is_first                  ? bad_share
+                                              : detail->is_in_bad_spell ? stays
+                                                                        : begins);
+    return detail->is_in_bad_spell && happens(detail, flaws->burst_loss);
+}
+
+static bool is_lost(loom_port *port, const loom_packet *packet) {
     loom_port_detail *detail = port->detail;
-    bool lost = loom_random_unit(&detail->random) < detail->edge->cable.loss;
+    const loom_flaws *flaws = detail->edge->flaws;
+    bool lost = flaws && flaws->burst != LOOM_AUTO
+                    ? is_lost_in_burst(detail, flaws, port->tx_packets == 1)
+                    : happens(detail, detail->edge->cable.loss);
+    if (flaws && flaws->bit_error_rate > 0)
+        lost |= happens(detail, -expm1(8.0 * (double)loom_buffer_bytes(port, packet) *
+                                       log1p(-flaws->bit_error_rate)));
     for (; detail->next_drop && *detail->next_drop == port->tx_packets; detail->next_drop++)
         lost = true;
     return lost || (detail->edge->drop_every && port->tx_packets % detail->edge->drop_every == 0);
+}
+
+/* Late ones arrive at odd picoseconds and the others at even ones, as no two may tie. */
+static void send_among_strays(loom_port *port, loom_node *node, const loom_packet *packet,
+                              const loom_flaws *flaws) {
+    loom_port_detail *detail = port->detail;
+    loom_time due = (port->free_at + port->flight + 1) & ~(loom_time)1;
+    for (int copies = 1 + happens(detail, flaws->duplicate); copies > 0; copies--) {
+        bool is_late = copies == 2 || happens(detail, flaws->reorder);
+        loom_time delay =
+            is_late
+                ? (loom_time)(loom_random_unit(&detail->random) * (double)flaws->stray_delay) | 1
+                : 0;
+        loom_packet *sent = loom_node_send(node, packet, port->peer, port->peer_port, due + delay);
+        if (copies == 1)
+            continue;
+        detail->lost_bytes -= packet->wire_bytes;
+        if (loom_rider_of(packet))
+            sent->cargo.rider = memcpy(loom_pool_take(&node->worker->riders), packet->cargo.rider,
+                                       node->worker->riders.depot->block_bytes);
+    }
 }
 
 void loom_port_transmit_with_care(loom_port *port, loom_node *node, const loom_packet *packet) {
     if (port->detail->capture)
         loom_capture_frame(port->detail->capture, node, &port->detail->totals, packet);
     loom_port_occupy(port, node, packet->wire_bytes);
-    if (is_lost(port)) {
+    const loom_flaws *flaws = port->detail->edge->flaws;
+    if (is_lost(port, packet)) {
         port->detail->totals.link_drops++;
         port->detail->lost_bytes += packet->wire_bytes;
         loom_packet_discard(node, packet);
+    } else if (flaws && flaws->reorder + flaws->duplicate > 0) {
+        send_among_strays(port, node, packet, flaws);
     } else {
         loom_node_send(node, packet, port->peer, port->peer_port, port->free_at + port->flight);
     }

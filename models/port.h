@@ -20,6 +20,7 @@ typedef struct {
     int64_t odd_bits, carry; /* the part of a byte's time that is under 1 ps, in 1/rate ps */
     const int64_t *next_drop;
     loom_random random;
+    bool is_in_bad_spell;
 
     int64_t credit[LOOM_MOST_CLASSES];
     unsigned turn;
@@ -33,8 +34,8 @@ typedef struct {
 
     const loom_capture *capture; /* or NULL */
     bool records_pauses;
-    int64_t pfc_frames, lost_bytes;
-    loom_port_row totals; /* as far as they are not kept in loom_port */
+    int64_t pfc_frames, lost_bytes; /* the second is less those that the link made twice */
+    loom_port_row totals;           /* as far as they are not kept in loom_port */
 } loom_port_detail;
 
 typedef struct {

@@ -1,6 +1,7 @@
 /* Opens and closes the sending ends of queue pairs. */
-#include "models/nic.h"
+#include "models/cut/cut.h"
 #include "models/path.h"
+#include "models/sdr/sdr.h"
 
 enum { FIRST_DYNAMIC_PORT = 49152, DYNAMIC_PORTS = 16384 };
 
@@ -12,7 +13,8 @@ static loom_cc_path describe_path(const loom_nic *nic, const loom_qp *qp) {
         .line_rate = qp->line_rate,
         .mtu = transport->mtu,
         .frame_bytes = loom_full_frame(transport),
-        .base_rtt = transport->base_rtt == LOOM_RTT_OWN
+        .base_rtt = transport->base_rtt == LOOM_RTT_OWN ||
+                            loom_graph_are_apart(blueprint->graph, src, qp->dst)
                         ? loom_idle_rtt(blueprint, transport, src, qp->dst, qp->udp_source)
                         : blueprint->longest_rtt,
         .host_delay =
@@ -37,6 +39,10 @@ static void start_transport(loom_nic *nic, loom_qp *qp) {
     }
     qp->rate_per_packet = MAX(path.mtu * LOOM_BYTE_AT_1BPS / path.base_rtt, 1);
     qp->has_early_timeout = transport->scheme->early_timeout != NULL;
+    loom_claim_open(nic, qp);
+    if (transport->sdr)
+        loom_sdr_open(
+            qp, loom_idle_rtt(nic->blueprint, transport, nic->address, qp->dst, qp->udp_source));
     if (!transport->scheme->open)
         return;
     bool has_window = qp->has_bdp_window || qp->limits.window != LOOM_CC_NO_WINDOW;
@@ -72,7 +78,8 @@ static void survey_path(const loom_nic *nic, loom_qp *qp) {
 /* `place` counts within its connection. */
 static loom_qp *open_qp(loom_nic *nic, const loom_message *message, uint64_t place) {
     uint8_t traffic_class = nic->classes->of_dscp[message->dscp];
-    const loom_transport *transport = nic->transports[traffic_class];
+    const loom_transport *transport =
+        loom_nic_transport(nic, traffic_class, address_of(nic, message->to));
     uint32_t number = nic->qp_counter, nics = nic->blueprint->graph->nics;
     nic->qp_counter = number > UINT32_MAX - nics ? nic->port.index : number + nics;
     uint64_t identity =
@@ -83,6 +90,7 @@ static loom_qp *open_qp(loom_nic *nic, const loom_message *message, uint64_t pla
     loom_qp *qp = g_malloc0(sizeof *qp + transport->cc->state_size);
     qp->transport = transport;
     qp->window = (loom_send_window){.resend = LOOM_NO_PSN, .span = INT32_MAX};
+    qp->granted_end = qp->slots_end = UINT64_MAX;
     qp->number = number;
     qp->dst = address_of(nic, message->to);
     qp->udp_source = (uint16_t)(FIRST_DYNAMIC_PORT + loom_random_next(&random) % DYNAMIC_PORTS);
@@ -104,7 +112,9 @@ static loom_qp *open_qp(loom_nic *nic, const loom_message *message, uint64_t pla
 loom_qp *loom_qp_for(loom_nic *nic, const loom_message *message) {
     if (message->connection == LOOM_OWN_CONNECTION)
         return open_qp(nic, message, 0);
-    uint64_t key = connection_key(nic, message);
+    /* The GPUs go in again, as they and the connection can cancel in the first hash. */
+    uint64_t key = loom_hash(connection_key(nic, message),
+                             (uint64_t)message->from.gpu << 16 | message->to.gpu);
     loom_qp *qp = loom_id_map_get(&nic->connections, key);
     if (!qp) {
         loom_qp *last = qp = open_qp(nic, message, 0);
@@ -118,15 +128,28 @@ loom_qp *loom_qp_for(loom_nic *nic, const loom_message *message) {
 
 void loom_qp_close(loom_nic *nic, loom_qp *qp) {
     loom_node *node = loom_nic_node(nic);
-    /* If packets were sent twice, the receiver must go on knowing a late one for a duplicate. */
-    if (!qp->resent && !nic->fluid)
+    /* If packets can still come, the receiver must go on knowing them for duplicates. */
+    if (!qp->resent && !nic->fluid && !nic->blueprint->graph->has_strays)
         loom_node_notify(node, qp->dst / nic->blueprint->graph->nics,
                          loom_timer_id_of(LOOM_TIMER_CLOSE, loom_qp_key(nic->address, qp->number)));
+    if (qp->claim)
+        loom_claim_close(nic, qp);
     loom_pacing_withdraw(nic, qp);
     loom_id_map_take(&nic->senders, qp->number);
     TAILQ_REMOVE(&nic->qps, qp, listing);
     loom_qp_free(qp);
     loom_timeouts_sweep(nic);
+}
+
+/* Its messages stay allocated, as packets in flight point to them. */
+void loom_qp_fail(loom_nic *nic, loom_qp *qp, const char *reason) {
+    qp->failed = true;
+    qp->failure = reason;
+    for (const loom_transfer *transfer = qp->oldest; transfer; transfer = transfer->next) {
+        loom_client *client = loom_sender_of(nic->host, &transfer->message);
+        if (client->ops->failed)
+            client->ops->failed(client, &transfer->message);
+    }
 }
 
 void loom_qp_free(void *qp) {
@@ -137,5 +160,8 @@ void loom_qp_free(void *qp) {
     }
     if (self->transport->scheme->close && !self->stream)
         self->transport->scheme->close(&self->window);
+    if (self->is_sdr)
+        loom_sdr_close(self);
+    g_free(self->claim);
     g_free(self);
 }

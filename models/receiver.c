@@ -1,37 +1,20 @@
 /* The receiving end of queue pairs, which it learns of from their packets. */
-#include "models/nic.h"
+#include "models/sdr/sdr.h"
 
 typedef struct {
     loom_receive_window window;
     uint64_t message_bytes; /* accepted of the message under way */
     uint16_t udp_source;
-    uint8_t data_class, ack_class;
+    uint8_t ack_class;
     uint8_t echo; /* LOOM_PACKET_MARKED, if a packet has been since the last ACK */
     bool cnp_pending;
     bool plain;                   /* a packet in order needs no more than counting */
     loom_time next_cnp, next_nak; /* none may be sent, or repeated, before these */
     const loom_reliability *scheme;
+    const loom_transport *transport; /* this end's */
+    loom_sdr_reader *reader;         /* in place of the window and scheme, or NULL */
     max_align_t cc_state[];
 } receiver;
-
-static receiver *open_receiver(loom_nic *nic, uint64_t key, const loom_packet *packet) {
-    const loom_rider *rider = loom_rider_of(packet);
-    receiver *state = g_malloc0(sizeof *state + (rider ? rider->transport->cc->receiver_size : 0));
-    int64_t dscp = nic->transports[packet->traffic_class]->ack_dscp;
-    state->udp_source = packet->udp_source;
-    state->data_class = packet->traffic_class;
-    state->ack_class = dscp == LOOM_AUTO ? packet->traffic_class : nic->classes->of_dscp[dscp];
-    state->scheme = loom_scheme_of(packet->flags);
-    state->plain = !state->scheme->forgets;
-    loom_id_map_set(&nic->receivers, key, state);
-    return state;
-}
-
-void loom_receiver_free(void *state) {
-    if (state)
-        g_free(((receiver *)state)->window.own);
-    g_free(state);
-}
 
 static inline loom_packet reply_to(const loom_nic *nic, uint64_t key, const receiver *state,
                                    loom_packet_kind kind, unsigned traffic_class, int64_t bytes) {
@@ -45,23 +28,51 @@ static inline loom_packet reply_to(const loom_nic *nic, uint64_t key, const rece
                          .traffic_class = traffic_class & 15U};
 }
 
-static inline void send_reply(loom_nic *nic, const loom_packet *reply) {
-    loom_node *node = loom_nic_node(nic);
-    unsigned queue = nic->acks_pass_pauses ? LOOM_EXPRESS_QUEUE : reply->traffic_class;
-    if (loom_port_is_open(&nic->port, node->now, queue))
-        loom_nic_transmit_reply(nic, reply);
-    else
-        loom_port_enqueue(&nic->port, node, queue, reply);
+/* The two ends agreed on the sender's settings when they connected. */
+static void open_reader(loom_nic *nic, uint64_t key, receiver *state, const loom_packet *packet) {
+    const loom_graph *graph = nic->blueprint->graph;
+    const loom_nic_plan *sender = &nic->blueprint->nic_plans[packet->src / graph->nics];
+    const loom_transport *transport = (loom_graph_are_apart(graph, packet->src, nic->address)
+                                           ? sender->far_transports
+                                           : sender->transports)[packet->traffic_class];
+    loom_packet reply =
+        reply_to(nic, key, state, LOOM_PACKET_ACK, state->ack_class, transport->ack_bytes);
+    state->reader = loom_sdr_reader_new(nic, transport, &reply);
+    state->plain = false;
+}
+
+static receiver *open_receiver(loom_nic *nic, uint64_t key, const loom_packet *packet) {
+    const loom_rider *rider = loom_rider_of(packet);
+    receiver *state = g_malloc0(sizeof *state + (rider ? rider->transport->cc->receiver_size : 0));
+    state->transport = loom_nic_transport(nic, packet->traffic_class, packet->src);
+    int64_t dscp = state->transport->ack_dscp;
+    state->udp_source = packet->udp_source;
+    state->ack_class = dscp == LOOM_AUTO ? packet->traffic_class : nic->classes->of_dscp[dscp];
+    state->scheme = loom_scheme_of(packet->flags);
+    state->plain = !state->scheme->forgets;
+    if (loom_packet_is_sdr(packet))
+        open_reader(nic, key, state, packet);
+    loom_id_map_set(&nic->receivers, key, state);
+    return state;
+}
+
+void loom_receiver_free(void *state) {
+    receiver *self = state;
+    if (!self)
+        return;
+    g_clear_pointer(&self->reader, loom_sdr_reader_free);
+    g_free(self->window.own);
+    g_free(self);
 }
 
 static void send_cnp(loom_nic *nic, uint64_t key, receiver *state) {
-    const loom_transport *own = nic->transports[state->data_class];
+    const loom_transport *own = state->transport;
     state->cnp_pending = false;
     state->next_cnp = loom_nic_node(nic)->now + own->cnp_interval;
     nic->port.detail->totals.cnps_sent++;
     loom_packet cnp = reply_to(nic, key, state, LOOM_PACKET_CNP,
                                nic->classes->of_dscp[own->cnp_dscp], nic->wire->cnp);
-    send_reply(nic, &cnp);
+    loom_nic_send_reply(nic, &cnp);
 }
 
 /* A mark is answered at once, or at the end of the interval since the last CNP. */
@@ -103,7 +114,7 @@ __attribute__((always_inline)) static inline void acknowledge(loom_nic *nic, uin
     state->echo = 0;
     if (rider)
         loom_rider_mount(rider, &ack);
-    send_reply(nic, &ack);
+    loom_nic_send_reply(nic, &ack);
 }
 
 static inline loom_piece piece_of(const loom_nic *nic, const loom_packet *packet) {
@@ -122,12 +133,16 @@ static inline void deliver(loom_nic *nic, receiver *state, loom_piece piece) {
 }
 
 static bool may_repeat_nak(const loom_nic *nic, const receiver *state) {
-    return nic->transports[state->data_class]->nak_interval != LOOM_AUTO &&
+    return state->transport->nak_interval != LOOM_AUTO &&
            loom_nic_node(nic)->now >= state->next_nak;
 }
 
 G_GNUC_NO_INLINE static void receive_by_scheme(loom_nic *nic, uint64_t key, receiver *state,
                                                const loom_packet *packet) {
+    if (state->reader) {
+        loom_sdr_read_packet(state->reader, packet);
+        return;
+    }
     if (loom_rider_of(packet))
         meet_rider(nic, key, state, packet);
     loom_piece piece = piece_of(nic, packet);
@@ -152,7 +167,7 @@ G_GNUC_NO_INLINE static void receive_by_scheme(loom_nic *nic, uint64_t key, rece
 
     if (arrival == LOOM_ARRIVAL_OPENS_GAP ||
         (arrival == LOOM_ARRIVAL_BEYOND_GAP && may_repeat_nak(nic, state))) {
-        state->next_nak = now + nic->transports[state->data_class]->nak_interval;
+        state->next_nak = now + state->transport->nak_interval;
         acknowledge(nic, key, state, packet, LOOM_PACKET_NAK);
     } else if (arrival == LOOM_ARRIVAL_DUPLICATE || fills_gap ||
                (in_order && packet->flags & LOOM_PACKET_WANTS_ACK)) {
@@ -186,4 +201,8 @@ void loom_receiver_on_cnp_timer(loom_nic *nic, uint64_t key) {
     receiver *state = loom_id_map_get(&nic->receivers, key);
     if (state)
         send_cnp(nic, key, state);
+}
+
+void loom_receiver_on_sdr_timer(loom_nic *nic, uint64_t key) {
+    loom_sdr_reader_on_timer(((receiver *)loom_id_map_get(&nic->receivers, key))->reader);
 }

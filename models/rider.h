@@ -6,6 +6,8 @@
 #include "models/transport.h"
 #include "sim/node.h"
 
+#include <string.h>
+
 typedef struct loom_rider {
     loom_cargo cargo;
     const loom_transport *transport; /* the sender's, which never changes */
@@ -27,6 +29,15 @@ static inline void loom_rider_mount(loom_rider *rider, loom_packet *packet) {
     rider->cargo = packet->cargo;
     packet->cargo.rider = rider;
     packet->flags |= LOOM_PACKET_HAS_RIDER;
+}
+
+static inline loom_rider *loom_rider_add(loom_node *node, const loom_transport *transport,
+                                         loom_packet *packet) {
+    loom_rider *rider = loom_pool_take(&node->worker->riders);
+    *rider = (loom_rider){.transport = transport, .sent_at = node->now};
+    memset(rider->header, 0, transport->cc->header_size);
+    loom_rider_mount(rider, packet);
+    return rider;
 }
 
 static inline void loom_packet_discard(loom_node *node, const loom_packet *packet) {

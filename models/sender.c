@@ -1,8 +1,8 @@
 /* The sending end of queue pairs: messages into packets, and ACKs back into completions. */
+#include "models/cut/cut.h"
 #include "models/fluid.h"
 #include "models/path.h"
-
-#include <string.h>
+#include "models/sdr/sdr.h"
 
 static void send_next(loom_qp *qp, loom_transfer *transfer) {
     qp->sending = transfer;
@@ -30,8 +30,8 @@ void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time post
         find_ideal_time(nic, qp, message->bytes);
     loom_transfer *transfer = g_new(loom_transfer, 1);
     *transfer = (loom_transfer){
-        .first_psn = qp->window.posted,
-        .end_psn = qp->window.posted + packets,
+        .first_psn = qp->queued_end,
+        .end_psn = qp->queued_end + (qp->is_sdr ? loom_sdr_packets(qp, message->bytes) : packets),
         .last_payload = message->bytes - (packets - 1) * mtu,
         .message = *message,
         .row = loom_flow_row_for(message, nic->message_counter++, posted),
@@ -40,12 +40,17 @@ void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time post
     transfer->row.qp = qp->number;
     transfer->row.ideal_fct_ps = qp->ideal_time;
     transfer->row.cc_header_ps = qp->header_time;
-    qp->window.posted += packets;
+    qp->queued_end = transfer->end_psn;
     *(qp->oldest ? &qp->newest->next : &qp->oldest) = transfer;
     qp->newest = transfer;
     qp->oldest_end = qp->oldest->end_psn;
     if (!qp->sending)
         send_next(qp, transfer);
+    if (qp->is_sdr)
+        loom_sdr_post(nic, qp);
+    if (qp->claim)
+        loom_claim_add(nic, qp);
+    loom_qp_admit(qp);
     if (nic->fluid)
         loom_fluid_post(nic->fluid, nic, qp);
     else
@@ -85,51 +90,58 @@ G_GNUC_NO_INLINE static choice take_resend(loom_qp *qp) {
     return (choice){psn, psn + 1 == transfer->end_psn ? transfer : NULL, true};
 }
 
-static void *add_rider(loom_node *node, const loom_transport *transport, loom_packet *packet) {
-    loom_rider *rider = loom_pool_take(&node->worker->riders);
-    *rider = (loom_rider){.transport = transport, .sent_at = node->now};
-    memset(rider->header, 0, transport->cc->header_size);
-    loom_rider_mount(rider, packet);
-    return rider->header;
+static inline void tell_of_sending(loom_nic *nic, loom_qp *qp, const loom_packet *packet,
+                                   void *header) {
+    if (!qp->transport->cc->on_send)
+        return;
+    qp->transport->cc->on_send(
+        qp->cc_state, &qp->limits,
+        &(loom_cc_packet){loom_nic_node(nic)->now, packet->wire_bytes, false, header});
+    loom_pacing_follow_limits(nic, qp);
+}
+
+__attribute__((always_inline)) static inline void
+put_on_wire(loom_nic *nic, loom_qp *qp, const loom_packet *packet, uint64_t payload) {
+    loom_node *node = loom_nic_node(nic);
+    if (G_UNLIKELY(!qp->plain && qp->gate)) {
+        loom_time fetched_at = loom_gate_fetch(qp->gate, node->now, payload);
+        qp->fetched_at = MAX(qp->fetched_at, fetched_at);
+    }
+    qp->sent_bytes += packet->wire_bytes;
+    qp->last_wire_bytes = packet->wire_bytes;
+    loom_port_transmit(&nic->port, node, packet);
+    loom_port_charge(&nic->port, packet);
+    loom_pacing_schedule(nic, qp);
+}
+
+void loom_sender_emit(loom_nic *nic, loom_qp *qp, const loom_packet *packet, uint64_t payload) {
+    tell_of_sending(nic, qp, packet, NULL);
+    put_on_wire(nic, qp, packet, payload);
 }
 
 void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
-    loom_node *node = loom_nic_node(nic);
+    if (G_UNLIKELY(qp->is_sdr)) {
+        loom_sdr_transmit(nic, qp);
+        return;
+    }
     const loom_transport *transport = qp->transport;
     choice next = G_UNLIKELY(!qp->plain && qp->window.resend != LOOM_NO_PSN) ? take_resend(qp)
                                                                              : take_next(qp);
     uint64_t payload = next.ends ? next.ends->last_payload : (uint64_t)transport->mtu;
-    loom_packet packet = {
-        .cargo.ends = next.ends ? &next.ends->message : NULL,
-        .src = nic->address,
-        .dst = qp->dst,
-        .qp = qp->number,
-        .psn = (uint32_t)next.psn,
-        .wire_bytes = (uint16_t)loom_data_wire_bytes(transport, payload),
-        .udp_source = qp->udp_source,
-        .kind = LOOM_PACKET_DATA,
-        .traffic_class = qp->traffic_class & 15U,
-        .flags = (uint8_t)(loom_padding(transport, payload) | transport->flags |
-                           (next.wants_ack ? LOOM_PACKET_WANTS_ACK : 0)),
-    };
-    void *header = G_UNLIKELY(transport->has_rider) ? add_rider(node, transport, &packet) : NULL;
-    if (transport->cc->on_send) {
-        transport->cc->on_send(qp->cc_state, &qp->limits,
-                               &(loom_cc_packet){node->now, packet.wire_bytes, false, header});
-        loom_pacing_follow_limits(nic, qp);
-    }
+    loom_packet packet = loom_qp_data_packet(nic, qp, payload);
+    packet.cargo.ends = next.ends ? &next.ends->message : NULL;
+    packet.psn = (uint32_t)next.psn;
+    packet.flags |= next.wants_ack ? LOOM_PACKET_WANTS_ACK : 0;
+    void *header = G_UNLIKELY(transport->has_rider)
+                       ? loom_rider_add(loom_nic_node(nic), transport, &packet)->header
+                       : NULL;
+    tell_of_sending(nic, qp, &packet, header);
     if (next.wants_ack) {
         qp->window.awaited = MAX(qp->window.awaited, next.psn + 1);
         if (qp->deadline == LOOM_NEVER)
             loom_timeout_start(nic, qp);
     }
-    if (G_UNLIKELY(!qp->plain && qp->gate))
-        qp->fetched_at = loom_gate_fetch(qp->gate, node->now, payload);
-    qp->sent_bytes += packet.wire_bytes;
-    qp->last_wire_bytes = packet.wire_bytes;
-    loom_port_transmit(&nic->port, node, &packet);
-    loom_port_charge(&nic->port, &packet);
-    loom_pacing_schedule(nic, qp);
+    put_on_wire(nic, qp, &packet, payload);
 }
 
 void loom_sender_recover(loom_qp *qp, loom_recovery recovery) {
@@ -148,6 +160,8 @@ void loom_sender_complete(loom_nic *nic, loom_qp *qp) {
     qp->oldest_end = qp->oldest ? qp->oldest->end_psn : UINT64_MAX;
     if (qp->sending == transfer)
         send_next(qp, transfer->next);
+    if (qp->claim)
+        loom_claim_drop(qp, transfer);
     loom_flow_row *row = &transfer->row;
     row->cnps = qp->cnps;
     qp->cnps = 0;
@@ -215,6 +229,10 @@ static void tell_control(loom_nic *nic, loom_qp *qp, const loom_packet *packet, 
 G_GNUC_NO_INLINE static bool on_ack_or_nak(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
     loom_send_window *window = &qp->window;
     const loom_transport *transport = qp->transport;
+    if (qp->is_sdr) {
+        loom_sdr_on_reply(nic, qp, packet);
+        return true;
+    }
     uint64_t arrived = window->acked + window->held;
     bool advanced = loom_window_acknowledge(window, packet->psn);
 

@@ -88,8 +88,19 @@ static void set_up_port(loom_switch *self, const loom_blueprint *blueprint, uint
     }
 }
 
+/* A border holds a round trip of all its long links, twice, as a queue may take only half. */
+static int64_t usual_buffer(const loom_switch *self, const loom_graph *graph) {
+    double bytes = 0;
+    for (uint32_t i = 0; i < self->port_count; i++) {
+        const loom_edge *edge = self->ports[i].detail->edge;
+        if (loom_graph_is_long_link(graph, self->node.id, edge))
+            bytes += 4 * (double)edge->cable.delay * (double)edge->cable.rate / LOOM_BYTE_AT_1BPS;
+    }
+    return MAX(USUAL_BUFFER, (int64_t)MIN(bytes, 0x1p50));
+}
+
 /* Returns what headroom and reserves take. */
-static int64_t divide_buffer(loom_switch *self) {
+static int64_t divide_buffer(loom_switch *self, int64_t usual) {
     const loom_switch_config *config = self->config;
     uint32_t accounts = self->port_count * self->class_count;
     int64_t reserves = 0, headroom = 0;
@@ -100,7 +111,7 @@ static int64_t divide_buffer(loom_switch *self) {
     bool shares = self->lossless && config->shared_headroom != LOOM_AUTO;
     int64_t set_aside = reserves + (shares ? config->shared_headroom : headroom);
     int64_t enough =
-        config->pool == LOOM_AUTO ? MAX(USUAL_BUFFER, 2 * set_aside) : set_aside + config->pool;
+        config->pool == LOOM_AUTO ? MAX(usual, 2 * set_aside) : set_aside + config->pool;
     self->buffer_size = config->buffer == LOOM_AUTO ? enough : config->buffer;
     self->buffer = (loom_buffer){
         .pool = config->pool == LOOM_AUTO ? MAX(self->buffer_size - set_aside, 0) : config->pool,
@@ -138,7 +149,7 @@ loom_switch *loom_switch_new(const loom_blueprint *blueprint, uint32_t id,
 
     for (uint32_t i = 0; i < ports; i++)
         set_up_port(self, blueprint, i, scenario);
-    self->set_aside = divide_buffer(self);
+    self->set_aside = divide_buffer(self, usual_buffer(self, blueprint->graph));
     int64_t needed = self->set_aside + self->buffer.pool;
     if (needed <= self->buffer_size || blueprint->only_inspected)
         return self;

@@ -1,6 +1,6 @@
 /* The wait for an ACK. nic.ack_timeout is the longest, and the only one that spends retries. A
  * congestion control or a scheme may ask for a shorter one, which backs off towards it. */
-#include "models/nic.h"
+#include "models/sdr/sdr.h"
 
 enum { TIMEOUTS_BEFORE_BACKOFF = 3 };
 
@@ -36,15 +36,19 @@ static loom_time length_of_timeout(const loom_qp *qp) {
     return MIN(length, transport->timeout);
 }
 
+void loom_timeout_set(loom_nic *nic, loom_qp *qp, loom_time deadline) {
+    qp->deadline = deadline;
+    watch_deadline(nic, qp);
+    set_nic_timer(nic);
+}
+
 void loom_timeout_start(loom_nic *nic, loom_qp *qp) {
     if (!qp->transport->timeout)
         return;
     qp->has_early_timeout |= qp->limits.timeout > 0;
     if (qp->has_early_timeout)
         qp->timeout_length = length_of_timeout(qp);
-    qp->deadline = loom_nic_node(nic)->now + qp->timeout_length;
-    watch_deadline(nic, qp);
-    set_nic_timer(nic);
+    loom_timeout_set(nic, qp, loom_nic_node(nic)->now + qp->timeout_length);
 }
 
 void loom_timeout_note_progress(loom_nic *nic, loom_qp *qp) {
@@ -72,16 +76,6 @@ void loom_timeouts_sweep(loom_nic *nic) {
             loom_timers_push(&nic->timeouts, (loom_timer){qp->number, qp->timeout_timer});
 }
 
-/* Its messages stay allocated, as packets in flight point to them. */
-static void fail(loom_nic *nic, loom_qp *qp) {
-    qp->failed = true;
-    for (const loom_transfer *transfer = qp->oldest; transfer; transfer = transfer->next) {
-        loom_client *client = loom_sender_of(nic->host, &transfer->message);
-        if (client->ops->failed)
-            client->ops->failed(client, &transfer->message);
-    }
-}
-
 static void time_out(loom_nic *nic, loom_qp *qp) {
     const loom_transport *transport = qp->transport;
     qp->oldest->row.timeouts++;
@@ -93,7 +87,7 @@ static void time_out(loom_nic *nic, loom_qp *qp) {
     qp->plain = false;
     qp->timeouts_in_a_row++;
     if (qp->timeout_length == transport->timeout && qp->retries_used++ == transport->retry_count) {
-        fail(nic, qp);
+        loom_qp_fail(nic, qp, NULL);
         return;
     }
     loom_pacing_signal(nic, qp, transport->cc->on_timeout);
@@ -109,7 +103,7 @@ static void check_deadline(loom_nic *nic, uint64_t number) {
         return;
     qp->timeout_timer = LOOM_NEVER;
     if (qp->deadline == now)
-        time_out(nic, qp);
+        (qp->is_sdr ? loom_sdr_on_timeout : time_out)(nic, qp);
     watch_deadline(nic, qp);
 }
 

@@ -9,15 +9,18 @@ enum {
     LOOM_TIMER_CC_TICK,
     LOOM_TIMER_ACK_TIMEOUT,
     LOOM_TIMER_PACING,
+    LOOM_TIMER_CLAIM,
     /* The argument is the sending host, then the queue pair's number. */
     LOOM_TIMER_CNP,
     LOOM_TIMER_CLOSE,
+    LOOM_TIMER_SDR,
     /* The argument is a port and a class: loom_port_class_id. */
     LOOM_TIMER_PAUSE_EXPIRY,
     LOOM_TIMER_PAUSE_REFRESH,
     LOOM_TIMER_WATCHDOG,
     /* The argument is a NIC. */
     LOOM_TIMER_DRAIN,
+    LOOM_TIMER_ARBITER,
     /* No argument. */
     LOOM_TIMER_BUS,
     /* The argument is a port. It comes last, to choose among all that the other timers brought. */

@@ -5,10 +5,20 @@
 
 #define TIMEOUT_UNIT (4096 * LOOM_NS)
 
-enum { USUAL_ACK_EVERY = 16, MOST_ADDED_BYTES = 1024 };
+enum {
+    USUAL_ACK_EVERY = 16,
+    MOST_ADDED_BYTES = 1024,
+    FIRST_SDR = LOOM_PACKET_SDR >> LOOM_PACKET_SCHEME_SHIFT
+};
 
-static const loom_alternative *const schemes[] = {&loom_go_back_n.head, &loom_selective.head,
-                                                  &loom_go_back_0.head, NULL};
+static const loom_alternative *const schemes[] = {&loom_go_back_n.head,
+                                                  &loom_selective.head,
+                                                  &loom_go_back_0.head,
+                                                  &loom_sdr_schemes[LOOM_SDR_RTO].head,
+                                                  &loom_sdr_schemes[LOOM_SDR_NACK].head,
+                                                  &loom_sdr_schemes[LOOM_SDR_MDS].head,
+                                                  &loom_sdr_schemes[LOOM_SDR_XOR].head,
+                                                  NULL};
 
 #define LOOM_CONFIG loom_transport
 const loom_param loom_transport_params[] = {
@@ -19,11 +29,16 @@ const loom_param loom_transport_params[] = {
          "Queue pairs in each connection of a collective or trace. Messages take them in turn."},
     {LOOM_FIELD("reliability", scheme_choice), .type = LOOM_PARAM_CHOICE, .family = schemes,
      .family_has_groups = true, .fallback = "go_back_n", .help = "How lost packets are recovered."},
+    {LOOM_KEY(ack_dscp), LOOM_RANGE(COUNT, "0", "63"), .keyword = "data", .fallback = "48",
+     .help = "DSCP of ACKs and NAKs. data: that of the packets that they answer."},
+    {LOOM_KEY(cnp_interval), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "10us",
+     .help = "Least time between two CNPs for one queue pair."},
+    {LOOM_KEY(cnp_dscp), LOOM_RANGE(COUNT, "0", "63"), .fallback = "48", .help = "DSCP of CNPs."},
+    {0}};
+const loom_param loom_connected_params[] = {
     {LOOM_KEY(ack_every), LOOM_RANGE(COUNT, "1", "65536"), .fallback = "auto",
      .help = "The sender asks for an ACK after this many packets, at a message's end, and when its "
              "window fills. auto: 1 if the congestion control reads ACKs, or else 16."},
-    {LOOM_KEY(ack_dscp), LOOM_RANGE(COUNT, "0", "63"), .keyword = "data", .fallback = "48",
-     .help = "DSCP of ACKs and NAKs. data: that of the packets that they answer."},
     {LOOM_FIELD("ack_timeout", timeout_exponent), LOOM_RANGE(COUNT, "0", "31"), .fallback = "20",
      .help = "The exponent t of the timeout, 4.096us x 2^t. 0: no timeout of any kind."},
     {LOOM_KEY(retry_count), LOOM_RANGE(COUNT, "0", "1000"), .fallback = "7",
@@ -32,9 +47,6 @@ const loom_param loom_transport_params[] = {
     {LOOM_KEY(nak_interval), LOOM_RANGE(TIME, "0s", "10s"), .keyword = "never", .fallback = "never",
      .only_if = "reliability != selective",
      .help = "A receiver repeats its NAK for a gap once this much time has passed."},
-    {LOOM_KEY(cnp_interval), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "10us",
-     .help = "Least time between two CNPs for one queue pair."},
-    {LOOM_KEY(cnp_dscp), LOOM_RANGE(COUNT, "0", "63"), .fallback = "48", .help = "DSCP of CNPs."},
     {LOOM_KEY(bdp_window), .type = LOOM_PARAM_CHOICE,
      .choices = (const char *const[]){"auto", "none", "fixed", "scaled", NULL}, .fallback = "auto",
      .help =
@@ -43,7 +55,8 @@ const loom_param loom_transport_params[] = {
     {LOOM_KEY(base_rtt), .type = LOOM_PARAM_CHOICE,
      .choices = (const char *const[]){"auto", "longest", "own", NULL}, .fallback = "auto",
      .help = "The idle RTT that windows and targets are sized by: that of the fabric's longest "
-             "path, or of the queue pair's own. auto: own for swift, or else longest."},
+             "path, or of the queue pair's own. auto: own for swift, or else longest. Between "
+             "sites it is always its own."},
     {0}};
 
 const loom_reliability *loom_scheme_of(uint8_t flags) {
@@ -68,7 +81,7 @@ static void derive(loom_transport *self, const loom_wire *wire) {
     const loom_cc *cc = self->cc;
     const loom_cc_needs *needs = &self->needs;
     bool wants_cnps = cc->on_cnp && !cc->on_receive && !needs->marks_on_acks;
-    self->flags = (uint8_t)(self->scheme_choice << LOOM_PACKET_SCHEME_SHIFT |
+    self->flags = (uint8_t)(MIN(self->scheme_choice, FIRST_SDR) << LOOM_PACKET_SCHEME_SHIFT |
                             (wants_cnps ? LOOM_PACKET_WANTS_CNP : 0));
     self->has_rider = cc->header_size || cc->on_receive || cc->on_switch || needs->timestamps ||
                       needs->header_wire_bytes;
@@ -86,22 +99,40 @@ static void derive(loom_transport *self, const loom_wire *wire) {
         self->bdp_window = needs->scaled_window ? LOOM_WINDOW_SCALED : LOOM_WINDOW_NONE;
 }
 
+static void read_scheme(loom_transport *self, loom_layers layers, GError **error) {
+    const loom_alternative *scheme = schemes[self->scheme_choice];
+    self->scheme = (const loom_reliability *)scheme;
+    if (self->scheme_choice >= FIRST_SDR)
+        self->sdr = self->scheme_config =
+            loom_sdr_read(layers, self->scheme_choice - FIRST_SDR, self->mtu, error);
+    else if (loom_read_layers(layers, loom_connected_params, self, error))
+        self->scheme_config = loom_read_grouped(layers, scheme->name, scheme, error);
+}
+
+static bool check_pairing(const loom_transport *self, loom_layers layers, GError **error) {
+    bool needs_acks = self->cc->on_ack || self->needs.marks_on_acks || self->needs.scaled_window ||
+                      self->has_rider;
+    return !self->sdr || !needs_acks ||
+           loom_refuse(error, loom_layers_find(layers, "reliability"),
+                       "SDR has no ACK for each packet, which %s needs as it is set: expected cc "
+                       "beside it to be none, or a dcqcn that takes CNPs",
+                       self->cc->name);
+}
+
 loom_transport *loom_transport_read(const loom_catalog *catalog, const loom_wire *wire,
                                     loom_layers layers, GError **error) {
     loom_transport *self = g_new0(loom_transport, 1);
-    if (loom_read_layers(layers, loom_transport_params, self, error)) {
-        const loom_alternative *scheme = schemes[self->scheme_choice];
-        self->scheme = (const loom_reliability *)scheme;
-        self->scheme_config = loom_read_grouped(layers, scheme->name, scheme, error);
-    }
+    if (loom_read_layers(layers, loom_transport_params, self, error))
+        read_scheme(self, layers, error);
     if (self->scheme_config)
         self->cc = loom_catalog_read(catalog, layers, &self->cc_config, error);
-    if (!self->cc || !prepare(self, layers, error)) {
-        loom_transport_free(self);
-        return NULL;
+    if (self->cc && prepare(self, layers, error)) {
+        derive(self, wire);
+        if (check_pairing(self, layers, error))
+            return self;
     }
-    derive(self, wire);
-    return self;
+    loom_transport_free(self);
+    return NULL;
 }
 
 void loom_transport_free(loom_transport *transport) {

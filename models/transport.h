@@ -3,7 +3,7 @@
 #pragma once
 
 #include "models/cc/catalog.h"
-#include "models/reliability/reliability.h"
+#include "models/sdr/config.h"
 #include "models/wire.h"
 
 typedef enum {
@@ -24,13 +24,15 @@ typedef struct loom_transport {
 
     const loom_reliability *scheme;
     void *cc_config, *scheme_config;
+    const loom_sdr_config *sdr; /* the same as scheme_config, or NULL */
     loom_cc_needs needs;
     int64_t ack_bytes, qps, timeout_exponent, retry_count, cnp_dscp;
     loom_time cnp_interval, nak_interval;
     int scheme_choice, bdp_window, base_rtt;
 } loom_transport;
 
-extern const loom_param loom_transport_params[];
+/* The second are those that SDR has no use for. */
+extern const loom_param loom_transport_params[], loom_connected_params[];
 
 loom_transport *loom_transport_read(const loom_catalog *catalog, const loom_wire *wire,
                                     loom_layers layers, GError **error);

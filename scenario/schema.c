@@ -64,8 +64,10 @@ void loom_schema_add(loom_schema *schema, const char *group, const loom_param *p
     add_table(schema, group, params, NULL);
 }
 
-void loom_schema_mirror(loom_schema *schema, const char *group, const char *of, const char *help) {
+loom_key *loom_schema_mirror(loom_schema *schema, const char *group, const char *of,
+                             const char *help) {
     declare(schema, (loom_key){.key = g_strdup(group), .mirror_of = g_strdup(of), .help = help});
+    return schema->keys->pdata[schema->keys->len - 1];
 }
 
 /* What follows "group." in the key, or NULL if it is not inside the group. */
@@ -109,6 +111,16 @@ const loom_key *loom_schema_find(const loom_schema *schema, const char *key) {
     return NULL;
 }
 
+static bool may_repeat(const loom_schema *schema, const char *group, const char *name) {
+    g_autofree char *joined = join(group, name);
+    bool may = false;
+    for (guint i = 0; i < schema->keys->len; i++) {
+        const loom_key *key = schema->keys->pdata[i];
+        may |= key->may_repeat && strcmp(key->key, joined) == 0;
+    }
+    return may;
+}
+
 /* After a list of groups, the next name is either a key or an entry's. */
 static const loom_param *param_under(const loom_schema *schema, const char *group, char **names) {
     g_autofree char *key = join(group, *names);
@@ -116,7 +128,9 @@ static const loom_param *param_under(const loom_schema *schema, const char *grou
     if (!names[1])
         return found ? found->param : NULL;
     const loom_param *param = param_under(schema, key, names + 1);
-    bool has_entries = found && found->param->type == LOOM_PARAM_GROUPS && names[2];
+    bool has_entries =
+        names[2] && ((found && found->param && found->param->type == LOOM_PARAM_GROUPS) ||
+                     may_repeat(schema, group, *names));
     return !param && has_entries ? param_under(schema, key, names + 2) : param;
 }
 
@@ -143,6 +157,13 @@ static bool refuse_unknown(const loom_schema *schema, const loom_setting *settin
                        elsewhere ? elsewhere : "");
 }
 
+static bool is_list_of_groups(const loom_setting *setting) {
+    bool is_one = setting->form == LOOM_LIST;
+    for (guint i = 0; is_one && i < setting->children->len; i++)
+        is_one = loom_setting_at(setting, i)->form == LOOM_GROUP;
+    return is_one;
+}
+
 static bool check_members(const loom_schema *schema, loom_setting *group, const char *key,
                           GError **error);
 
@@ -165,7 +186,8 @@ static bool check(const loom_schema *schema, loom_setting *setting, const char *
     }
     if (!has_members)
         return accepted || refuse_unknown(schema, setting, group, error);
-    if (!accepted && setting->form != LOOM_GROUP)
+    if (!accepted && setting->form != LOOM_GROUP &&
+        !(is_list_of_groups(setting) && may_repeat(schema, group, setting->name)))
         return loom_refuse(error, setting, "expected a group { ... }; see `loomsim params %s`",
                            key);
     for (guint i = 0; i < loom_groups_count(setting); i++)

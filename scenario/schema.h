@@ -9,6 +9,7 @@ typedef struct {
     char *when;              /* the choice that it belongs to, such as "nic.cc = dcqcn"; or NULL */
     char *mirror_of;         /* the group whose keys this one takes too */
     const char *help;
+    bool may_repeat; /* a mirror, as a list of such groups */
 } loom_key;
 
 typedef struct {
@@ -21,7 +22,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_schema, loom_schema_free)
 
 /* Declares a table under a group ("" for the top), with its families and members. */
 void loom_schema_add(loom_schema *schema, const char *group, const loom_param *params);
-void loom_schema_mirror(loom_schema *schema, const char *group, const char *of, const char *help);
+loom_key *loom_schema_mirror(loom_schema *schema, const char *group, const char *of,
+                             const char *help);
 
 /* The first declaration of a key, seen through mirrors; or NULL. */
 const loom_key *loom_schema_find(const loom_schema *schema, const char *key);

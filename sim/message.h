@@ -37,6 +37,7 @@ typedef struct loom_message {
     uint8_t dscp, flags;
     bool warm_up; /* these two only label its record */
     uint16_t dst_port;
+    float priority; /* at a cut: seconds that its job must go on for after it */
     uint64_t bytes;
     loom_time delay;   /* before it sets out */
     int64_t most_rate; /* bit/s at flow fidelity, where there are no slices to pace; or 0 */

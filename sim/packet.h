@@ -3,12 +3,18 @@
 
 #include "sim/clock.h"
 
+#include <stdbool.h>
+
 typedef enum {
     LOOM_PACKET_PFC,
     LOOM_PACKET_DATA,
     LOOM_PACKET_ACK,
     LOOM_PACKET_NAK,
     LOOM_PACKET_CNP,
+    /* To and from the arbiter of a cut. */
+    LOOM_PACKET_REQUEST,
+    LOOM_PACKET_GRANT,
+    LOOM_PACKET_DONE,
 } loom_packet_kind;
 
 enum {
@@ -18,13 +24,40 @@ enum {
     LOOM_PACKET_WANTS_CNP = 16,
     LOOM_PACKET_HAS_RIDER = 32,
     LOOM_PACKET_SCHEME_SHIFT = 6, /* the top two bits tell the receiver the reliability scheme */
+    LOOM_PACKET_SDR = 3 << LOOM_PACKET_SCHEME_SHIFT,
 };
+
+#define LOOM_CLAIM_MASK ((UINT64_C(1) << 48) - 1)
+
+enum { LOOM_SDR_NUMBER_BITS = 28, LOOM_SDR_NUMBER_MASK = (1 << LOOM_SDR_NUMBER_BITS) - 1 };
+
+typedef struct {
+    /* Its slot and generation are the low part of this; the rest is only to check them by. */
+    uint32_t message : LOOM_SDR_NUMBER_BITS, word : 4;
+    union {
+        struct {
+            uint16_t packet; /* within its chunk */
+            uint8_t copy;    /* of the chunk, from 0 */
+        };
+        uint32_t detail; /* of a reply */
+    };
+} loom_sdr_cargo;
+
+/* The message's whole number: the one that is nearest to `near`. */
+static inline uint32_t loom_sdr_number(loom_sdr_cargo cargo, uint32_t near) {
+    enum { SPARE = 32 - LOOM_SDR_NUMBER_BITS };
+    return near + (uint32_t)((int32_t)((cargo.message - near) << SPARE) >> SPARE);
+}
 
 typedef union {
     /* On a message's last packet, the message. It is the sender's and lives until acknowledged,
      * so a receiver may read it only from a packet that it accepts. */
     const struct loom_message *ends;
-    uint32_t answers;         /* on an ACK or NAK: the PSN of the packet that drew it */
+    uint32_t answers; /* on an ACK or NAK: the PSN of the packet that drew it */
+    loom_sdr_cargo sdr;
+    struct {
+        uint64_t offset : 48, link : 16;
+    } claim;
     struct loom_rider *rider; /* with LOOM_PACKET_HAS_RIDER; it holds one of the others */
 } loom_cargo;
 
@@ -48,5 +81,9 @@ typedef struct {
     uint8_t kind : 4, traffic_class : 4;
     uint8_t flags;
 } loom_packet;
+
+static inline bool loom_packet_is_sdr(const loom_packet *data) {
+    return data->flags >= LOOM_PACKET_SDR;
+}
 
 _Static_assert(sizeof(loom_packet) == 40, "packets are copied at every hop: keep them small");

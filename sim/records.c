@@ -75,7 +75,8 @@ static const loom_column path_columns[] = {
     WAITS("expert", LOOM_FOR_EXPERT), WAITS("pipeline", LOOM_FOR_PIPELINE),
     WAITS("data", LOOM_FOR_DATA), WAITS("other", LOOM_FOR_OTHER),
     PART("nvlink_held", held_up[0]), PART("leaf_held", held_up[1]),
-    PART("spine_held", held_up[2]), PART("core_held", held_up[3]), {0}};
+    PART("spine_held", held_up[2]), PART("core_held", held_up[3]),
+    PART("border_held", held_up[4]), {0}};
 /* clang-format on */
 #undef ROW
 
@@ -101,29 +102,15 @@ static const loom_column operation_columns[] = {
 #undef ROW
 
 #define ROW loom_flow_row
-static const loom_column flow_columns[] = {COLUMN(job),
-                                           COLUMN(src),
-                                           COLUMN(dst),
-                                           COLUMN(qp),
-                                           COLUMN(id),
-                                           COLUMN(size_bytes),
-                                           COLUMN(start_ps),
-                                           COLUMN(fct_ps),
-                                           COLUMN(ideal_fct_ps),
-                                           COLUMN(slowdown),
-                                           COLUMN(completed),
-                                           COLUMN(retransmits),
-                                           COLUMN(timeouts),
-                                           COLUMN(cnps),
-                                           COLUMN(timeout_wait_ps),
-                                           OPTIONAL(dst_port),
-                                           OPTIONAL(warm_up),
-                                           OPTIONAL(cc_header_ps),
-                                           OPTIONAL(src_gpu),
-                                           OPTIONAL(dst_gpu),
-                                           OPTIONAL(src_nic),
-                                           OPTIONAL(dst_nic),
-                                           {0}};
+static const loom_column flow_columns[] = {
+    COLUMN(job),        COLUMN(src),         COLUMN(dst),
+    COLUMN(qp),         COLUMN(id),          COLUMN(size_bytes),
+    COLUMN(start_ps),   COLUMN(fct_ps),      COLUMN(ideal_fct_ps),
+    COLUMN(slowdown),   COLUMN(completed),   COLUMN(retransmits),
+    COLUMN(timeouts),   COLUMN(cnps),        COLUMN(timeout_wait_ps),
+    OPTIONAL(dst_port), OPTIONAL(warm_up),   OPTIONAL(cc_header_ps),
+    OPTIONAL(src_gpu),  OPTIONAL(dst_gpu),   OPTIONAL(src_nic),
+    OPTIONAL(dst_nic),  OPTIONAL(fallbacks), {0}};
 #undef ROW
 
 #define ROW loom_port_row
@@ -147,7 +134,28 @@ static const loom_column port_columns[] = {COLUMN(node),
                                            COLUMN(headroom_drops),
                                            OPTIONAL(watchdog_storms),
                                            OPTIONAL(watchdog_drops),
+                                           OPTIONAL(parity_bytes),
+                                           OPTIONAL(resent_bytes),
+                                           OPTIONAL(wasted_bytes),
+                                           OPTIONAL(late_packets),
+                                           OPTIONAL(duplicate_packets),
                                            {0}};
+#undef ROW
+
+#define ROW loom_cut_row
+static const loom_column cut_columns[] = {COLUMN(cut),
+                                          COLUMN(name),
+                                          COLUMN(policy),
+                                          COLUMN(links),
+                                          COLUMN(arbiter_node),
+                                          COLUMN(rate_bps),
+                                          COLUMN(tx_bytes),
+                                          COLUMN(max_queue_bytes),
+                                          COLUMN(transfers),
+                                          COLUMN(granted_bytes),
+                                          COLUMN(control_bytes),
+                                          COLUMN(longest_wait_ps),
+                                          {0}};
 #undef ROW
 
 #define ROW loom_port_sample
@@ -232,6 +240,8 @@ const loom_table *loom_table_of(loom_table_id id) {
         [LOOM_TABLE_PLACES] = {TABLE("places", loom_place_row, place_columns), .optional = true},
         [LOOM_TABLE_REQUESTS] = {TABLE("requests", loom_request_row, request_columns),
                                  .digested = true, .optional = true},
+        [LOOM_TABLE_CUTS] = {TABLE("cuts", loom_cut_row, cut_columns), .digested = true,
+                             .optional = true},
         [LOOM_TABLE_PAUSES] = {TABLE("pauses", loom_pause_row, pause_columns), .optional = true},
         [LOOM_TABLE_PACKETS] = {TABLE("packets", loom_packet_row, packet_columns),
                                 .optional = true},

@@ -23,6 +23,7 @@ typedef enum {
     LOOM_TABLE_PATHS,
     LOOM_TABLE_PLACES,
     LOOM_TABLE_REQUESTS,
+    LOOM_TABLE_CUTS,
     LOOM_TABLE_COUNT
 } loom_table_id;
 
@@ -81,7 +82,7 @@ typedef enum {
     LOOM_USE_COUNT
 } loom_use;
 typedef enum { LOOM_ON_WIRE, LOOM_IN_QUEUE, LOOM_IN_PAUSE, LOOM_WAIT_COUNT } loom_wait;
-enum { LOOM_PATH_TIERS = 4 };
+enum { LOOM_PATH_TIERS = 5 };
 
 /* As against what happens between a model's forward and backward passes. */
 static inline bool loom_is_within_pass(unsigned use) {
@@ -137,6 +138,7 @@ typedef struct {
     uint32_t dst_port, warm_up;
     int64_t cc_header_ps;
     uint32_t src_gpu, dst_gpu, src_nic, dst_nic;
+    uint32_t fallbacks;
 } loom_flow_row;
 
 typedef struct {
@@ -146,7 +148,20 @@ typedef struct {
     int64_t ecn_marks, cnps_sent, pauses_sent, paused_ps;
     int64_t link_drops, buffer_drops, headroom_drops;
     int64_t watchdog_storms, watchdog_drops;
+    int64_t parity_bytes, resent_bytes, wasted_bytes, late_packets, duplicate_packets; /* of SDR */
 } loom_port_row;
+
+typedef struct {
+    uint32_t cut, links;
+    char name[LOOM_NAME_BYTES], policy[LOOM_WORD_BYTES];
+    int64_t arbiter_node, rate_bps, tx_bytes, max_queue_bytes;
+    int64_t transfers, granted_bytes, control_bytes, longest_wait_ps;
+} loom_cut_row;
+
+/* No order of its transfers could have got them across sooner. */
+static inline double loom_cut_bound(const loom_cut_row *cut) {
+    return (double)cut->tx_bytes * (double)LOOM_BYTE_AT_1BPS / (double)cut->rate_bps;
+}
 
 typedef struct {
     int64_t time_ps;

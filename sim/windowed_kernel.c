@@ -1,11 +1,11 @@
 /* Time is cut into windows so short that nothing sent in one takes effect in it. Within a window
  * the nodes are therefore independent: each runs all its events in one go, on any thread.
  *
- * Packets for the next few windows wait in the sending thread's inbox slots. Later packets wait in
- * a heap, and later timers behind an alarm; one thread tends both between windows. */
+ * Packets for the next few windows wait in the sending thread's inbox slots. Later packets wait
+ * by link, and later timers behind an alarm; one thread tends both between windows. */
 #include "sim/alarms.h"
 #include "sim/crew.h"
-#include "sim/event.h"
+#include "sim/far_packets.h"
 #include "sim/kernel.h"
 #include "sim/sort.h"
 
@@ -52,7 +52,7 @@ typedef struct {
     seat *seats;
     loom_worker **senders; /* the workers that hold something for this window */
     uint32_t sender_count;
-    GArray *far_packets;
+    loom_far_packets far_packets;
     loom_alarms alarms;
     loom_crew *crew;
 } windowed_kernel;
@@ -206,10 +206,8 @@ static void open_window(windowed_kernel *kernel, loom_time first, loom_time limi
     kernel->shared = kernel->config.threads > 1 &&
                      (kernel->config.force_threads || kernel->last_events >= EVENTS_WORTH_SHARING);
 
-    while (loom_events_next(kernel->far_packets) < end) {
-        loom_event event = loom_events_pop(kernel->far_packets);
-        *loom_worker_post(kernel->base.workers[0], kernel->slot, event.node) = event.packet;
-    }
+    if (loom_far_packets_next(&kernel->far_packets) < end)
+        loom_far_packets_deliver(&kernel->far_packets, kernel->base.workers[0], kernel->slot, end);
     while (loom_alarms_next(&kernel->alarms) < end)
         make_due(kernel, loom_alarms_pop(&kernel->alarms));
     kernel->sender_count = 0;
@@ -234,7 +232,8 @@ static void set_alarm(windowed_kernel *kernel, uint32_t node) {
 static void file_far_events(windowed_kernel *kernel, share *own) {
     loom_worker *worker = own->worker;
     for (guint i = 0; i < worker->far_packets->len; i++)
-        loom_events_push(kernel->far_packets, &g_array_index(worker->far_packets, loom_event, i));
+        loom_far_packets_add(&kernel->far_packets, &worker->pool,
+                             &g_array_index(worker->far_packets, loom_event, i));
     for (guint i = 0; i < worker->notices->len; i++) {
         const loom_event *notice = &g_array_index(worker->notices, loom_event, i);
         loom_node_set_timer(kernel->config.nodes[notice->node], notice->time, notice->order);
@@ -267,7 +266,8 @@ static void run_window(windowed_kernel *kernel) {
 
 static loom_time next(const loom_kernel *base) {
     const windowed_kernel *kernel = (const windowed_kernel *)base;
-    loom_time far = MIN(loom_events_next(kernel->far_packets), loom_alarms_next(&kernel->alarms));
+    loom_time far =
+        MIN(loom_far_packets_next(&kernel->far_packets), loom_alarms_next(&kernel->alarms));
     for (uint32_t ahead = 0; ahead < LOOM_SLOTS; ahead++)
         for (uint32_t i = 0; i < base->worker_count; i++)
             if (base->workers[i]->addressed[(kernel->slot + ahead) % LOOM_SLOTS]->len)
@@ -314,7 +314,7 @@ static void destroy(loom_kernel *base) {
     g_free(kernel->seats);
     g_free(kernel->senders);
     g_free(kernel->alarms.tree);
-    g_array_unref(kernel->far_packets);
+    loom_far_packets_clear(&kernel->far_packets);
     loom_kernel_clear(base);
     g_free(kernel);
 }
@@ -340,7 +340,7 @@ loom_kernel *loom_windowed_kernel_new(const loom_kernel_config *config) {
         .shares = g_aligned_alloc0(config->threads, sizeof(share), CACHE_LINE),
         .seats = g_new0(seat, config->node_count),
         .senders = g_new(loom_worker *, config->threads),
-        .far_packets = g_array_new(FALSE, FALSE, sizeof(loom_event)),
+        .far_packets = loom_far_packets_new(),
         .alarms = loom_alarms_new(config->node_count),
     };
     loom_kernel_init(&kernel->base, config, config->threads);

@@ -28,6 +28,13 @@ def servers(count, preset="dgx-h100", more=""):
     return f'preset = "{preset}"; topology = {{ servers = {count}; {more} }};\n'
 
 
+def sites(hosts=1, more="", **wan):
+    """Two, unless `more` says; each keyword is a setting of the long links."""
+    settings = " ".join(f'{key} = "{value}";' for key, value in wan.items())
+    shape = f'kind = "sites"; hosts_per_site = {hosts}; {more}'
+    return f"topology = {{ {shape} wan = {{ {settings} }}; }};\n"
+
+
 def flow_list(*entries):
     """Each entry is (src, dst, size) or (src, dst, size, start)."""
     groups = (

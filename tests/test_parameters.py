@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import MIB, drop, flow_list, flows, incast, servers, star
+from harness import MIB, drop, flow_list, flows, incast, servers, sites, star
 from traces import ALL_REDUCE, collective, compute, kineto_step, write_kineto, write_trace
 
 CONGESTED = (
@@ -78,6 +78,22 @@ HEADROOM_TABLE = (
     incast(2, 1)
     + """switch = { pfc = { headroom_table = (
     { rate = "400G"; cable = "300m"; }, { rate = "400G"; cable = "900m"; }); }; };"""
+)
+SITES = sites(2, delay="20us") + flows((0, 3, "300kB"))
+FLAWED = "loss = 0.05; burst = 3; reorder = 0.1;"
+FLAWED_LINK = CLOS + f'overrides = ({{ name = "o"; link = "host0"; {FLAWED} }});'
+SDR = (
+    sites(delay="1ms", loss=0.1)
+    + 'nic = { reliability = "%s"; sdr = { chunk = "8KiB"; k = 4; m = 2; }; };'
+    + 'workload = { op = "sendrecv"; size = "1MB"; library = "nccl"; slice = "64KiB"; };'
+)
+STRAYS = (
+    sites(delay="10us", duplicate=0.5, stray_delay="500us")
+    + 'nic = { reliability = "sdr_rto"; sdr = { slots = 1; }; };'
+    + "workload = { size = 9; steps = 30; };"
+)
+CUT = 'topology = { kind = "fat_tree"; k = 4; }; cut = { policy = "fair"; };' + flows(
+    (0, 15, MIB), (0, 14, MIB), (2, 13, 9)
 )
 FILES = {
     "f.csv": "src,dst,size\n0,1,5\n",
@@ -241,6 +257,32 @@ CHANGES = {
             output_tokens=9 length_spread=0 max_batch=1 max_batch_tokens=1""",
     ),
     SERVICE % "prefill_replicas = 1;": "workload.kv_overlap=false",
+    SITES: under(
+        "topology",
+        """sites=3 hosts_per_site=3 border_rate=100G wan.rate=100G wan.delay=9km wan.loss=0.1
+            wan.links=2 wan.ber=1e-5 wan.reorder=0.5 wan.duplicate=0.5 site={leaves=2;}""",
+    )
+    + ' nic.wan={mtu=1024;} switch.border={latency="0s";}',
+    sites(more="sites = 4;") + flows((0, 2, 1)): "topology.wan.shape=ring",
+    SITES.replace("wan = {", "wan = {" + FLAWED): under(
+        "topology.wan", "burst=9 burst_loss=0.5 stray_delay=1ms"
+    ),
+    FLAWED_LINK: under(
+        "overrides.o", "ber=1e-6 burst=9 burst_loss=0.5 reorder=0 duplicate=0.1 stray_delay=1ms"
+    ),
+    sites(2) + 'workload = { size = "1MB"; };': "workload.hierarchical=true",
+    SDR % "sdr_rto": under(
+        "nic.sdr", "chunk=4KiB keep_bits=false slots=1 timeout_rtts=2 min_timeout=9ms copies=2"
+    ),
+    SDR % "sdr_mds": under(
+        "nic.sdr", "k=3 m=1 nack_delay=1ms fallback_rtts=0.5 encode_rate=1G decode_rate=1G"
+    ),
+    STRAYS: "nic.sdr.generations=99",
+    CUT: under(
+        "cut",
+        """policy=fifo tier=spine links=leaf0->spine* arbiter=host3 quantum=8KiB utilisation=0.5
+            threshold=1kB retry=1us""",
+    ),
     RECORDING: "workload.profiler_step=1 workload.keep_skew=false",
     TRACE: "workload.flop_rate=1TFLOP/s workload.groups=g.json",
 }

@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 import numpy
 import pandas
 import pytest
-from harness import ROOT, incast, star
+from harness import ROOT, incast, sites, star
 from test_audit import BRIEF, FABRIC
 
 PAUSING = (
@@ -256,3 +256,17 @@ def test_every_kind_loads_in_a_browser_without_an_error_or_a_request(sim):
     # The page's policy turns any request into a complaint.
     path.write_text(path.read_text().replace("<main>", '<main><img src="other.png">'))
     assert complaints_of_chromium(sim, path)
+
+
+def test_a_grid_over_a_choice_draws_a_map_of_the_best(sim):
+    """Without loss the first ties with all. With it, only the code needs no second round trip."""
+    sim.write(sites() + 'nic = { ack_timeout = 13; }; workload = { kind = "incast"; steps = 9; };')
+    axes = ["topology.wan.loss=0,0.001", "workload.size=4MiB,8MiB"]
+    axes += ["nic.wan.reliability=go_back_n,sdr_rto,sdr_mds"]
+    sim.call("sweep", "case.cfg", "-o", "grid", *(f"--vary={axis}" for axis in axes))
+    sim.call("report", "grid", "--charts", "charts")
+    cells = pandas.read_csv(sim.folder / "charts" / "the-best-nic-wan-reliability.csv")
+    assert cells.series.tolist() == ["go_back_n"] * 2 + ["sdr_mds"] * 2
+    assert cells["topology.wan.loss"].tolist() == [0, 0, 0.001, 0.001]
+    times = pandas.read_csv(sim.folder / "grid" / "results.csv").step_time_s.tolist()
+    assert cells.gain.tolist() == pytest.approx([1, 1, times[6] / times[8], times[9] / times[11]])

@@ -12,19 +12,19 @@ loom_graph *loom_graph_new(void) {
     loom_graph *graph = g_new0(loom_graph, 1);
     graph->vertices = g_array_new(FALSE, FALSE, sizeof(loom_vertex));
     g_array_set_clear_func(graph->vertices, clear_vertex);
-    graph->drop_lists = g_ptr_array_new_with_free_func(g_free);
-    graph->nics = 1;
+    graph->owned = g_ptr_array_new_with_free_func(g_free);
+    graph->nics = graph->sites = 1;
     return graph;
 }
 
 void loom_graph_free(loom_graph *graph) {
     g_array_unref(graph->vertices);
-    g_ptr_array_unref(graph->drop_lists);
+    g_ptr_array_unref(graph->owned);
     g_free(graph);
 }
 
 const char *loom_tier_name(loom_tier tier) {
-    static const char *const names[LOOM_TIER_COUNT] = {"host", "leaf", "spine", "core"};
+    static const char *const names[LOOM_TIER_COUNT] = {"host", "leaf", "spine", "core", "border"};
     return names[tier];
 }
 
@@ -45,8 +45,8 @@ uint32_t loom_graph_add_tier(loom_graph *graph, loom_tier tier, uint32_t count) 
 
 void loom_graph_connect(loom_graph *graph, uint32_t a, uint32_t b, loom_cable cable) {
     uint32_t link = graph->link_count++;
-    loom_edge from_a = {link, b, (uint16_t)loom_graph_ports(graph, b), cable, NULL, 0};
-    loom_edge from_b = {link, a, (uint16_t)loom_graph_ports(graph, a), cable, NULL, 0};
+    loom_edge from_a = {link, b, (uint16_t)loom_graph_ports(graph, b), cable, NULL, 0, NULL};
+    loom_edge from_b = {link, a, (uint16_t)loom_graph_ports(graph, a), cable, NULL, 0, NULL};
     g_array_append_val(loom_graph_vertex(graph, a)->edges, from_a);
     g_array_append_val(loom_graph_vertex(graph, b)->edges, from_b);
 }

@@ -19,6 +19,7 @@ typedef enum {
     LOOM_TIER_LEAF,
     LOOM_TIER_SPINE,
     LOOM_TIER_CORE,
+    LOOM_TIER_BORDER, /* of a site */
     LOOM_TIER_COUNT
 } loom_tier;
 
@@ -28,29 +29,42 @@ typedef struct {
     double loss;
 } loom_cable;
 
+/* What else a link does to packets, beside its cable's independent losses. */
+typedef struct {
+    double bit_error_rate;
+    double burst, burst_loss; /* packets in the mean bad spell, or LOOM_AUTO; the loss within one */
+    double reorder, duplicate;
+    loom_time stray_delay;
+} loom_flaws;
+
 /* One direction of a link, named by the port that it leaves from. */
 typedef struct {
     uint32_t link, peer;
     uint16_t peer_port;
     loom_cable cable;
-    const int64_t *drops; /* packets to lose, counted from 1, rising; ends with a 0; or NULL */
-    int64_t drop_every;   /* or 0 */
+    const int64_t *drops;    /* packets to lose, counted from 1, rising; ends with a 0; or NULL */
+    int64_t drop_every;      /* or 0 */
+    const loom_flaws *flaws; /* or NULL */
 } loom_edge;
 
 typedef struct {
     char *name;
     loom_tier tier;
     uint32_t file_id; /* its number in an ns-3 topology file, or else its own */
-    float position;   /* within its tier, in [0, 1) */
-    GArray *edges;    /* of loom_edge, by port */
+    uint32_t site;
+    float position; /* within its tier, in [0, 1) */
+    GArray *edges;  /* of loom_edge, by port */
 } loom_vertex;
 
 typedef struct {
     GArray *vertices;
     uint32_t host_count, link_count;
     uint32_t nics; /* in each host */
+    uint32_t sites;
+    loom_cable long_link; /* as they are unless overridden */
+    bool has_strays;      /* a link reorders or duplicates */
     loom_machine machine;
-    GPtrArray *drop_lists;
+    GPtrArray *owned; /* what edges point to */
 } loom_graph;
 
 loom_graph *loom_graph_new(void);
@@ -90,6 +104,21 @@ static inline uint32_t loom_graph_addresses(const loom_graph *graph) {
 
 static inline loom_edge *loom_graph_uplink(const loom_graph *graph, uint32_t address) {
     return loom_graph_edge(graph, address / graph->nics, address % graph->nics);
+}
+
+static inline uint32_t loom_graph_site(const loom_graph *graph, uint32_t node) {
+    return loom_graph_vertex(graph, node)->site;
+}
+
+static inline bool loom_graph_is_long_link(const loom_graph *graph, uint32_t node,
+                                           const loom_edge *edge) {
+    return loom_graph_site(graph, node) != loom_graph_site(graph, edge->peer);
+}
+
+/* Whether two addresses are at different sites. */
+static inline bool loom_graph_are_apart(const loom_graph *graph, uint32_t a, uint32_t b) {
+    return graph->sites > 1 &&
+           loom_graph_site(graph, a / graph->nics) != loom_graph_site(graph, b / graph->nics);
 }
 
 /* Of the host's first NIC. */

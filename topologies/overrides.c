@@ -1,5 +1,7 @@
 #include "topologies/overrides.h"
 
+#include "topologies/flaws.h"
+
 #include <stdlib.h>
 
 typedef struct {
@@ -46,6 +48,7 @@ static const loom_param list_params[] = {
 void loom_overrides_declare(loom_schema *schema) {
     loom_schema_add(schema, "", list_params);
     loom_schema_add(schema, "overrides", link_params);
+    loom_schema_add(schema, "overrides", loom_flaw_params);
 }
 
 static int compare_numbers(const void *left, const void *right) {
@@ -58,7 +61,7 @@ static const int64_t *keep_drops(loom_graph *graph, loom_numbers drop) {
     for (size_t i = 0; i < drop.count; i++)
         list[i] = drop.at[i];
     qsort(list, drop.count, sizeof *list, compare_numbers);
-    g_ptr_array_add(graph->drop_lists, list);
+    g_ptr_array_add(graph->owned, list);
     return list;
 }
 
@@ -79,8 +82,10 @@ static bool change_links(loom_graph *graph, loom_setting *group, const char *pat
             if (!loom_graph_pair_matches(graph, node, edge->peer, pattern))
                 continue;
             override_config config = {.cable = edge->cable, .drop_every = edge->drop_every};
-            if (!loom_read(group, link_params, &config, error))
+            if (!loom_read(group, link_params, &config, error) ||
+                !loom_flaws_read(graph, group, config.cable.loss, &edge->flaws, error))
                 return false;
+            loom_graph_edge(graph, edge->peer, edge->peer_port)->flaws = edge->flaws;
             edge->cable = loom_graph_edge(graph, edge->peer, edge->peer_port)->cable = config.cable;
             edge->drop_every = config.drop_every;
             if (config.drop.at)
@@ -96,6 +101,8 @@ static bool apply(loom_graph *graph, const loom_override *target, GError **error
                            "expected either link, or any of node, port_rate and class");
     const loom_setting *change = NULL;
     for (const loom_param *param = link_params; param->name && !change; param++)
+        change = loom_setting_find(target->group, param->name);
+    for (const loom_param *param = loom_flaw_params; param->name && !change; param++)
         change = loom_setting_find(target->group, param->name);
     if (change && !target->link)
         return loom_refuse(error, change,

@@ -1,10 +1,15 @@
 #include "topologies/topology.h"
 
+#include "topologies/flaws.h"
 #include "topologies/static_routes.h"
 
-static const loom_alternative *const kinds[] = {&loom_star.head,          &loom_leaf_spine.head,
-                                                &loom_fat_tree.head,      &loom_rail.head,
-                                                &loom_topology_file.head, NULL};
+static const loom_alternative *const kinds[] = {&loom_star.head,
+                                                &loom_leaf_spine.head,
+                                                &loom_fat_tree.head,
+                                                &loom_rail.head,
+                                                &loom_sites.head,
+                                                &loom_topology_file.head,
+                                                NULL};
 
 typedef struct {
     int kind;
@@ -12,9 +17,11 @@ typedef struct {
 } topology_config;
 
 #define LOOM_CONFIG topology_config
-static const loom_param params[] = {
-    {LOOM_KEY(kind), .type = LOOM_PARAM_CHOICE, .family = kinds, .fallback = "leaf_spine",
-     .help = "The shape of the fabric."},
+static const loom_param kind_params[] = {{LOOM_KEY(kind), .type = LOOM_PARAM_CHOICE,
+                                          .family = kinds, .fallback = "leaf_spine",
+                                          .help = "The shape of the fabric."},
+                                         {0}};
+static const loom_param cable_params[] = {
     {LOOM_FIELD("rate", cable.rate), LOOM_LINK_RATE, .fallback = "400Gbps",
      .only_if = "kind != file",
      .help = "Rate of the hosts' links, and of higher tiers that have none of their own."},
@@ -27,7 +34,12 @@ static const loom_param params[] = {
     {0}};
 
 void loom_topology_declare(loom_schema *schema) {
-    loom_schema_add(schema, "topology", params);
+    loom_schema_add(schema, "topology", kind_params);
+    loom_schema_add(schema, "topology", cable_params);
+    loom_schema_add(schema, "topology.wan", loom_flaw_params);
+    loom_schema_mirror(schema, "topology.site", "topology",
+                       "With kind = sites, the fabric of every site, or a list with one for each.")
+        ->may_repeat = true;
     loom_static_routes_declare(schema);
     loom_machine_declare(schema);
 }
@@ -39,12 +51,18 @@ bool loom_site_check_size(const loom_site *site, double most_ports, double links
                        LOOM_MOST_PORTS, LOOM_MOST_LINKS);
 }
 
-loom_graph *loom_topology_build(loom_scenario *scenario, GError **error) {
-    loom_setting *group = loom_setting_group(scenario->root, "topology");
-    topology_config config;
-    if (!loom_read(group, params, &config, error))
+loom_graph *loom_topology_build_from(loom_scenario *scenario, loom_layers layers, GError **error) {
+    loom_setting *group = layers.groups[layers.count - 1];
+    topology_config config = {0};
+    if (!loom_read(group, kind_params, &config, error) ||
+        !loom_read_layers(layers, cable_params, &config, error))
         return NULL;
     const loom_topology_ops *ops = (const loom_topology_ops *)kinds[config.kind];
+    if (layers.count > 1 && ops == &loom_sites) {
+        (void)loom_refuse(error, loom_setting_find(group, "kind"),
+                          "a site has no sites: expected another kind");
+        return NULL;
+    }
     g_autofree void *own = loom_read_alternative((loom_layers){&group, 1}, &ops->head, error);
     g_autoptr(loom_graph) graph = loom_graph_new();
     if (!own || !loom_machine_read(scenario->root, &graph->machine, error))
@@ -58,4 +76,9 @@ loom_graph *loom_topology_build(loom_scenario *scenario, GError **error) {
     (void)loom_refuse(error, group, "too large: expected at most %d GPUs or NICs",
                       LOOM_MOST_ENDPOINTS);
     return NULL;
+}
+
+loom_graph *loom_topology_build(loom_scenario *scenario, GError **error) {
+    loom_setting *group = loom_setting_group(scenario->root, "topology");
+    return loom_topology_build_from(scenario, (loom_layers){&group, 1}, error);
 }

@@ -9,8 +9,8 @@
 
 /* What a topology is built from, beside its own settings. */
 typedef struct {
-    loom_cable cable;          /* of the hosts' links */
-    const loom_setting *group; /* to blame */
+    loom_cable cable;    /* of the hosts' links */
+    loom_setting *group; /* its settings */
     loom_scenario *scenario;
 } loom_site;
 
@@ -19,7 +19,7 @@ typedef struct {
     bool (*build)(loom_graph *graph, const void *config, const loom_site *site, GError **error);
 } loom_topology_ops;
 
-extern const loom_topology_ops loom_star, loom_leaf_spine, loom_fat_tree, loom_rail,
+extern const loom_topology_ops loom_star, loom_leaf_spine, loom_fat_tree, loom_rail, loom_sites,
     loom_topology_file;
 
 /* Refuses a fabric that would be too large. */
@@ -33,3 +33,5 @@ static inline loom_cable loom_cable_above(loom_cable below, int64_t rate, loom_t
 
 void loom_topology_declare(loom_schema *schema);
 loom_graph *loom_topology_build(loom_scenario *scenario, GError **error);
+/* The last layer gives the shape, and any may give the hosts' cable. */
+loom_graph *loom_topology_build_from(loom_scenario *scenario, loom_layers layers, GError **error);

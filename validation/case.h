@@ -33,6 +33,7 @@ typedef struct {
     const char *title, *x_label, *label, *legend;
     const char *const *runs, *const *names;
     int kind;
+    bool log_x;
     double published;
     loom_measure measure;
 } loom_panel;
@@ -40,7 +41,7 @@ typedef struct {
 typedef struct {
     char *name, *folder;
     const char *title, *source, *note;
-    bool quick;
+    bool quick, slow;
     loom_setting *root, *run_list, *check_list, *panel_list, *usual;
     GArray *runs, *checks, *panels;
 } loom_case;

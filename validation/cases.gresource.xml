@@ -9,6 +9,11 @@
     <file>cases/ns3-fat-tree.cfg</file>
     <file>cases/ns3-incast.cfg</file>
     <file>cases/ns3-victim.cfg</file>
+    <file>cases/sdr-exact.cfg</file>
+    <file>cases/sdr-loss.cfg</file>
+    <file>cases/sdr-ring.cfg</file>
+    <file>cases/sdr-size.cfg</file>
+    <file>cases/sdr-tail.cfg</file>
     <file>cases/swift-incast.cfg</file>
     <file>cases/swift-sharing.cfg</file>
     <file>cases/swift-target.cfg</file>
@@ -23,6 +28,9 @@
     <file>scenarios/ns3-fat-tree.cfg</file>
     <file>scenarios/ns3-incast.cfg</file>
     <file>scenarios/ns3-victim.cfg</file>
+    <file>scenarios/sdr-ring.cfg</file>
+    <file>scenarios/sdr-ring.goal</file>
+    <file>scenarios/sdr-write.cfg</file>
     <file>scenarios/swift-incast.cfg</file>
     <file>scenarios/swift-join.cfg</file>
     <file>scenarios/swift-target.cfg</file>

@@ -109,7 +109,13 @@ static void plot_checks(GString *script, const loom_case *self, const loom_panel
     set_text(script, "ylabel", upright ? panel->label : NULL);
     g_string_append_printf(script, "set %crange [%s:%s]\n", upright ? 'y' : 'x', NUMBER(range.low),
                            NUMBER(range.high));
-    if (upright)
+    span places = {INFINITY, -INFINITY};
+    for (guint i = 0; i < checks->len; i++)
+        widen(&places, ((const loom_check *)checks->pdata[i])->x);
+    if (upright && panel->log_x && places.low > 0)
+        g_string_append_printf(script, "set logscale x\nset xrange [%s:%s]\n",
+                               NUMBER(places.low / 1.6), NUMBER(places.high * 1.6));
+    else if (upright)
         g_string_append(script, "set offsets graph 0.06, graph 0.06, 0, 0\nset autoscale xfix\n");
     else
         label_rows(script, checks);
@@ -215,7 +221,8 @@ bool loom_case_draw(const loom_case *self, const char *path, GError **error) {
     g_string_append_printf(script, "set multiplot layout %d,%d\n", rows, columns);
     for (guint i = 0; i < self->panels->len; i++) {
         const loom_panel *panel = &g_array_index(self->panels, loom_panel, i);
-        g_string_append(script, "set autoscale xy\nset ytics autofreq\nunset offsets\n");
+        g_string_append(script,
+                        "unset logscale\nset autoscale xy\nset ytics autofreq\nunset offsets\n");
         set_text(script, "title", panel->title);
         if (panel->kind < LOOM_PANEL_RATES)
             plot_checks(script, self, panel);

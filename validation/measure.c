@@ -7,9 +7,22 @@
 #include <gsl/gsl_statistics_double.h>
 #include <string.h>
 
-typedef enum { FCT, SLOWDOWN, RATE, RTT, SERIES, QUEUE, POOL, PAUSES, LOSS } quantity;
-static const char *const quantity_names[] = {"fct",   "slowdown", "rate",   "rtt",  "series",
-                                             "queue", "pool",     "pauses", "loss", NULL};
+typedef enum {
+    FCT,
+    SLOWDOWN,
+    RATE,
+    RTT,
+    SERIES,
+    QUEUE,
+    POOL,
+    PAUSES,
+    LOSS,
+    STEP,
+    FALLBACK
+} quantity;
+static const char *const quantity_names[] = {"fct",    "slowdown", "rate",     "rtt",
+                                             "series", "queue",    "pool",     "pauses",
+                                             "loss",   "step",     "fallback", NULL};
 static const struct {
     loom_table_id table;
     const char *unit;
@@ -18,12 +31,13 @@ static const struct {
     [RATE] = {LOOM_TABLE_FLOW_SERIES, "Gb/s"}, [RTT] = {LOOM_TABLE_FLOW_SERIES, "us"},
     [SERIES] = {LOOM_TABLE_CC_SERIES, ""},     [QUEUE] = {LOOM_TABLE_PORT_SERIES, "kB"},
     [POOL] = {LOOM_TABLE_NODES, "kB"},         [PAUSES] = {LOOM_TABLE_PORTS, ""},
-    [LOSS] = {LOOM_TABLE_PORTS, "%"},
+    [LOSS] = {LOOM_TABLE_PORTS, "%"},          [STEP] = {LOOM_TABLE_STEPS, "us"},
+    [FALLBACK] = {LOOM_TABLE_FLOWS, ""},
 };
 
-typedef enum { MEAN, LEAST, MOST, SUM, P50, P95, P99, JAIN, SPREAD } reduction;
-static const char *const reductions[] = {"mean", "min", "max",  "sum",    "p50",
-                                         "p95",  "p99", "jain", "spread", NULL};
+typedef enum { MEAN, LEAST, MOST, SUM, P50, P95, P99, P999, JAIN, SPREAD } reduction;
+static const char *const reductions[] = {"mean", "min",  "max",  "sum",    "p50", "p95",
+                                         "p99",  "p999", "jain", "spread", NULL};
 
 #define LOOM_CONFIG loom_measure
 const loom_param loom_measure_params[] = {
@@ -84,7 +98,15 @@ static void take_flow(collector *work, const loom_flow_row *flow) {
         (measure->job != LOOM_AUTO && measure->job != flow->job))
         return;
     work->unfinished |= !flow->completed;
-    keep(work, measure->quantity == FCT ? (double)flow->fct_ps / LOOM_US : flow->slowdown);
+    if (measure->quantity == FALLBACK)
+        keep(work, flow->fallbacks > 0);
+    else
+        keep(work, measure->quantity == FCT ? (double)flow->fct_ps / LOOM_US : flow->slowdown);
+}
+
+static void take_step(collector *work, const loom_step_row *step) {
+    if (work->measure->job == LOOM_AUTO || work->measure->job == step->job)
+        keep(work, (double)(step->end_ps - step->start_ps) / LOOM_US);
 }
 
 static void take_row(void *context, loom_table_id table, const void *row) {
@@ -97,6 +119,8 @@ static void take_row(void *context, loom_table_id table, const void *row) {
     const loom_port_row *port = row;
     if (table == LOOM_TABLE_FLOWS) {
         take_flow(work, row);
+    } else if (table == LOOM_TABLE_STEPS) {
+        take_step(work, row);
     } else if (table == LOOM_TABLE_FLOW_SERIES) {
         if (covers_time(measure, rate->time_ps) && covers_sender(measure, rate->src))
             g_array_append_vals(work->rates, rate, 1);
@@ -191,7 +215,7 @@ GArray *loom_measure_rates(const loom_measure *measure, const char *path, GError
 
 double loom_reduce_values(GArray *values, int how) {
     static const double fractions[] = {
-        [LEAST] = 0, [MOST] = 1, [P50] = 0.5, [P95] = 0.95, [P99] = 0.99};
+        [LEAST] = 0, [MOST] = 1, [P50] = 0.5, [P95] = 0.95, [P99] = 0.99, [P999] = 0.999};
     double *data = (double *)values->data, sum = 0, squares = 0;
     size_t count = values->len;
     gsl_sort(data, 1, count);

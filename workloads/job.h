@@ -41,10 +41,19 @@ static inline const uint32_t *loom_trigger_releases(const loom_trigger *trigger,
 
 enum { LOOM_MOST_GROUPS = 1 << 18, LOOM_MOST_FLOWS = 1 << 26 };
 
+/* Where a rank stands in a hierarchical collective. */
+typedef struct {
+    uint32_t inside, across; /* groups */
+    uint32_t place;          /* in the first */
+} loom_group_part;
+
 typedef struct {
     char *name;
     GArray *ranks;                /* of uint32_t; the first is the root */
     struct loom_parties *parties; /* its ranks by host, once a job that uses NCCL is placed */
+    loom_group_part *parts;       /* by place; NULL unless it is split by site */
+    uint32_t sites;               /* once it is placed, if the fabric has any */
+    bool is_even;                 /* they have as many of its ranks each */
 } loom_group;
 
 typedef enum { LOOM_LIBRARY_AUTO, LOOM_LIBRARY_PLAIN, LOOM_LIBRARY_NCCL } loom_library;
@@ -54,13 +63,14 @@ typedef struct {
     int library, algorithm; /* the second is in loom_algorithm_names */
     int protocol;
     int64_t channels, slice, slots;
-    bool pxn;
+    bool pxn, hierarchical;
 } loom_collective_config;
 
 typedef struct {
     GPtrArray *graphs; /* one for each rank, or one for all, unless `graph_of` says */
     GPtrArray *groups;
     loom_collective_config collectives;
+    double length;            /* of a step's critical path, in seconds, if tasks have tails */
     bool matches_at_receiver; /* it has only sends and receives, and those may have wildcards */
 
     /* So that ranks in different groups can share a graph. A task's group is then a role, and a

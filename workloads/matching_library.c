@@ -23,7 +23,7 @@ static void conclude(loom_activity *activity) {
 static bool start(loom_activity *activity) {
     loom_rank *rank = activity->rank;
     if (activity->task->op == LOOM_OP_SEND) {
-        loom_message message = loom_job_message(rank->job, rank->number, activity->task->peer);
+        loom_message message = loom_activity_message(activity, activity->task->peer);
         message.bytes = activity->task->bytes;
         message.tag.index = activity->task->tag;
         message.cookie = activity;

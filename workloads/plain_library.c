@@ -88,7 +88,7 @@ static void send_what_is_ready(lane_state *lane) {
             return;
         for (uint32_t i = 0; i < step.sends; i++) {
             loom_message message =
-                loom_job_message(rank->job, rank->number, exchange->members[step.to[i]]);
+                loom_activity_message(exchange->activity, exchange->members[step.to[i]]);
             message.connection = exchange->first_connection + lane_id(lane, lane->number);
             message.bytes = step.bytes;
             message.tag = tag_of(lane, step.to_lane, lane->sent_steps);

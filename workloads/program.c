@@ -1,5 +1,6 @@
 #include "workloads/program.h"
 
+#include "workloads/hierarchy.h"
 #include "workloads/nccl/nccl.h"
 
 #include <string.h>
@@ -30,6 +31,9 @@ const loom_param loom_collective_params[] = {
              "plain, the messages that may be unacknowledged."},
     {OF_COLLECTIVES(pxn), .type = LOOM_PARAM_FLAG, .fallback = "true",
      .help = "Whether NCCL relays over NVLink to the GPU on the receiver's rail."},
+    {OF_COLLECTIVES(hierarchical), .type = LOOM_PARAM_FLAG, .fallback = "false",
+     .help = "Whether a collective across sites reduces inside each, exchanges between them, and "
+             "gathers inside."},
     {LOOM_KEY(compute_speed), LOOM_RANGE(RATIO, "0.001", "1000"), .fallback = "1",
      .help = "Compute tasks run this many times as fast, as on another GPU."},
     {LOOM_KEY(compute_jitter), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0",
@@ -45,6 +49,7 @@ static void free_group(void *data) {
     loom_group *group = data;
     g_clear_pointer(&group->parties, loom_parties_free);
     g_free(group->name);
+    g_free(group->parts);
     g_array_unref(group->ranks);
     g_free(group);
 }
@@ -69,7 +74,8 @@ void loom_program_free(loom_program *program) {
 
 uint32_t loom_program_add_group(loom_program *program, const char *name) {
     loom_group *group = g_new(loom_group, 1);
-    *group = (loom_group){g_strdup(name), g_array_new(FALSE, FALSE, sizeof(uint32_t)), NULL};
+    *group =
+        (loom_group){.name = g_strdup(name), .ranks = g_array_new(FALSE, FALSE, sizeof(uint32_t))};
     g_ptr_array_add(program->groups, group);
     return program->groups->len - 1;
 }
@@ -115,7 +121,7 @@ const loom_schedule *loom_program_schedule(const loom_program *program, loom_op 
 }
 
 typedef struct {
-    bool any, chosen, pipelined, reduces, point_to_point, computes, takes_time;
+    bool any, chosen, pipelined, reduces, point_to_point, computes, takes_time, has_phases;
 } usage;
 
 static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, double copies,
@@ -131,6 +137,7 @@ static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, dou
     use->any |= is_collective;
     use->chosen |= is_collective && chosen_schedule(job->program, task->op) != NULL;
     use->pipelined |= loom_program_schedule(job->program, task->op)->pipelined;
+    use->has_phases |= is_collective && !(loom_direct.ops >> task->op & 1);
     use->reduces |= task->op == LOOM_OP_ALL_REDUCE;
     use->point_to_point |= loom_schedule_for(task->op, "direct") != NULL;
 }
@@ -214,6 +221,7 @@ static void mark_used(const loom_job *job, usage use) {
         {"slice", is_sliced},
         {"slots", is_sliced},
         {"pxn", is_nccl && leaves_host && job->graph->machine.gpus > 1},
+        {"hierarchical", use.has_phases && loom_job_has_hierarchy(job)},
         {"compute_speed", use.computes},
         {"compute_jitter", use.computes},
         {"stragglers", use.computes},

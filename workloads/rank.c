@@ -155,6 +155,47 @@ static loom_time duration_of(loom_rank *self, const loom_task *task) {
                        : llround(MIN(factor * (double)task->duration, LOOM_HORIZON));
 }
 
+/* Returns whether no phase is left. */
+static bool run_phases(loom_activity *activity) {
+    loom_rank *self = activity->rank;
+    const loom_task *whole = loom_task_at(self->graph, activity->index);
+    while (activity->phase < activity->phase_count) {
+        loom_phase phase = activity->phases[activity->phase++];
+        activity->part = *whole;
+        activity->part.op = phase.op;
+        activity->part.bytes = phase.bytes;
+        /* The group inside a site may have two. */
+        activity->part.sequence =
+            2 * whole->sequence + (phase.op == LOOM_OP_ALL_GATHER || phase.op == LOOM_OP_BROADCAST);
+        activity->task = &activity->part;
+        activity->group = phase.group;
+        activity->work = NULL;
+        activity->device_time = self->device_time;
+        loom_cause_clear(&activity->cause);
+        loom_cause_begin(&activity->cause, &self->trail, now_of(self));
+        if (!self->library->start(activity))
+            return false;
+    }
+    activity->task = whole;
+    activity->group = activity->whole_group;
+    return true;
+}
+
+/* Returns whether it is done already. */
+static bool communicate(loom_activity *activity) {
+    loom_rank *self = activity->rank;
+    const loom_task *task = activity->task;
+    activity->whole_group = activity->group =
+        loom_task_group(self->job->program, self->number, task);
+    const loom_group *group = loom_activity_group(activity);
+    if (loom_task_is_collective(task) && (task->empty || group->ranks->len == 1))
+        return true;
+    activity->phase = 0;
+    activity->phase_count =
+        loom_phases_of(self->job->program, group, self->number, task, activity->phases);
+    return activity->phase_count ? run_phases(activity) : self->library->start(activity);
+}
+
 static void start(loom_rank *self, struct loom_release own) {
     const loom_task *task = loom_task_at(self->graph, own.index);
     loom_activity *activity = self->spare->len ? self->spare->pdata[--self->spare->len] : NULL;
@@ -175,10 +216,7 @@ static void start(loom_rank *self, struct loom_release own) {
     account(self, task, +1);
     activity->device_time = self->device_time;
     if (task->kind == LOOM_TASK_COMMUNICATION) {
-        activity->group = loom_task_group(self->job->program, self->number, task);
-        bool is_idle = loom_task_is_collective(task) &&
-                       (task->empty || loom_activity_group(activity)->ranks->len == 1);
-        if (is_idle || self->library->start(activity))
+        if (communicate(activity))
             finish(activity);
     } else if (task->duration > 0) {
         loom_client_wake_at(&self->client, now_of(self) + duration_of(self, task), own.index);
@@ -226,11 +264,14 @@ void loom_rank_finish(loom_activity *activity, const loom_cause *cause, loom_tim
     catch_up(self);
     loom_time hidden = CLAMP(self->computed_until - cause->note->since, 0,
                              self->device_time - activity->device_time);
+    ideal +=
+        loom_long_haul_time(self->job, loom_activity_group(activity), self->number, activity->task);
     self->trail = loom_cause_conclude(cause, activity->task->use,
                                       (loom_passage){now_of(self), ideal, paused, hidden});
     self->transfer_time +=
         loom_task_is_collective(activity->task) ? now_of(self) - cause->note->since : 0;
-    finish(activity);
+    if (run_phases(activity))
+        finish(activity);
     run(self);
 }
 
@@ -288,7 +329,8 @@ static void explain(const loom_client *client, GPtrArray *lines) {
                         self->number, task->id, loom_task_kind_name(task));
         self->library->explain(activity, line);
         if (loom_task_is_collective(task))
-            g_string_append_printf(line, ", in collective %u of group \"%s\"", task->sequence,
+            g_string_append_printf(line, ", in collective %u of group \"%s\"",
+                                   loom_task_at(self->graph, activity->index)->sequence,
                                    loom_activity_group(activity)->name);
         else if (task->tag != LOOM_ANY)
             g_string_append_printf(line, ", tag %u", task->tag);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "workloads/cause.h"
-#include "workloads/program.h"
+#include "workloads/hierarchy.h"
 
 typedef struct loom_rank loom_rank;
 
@@ -16,6 +16,11 @@ typedef struct loom_activity {
     loom_time start, device_time;   /* the second is the rank's, as it was then */
     void *work;                     /* the library's */
     loom_cause cause;
+
+    /* While a hierarchical collective runs, `task` is `part`, and `group` that phase's. */
+    uint32_t phase, phase_count, whole_group;
+    loom_phase phases[LOOM_MOST_PHASES];
+    loom_task part;
 } loom_activity;
 
 /* A way to carry out tasks of communication. */
@@ -79,6 +84,16 @@ loom_tag loom_activity_tag(const loom_activity *activity);
 
 static inline const loom_group *loom_activity_group(const loom_activity *activity) {
     return loom_program_group(activity->rank->job->program, activity->group);
+}
+
+/* A message of the activity; its size, tag and connection are left to fill in. */
+static inline loom_message loom_activity_message(const loom_activity *activity, uint32_t to) {
+    const loom_rank *rank = activity->rank;
+    loom_message message = loom_job_message(rank->job, rank->number, to);
+    message.priority =
+        activity->task->tail +
+        (float)((double)(rank->job->steps - 1 - rank->row.step) * rank->job->program->length);
+    return message;
 }
 
 /* Expected or early, by sender and tag. Both libraries begin their letters so. */

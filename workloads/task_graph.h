@@ -37,6 +37,7 @@ typedef struct {
     uint8_t use;        /* a loom_use */
     uint16_t processor; /* that compute with no stream queues for */
 
+    float tail;     /* seconds from its end to its step's, if a cut's policy asks */
     uint32_t needs; /* the number of tasks that must finish first */
 } loom_task;
 

@@ -1,7 +1,9 @@
 /* The family of workload kinds, and the settings that every job has. */
 #include "workloads/flow_player.h"
+#include "workloads/hierarchy.h"
 #include "workloads/nccl/nccl.h"
 #include "workloads/placement.h"
+#include "workloads/tails.h"
 
 #include <string.h>
 
@@ -144,12 +146,21 @@ loom_job_row loom_job_describe(const loom_job *job) {
     return row;
 }
 
+static void lay_out(const loom_job *job) {
+    loom_job_split_by_site(job);
+    if (loom_uses_nccl(job->program))
+        loom_nccl_lay_out(job);
+    if (g_str_equal(loom_setting_find(job->scenario->root, "cut.policy")->text, "critical") &&
+        job->driver == &loom_rank_driver)
+        loom_job_find_tails(job);
+}
+
 void loom_job_launch(loom_job *job, loom_placer *place, void *context) {
     job->clients = g_new0(loom_client *, job->ranks);
     if (job->flows)
         loom_flow_players_make(job);
-    else if (loom_uses_nccl(job->program))
-        loom_nccl_lay_out(job);
+    else
+        lay_out(job);
     for (uint32_t rank = 0; rank < job->ranks; rank++) {
         if (!job->flows)
             job->clients[rank] = job->driver->make(job, rank);

@@ -153,7 +153,7 @@ void loom_chart_write_csv(const loom_chart *chart, FILE *out) {
                    {has_ends, &chart->x, "_to", offsetof(loom_mark, x_end)},
                    {true, &chart->y, "", offsetof(loom_mark, y)},
                    {has_margins(chart), &chart->y, "_ci95", offsetof(loom_mark, margin)},
-                   {chart->kind == LOOM_CHART_HEAT, &chart->z, "", offsetof(loom_mark, z)}};
+                   {chart->kind >= LOOM_CHART_HEAT, &chart->z, "", offsetof(loom_mark, z)}};
     fputs("series", out);
     for (size_t c = 0; c < G_N_ELEMENTS(columns); c++)
         if (columns[c].is_there)

@@ -78,8 +78,8 @@ static void put_numbers(const plotter *self, const double *numbers, size_t count
 /* A row's lines each have a lane of it. */
 static void put_box(const plotter *self, guint line, const loom_mark *mark) {
     const loom_chart *chart = self->chart;
-    guint lanes = chart->kind == LOOM_CHART_STACKS ? 1 : chart->lines->len;
-    double filled = chart->kind == LOOM_CHART_HEAT ? 0.94 : 0.76, lane = filled / lanes;
+    guint lanes = chart->kind >= LOOM_CHART_STACKS ? 1 : chart->lines->len;
+    double filled = chart->kind >= LOOM_CHART_HEAT ? 0.94 : 0.76, lane = filled / lanes;
     double top = mark->y - filled / 2 + line % lanes * lane, from = mark->x, to = mark->x_end;
     if (chart->kind == LOOM_CHART_BARS) {
         from = 0;
@@ -144,6 +144,17 @@ static void label_cells(const plotter *self) {
     }
 }
 
+static void label_tiles(const plotter *self, const GArray *marks) {
+    for (guint i = 0; i < marks->len; i++) {
+        const loom_mark *mark = &g_array_index(marks, loom_mark, i);
+        if (mark->z > 0)
+            g_string_append_printf(self->script.text,
+                                   "set label '%s' at %d,%d center front textcolor rgb 'white'\n",
+                                   loom_show_measure(mark->z, self->chart->z.dimension).text,
+                                   (int)mark->x, (int)mark->y);
+    }
+}
+
 static void put_style(const plotter *self, guint index) {
     const loom_chart *chart = self->chart;
     GString *text = self->script.text;
@@ -192,8 +203,11 @@ static char *script_for(const loom_chart *chart, bool for_html) {
                                has_rows(chart) ? "" : "ytics");
     if (chart->labels_cells && self.marks <= MOST_LABELLED_CELLS)
         label_cells(&self);
-    for (guint i = 0; i < chart->lines->len; i++)
+    for (guint i = 0; i < chart->lines->len; i++) {
         put_data(&self, i);
+        if (chart->kind == LOOM_CHART_TILES)
+            label_tiles(&self, line_at(chart, i)->marks);
+    }
     for (guint i = 0, drawn = 0; i < chart->lines->len; i++) {
         if (line_at(chart, i)->marks->len == 0)
             continue;

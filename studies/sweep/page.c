@@ -1,6 +1,7 @@
 /* A grid's charts are slices through its best point: one or two axes vary, and the rest stay there.
  */
 #include "studies/pages.h"
+#include "studies/sweep/axes.h"
 #include "studies/sweep/table.h"
 
 #include <math.h>
@@ -16,15 +17,6 @@ enum {
 };
 
 typedef struct {
-    guint key; /* the first of those that move together */
-    char *title;
-    GPtrArray *names; /* of its values */
-    GArray *numbers;  /* likewise */
-    guint *places;    /* each point's value, as an index of those */
-    bool is_numeric;
-} axis;
-
-typedef struct {
     loom_page *page;
     const loom_plan *plan;
     loom_store *store;
@@ -32,94 +24,24 @@ typedef struct {
     guint centre;    /* the point that slices go through */
 } reporter;
 
-static void free_axis(void *data) {
-    axis *own = data;
-    g_ptr_array_unref(own->names);
-    g_array_unref(own->numbers);
-    g_free(own->places);
-    g_free(own->title);
-    g_free(own);
-}
-
-/* The names of the axis's keys, or with a point their values. */
-static char *join_keys(const loom_plan *plan, guint first, const guint *point) {
-    GString *text = g_string_new(NULL);
-    for (guint key = first; key < plan->keys->len &&
-                            loom_plan_key(plan, key)->axis == loom_plan_key(plan, first)->axis;
-         key++)
-        g_string_append_printf(text, "%s%s", key > first ? ", " : "",
-                               point ? loom_plan_text(plan, *point, key)
-                                     : loom_plan_key(plan, key)->name);
-    return g_string_free(text, FALSE);
-}
-
-static axis *axis_from(const loom_plan *plan, guint key) {
-    g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
-    axis *own = g_new(axis, 1);
-    *own = (axis){key,
-                  join_keys(plan, key, NULL),
-                  loom_strings_new(),
-                  g_array_new(FALSE, FALSE, sizeof(double)),
-                  g_new(guint, plan->points),
-                  true};
-    for (guint point = 0; point < plan->points; point++) {
-        g_autofree char *name = join_keys(plan, key, &point);
-        double number = loom_plan_number(plan, point, key);
-        if (!g_hash_table_contains(places, name)) {
-            for (guint i = 0; i < own->numbers->len && own->is_numeric;
-                 i++) /* only a later key differs */
-                own->is_numeric = g_array_index(own->numbers, double, i) != number;
-            g_ptr_array_add(own->names, g_strdup(name));
-            g_array_append_val(own->numbers, number);
-            g_hash_table_insert(places, own->names->pdata[own->names->len - 1],
-                                GUINT_TO_POINTER(own->names->len - 1));
-        }
-        own->places[point] = GPOINTER_TO_UINT(g_hash_table_lookup(places, name));
-        own->is_numeric &= !isnan(number);
-    }
-    return own;
-}
-
-/* Numbers make better lines than names do. */
-static int by_fitness(const void *a, const void *b) {
-    const axis *first = *(const axis *const *)a, *second = *(const axis *const *)b;
-    if (first->is_numeric != second->is_numeric)
-        return first->is_numeric ? -1 : 1;
-    return (first->names->len < second->names->len) - (first->names->len > second->names->len);
-}
-
-static GPtrArray *axes_of(const loom_plan *plan) {
-    GPtrArray *axes = g_ptr_array_new_with_free_func(free_axis);
-    for (guint key = 0; key < plan->keys->len; key++) {
-        if (key > 0 && loom_plan_key(plan, key)->axis == loom_plan_key(plan, key - 1)->axis)
-            continue;
-        axis *own = axis_from(plan, key);
-        if (own->names->len > 1)
-            g_ptr_array_add(axes, own);
-        else
-            free_axis(own);
-    }
-    g_ptr_array_sort(axes, by_fitness);
-    return axes;
-}
-
-static bool is_in_slice(const reporter *self, guint point, const axis *first, const axis *second) {
+static bool is_in_slice(const reporter *self, guint point, const loom_axis *first,
+                        const loom_axis *second) {
     for (guint i = 0; !self->plan->sampled && i < self->axes->len; i++) {
-        const axis *own = self->axes->pdata[i];
+        const loom_axis *own = self->axes->pdata[i];
         if (own != first && own != second && own->places[point] != own->places[self->centre])
             return false;
     }
     return true;
 }
 
-static loom_scale categories_of(const axis *own) {
+static loom_scale categories_of(const loom_axis *own) {
     loom_scale scale = loom_scale_of(own->title, LOOM_PLAIN, LOOM_CATEGORIES);
     for (guint i = 0; i < own->names->len; i++)
         loom_scale_add_category(&scale, own->names->pdata[i]);
     return scale;
 }
 
-static loom_scale scale_of(const reporter *self, const axis *own) {
+static loom_scale scale_of(const reporter *self, const loom_axis *own) {
     const loom_sweep_key *key = loom_plan_key(self->plan, own->key);
     if (!own->is_numeric)
         return categories_of(own);
@@ -145,8 +67,8 @@ static int by_x(const void *a, const void *b) {
 }
 
 /* A line for each value of `across`, which may be NULL. */
-static loom_chart *line_chart(const reporter *self, const char *metric, const axis *along,
-                              const axis *across) {
+static loom_chart *line_chart(const reporter *self, const char *metric, const loom_axis *along,
+                              const loom_axis *across) {
     g_autofree char *title =
         g_strdup_printf("%s by %s", loom_metric_named(metric)->title, along->title);
     bool is_joined = along->is_numeric && !self->plan->sampled;
@@ -173,8 +95,8 @@ static loom_chart *line_chart(const reporter *self, const char *metric, const ax
     return chart;
 }
 
-static loom_chart *heat_chart(const reporter *self, const char *metric, const axis *along,
-                              const axis *across) {
+static loom_chart *heat_chart(const reporter *self, const char *metric, const loom_axis *along,
+                              const loom_axis *across) {
     g_autofree char *title = g_strdup_printf("%s by %s and %s", loom_metric_named(metric)->title,
                                              along->title, across->title);
     loom_chart *chart =
@@ -202,9 +124,9 @@ static bool varies(const reporter *self, const char *metric) {
     return most > least;
 }
 
-static const axis *legend_for(const reporter *self, const axis *along) {
+static const loom_axis *legend_for(const reporter *self, const loom_axis *along) {
     for (guint i = self->axes->len; i-- > 0;) {
-        const axis *own = self->axes->pdata[i];
+        const loom_axis *own = self->axes->pdata[i];
         if (own != along && own->names->len <= MOST_LINES &&
             !(self->plan->sampled && own->is_numeric))
             return own;
@@ -213,9 +135,9 @@ static const axis *legend_for(const reporter *self, const axis *along) {
 }
 
 static void chart_metric(const reporter *self, const char *metric, bool is_chief) {
-    const axis *first = self->axes->pdata[0],
-               *second = self->axes->len > 1 ? self->axes->pdata[1] : NULL;
-    const axis *legend = legend_for(self, first);
+    const loom_axis *first = self->axes->pdata[0],
+                    *second = self->axes->len > 1 ? self->axes->pdata[1] : NULL;
+    const loom_axis *legend = legend_for(self, first);
     loom_page_chart(self->page, line_chart(self, metric, first, legend));
     if (second && !self->plan->sampled && second->names->len <= MOST_HEAT_ROWS)
         loom_page_chart(self->page, heat_chart(self, metric, first, second));
@@ -226,9 +148,9 @@ static void chart_metric(const reporter *self, const char *metric, bool is_chief
 
 /* The algorithms, if they vary; or else the first axis that has few enough values. */
 static void chart_messages(const reporter *self) {
-    const axis *across = legend_for(self, NULL);
+    const loom_axis *across = legend_for(self, NULL);
     for (guint i = 0; i < self->axes->len; i++)
-        if (strcmp(loom_plan_key(self->plan, ((axis *)self->axes->pdata[i])->key)->name,
+        if (strcmp(loom_plan_key(self->plan, ((loom_axis *)self->axes->pdata[i])->key)->name,
                    "nic.cc") == 0)
             across = self->axes->pdata[i];
     g_autoptr(GPtrArray) results = loom_results_new();
@@ -294,6 +216,7 @@ static void chart_all(const reporter *self, const char *chief) {
             self->plan->seeds);
     if (self->page->draws && !self->plan->sampled && self->axes->len > 2)
         loom_page_say(self->page, "Keys that a chart does not show are as at the best point.");
+    loom_chart_best_choices(self->page, self->plan, self->store, self->axes, chief, self->centre);
     chart_paths(self, chief);
     for (size_t i = 0; i < G_N_ELEMENTS(metrics); i++)
         if (i == 0 || (strcmp(metrics[i], chief) != 0 && varies(self, metrics[i])))
@@ -330,7 +253,7 @@ void loom_report_sweep(loom_page *page, const char *folder, const char *metric) 
     if (!plan)
         return;
     g_autoptr(loom_store) store = loom_store_open(folder);
-    g_autoptr(GPtrArray) axes = axes_of(plan);
+    g_autoptr(GPtrArray) axes = loom_axes_of(plan);
     metric = metric ? metric : loom_plan_usual_metric(plan, store);
     int best = loom_plan_best(plan, store, metric);
     const reporter self = {page, plan, store, axes, (guint)MAX(best, 0)};

@@ -123,7 +123,7 @@ static bool write_nic(const loom_tuner *tuner, const loom_setting *changes, GStr
 }
 
 bool loom_tune_hand_over(const loom_tuner *tuner, GString *shown, GError **error) {
-    static const char *const tiers[] = {"leaf", "spine", "core"};
+    static const char *const tiers[] = {"leaf", "spine", "core", "border"};
     g_autoptr(GString) unseen = g_string_new(NULL);
     g_autoptr(loom_setting) changes = loom_setting_new(LOOM_GROUP, NULL, NULL);
     g_autoptr(loom_scenario) scenario =

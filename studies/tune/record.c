@@ -60,7 +60,8 @@ static json_t *name_of(const loom_tuner *tuner, guint source) {
 }
 
 static json_t *value_at_start(const loom_tuner *tuner, const char *key) {
-    g_autoptr(GRegex) tier = g_regex_new("^switch\\.(leaf|spine|core)\\.", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) tier =
+        g_regex_new("^switch\\.(leaf|spine|core|border)\\.", G_REGEX_RAW, 0, NULL);
     g_autofree char *general = g_regex_replace_literal(tier, key, -1, 0, "switch.", 0, NULL);
     const loom_setting *own = loom_setting_find(tuner->resolved->root, key);
     own = own ? own : loom_setting_find(tuner->resolved->root, general);

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#define UNTIERED "(^| with )\\s*switch\\.(?!leaf\\.|spine\\.|core\\.)"
+#define UNTIERED "(^| with )\\s*switch\\.(?!leaf\\.|spine\\.|core\\.|border\\.)"
 
 enum { MOST_AXES = 40, DIGITS = 3 };
 

@@ -231,7 +231,7 @@ void loom_gang_join(loom_activity *activity) {
         return;
     for (uint32_t party = 0; party < self->parties->count; party++) {
         gang *own = sibling(self, party);
-        loom_node_enter(&host_of(own)->node, activity->start);
+        loom_node_enter(&host_of(own)->node, activity->cause.first.since);
         launch(own, trail);
         loom_node_leave(&host_of(own)->node);
     }

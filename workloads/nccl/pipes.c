@@ -114,7 +114,7 @@ static bool is_local(const lane *self, loom_peer peer) {
 static loom_message message_to(lane *self, loom_peer peer, bool clears) {
     const loom_pipes *pipes = self->pipes;
     const loom_job *job = rank_of(pipes)->job;
-    loom_message message = loom_job_message(job, rank_of(pipes)->number, peer.rank);
+    loom_message message = loom_activity_message(pipes->activity, peer.rank);
     if (!is_local(self, peer)) {
         message.from = self->plan.from;
         message.to.nic = peer.nic;

@@ -1,0 +1,123 @@
+#include "studies/sweep/axes.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_CHOICES = 8, MOST_MAPS = 8, MOST_CELLS = 100 };
+
+#define TIE 0.01
+
+typedef struct {
+    const loom_plan *plan;
+    loom_store *store;
+    const GPtrArray *axes;
+    const char *metric;
+    guint centre;
+    const loom_axis *x, *y, *sheet, *choice; /* the third has a map for each value, or is NULL */
+} mapper;
+
+static bool is_on_map(const mapper *self, guint point, guint sheet) {
+    for (guint i = 0; i < self->axes->len; i++) {
+        const loom_axis *own = self->axes->pdata[i];
+        if (own != self->x && own != self->y && own != self->choice &&
+            own->places[point] != (own == self->sheet ? sheet : own->places[self->centre]))
+            return false;
+    }
+    return true;
+}
+
+/* By cell and then choice. Less is better; one without a result is infinite. */
+static double *costs_on(const mapper *self, guint sheet) {
+    guint choices = self->choice->names->len,
+          count = self->x->names->len * self->y->names->len * choices;
+    double *costs = g_new(double, count);
+    for (guint i = 0; i < count; i++)
+        costs[i] = INFINITY;
+    for (guint point = 0; point < self->plan->points; point++) {
+        if (!is_on_map(self, point, sheet))
+            continue;
+        double mean = loom_plan_estimate(self->plan, self->store, point, self->metric).mean;
+        guint cell = self->y->places[point] * self->x->names->len + self->x->places[point];
+        costs[cell * choices + self->choice->places[point]] =
+            fmin(INFINITY, loom_metric_named(self->metric)->more_is_better ? 1 / mean : mean);
+    }
+    return costs;
+}
+
+static void add_cell(loom_chart *chart, const double *costs, guint x, guint y) {
+    double least = INFINITY;
+    for (guint i = 0; i < chart->lines->len; i++)
+        least = fmin(least, costs[i]);
+    guint best = 0;
+    while (costs[best] > least * (1 + TIE))
+        best++;
+    double gain = costs[0] / costs[best];
+    if (isfinite(least))
+        loom_line_add(chart->lines->pdata[best],
+                      (loom_mark){.x = x, .y = y, .z = isfinite(gain) ? gain : 0});
+}
+
+/* Keys that only move along with an axis's first are left out. */
+static char *first_of(const char *list) {
+    return g_strndup(list, strcspn(list, ","));
+}
+
+static loom_scale scale_of(const loom_axis *own) {
+    g_autofree char *title = first_of(own->title);
+    loom_scale scale = loom_scale_of(title, LOOM_PLAIN, LOOM_CATEGORIES);
+    for (guint i = 0; i < own->names->len; i++) {
+        g_autofree char *name = first_of(own->names->pdata[i]);
+        loom_scale_add_category(&scale, name);
+    }
+    return scale;
+}
+
+static char *title_of(const mapper *self, guint sheet) {
+    if (!self->sheet)
+        return g_strconcat("The best ", self->choice->title, NULL);
+    g_autofree char *key = first_of(self->sheet->title);
+    g_autofree char *value = first_of(self->sheet->names->pdata[sheet]);
+    return g_strdup_printf("The best %s at %s = %s", self->choice->title, key, value);
+}
+
+static loom_chart *map_of(const mapper *self, guint sheet) {
+    const GPtrArray *choices = self->choice->names;
+    g_autofree char *title = title_of(self, sheet);
+    g_autofree char *caption =
+        g_strdup_printf("By %s; the first of those within 1%%. A cell says how many times better "
+                        "it is than %s.",
+                        self->metric, (const char *)choices->pdata[0]);
+    loom_chart *chart =
+        loom_chart_new(LOOM_CHART_TILES, title, scale_of(self->x), scale_of(self->y));
+    chart->caption = g_intern_string(caption);
+    chart->z = loom_scale_of("Gain", LOOM_FACTOR, LOOM_LINEAR);
+    for (guint i = 0; i < choices->len; i++)
+        loom_chart_add_line(chart, choices->pdata[i]);
+    g_autofree double *costs = costs_on(self, sheet);
+    guint width = self->x->names->len;
+    for (guint cell = 0; cell < width * self->y->names->len; cell++)
+        add_cell(chart, &costs[(size_t)cell * choices->len], cell % width, cell / width);
+    return chart;
+}
+
+void loom_chart_best_choices(loom_page *page, const loom_plan *plan, loom_store *store,
+                             const GPtrArray *axes, const char *metric, guint centre) {
+    if (plan->sampled || axes->len < 3)
+        return;
+    const loom_axis *const *all = (const loom_axis *const *)axes->pdata;
+    bool has_sheets = axes->len > 3 && all[2]->is_numeric && all[2]->names->len <= MOST_MAPS;
+    const mapper self = {plan,
+                         store,
+                         axes,
+                         metric,
+                         centre,
+                         all[0],
+                         all[1],
+                         has_sheets ? all[2] : NULL,
+                         all[axes->len - 1]};
+    if (!self.y->is_numeric || self.choice->is_numeric || self.choice->names->len > MOST_CHOICES ||
+        self.x->names->len * self.y->names->len > MOST_CELLS)
+        return;
+    for (guint sheet = 0; sheet < (has_sheets ? self.sheet->names->len : 1); sheet++)
+        loom_page_chart(page, map_of(&self, sheet));
+}

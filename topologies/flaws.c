@@ -1,0 +1,48 @@
+#include "topologies/flaws.h"
+
+#define LOOM_CONFIG loom_flaws
+#define CHANCE LOOM_RANGE(RATIO, "0", "1"), .fallback = ""
+const loom_param loom_flaw_params[] = {
+    {LOOM_FIELD("ber", bit_error_rate), CHANCE,
+     .help = "Bit error rate, after any FEC. A packet with a wrong bit is lost."},
+    {LOOM_KEY(burst), LOOM_RANGE(RATIO, "1", "1000000000"), .fallback = "",
+     .help = "Makes `loss` come in bad spells of this many packets on average (Gilbert-Elliott)."},
+    {LOOM_KEY(burst_loss), LOOM_RANGE(RATIO, "0.000001", "1"), .fallback = "",
+     .help = "Chance that a packet is lost in a bad spell. Without it, 1."},
+    {LOOM_KEY(reorder), CHANCE, .help = "Chance that a packet comes late."},
+    {LOOM_KEY(duplicate), CHANCE, .help = "Chance that a packet comes again, late."},
+    {LOOM_KEY(stray_delay), LOOM_RANGE(TIME, "1ns", "10s"), .fallback = "",
+     .help = "A late packet is late by a random time below this. Without it, 5us."},
+    {0}};
+
+static void mark_used(const loom_setting *group, const char *key, bool used) {
+    if (loom_setting_find(group, key))
+        loom_setting_find(group, key)->used = used;
+}
+
+bool loom_flaws_read(loom_graph *graph, loom_setting *group, double loss, const loom_flaws **flaws,
+                     GError **error) {
+    bool has_any = false;
+    for (const loom_param *param = loom_flaw_params; param->name; param++)
+        has_any |= loom_setting_find(group, param->name) != NULL;
+    if (!has_any)
+        return true;
+    loom_flaws own =
+        *flaws ? **flaws
+               : (loom_flaws){.burst = LOOM_AUTO, .burst_loss = 1, .stray_delay = 5 * LOOM_US};
+    if (!loom_read(group, loom_flaw_params, &own, error))
+        return false;
+    /* A good spell lasts at least a packet. */
+    if (own.burst != LOOM_AUTO && loss > own.burst_loss * own.burst / (own.burst + 1))
+        return loom_refuse(error, group,
+                           "such bursts cannot come to a loss of %g: expected a longer burst, or a "
+                           "higher burst_loss",
+                           loss);
+    mark_used(group, "burst", loss > 0);
+    mark_used(group, "burst_loss", own.burst != LOOM_AUTO);
+    mark_used(group, "stray_delay", own.reorder + own.duplicate > 0);
+    graph->has_strays |= own.reorder + own.duplicate > 0;
+    g_ptr_array_add(graph->owned, g_memdup2(&own, sizeof own));
+    *flaws = graph->owned->pdata[graph->owned->len - 1];
+    return true;
+}
