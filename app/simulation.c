@@ -5,6 +5,7 @@
 #include "studies/source.h"
 #include "topologies/overrides.h"
 #include "topologies/static_routes.h"
+#include "workloads/rank.h"
 
 #include <string.h>
 
@@ -76,7 +77,7 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
     if (!self->jobs)
         return false;
 
-    bool queues = false;
+    bool queues = false, has_tasks = false;
     loom_fabric_plan plan = {.scenario = scenario,
                              .graph = self->graph,
                              .routes = self->routes,
@@ -91,11 +92,15 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
         const loom_job *job = self->jobs->pdata[i];
         plan.dscp_values |= job->dscp_values;
         queues |= job->placement != LOOM_FIXED;
+        has_tasks |= job->program && job->driver == &loom_rank_driver;
         plan.has_connections |= job->program != NULL;
         self->planned_bytes += job->planned_bytes * (double)job->steps;
     }
     loom_setting_find(scenario->root, "schedule_interval")->used = queues && self->jobs->len > 1;
     loom_setting_find(scenario->root, "compare_alone")->used = self->jobs->len > 1;
+    const loom_setting *policy = loom_setting_find(scenario->root, "cut.policy");
+    if (!has_tasks && policy && g_strcmp0(policy->text, "critical") == 0)
+        loom_warn(scenario, policy, "no job has a graph of tasks, so critical is as fifo");
     self->fabric = loom_fabric_new(&plan, error);
     for (guint i = 0; self->fabric && i < self->jobs->len; i++)
         warn_of_shared_class(self, self->jobs->pdata[i], scenario);

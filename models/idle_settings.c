@@ -67,6 +67,7 @@ void loom_fabric_mark_idle_settings(const loom_fabric *fabric, const loom_fabric
         {"nic", "cnp_interval", any.cnp_interval},
         {"nic", "cnp_dscp", any.cnp_dscp},
         {"nic", "base_rtt", any.base_rtt},
+        {"nic", "wan.base_rtt", false},
         {"nic", "buffer", any.intake},
         {"nic", "swift.min_timeout", any.timeouts},
         {"nic", "swift.reset_threshold", any.timeouts},

@@ -40,6 +40,8 @@ void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *p
 }
 
 void loom_port_clear(loom_port *port) {
+    if (port->detail)
+        g_clear_pointer(&port->detail->late_arrivals, g_hash_table_unref);
     g_free(port->detail);
 }
 
@@ -95,6 +97,24 @@ static bool is_lost(loom_port *port, const loom_packet *packet) {
     return lost || (detail->edge->drop_every && port->tx_packets % detail->edge->drop_every == 0);
 }
 
+static gboolean has_passed(void *time, void *unused G_GNUC_UNUSED, void *now) {
+    return (loom_time)GPOINTER_TO_SIZE(time) < *(const loom_time *)now;
+}
+
+/* The first odd picosecond from `time` on that no other late packet has. */
+static loom_time book_late_arrival(loom_port_detail *detail, loom_time now, loom_time time) {
+    if (!detail->late_arrivals)
+        detail->late_arrivals = g_hash_table_new(NULL, NULL);
+    if (g_hash_table_size(detail->late_arrivals) > 2 * detail->late_arrivals_kept) {
+        g_hash_table_foreach_remove(detail->late_arrivals, has_passed, &now);
+        detail->late_arrivals_kept = g_hash_table_size(detail->late_arrivals);
+    }
+    time |= 1;
+    while (!g_hash_table_add(detail->late_arrivals, GSIZE_TO_POINTER((gsize)time)))
+        time += 2;
+    return time;
+}
+
 /* Late ones arrive at odd picoseconds and the others at even ones, as no two may tie. */
 static void send_among_strays(loom_port *port, loom_node *node, const loom_packet *packet,
                               const loom_flaws *flaws) {
@@ -102,11 +122,10 @@ static void send_among_strays(loom_port *port, loom_node *node, const loom_packe
     loom_time due = (port->free_at + port->flight + 1) & ~(loom_time)1;
     for (int copies = 1 + happens(detail, flaws->duplicate); copies > 0; copies--) {
         bool is_late = copies == 2 || happens(detail, flaws->reorder);
-        loom_time delay =
-            is_late
-                ? (loom_time)(loom_random_unit(&detail->random) * (double)flaws->stray_delay) | 1
-                : 0;
-        loom_packet *sent = loom_node_send(node, packet, port->peer, port->peer_port, due + delay);
+        double delay = is_late ? loom_random_unit(&detail->random) * (double)flaws->stray_delay : 0;
+        loom_packet *sent = loom_node_send(
+            node, packet, port->peer, port->peer_port,
+            is_late ? book_late_arrival(detail, node->now, due + (loom_time)delay) : due);
         if (copies == 1)
             continue;
         detail->lost_bytes -= packet->wire_bytes;

@@ -20,6 +20,8 @@ typedef struct {
     int64_t odd_bits, carry; /* the part of a byte's time that is under 1 ps, in 1/rate ps */
     const int64_t *next_drop;
     loom_random random;
+    GHashTable *late_arrivals; /* a set of times, or NULL */
+    guint late_arrivals_kept;
     bool is_in_bad_spell;
 
     int64_t credit[LOOM_MOST_CLASSES];

@@ -5,9 +5,10 @@
 #define LOOM_CONFIG loom_switch_config
 const loom_param loom_switch_params[] = {
     {LOOM_KEY(buffer), LOOM_RANGE(SIZE, "1kB", "1TiB"), .fallback = "auto",
-     .help = "All packet memory of a switch. auto: 64MiB, or twice its headroom and reserves if "
-             "that is more, or at a border a round trip of its long links; with a pool, those and "
-             "the pool."},
+     .help =
+         "All packet memory of a switch. auto: 64MiB, or twice its headroom and reserves if "
+         "that is more, or at a border two round trips of its long links; with a pool, those and "
+         "the pool."},
     {LOOM_KEY(pool), LOOM_RANGE(SIZE, "0", "1TiB"), .fallback = "auto",
      .help = "The part of it that queues share. auto: all that headroom and reserves leave."},
     {LOOM_KEY(sharing), .type = LOOM_PARAM_CHOICE,

@@ -5,7 +5,7 @@ import random
 
 import numpy
 import pytest
-from harness import HEADER, KIB, MIB, MTU, flow_list, flows, sites, star
+from harness import HEADER, KIB, MIB, MTU, drop, flow_list, flows, sites, star
 from pytest import approx
 
 POLICIES = ["fair", "fifo", "smallest", "critical"]
@@ -142,8 +142,8 @@ def test_small_messages_and_other_traffic_pass_it_by(sim):
     assert [r.table("cuts").transfers.tolist() for r in (held, passed)] == [[2, 0], [1, 0]]
 
 
-def test_a_long_link_does_not_idle_and_parity_needs_no_grant(sim):
-    settings = ["topology.wan.delay=5ms", "nic.wan.reliability=sdr_mds", "cut.utilisation=0.8"]
+def test_a_long_link_does_not_idle_and_parity_is_granted_too(sim):
+    settings = ["topology.wan.delay=5ms", "nic.wan.reliability=sdr_mds"]
     result = run(sim, "fifo", in_turn(1, 1), *settings)
     assert result.ends == approx([1.25 + 0.01 / T, 2.5 + 0.01 / T], rel=0.01)
     assert result.json["cut"]["max_queue_bytes"] < MIB and result.network["fallbacks"] == 0
@@ -180,7 +180,7 @@ def test_a_transfer_is_scheduled_at_its_first_cut_only(sim):
     [
         (star(9), "cut.quantum=1KiB", "cut.policy: there is no such cut"),
         (CLOS, "cut.tier=core", "cut.tier: there is no such cut"),
-        (CLOS, "cut.links=host0->leaf0", "cut.links: there is no such cut"),
+        (CLOS, "cut.links=leaf0->spine0,host0->leaf0", "no such cut as host0->leaf0"),
         (CLOS, "cut.arbiter=leaf0", "cut.arbiter: no host matches"),
     ],
     ids=range(4),
@@ -193,3 +193,15 @@ def test_flow_fidelity_gives_the_bound_and_warns_of_a_policy(sim):
     result = run(sim, "fifo", f"workload = {{ {flow_list((0, 5, SIZE))} }};", "fidelity=flow")
     assert "cut.policy: has no effect at fidelity flow" in result.stderr
     assert result.json["cut"]["bound_s"] == approx(T)
+
+
+def test_the_arbiter_of_one_long_link_is_at_its_own_site(sim):
+    scenario = sites(2, "sites = 3;") + flows((2, 4, 1))
+    result = sim.run(scenario, "cut.policy=critical", "cut.links=border1->border2")
+    assert result.table("cuts").arbiter_node.tolist() == [2]
+    assert "no job has a graph of tasks" in result.stderr
+
+
+def test_a_late_retry_is_no_stall(sim):
+    result = run(sim, "fifo", in_turn(0.01) + drop("host0->leaf0", 1), "cut.retry=2s")
+    assert result.time == approx(2, rel=0.01)

@@ -245,3 +245,9 @@ def test_means_agree_with_the_model_away_from_the_published_points(sim, scheme):
     settings = ["topology.wan.loss=0.006", "workload.steps=2000", "nic.sdr.chunk=32KiB"]
     result = write(sim, scheme, "2MiB", *settings, "nic.sdr.k=10", "nic.sdr.m=2", delay="4ms")
     assert result.flows["slowdown"]["mean"] == approx(expected["mean"], rel=0.05)
+
+
+def test_a_slow_first_chunk_is_not_taken_for_a_lost_one(sim):
+    scenario = sites(8, delay="100us") + 'workload = { op = "all_to_all"; size = "1MiB"; };'
+    network = sim.run(scenario, "nic.reliability=sdr_nack", "nic.cc=none").network
+    assert network["resent_bytes"] == 0 < network["max_queue_bytes"] - MIB

@@ -202,3 +202,27 @@ def test_a_model_trains_across_sites_of_servers_at_both_fidelities(sim):
     packets, fluid = sim.run(scenario, "nic.cc=none"), sim.run(scenario, "fidelity=flow")
     assert packets.stderr == "" and fluid.time == approx(packets.time, rel=0.05)
     assert fluid.json["cut"]["bytes"] == approx(packets.json["cut"]["bytes"], rel=0.02)
+
+
+def test_flights_over_an_idle_network_are_not_queueing(sim):
+    result = sim.run(sites(8) + "workload = { size = 64; };")
+    assert result.job["critical_path"]["communication"]["queueing_s"] < 1e-4 < 0.03 < result.time
+
+
+def test_late_packets_never_tie(sim):
+    scenario = sites(delay="9us", reorder=1, duplicate=1, stray_delay="1ns") + flows((0, 1, "8MB"))
+    settings = ["nic.reliability=selective", "nic.cc=none"]
+    assert (
+        sim.run(scenario, *settings).digest
+        == sim.run(scenario, *settings, flags=["--verify"]).digest
+    )
+
+
+def test_an_override_cannot_ask_bursts_for_more_than_they_lose(sim):
+    more = 'overrides = ({ link = "border0->border1"; loss = 0.1; });'
+    assert "such bursts" in sim.refuse(sites(loss=0.001, burst=3, burst_loss=0.01) + ONE + more)
+
+
+def test_an_audit_says_that_it_is_for_one_site(sim):
+    process = sim.call("audit", sim.write(sites(2) + ONE), "--static", status=(0, 4))
+    assert "audit each site's fabric by itself" in process.stderr

@@ -8,7 +8,8 @@ typedef struct {
 
 static bool joins_within_side(const choice *own, uint32_t node, const loom_edge *edge) {
     const loom_graph *graph = own->graph;
-    return edge->peer >= graph->host_count && !own->is_chosen(graph, node, edge, own->context) &&
+    return edge->peer >= graph->host_count && !loom_graph_is_long_link(graph, node, edge) &&
+           !own->is_chosen(graph, node, edge, own->context) &&
            !own->is_chosen(graph, edge->peer, loom_graph_edge(graph, edge->peer, edge->peer_port),
                            own->context);
 }

@@ -1,5 +1,5 @@
-/* Narrow places in a fabric. Without the chosen links, the switches fall into sides. A cut is the
- * links from one side to another that has hosts, or to all that have none. */
+/* Narrow places in a fabric. Without the chosen links and the long ones, the switches fall into
+ * sides. A cut is the links from one side to another that has hosts, or to all that have none. */
 #pragma once
 
 #include "topologies/graph.h"

@@ -25,7 +25,7 @@ bool loom_flaws_read(loom_graph *graph, loom_setting *group, double loss, const 
     bool has_any = false;
     for (const loom_param *param = loom_flaw_params; param->name; param++)
         has_any |= loom_setting_find(group, param->name) != NULL;
-    if (!has_any)
+    if (!has_any && !(*flaws && loom_setting_find(group, "loss")))
         return true;
     loom_flaws own =
         *flaws ? **flaws

@@ -113,7 +113,7 @@ static void plot_checks(GString *script, const loom_case *self, const loom_panel
     for (guint i = 0; i < checks->len; i++)
         widen(&places, ((const loom_check *)checks->pdata[i])->x);
     if (upright && panel->log_x && places.low > 0)
-        g_string_append_printf(script, "set logscale x\nset xrange [%s:%s]\n",
+        g_string_append_printf(script, "set logscale x\nset format x '%%g'\nset xrange [%s:%s]\n",
                                NUMBER(places.low / 1.6), NUMBER(places.high * 1.6));
     else if (upright)
         g_string_append(script, "set offsets graph 0.06, graph 0.06, 0, 0\nset autoscale xfix\n");

@@ -258,14 +258,26 @@ static void run(loom_rank *self) {
     }
 }
 
+/* Algorithms and slots may add flights over the long links. None of those was held up for longer
+ * than the worst message. */
+static loom_time ideal_across_sites(const loom_activity *activity, const loom_cause *cause,
+                                    loom_time ideal) {
+    const loom_rank *self = activity->rank;
+    double elapsed = (double)(now_of(self) - cause->note->since);
+    double flights = 1 + elapsed / (double)MAX(self->job->graph->long_link.delay, 1);
+    ideal +=
+        loom_long_haul_time(self->job, loom_activity_group(activity), self->number, activity->task);
+    return (loom_time)fmax((double)ideal, elapsed - flights * (double)cause->note->lateness);
+}
+
 void loom_rank_finish(loom_activity *activity, const loom_cause *cause, loom_time ideal,
                       loom_time paused) {
     loom_rank *self = activity->rank;
     catch_up(self);
     loom_time hidden = CLAMP(self->computed_until - cause->note->since, 0,
                              self->device_time - activity->device_time);
-    ideal +=
-        loom_long_haul_time(self->job, loom_activity_group(activity), self->number, activity->task);
+    if (loom_activity_group(activity)->sites > 1)
+        ideal = ideal_across_sites(activity, cause, ideal);
     self->trail = loom_cause_conclude(cause, activity->task->use,
                                       (loom_passage){now_of(self), ideal, paused, hidden});
     self->transfer_time +=

@@ -1,6 +1,7 @@
 /* A queue pair's side of admission. */
 #include "models/cut/cut.h"
 #include "models/path.h"
+#include "models/sdr/layout.h"
 
 #include <string.h>
 
@@ -66,6 +67,8 @@ static void watch(loom_nic *nic, const loom_qp *qp) {
 static void wait_afresh(loom_nic *nic, const loom_qp *qp, uint16_t doublings) {
     qp->claim->doublings = doublings;
     qp->claim->due = loom_nic_node(nic)->now + (nic->blueprint->cuts->retry << doublings);
+    if (qp->claim->waiting && doublings < MOST_DOUBLINGS) /* after those, the run may stall */
+        loom_host_expect_progress(nic->host, qp->claim->due);
     watch(nic, qp);
 }
 
@@ -74,22 +77,15 @@ static void pass_on(loom_claim *self) {
     self->waiting = self->waiting->next;
 }
 
-/* Parity goes along with the data that is granted. */
 static void spend_credit(loom_qp *qp) {
     loom_claim *self = qp->claim;
     while (self->waiting && (self->waiting->claimed_bytes == 0 ||
                              self->before + self->waiting->claimed_bytes <= self->granted))
         pass_on(self);
-    const loom_transfer *own = self->waiting;
-    qp->granted_end = UINT64_MAX;
-    if (own) {
-        uint64_t frames =
-            (MAX(self->granted, self->before) - self->before) / loom_full_frame(qp->transport);
-        qp->granted_end =
-            own->first_psn +
-            (uint64_t)((__uint128_t)frames * (own->end_psn - own->first_psn) /
-                       loom_packets_in(own->message.bytes, (uint64_t)qp->transport->mtu));
-    }
+    uint64_t credit = MAX(self->granted, self->before) - self->before;
+    qp->granted_end = self->waiting
+                          ? self->waiting->first_psn + credit / loom_full_frame(qp->transport)
+                          : UINT64_MAX;
     loom_qp_admit(qp);
 }
 
@@ -98,9 +94,9 @@ void loom_claim_add(loom_nic *nic, loom_qp *qp) {
     loom_transfer *own = qp->newest;
     if (own->message.bytes <= (uint64_t)nic->blueprint->cuts->threshold)
         return;
-    uint64_t full = (own->message.bytes - own->last_payload) / (uint64_t)qp->transport->mtu;
-    own->claimed_bytes = full * loom_full_frame(qp->transport) +
-                         loom_data_wire_bytes(qp->transport, own->last_payload);
+    uint64_t parity = qp->is_sdr ? loom_parity_bytes(qp->transport->sdr, own->message.bytes) : 0;
+    own->claimed_bytes =
+        own->message.bytes + parity + (own->end_psn - own->first_psn) * qp->transport->header_bytes;
     request(nic, qp, own, self->asked += own->claimed_bytes);
     if (self->waiting)
         return;

@@ -1,6 +1,7 @@
-/* Admission to a narrow cut. A queue pair's claim counts the wire bytes of its messages' data. It
- * asks its side's arbiter for each message by where that ends, and may send up to the offset that
- * it has been granted. Offsets only grow, so a packet that is lost or repeated does no harm.
+/* Admission to a narrow cut. A queue pair's claim counts the wire bytes of its messages, with any
+ * parity. It asks its side's arbiter for each message by where that ends, and may send up to the
+ * offset that it has been granted. Offsets only grow, so a packet that is lost or repeated does no
+ * harm.
  *
  * A request's cargo names the link by its place among its side's, and its `psn` is the priority. */
 #pragma once

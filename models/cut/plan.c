@@ -23,7 +23,7 @@ const loom_param loom_cut_params[] = {
     {LOOM_KEY(quantum), LOOM_RANGE(SIZE, "1KiB", "1GiB"), .fallback = "64KiB", IF_ON,
      .help = "Wire bytes in a grant."},
     {LOOM_KEY(utilisation), LOOM_RANGE(RATIO, "0.01", "1"), .fallback = "1", IF_ON,
-     .help = "The share of a cut that is granted. Parity, resends and ACKs need no grant."},
+     .help = "The share of a cut that is granted. Resends and ACKs need no grant."},
     {LOOM_KEY(threshold), LOOM_RANGE(SIZE, "0", "16TiB"), .fallback = "0", IF_ON,
      .help = "Messages of up to this size need no grant."},
     {LOOM_KEY(retry), LOOM_RANGE(TIME, "1us", "10s"), .fallback = "100us", IF_ON,
@@ -47,6 +47,13 @@ static bool is_listed(const loom_graph *graph, uint32_t node, const loom_edge *e
     return *pattern != NULL;
 }
 
+static bool lists_a_cut(const loom_graph *graph, const char *pattern) {
+    loom_cut_map *map = loom_cut_map_new(graph, is_listed, (const char *const[]){pattern, NULL});
+    bool has_any = map->cuts->len > 0;
+    loom_cut_map_free(map);
+    return has_any;
+}
+
 static bool find_cuts(loom_cut_plan *plan, loom_setting *group, const loom_graph *graph,
                       GError **error) {
     loom_tier tier = plan->tier == TIER_AUTO
@@ -55,14 +62,18 @@ static bool find_cuts(loom_cut_plan *plan, loom_setting *group, const loom_graph
     loom_setting_find(group, "tier")->used = !plan->links;
     plan->map = plan->links ? loom_cut_map_new(graph, is_listed, plan->links)
                             : loom_cut_map_new(graph, leads_to_tier, &tier);
-    if (plan->map->cuts->len > 0)
+    const char *const *pattern = plan->links;
+    while (pattern && *pattern && lists_a_cut(graph, *pattern))
+        pattern++;
+    if (plan->map->cuts->len > 0 && !(pattern && *pattern))
         return true;
     g_autofree char *names = loom_graph_describe_names(graph);
     const char *key = plan->links ? "links" : plan->tier == TIER_AUTO ? "policy" : "tier";
-    return loom_refuse(error, loom_setting_find(group, key),
-                       "there is no such cut: expected links between switches, with hosts behind "
-                       "them. The fabric has %s",
-                       names);
+    return loom_refuse(
+        error, loom_setting_find(group, key),
+        "there is no such cut%s%s: expected links between switches, with hosts behind "
+        "them. The fabric has %s",
+        pattern && *pattern ? " as " : "", pattern && *pattern ? *pattern : "", names);
 }
 
 static bool place_arbiters(loom_cut_plan *plan, loom_setting *group, const loom_graph *graph,

@@ -16,6 +16,13 @@ uint64_t loom_layout_packets(const loom_layout *layout) {
            m * loom_packets_in(loom_chunk_bytes(layout, layout->chunks - 1), mtu);
 }
 
+uint64_t loom_parity_bytes(const loom_sdr_config *config, uint64_t bytes) {
+    const loom_layout layout = loom_layout_of(config, bytes);
+    uint64_t m = (uint64_t)config->m;
+    return (layout.chunks - layout.data_chunks - m) * (uint64_t)config->chunk +
+           m * loom_chunk_bytes(&layout, layout.chunks - 1);
+}
+
 loom_submessage loom_submessage_of(const loom_layout *layout, uint64_t chunk) {
     uint64_t k = (uint64_t)layout->config->k, m = (uint64_t)layout->config->m;
     uint64_t size = (uint64_t)layout->config->chunk, number = chunk / (k + m);

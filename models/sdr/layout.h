@@ -19,6 +19,7 @@ typedef struct {
 loom_layout loom_layout_of(const loom_sdr_config *config, uint64_t bytes);
 /* With parity. */
 uint64_t loom_layout_packets(const loom_layout *layout);
+uint64_t loom_parity_bytes(const loom_sdr_config *config, uint64_t bytes);
 loom_submessage loom_submessage_of(const loom_layout *layout, uint64_t chunk);
 /* Parity is as long as the longest of its data. */
 uint64_t loom_chunk_bytes(const loom_layout *layout, uint64_t chunk);

@@ -253,7 +253,7 @@ static void take(loom_sdr_reader *self, incoming *message, const loom_packet *pa
         message->marks = g_malloc0(message->layout.chunks);
     }
     message->arrived_bytes += loom_payload_of(self->nic->wire, packet);
-    if (chunk > message->frontier || (rider && chunk == message->frontier))
+    if (chunk >= message->frontier)
         advance_frontier(self, message, chunk);
     if (is_fallback && rider)
         message->marks[loom_submessage_of(&message->layout, chunk).first] |= FALLING_BACK;

@@ -53,6 +53,11 @@ loom_audit *loom_audit_new(const loom_source *source, const GPtrArray *assignmen
                                             &self->config, error)) ||
         !inspect(self, source, scenario, warnings, error))
         return NULL;
+    const loom_setting *kind = loom_setting_find(scenario->root, "topology.kind");
+    if (warnings && kind && g_strcmp0(kind->text, "sites") == 0)
+        g_ptr_array_add(warnings,
+                        g_strdup("an audit's limits go by the round trip within a site, and do "
+                                 "not suit long links: audit each site's fabric by itself"));
     loom_audit_check_settings(self);
     for (loom_check_id check = LOOM_CHECK_INCAST; check < LOOM_CHECK_COUNT; check++) {
         bool is_lossy =
