@@ -37,8 +37,8 @@ double loom_path_communication(const loom_critical_path *path, loom_use use) {
 }
 
 const char *loom_use_name(loom_use use) {
-    static const char *const names[LOOM_USE_COUNT] = {"other",  "tensor",   "context",
-                                                      "expert", "pipeline", "data"};
+    static const char *const names[LOOM_USE_COUNT] = {"other",    "tensor", "context",  "expert",
+                                                      "pipeline", "data",   "embedding"};
     return names[use];
 }
 

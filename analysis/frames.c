@@ -15,8 +15,9 @@ static bool is(const loom_packet_row *packet, const char *kind) {
     return strcmp(packet->kind, kind) == 0;
 }
 
-static bool is_for_cut(const loom_packet_row *packet) {
-    return is(packet, "request") || is(packet, "grant") || is(packet, "done");
+static bool is_our_own(const loom_packet_row *packet) {
+    return is(packet, "request") || is(packet, "grant") || is(packet, "done") ||
+           is(packet, "offload");
 }
 
 static void put(GByteArray *frame, uint64_t value, int bytes) {
@@ -74,7 +75,7 @@ static void put_outer_headers(GByteArray *frame, const loom_packet_row *packet) 
 }
 
 static uint32_t opcode_of(const loom_packet_row *packet, bool starts_message) {
-    if (is_for_cut(packet))
+    if (is_our_own(packet))
         return SEND_ONLY;
     if (!is(packet, "data"))
         return is(packet, "cnp") ? CNP : ACK;
@@ -86,7 +87,7 @@ static uint32_t opcode_of(const loom_packet_row *packet, bool starts_message) {
 static void put_transport(GByteArray *frame, const loom_packet_row *packet, bool starts_message) {
     /* Wireshark tries every payload as RPC over RDMA, and calls a shorter one malformed. */
     enum { LEAST_PAYLOAD = 16 };
-    uint32_t payload = is(packet, "data") || is_for_cut(packet)
+    uint32_t payload = is(packet, "data") || is_our_own(packet)
                            ? CLAMP(packet->payload_bytes, LEAST_PAYLOAD, MOST_PAYLOAD)
                            : 0;
     uint32_t padding = -payload & 3;

@@ -60,7 +60,9 @@ static void describe_path(GString *out, const loom_job_tally *job, double step) 
     add_part(&self, "pipeline bubble", path.bubble, "");
     for (int turn = 1; turn <= LOOM_USE_COUNT; turn++) {
         loom_use use = (loom_use)(turn % LOOM_USE_COUNT);
-        g_autoptr(GString) detail = g_string_new(use == LOOM_FOR_OTHER ? "" : " parallelism");
+        g_autoptr(GString) detail = g_string_new(use == LOOM_FOR_OTHER       ? ""
+                                                 : use == LOOM_FOR_EMBEDDING ? " exchange"
+                                                                             : " parallelism");
         for (loom_wait wait = 0; wait < LOOM_WAIT_COUNT; wait++)
             if (wait == LOOM_ON_WIRE || path.communication[use][wait] > LEAST_SHOWN * step)
                 g_string_append_printf(detail, "%s %s %s", wait ? "," : ":",
@@ -85,6 +87,28 @@ static bool mostly_waits(const loom_job_tally *job, const loom_job_result *resul
            result->exposed_comm > LEAST_SHOWN * result->step_time;
 }
 
+static void describe_tables(GString *out, const loom_job_tally *job) {
+    static const char *const kinds[][2] = {{"table", "whole"},
+                                           {"column", "cut by columns"},
+                                           {"row", "cut by rows"},
+                                           {"replicated", "replicated"}};
+    g_autoptr(GString) text = g_string_new(NULL);
+    const loom_shard_row *shards = (const loom_shard_row *)job->shards->data;
+    for (size_t kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
+        int64_t tables = 0;
+        for (guint i = 0; i < job->shards->len; i++)
+            tables += (i == 0 || shards[i].table != shards[i - 1].table) &&
+                      g_str_equal(shards[i].sharding, kinds[kind][0]);
+        if (tables)
+            g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", COUNT(tables),
+                                   kinds[kind][1]);
+    }
+    line(out, "tables", "%s", text->str);
+    if (job->row.rows_read)
+        line(out, "look-ups", "%s, of %s rows: a reuse of %.2f", COUNT(job->row.lookups),
+             COUNT(job->row.rows_read), (double)job->row.lookups / (double)job->row.rows_read);
+}
+
 static void describe_steps(GString *out, const loom_job_tally *job, const loom_job_result *result) {
     g_string_append_printf(out, "\nJob %s: %s active rank%s, %s step%s\n", job->row.name,
                            COUNT(job->row.ranks), plural(job->row.ranks), COUNT(job->row.steps),
@@ -96,6 +120,9 @@ static void describe_steps(GString *out, const loom_job_tally *job, const loom_j
     }
     if (result->compute == 0)
         line(out, "step time", "%s, with no compute", TIME(result->step_time));
+    else if (job->row.samples)
+        line(out, "step time", "%s: %s samples/s", TIME(result->step_time),
+             COUNT(result->sample_rate));
     else if (job->row.stages) /* the critical path says more */
         line(out, "step time", "%s: %s tokens/s, MFU %.1f%%", TIME(result->step_time),
              COUNT(result->token_rate), 100 * result->mfu);
@@ -109,7 +136,9 @@ static void describe_steps(GString *out, const loom_job_tally *job, const loom_j
         line(out, "as recorded", "%s", TIME(job->row.recorded_ps));
     if (job->row.steps > 1)
         line(out, "all steps", "%s", TIME(result->time));
-    if (!isnan(result->bus_bandwidth) && !job->row.stages)
+    if (job->row.samples)
+        describe_tables(out, job);
+    else if (!isnan(result->bus_bandwidth) && !job->row.stages)
         line(out, "bandwidth", "algorithm %.4g GB/s, bus %.4g GB/s",
              result->algorithm_bandwidth / 1e9, result->bus_bandwidth / 1e9);
     else if (!isnan(result->goodput) && !job->row.stages)

@@ -11,6 +11,7 @@ static void clear_job(void *data) {
     loom_job_tally *job = data;
     g_array_unref(job->ranks);
     g_array_unref(job->gpus);
+    g_array_unref(job->shards);
     loom_distribution_clear(&job->first_token);
     loom_distribution_clear(&job->token_interval);
 }
@@ -89,6 +90,19 @@ static void take_port(loom_summary *summary, const loom_port_row *port) {
     total->duplicate_packets += port->duplicate_packets;
 }
 
+static void take_offloads(loom_offload_row *total, const loom_offload_row *row) {
+    total->requests += row->requests;
+    total->hits += row->hits;
+    total->merges += row->merges;
+    total->bypasses += row->bypasses;
+    total->stalls += row->stalls;
+    total->stall_ps += row->stall_ps;
+    total->chunks += row->chunks;
+    total->all_reduces += row->all_reduces;
+    total->refusals += row->refusals;
+    total->peak_entries = MAX(total->peak_entries, row->peak_entries);
+}
+
 static void take_path(loom_job_tally *job, const loom_path_row *path) {
     loom_time working = MAX(job->path.working_ps, path->working_ps);
     if (!job->has_path || path->end_ps > job->path.end_ps ||
@@ -125,6 +139,11 @@ void loom_summary_take(loom_summary *summary, loom_table_id table, const void *r
         take_place(loom_summary_job(summary, ((const loom_place_row *)row)->job), row);
     } else if (table == LOOM_TABLE_REQUESTS) {
         take_request(loom_summary_job(summary, ((const loom_request_row *)row)->job), row);
+    } else if (table == LOOM_TABLE_OFFLOADS) {
+        take_offloads(&summary->offloads, row);
+    } else if (table == LOOM_TABLE_SHARDS) {
+        g_array_append_vals(loom_summary_job(summary, ((const loom_shard_row *)row)->job)->shards,
+                            row, 1);
     } else if (table == LOOM_TABLE_CUTS) {
         g_array_append_vals(summary->cuts, row, 1);
     } else if (table == LOOM_TABLE_NODES) {
@@ -133,6 +152,7 @@ void loom_summary_take(loom_summary *summary, loom_table_id table, const void *r
         loom_job_tally job = {.row = *(const loom_job_row *)row,
                               .ranks = g_array_new(FALSE, TRUE, sizeof(rank_tally)),
                               .gpus = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+                              .shards = g_array_new(FALSE, FALSE, sizeof(loom_shard_row)),
                               .start = LOOM_NEVER,
                               .time_alone = NAN};
         g_array_append_val(summary->jobs, job);
@@ -175,7 +195,7 @@ loom_job_result loom_job_result_of(const loom_job_tally *job) {
     double queued = job->start == LOOM_NEVER ? NAN : (double)(job->start - job->row.start_ps);
     if (job->step_rows < (uint64_t)job->row.ranks * job->row.steps)
         return (loom_job_result){false, NAN, NAN,    NAN, NAN, NAN, NAN,
-                                 NAN,   NAN, queued, NAN, NAN, NAN};
+                                 NAN,   NAN, queued, NAN, NAN, NAN, NAN};
     const rank_tally *rank = busiest_rank(job);
     loom_time time = job->end - job->start, compute = compute_of(rank);
     double steps = job->row.steps;
@@ -191,6 +211,7 @@ loom_job_result loom_job_result_of(const loom_job_tally *job) {
         .goodput = per_second((double)job->bytes, time),
         .queued = queued,
         .slowdown = (double)time / job->time_alone,
+        .sample_rate = per_second(steps * (double)job->row.samples, time),
         .token_rate = per_second(steps * (double)job->row.tokens, time),
         .mfu = job->row.peak_flops > 0
                    ? per_second(steps * job->row.model_flops, time) / job->row.peak_flops

@@ -29,6 +29,7 @@ typedef struct {
     bool has_path;
     loom_path_row path; /* that ends last, with the most that any rank worked */
     loom_distribution first_token, token_interval;
+    GArray *shards;
     double time_alone; /* NAN unless it has been run again by itself */
 } loom_job_tally;
 
@@ -40,6 +41,7 @@ typedef struct {
     double goodput;                            /* all ranks' payload, in bytes a second */
 
     double queued, slowdown; /* the second is against running alone */
+    double sample_rate;      /* NAN but for a DLRM */
     double token_rate, mfu;  /* NAN but for a model */
 } loom_job_result;
 
@@ -51,7 +53,8 @@ typedef struct {
     int64_t operations, flows, completed, warm_up, retransmits, timeouts, fallbacks;
     double timeout_wait; /* picoseconds, summed over queue pairs */
     loom_distribution fct, slowdown;
-    loom_port_row total; /* sums over all ports, but the largest max_queue_bytes */
+    loom_offload_row offloads; /* sums over all switches, but the largest peak_entries */
+    loom_port_row total;       /* sums over all ports, but the largest max_queue_bytes */
 } loom_summary;
 
 loom_summary *loom_summary_new(void);
@@ -75,6 +78,11 @@ static inline loom_critical_path loom_job_path(const loom_job_tally *job) {
 /* The share of all GPUs' time that jobs held, from the first arrival on. */
 double loom_summary_utilisation(const loom_summary *summary);
 int64_t loom_summary_gpus(const loom_summary *summary);
+
+static inline bool loom_summary_has_offloads(const loom_summary *summary) {
+    return summary->offloads.requests + summary->offloads.all_reduces + summary->offloads.refusals >
+           0;
+}
 
 /* The cut whose bytes take longest, or NULL. */
 const loom_cut_row *loom_summary_narrowest_cut(const loom_summary *summary);

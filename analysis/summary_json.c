@@ -79,6 +79,9 @@ static json_t *describe_job(loom_job_tally *job) {
                                              ? loom_seconds(job->path.transfer_ps) / job->row.steps
                                              : NAN));
     json_object_set_new(object, "tokens_per_s", loom_json_number(result.token_rate));
+    json_object_set_new(object, "samples_per_s", loom_json_number(result.sample_rate));
+    json_object_set_new(object, "reuse",
+                        loom_json_number((double)job->row.lookups / (double)job->row.rows_read));
     json_object_set_new(object, "mfu", loom_json_number(result.mfu));
     json_object_set_new(object, "memory", describe_memory(&job->row));
     json_object_set_new(object, "requests", describe_requests(job));
@@ -126,6 +129,24 @@ static json_t *describe_network(const loom_summary *summary) {
     return object;
 }
 
+static json_t *describe_offloads(const loom_summary *summary) {
+    const loom_offload_row *total = &summary->offloads;
+    if (!loom_summary_has_offloads(summary))
+        return json_null();
+    json_t *object = json_object();
+    put_count(object, "requests", total->requests);
+    put_count(object, "hits", total->hits);
+    put_count(object, "merges", total->merges);
+    put_count(object, "bypasses", total->bypasses);
+    put_count(object, "stalls", total->stalls);
+    put_count(object, "chunks", total->chunks);
+    put_count(object, "all_reduces", total->all_reduces);
+    put_count(object, "refusals", total->refusals);
+    put_count(object, "peak_entries", total->peak_entries);
+    json_object_set_new(object, "stall_s", loom_json_number(loom_seconds(total->stall_ps)));
+    return object;
+}
+
 static json_t *describe_cut(const loom_summary *summary) {
     const loom_cut_row *cut = loom_summary_narrowest_cut(summary);
     if (!cut)
@@ -160,5 +181,6 @@ char *loom_summary_json(loom_summary *summary, const char *file) {
                                   "utilisation",
                                   loom_json_number(loom_summary_utilisation(summary))));
     json_object_set_new(all, "cut", describe_cut(summary));
+    json_object_set_new(all, "in_network", describe_offloads(summary));
     return loom_json_dump(all);
 }

@@ -134,6 +134,47 @@ static void describe_links(GString *out, const loom_summary *summary) {
              MIN(100, 100 * busy_time(top[i]) / (double)summary->outcome.sim_time));
 }
 
+static const char *tier_of(const loom_summary *summary, uint32_t node) {
+    return g_array_index(summary->nodes, loom_node_row, node).tier;
+}
+
+static void describe_tiers(GString *out, const loom_summary *summary) {
+    static const char *const tiers[] = {"host", "leaf", "spine", "core", "border"};
+    const char *label = "bytes by tier";
+    for (size_t pair = 0, count = G_N_ELEMENTS(tiers); pair < count * count; pair++) {
+        int64_t bytes = 0;
+        for (guint i = 0; i < summary->ports->len; i++) {
+            const loom_port_row *port = &g_array_index(summary->ports, loom_port_row, i);
+            if (g_str_equal(tier_of(summary, port->node), tiers[pair / count]) &&
+                g_str_equal(tier_of(summary, port->peer_node), tiers[pair % count]))
+                bytes += port->tx_bytes;
+        }
+        if (bytes)
+            line(out, label, "%s from %s to %s", SIZE(bytes), tiers[pair / count],
+                 tiers[pair % count]);
+        label = bytes ? "" : label;
+    }
+}
+
+static void describe_offloads(GString *out, const loom_summary *summary) {
+    const loom_offload_row *total = &summary->offloads;
+    if (!loom_summary_has_offloads(summary))
+        return;
+    g_string_append(out, "\nIn the switches:\n");
+    if (total->requests)
+        line(out, "requests", "%s visits, %.1f%% answered from a cache; %s answers merged",
+             COUNT(total->requests), 100 * (double)total->hits / (double)total->requests,
+             COUNT(total->merges));
+    if (total->peak_entries)
+        line(out, "tables", "at most %s entries; %s bypasses; %s stalls, for %s over all GPUs",
+             COUNT(total->peak_entries), COUNT(total->bypasses), COUNT(total->stalls),
+             TIME(total->stall_ps));
+    if (total->all_reduces + total->refusals)
+        line(out, "SHARP", "%s all-reduce%s; %s found no slot, and fell back to the hosts",
+             COUNT(total->all_reduces), plural(total->all_reduces), COUNT(total->refusals));
+    describe_tiers(out, summary);
+}
+
 static void describe_cut(GString *out, const loom_summary *summary) {
     const loom_cut_row *cut = loom_summary_narrowest_cut(summary);
     if (!cut || cut->tx_bytes == 0)
@@ -168,6 +209,7 @@ static void describe_traffic(GString *out, loom_summary *summary) {
         describe_network(out, summary);
     describe_links(out, summary);
     describe_cut(out, summary);
+    describe_offloads(out, summary);
 }
 
 char *loom_summary_text(loom_summary *summary, const char *file) {

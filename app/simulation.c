@@ -93,6 +93,9 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
         plan.dscp_values |= job->dscp_values;
         queues |= job->placement != LOOM_FIXED;
         has_tasks |= job->program && job->driver == &loom_rank_driver;
+        plan.has_gets |= job->program && job->program->has_gets;
+        plan.has_get_reduce |= job->program && job->program->reduces_gets;
+        plan.has_sharp |= job->program && job->program->has_sharp;
         plan.has_connections |= job->program != NULL;
         self->planned_bytes += job->planned_bytes * (double)job->steps;
     }
@@ -145,8 +148,12 @@ void loom_simulation_start(loom_simulation *self, const loom_record_sink *sink) 
     self->overview.due = self->options.saved && self->probes->config.overview ? 0 : LOOM_NEVER;
     loom_fabric_record_layout(self->fabric, sink);
     for (guint i = 0; i < self->jobs->len; i++) {
-        loom_job_row row = loom_job_describe(self->jobs->pdata[i]);
+        const loom_job *job = self->jobs->pdata[i];
+        loom_job_row row = loom_job_describe(job);
         sink->take(sink->context, LOOM_TABLE_JOBS, &row);
+        for (guint j = 0; job->shards && j < job->shards->len; j++)
+            sink->take(sink->context, LOOM_TABLE_SHARDS,
+                       &g_array_index(job->shards, loom_shard_row, j));
     }
     self->scheduler = (loom_scheduler){.jobs = self->alone ? self->alone : self->jobs,
                                        .place = place,

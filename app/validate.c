@@ -217,7 +217,7 @@ const loom_command loom_validate_command = {
     "N]\n"
     "\n"
     "Prints expected beside simulated values, and exits with status 4 on a miss. A CASE is a\n"
-    "built-in name, the first part of several (ns3, dcqcn, swift, sdr), or a file. Without one,\n"
+    "built-in name, the first part of several (such as dcqcn or sdr), or a file. Without one,\n"
     "all run but the slow.\n"
     "\n"
     "  --data DIR     Score against the measurements of real clusters there instead; see\n"

@@ -12,7 +12,7 @@ static uint32_t priorities_of(const loom_capture *capture, uint32_t classes) {
 
 void loom_capture_frame(const loom_capture *capture, loom_node *node, const loom_port_row *port,
                         const loom_packet *frame) {
-    static const char *const kinds[] = {"pfc", "data",    "ack",   "nak",
+    static const char *const kinds[] = {"pfc", "offload", "data",  "ack", "nak",
                                         "cnp", "request", "grant", "done"};
     if (node->now < capture->start || node->now > capture->stop)
         return;

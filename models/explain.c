@@ -61,6 +61,8 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
         g_string_append_printf(text,
                                "failed: retry limit reached, after %u timeouts in a row of %s",
                                qp->retries_used, loom_show_time((double)timeout).text);
+    else if (qp->is_offloaded)
+        g_string_append(text, "waits for sums from the switches, and is never sent again");
     else if (qp->window.next >= qp->granted_end)
         g_string_append_printf(text, "waits for a grant from the cut's arbiter on %s",
                                name_of(fabric, loom_claim_arbiter(qp) / nics));

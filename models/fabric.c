@@ -1,5 +1,6 @@
 #include "models/fabric.h"
 
+#include "models/in_network/in_network.h"
 #include "models/path.h"
 
 static uint32_t port_count(const loom_fabric *fabric, uint32_t node) {
@@ -157,6 +158,9 @@ void loom_fabric_record_totals(loom_fabric *fabric, loom_time now) {
         loom_server *server = id < fabric->host_count ? loom_fabric_server(fabric, id) : NULL;
         if (server)
             loom_server_record_unfinished(server);
+        else if (loom_fabric_switch(fabric, id)->in_network)
+            *(loom_offload_row *)loom_node_record(fabric->nodes[id], LOOM_TABLE_OFFLOADS) =
+                loom_fabric_switch(fabric, id)->in_network->row;
         for (uint32_t port = 0; port < port_count(fabric, id); port++) {
             loom_port_row *row = loom_node_record(fabric->nodes[id], LOOM_TABLE_PORTS);
             *row = port_totals(fabric, id, port, now);
@@ -183,6 +187,7 @@ static int64_t queued_wire_bytes(const loom_switch *self) {
 
 bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GError **error) {
     int64_t on_links = 0, unacknowledged = 0;
+    bool is_computing = false;
     for (uint32_t id = 0; id < fabric->node_count; id++) {
         int64_t sent = 0;
         for (uint32_t i = 0; i < port_count(fabric, id); i++) {
@@ -199,12 +204,16 @@ bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GErro
             continue;
         const loom_switch *self = loom_fabric_switch(fabric, id);
         on_links -= self->received_bytes;
+        sent += self->in_network ? self->in_network->kept_bytes : 0;
+        is_computing |= self->in_network && !loom_in_network_is_idle(self->in_network);
         if (self->received_bytes != sent + self->dropped_bytes + queued_wire_bytes(self))
             return loom_fail(error, LOOM_ERROR_CHECK, "bytes are not conserved in %s",
                              loom_graph_name(fabric->blueprint.graph, id));
     }
     if (on_links != in_flight)
         return loom_fail(error, LOOM_ERROR_CHECK, "bytes are not conserved on the links");
+    if (is_computing && loom_fabric_survey(fabric, 0).finished)
+        return loom_fail(error, LOOM_ERROR_CHECK, "a switch still holds part of a sum");
     if (unacknowledged < 0 || (unacknowledged > 0 && !loom_fabric_survey(fabric, 0).has_messages))
         return loom_fail(error, LOOM_ERROR_CHECK, "the bytes delivered are not those acknowledged");
     return true;

@@ -1,5 +1,6 @@
 /* Builds every node. */
 #include "models/fabric.h"
+#include "models/in_network/header.h"
 #include "models/path.h"
 
 #include <string.h>
@@ -48,6 +49,11 @@ static bool configure_switches(builder *work, GError **error) {
     return true;
 }
 
+static size_t rider_with(size_t header) {
+    enum { CACHE_LINE = 64 };
+    return (sizeof(loom_rider) + header + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+}
+
 static bool configure_class(builder *work, uint32_t host, unsigned traffic_class, bool is_far,
                             GError **error) {
     loom_fabric *fabric = work->fabric;
@@ -60,9 +66,7 @@ static bool configure_class(builder *work, uint32_t host, unsigned traffic_class
         fabric->blueprint.largest_frame = loom_full_frame(own);
         work->largest = own;
     }
-    enum { CACHE_LINE = 64 };
-    size_t lines = (sizeof(loom_rider) + own->cc->header_size + CACHE_LINE - 1) / CACHE_LINE;
-    fabric->rider_bytes = MAX(fabric->rider_bytes, lines * CACHE_LINE);
+    fabric->rider_bytes = MAX(fabric->rider_bytes, rider_with(own->cc->header_size));
     /* Switches follow an algorithm's wish only if every host has it. */
     int64_t *step = &work->ecn_steps[traffic_class];
     if (!is_far)
@@ -123,6 +127,18 @@ static loom_node *build_switch(const builder *work, uint32_t node, GError **erro
                                         g_steal_pointer(&configs), work->plan->scenario, error);
 }
 
+static bool allow_for_offloads(const builder *work, GError **error) {
+    loom_fabric *fabric = work->fabric;
+    loom_wire *wire = &fabric->blueprint.wire;
+    if (work->plan->has_gets || work->plan->has_sharp)
+        fabric->rider_bytes = MAX(fabric->rider_bytes, rider_with(sizeof(loom_offload_header)));
+    if (work->plan->has_gets)
+        wire->least_frame = MIN(wire->least_frame, LOOM_FLIT_BYTES);
+    return wire->gap < wire->least_frame ||
+           loom_refuse(error, loom_setting_find(fabric->configs.root, "wire.gap"),
+                       "expected less than the %d B of a Get request", LOOM_FLIT_BYTES);
+}
+
 static bool plan_cuts(const builder *work, GError **error) {
     loom_fabric *fabric = work->fabric;
     fabric->blueprint.cuts = fabric->cuts =
@@ -149,6 +165,8 @@ static bool build(builder *work, GError **error) {
         if (!configure_host(work, host, error))
             return false;
     configure_idle_classes(work);
+    if (!allow_for_offloads(work, error))
+        return false;
     fabric->blueprint.longest_rtt = loom_longest_rtt(&fabric->blueprint, work->largest);
     for (uint32_t id = 0; id < fabric->node_count; id++) {
         fabric->nodes[id] =

@@ -76,6 +76,11 @@ void loom_fabric_mark_idle_settings(const loom_fabric *fabric, const loom_fabric
         {"nic", "selective.few_packets", any.scheme_timeouts},
         {"switch", "ecn.pmax", any.ecn_ramp},
         {"nic", "qps", plan->has_connections},
+        {"nic", "traci.requests", plan->has_gets},
+        {"switch", "traci.table", plan->has_get_reduce},
+        {"switch", "traci.cache", plan->has_get_reduce},
+        {"nic", "sharp.window", plan->has_sharp},
+        {"switch", "sharp.slots", plan->has_sharp},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
         if (!settings[i].has_effect)

@@ -1,6 +1,7 @@
 #include "models/nic.h"
 
 #include "models/cut/cut.h"
+#include "models/in_network/endpoint.h"
 
 enum { MANY_QPS = 8, MOST_PREFETCHES = 96, MOST_PREFETCHED_STATE = 256 };
 
@@ -55,16 +56,16 @@ void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet) {
         return;
     }
     nic->received_bytes += packet->wire_bytes;
-    if (G_UNLIKELY(packet->kind == LOOM_PACKET_GRANT))
-        loom_claim_on_grant(nic, packet);
-    else if (G_UNLIKELY(packet->kind >= LOOM_PACKET_REQUEST))
-        loom_arbiter_on_packet(nic->arbiter, packet);
-    else if (packet->kind != LOOM_PACKET_DATA)
+    if (packet->kind == LOOM_PACKET_DATA)
+        (G_UNLIKELY(nic->has_intake) ? loom_intake_admit : loom_receiver_on_data)(nic, packet);
+    else if (G_LIKELY(packet->kind >= LOOM_PACKET_ACK && packet->kind <= LOOM_PACKET_CNP))
         loom_sender_on_reply(nic, packet);
-    else if (G_UNLIKELY(nic->has_intake))
-        loom_intake_admit(nic, packet);
+    else if (packet->kind == LOOM_PACKET_OFFLOAD)
+        loom_endpoint_on_packet(nic, packet);
+    else if (packet->kind == LOOM_PACKET_GRANT)
+        loom_claim_on_grant(nic, packet);
     else
-        loom_receiver_on_data(nic, packet);
+        loom_arbiter_on_packet(nic->arbiter, packet);
 }
 
 typedef struct {

@@ -38,7 +38,8 @@ typedef struct loom_qp {
      */
     bool plain;
     bool blocked; /* by a window */
-    bool set_back : 1, resent : 1, has_bdp_window : 1, has_early_timeout : 1, is_sdr : 1;
+    bool set_back : 1, resent : 1, has_bdp_window : 1, has_early_timeout : 1, is_sdr : 1,
+        is_offloaded : 1;
     loom_cc_limits limits;
     loom_send_window window;
 

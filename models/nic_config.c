@@ -18,6 +18,12 @@ const loom_param loom_nic_params[] = {
     {LOOM_KEY(buffer), LOOM_RANGE(SIZE, "20kB", "1TiB"), .fallback = "2MiB",
      .help = "Received packets that may wait to drain. Past it the NIC pauses a lossless class, "
              "and drops a lossy one."},
+    {LOOM_FIELD("traci.requests", traci_requests), LOOM_RANGE(COUNT, "1", "1e7"),
+     .fallback = "1024", .help = "Get or GetReduce requests that a GPU may have unanswered."},
+    {LOOM_FIELD("sharp.window", sharp_window), LOOM_RANGE(SIZE, "1", "16GiB"), .fallback = "auto",
+     .help =
+         "What it may have sent of an all-reduce in the switches, and not got back. auto: twice "
+         "the bandwidth-delay product."},
     {LOOM_FIELD("freeze.start", freeze_start), LOOM_RANGE(TIME, "0s", "30d"), .keyword = "never",
      .fallback = "never", .help = "When the NIC stops draining, as in a pause storm."},
     {LOOM_FIELD("freeze.duration", freeze_duration), LOOM_RANGE(TIME, "1ns", "30d"),

@@ -7,7 +7,7 @@ typedef struct {
     loom_latency latency;
     bool acks_pass_pauses;
     int64_t pcie_rate; /* 0: no limit */
-    int64_t buffer;
+    int64_t buffer, traci_requests, sharp_window;
     loom_time freeze_start, freeze_duration, freeze_end; /* LOOM_NEVER if they do not come */
 } loom_nic_config;
 

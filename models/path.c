@@ -11,10 +11,10 @@ void loom_path_find(loom_path *path, const loom_blueprint *blueprint, uint32_t s
     uint32_t nics = blueprint->graph->nics, hosts = blueprint->graph->host_count;
     for (uint32_t node = src / nics; node >= hosts || path->count == 0; path->count++) {
         g_assert(path->count < LOOM_MOST_HOPS);
-        uint16_t port = node < hosts
-                            ? (uint16_t)(src % nics)
-                            : loom_ecmp_port(blueprint->routes, node,
-                                             loom_ecmp_seed(blueprint->seed, node), &probe);
+        uint16_t port = (uint16_t)(src % nics);
+        if (node >= hosts)
+            port = loom_ecmp_port(blueprint->routes, node, loom_ecmp_seed(blueprint->seed, node),
+                                  &probe);
         path->hops[path->count].node = node;
         path->hops[path->count].port = port;
         node = loom_graph_edge(blueprint->graph, node, port)->peer;

@@ -51,8 +51,7 @@ loom_time loom_port_time_for(const loom_port *port, int64_t bytes) {
 
 loom_time loom_port_lookahead(const loom_port *port) {
     const loom_wire *wire = port->detail->wire;
-    int64_t smallest = MIN(wire->data_header, MIN(wire->ack, wire->cnp));
-    return MIN(loom_wire_round(wire, loom_port_time_for(port, smallest)) + port->flight,
+    return MIN(loom_wire_round(wire, loom_port_time_for(port, wire->least_frame)) + port->flight,
                loom_wire_round(wire, loom_port_time_for(port, wire->pfc)) +
                    port->detail->pfc_flight);
 }

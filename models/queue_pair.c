@@ -1,5 +1,6 @@
 /* Opens and closes the sending ends of queue pairs. */
 #include "models/cut/cut.h"
+#include "models/in_network/endpoint.h"
 #include "models/path.h"
 #include "models/sdr/sdr.h"
 
@@ -98,11 +99,11 @@ static loom_qp *open_qp(loom_nic *nic, const loom_message *message, uint64_t pla
     qp->line_rate = nic->line_rate;
     qp->timeout_length = transport->timeout;
     qp->deadline = qp->pacing_timer = qp->tick_timer = qp->timeout_timer = LOOM_NEVER;
-    if (message->connection != LOOM_OWN_CONNECTION || nic->fluid)
+    if (message->connection != LOOM_OWN_CONNECTION || nic->fluid || message->offload)
         survey_path(nic, qp);
     int gate = loom_gate_of(&nic->blueprint->graph->machine, message, nic->line_rate);
     qp->gate = gate != LOOM_NO_GATE ? &nic->gates[gate] : NULL;
-    if (!nic->fluid)
+    if (!nic->fluid && !message->offload)
         start_transport(nic, qp);
     loom_id_map_set(&nic->senders, number, qp);
     TAILQ_INSERT_TAIL(&nic->qps, qp, listing);
@@ -158,7 +159,9 @@ void loom_qp_free(void *qp) {
         next = transfer->next;
         g_free(transfer);
     }
-    if (self->transport->scheme->close && !self->stream)
+    if (self->is_offloaded)
+        loom_endpoint_close(self);
+    else if (self->transport->scheme->close && !self->stream)
         self->transport->scheme->close(&self->window);
     if (self->is_sdr)
         loom_sdr_close(self);

@@ -1,6 +1,7 @@
 /* The sending end of queue pairs: messages into packets, and ACKs back into completions. */
 #include "models/cut/cut.h"
 #include "models/fluid.h"
+#include "models/in_network/endpoint.h"
 #include "models/path.h"
 #include "models/sdr/sdr.h"
 
@@ -26,12 +27,15 @@ static void find_ideal_time(const loom_nic *nic, loom_qp *qp, uint64_t bytes) {
 void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time posted) {
     loom_qp *qp = loom_qp_for(nic, message);
     uint64_t mtu = (uint64_t)qp->transport->mtu, packets = loom_packets_in(message->bytes, mtu);
+    uint64_t sent = qp->is_sdr ? loom_sdr_packets(qp, message->bytes) : packets;
+    if (message->offload)
+        sent = loom_endpoint_open(nic, qp, message);
     if (!qp->ideal_time || qp->ideal_bytes != message->bytes)
         find_ideal_time(nic, qp, message->bytes);
     loom_transfer *transfer = g_new(loom_transfer, 1);
     *transfer = (loom_transfer){
         .first_psn = qp->queued_end,
-        .end_psn = qp->queued_end + (qp->is_sdr ? loom_sdr_packets(qp, message->bytes) : packets),
+        .end_psn = qp->queued_end + sent,
         .last_payload = message->bytes - (packets - 1) * mtu,
         .message = *message,
         .row = loom_flow_row_for(message, nic->message_counter++, posted),
@@ -115,13 +119,14 @@ put_on_wire(loom_nic *nic, loom_qp *qp, const loom_packet *packet, uint64_t payl
 }
 
 void loom_sender_emit(loom_nic *nic, loom_qp *qp, const loom_packet *packet, uint64_t payload) {
-    tell_of_sending(nic, qp, packet, NULL);
+    if (!qp->is_offloaded)
+        tell_of_sending(nic, qp, packet, NULL);
     put_on_wire(nic, qp, packet, payload);
 }
 
 void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
-    if (G_UNLIKELY(qp->is_sdr)) {
-        loom_sdr_transmit(nic, qp);
+    if (G_UNLIKELY(qp->is_sdr || qp->is_offloaded)) {
+        (qp->is_sdr ? loom_sdr_transmit : loom_endpoint_transmit)(nic, qp);
         return;
     }
     const loom_transport *transport = qp->transport;

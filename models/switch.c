@@ -1,7 +1,7 @@
 /* The packet path. switch_setup.c lays the buffer out. */
 #include "models/switch.h"
 
-#include "models/rider.h"
+#include "models/in_network/in_network.h"
 #include "models/routing/ecmp.h"
 
 static inline bool is_lossless(const loom_switch *self, const loom_packet *packet) {
@@ -154,8 +154,10 @@ static inline void transmit(loom_switch *self, loom_port *port, const loom_packe
 
 static void on_packet(loom_node *node, const loom_packet *packet) {
     loom_switch *self = (loom_switch *)node;
-    if (G_UNLIKELY(packet->kind == LOOM_PACKET_PFC)) {
-        if (self->watches)
+    if (G_UNLIKELY(packet->kind <= LOOM_PACKET_OFFLOAD)) {
+        if (packet->kind == LOOM_PACKET_OFFLOAD)
+            loom_in_network_on_packet(self, packet);
+        else if (self->watches)
             loom_watchdog_on_pfc(self, packet);
         else
             loom_pfc_obey(&self->ports[packet->port], node, packet);
@@ -190,19 +192,27 @@ static inline void forward_from_queue(loom_switch *self, loom_port *port) {
     if (G_UNLIKELY(queue->bytes - bytes > self->markers[port->index].departure_threshold))
         maybe_mark(self, port->index, packet, queue->bytes - bytes, LOOM_MARK_ON_DEPARTURE);
     uint32_t account = account_of(self, packet, port->index);
+    bool is_offloaded = loom_rider_of(packet) && packet->kind == LOOM_PACKET_OFFLOAD;
     transmit(self, port, packet, bytes);
     loom_port_charge(port, packet);
     loom_port_dequeue(port, &self->node, traffic_class);
-    release(self, account, bytes);
+    if (is_offloaded)
+        self->in_network->queued_bytes -= bytes;
+    else
+        release(self, account, bytes);
 }
 
 void loom_switch_flush(loom_switch *self, loom_port *port, unsigned traffic_class) {
     for (const loom_packet *packet; (packet = port->queues[traffic_class].packets.head);) {
         uint32_t account = account_of(self, packet, port->index);
         int64_t bytes = loom_buffer_bytes(port, packet);
+        bool is_offloaded = packet->kind == LOOM_PACKET_OFFLOAD;
         drop(self, packet, &port->detail->totals.watchdog_drops);
         loom_port_dequeue(port, &self->node, traffic_class);
-        release(self, account, bytes);
+        if (is_offloaded)
+            self->in_network->queued_bytes -= bytes;
+        else
+            release(self, account, bytes);
     }
 }
 
@@ -228,7 +238,8 @@ static void on_timer(loom_node *node, loom_timer_id id) {
 
 static const char *check(const loom_node *node) {
     const loom_switch *self = (const loom_switch *)node;
-    int64_t queued = 0, charged = 0, shared = 0;
+    int64_t queued = self->in_network ? -self->in_network->queued_bytes : 0, charged = 0,
+            shared = 0;
     for (uint32_t i = 0; i < self->port_count * self->class_count; i++) {
         const loom_account *account = &self->accounts[i];
         if (account->bytes < 0 || account->headroom_bytes < 0 ||

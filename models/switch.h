@@ -36,6 +36,7 @@ typedef struct {
     loom_watch *watches;                     /* likewise; NULL without a watchdog */
     loom_id_map cc_states;                   /* by port and congestion control */
     GArray *pausing; /* indexes of accounts; NULL if only its own packets resume each */
+    struct loom_in_network *in_network; /* NULL until an offloaded packet comes */
     loom_random ecn_random;
     int64_t buffer_size, set_aside; /* the second is for headroom and reserves */
 } loom_switch;

@@ -17,6 +17,12 @@ const loom_param loom_switch_params[] = {
              "each port."},
     {LOOM_FIELD("latency", latency.packet), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "600ns",
      .help = "From a packet's last bit arriving to its joining a queue."},
+    {LOOM_FIELD("traci.table", traci_table), LOOM_RANGE(COUNT, "0", "1e8"), .fallback = "8192",
+     .help = "Sums of 256 B that its reduction table holds for GetReduce. 0: it has none."},
+    {LOOM_FIELD("traci.cache", traci_cache), LOOM_RANGE(COUNT, "0", "1e8"), .fallback = "8192",
+     .help = "Rows of 256 B that its cache holds for GetReduce. 0: it has none."},
+    {LOOM_FIELD("sharp.slots", sharp_slots), LOOM_RANGE(COUNT, "0", "1e6"), .fallback = "64",
+     .help = "All-reduces that it can take part in at once. Others fall back to the hosts."},
     {LOOM_FIELD("classes", class_list), .type = LOOM_PARAM_GROUPS, .members = loom_class_params,
      .fallback = "({ name = \"rdma\"; dscp = [26]; }, "
                  "{ name = \"control\"; dscp = [48]; lossless = false; strict = true; })",

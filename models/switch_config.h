@@ -22,6 +22,7 @@ typedef struct {
     int pfc_rules, watchdog;
     loom_time watchdog_detection, watchdog_restoration;
     loom_setting *class_list;
+    int64_t traci_table, traci_cache, sharp_slots;
     loom_classes classes;
     const loom_setting *buffer_setting;
 } loom_switch_config;

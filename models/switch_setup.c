@@ -1,6 +1,6 @@
 /* Builds a switch, and divides its buffer. */
+#include "models/in_network/in_network.h"
 #include "models/routing/ecmp.h"
-#include "models/switch.h"
 
 enum { USUAL_BUFFER = 64 << 20 };
 
@@ -169,6 +169,7 @@ void loom_switch_free(loom_switch *self) {
     loom_node_clear(&self->node);
     g_clear_pointer(&self->pausing, g_array_unref);
     loom_id_map_clear(&self->cc_states, g_free);
+    g_clear_pointer(&self->in_network, loom_in_network_free);
     g_free(self->queue_configs);
     g_free(self->watches);
     g_free(self->ports);

@@ -103,8 +103,8 @@ static void read_scheme(loom_transport *self, loom_layers layers, GError **error
     const loom_alternative *scheme = schemes[self->scheme_choice];
     self->scheme = (const loom_reliability *)scheme;
     if (self->scheme_choice >= FIRST_SDR)
-        self->sdr = self->scheme_config =
-            loom_sdr_read(layers, self->scheme_choice - FIRST_SDR, self->mtu, error);
+        self->sdr = self->scheme_config = loom_sdr_read(
+            layers, (loom_sdr_scheme)(self->scheme_choice - FIRST_SDR), self->mtu, error);
     else if (loom_read_layers(layers, loom_connected_params, self, error))
         self->scheme_config = loom_read_grouped(layers, scheme->name, scheme, error);
 }

@@ -24,7 +24,8 @@ bool loom_wire_read(loom_setting *root, loom_wire *wire, GError **error) {
     loom_setting *group = loom_setting_group(root, "wire");
     if (!loom_read(group, loom_wire_params, wire, error))
         return false;
-    return wire->gap < MIN(wire->data_header, MIN(wire->ack, wire->cnp)) ||
+    wire->least_frame = MIN(wire->data_header, MIN(wire->ack, wire->cnp));
+    return wire->gap < wire->least_frame ||
            loom_refuse(error, loom_setting_find(group, "gap"),
                        "expected less than data_header, ack and cnp, which include it");
 }

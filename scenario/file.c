@@ -64,10 +64,7 @@ static const char *encoding_of(const char *data, gsize size) {
     return g_utf8_validate_len(data, size, NULL) ? "UTF-8" : "WINDOWS-1252";
 }
 
-char *loom_read_text(const char *path, GError **error) {
-    g_autoptr(GBytes) bytes = loom_read_bytes(path, error);
-    if (!bytes)
-        return NULL;
+static char *decode(GBytes *bytes, const char *path, GError **error) {
     gsize size, length = 0;
     const char *data = g_bytes_get_data(bytes, &size);
     g_autofree char *utf8 =
@@ -89,4 +86,32 @@ char *loom_read_text(const char *path, GError **error) {
     if (text->len > 0 && text->str[text->len - 1] != '\n')
         g_string_append_c(text, '\n');
     return g_string_free(text, FALSE);
+}
+
+char *loom_read_text(const char *path, GError **error) {
+    g_autoptr(GBytes) bytes = loom_read_bytes(path, error);
+    return bytes ? decode(bytes, path, error) : NULL;
+}
+
+/* Returns NULL if the file has no more than those lines, or cannot be read. */
+static GBytes *read_lines(const char *path, uint64_t lines) {
+    gzFile file = gzopen(path, "rb");
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    guint8 block[BLOCK_BYTES];
+    for (int count; lines > 0 && bytes->len <= MOST_BYTES &&
+                    (count = gzread(file, block, sizeof block)) > 0;) {
+        int used = 0;
+        while (used < count && lines > 0)
+            lines -= block[used++] == '\n';
+        bool is_half =
+            used < count && block[used] == 0 && (bytes->len + (guint)used) % 2; /* of UTF-16 */
+        g_byte_array_append(bytes, block, (guint)(used + is_half));
+    }
+    gzclose(file);
+    return lines == 0 ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes)) : NULL;
+}
+
+char *loom_read_text_head(const char *path, uint64_t lines, GError **error) {
+    g_autoptr(GBytes) bytes = read_lines(path, lines);
+    return bytes ? decode(bytes, path, error) : loom_read_text(path, error);
 }

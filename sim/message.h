@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sim/node.h"
+#include "sim/offload.h"
 
 enum { LOOM_MOST_JOBS = 1 << 10, LOOM_MOST_HOSTS = 1 << 22 };
 
@@ -45,8 +46,9 @@ typedef struct loom_message {
     double round_trips;
     loom_time round_delay;
     loom_tag tag;
-    void *cookie;     /* the sender's own */
-    const void *note; /* for the receiver to read as it arrives */
+    loom_offload *offload; /* or NULL. With one, it has its own connection, and no receiver */
+    void *cookie;          /* the sender's own */
+    const void *note;      /* for the receiver to read as it arrives */
 
     uint8_t tier; /* once it is posted: the highest that it crosses, a loom_tier; 0 for NVLink */
     /* Once it is acknowledged. */

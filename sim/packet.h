@@ -7,6 +7,7 @@
 
 typedef enum {
     LOOM_PACKET_PFC,
+    LOOM_PACKET_OFFLOAD, /* for switches to act on, as the one before is */
     LOOM_PACKET_DATA,
     LOOM_PACKET_ACK,
     LOOM_PACKET_NAK,

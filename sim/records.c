@@ -47,6 +47,9 @@ static const loom_column job_columns[] = {COLUMN(job),
                                           MEMORY("activation", activations),
                                           OPTIONAL(capacity_bytes),
                                           OPTIONAL(recorded_ps),
+                                          OPTIONAL(samples),
+                                          OPTIONAL(lookups),
+                                          OPTIONAL(rows_read),
                                           {0}};
 #undef ROW
 
@@ -64,7 +67,7 @@ static const loom_column request_columns[] = {
 
 #define ROW loom_path_row
 /* clang-format off */
-#define PART(name, field) {name "_ps", LOOM_COLUMN_I64, false, offsetof(ROW, trail.field), sizeof(loom_time)}
+#define PART(name, field) {name "_ps", LOOM_COLUMN_I64, true, offsetof(ROW, trail.field), sizeof(loom_time)}
 #define WAITS(name, use) PART(name "_wire", communication[use][LOOM_ON_WIRE]), \
     PART(name "_queueing", communication[use][LOOM_IN_QUEUE]), \
     PART(name "_paused", communication[use][LOOM_IN_PAUSE])
@@ -73,7 +76,8 @@ static const loom_column path_columns[] = {
     PART("compute", compute), PART("host", host),
     WAITS("tensor", LOOM_FOR_TENSOR), WAITS("context", LOOM_FOR_CONTEXT),
     WAITS("expert", LOOM_FOR_EXPERT), WAITS("pipeline", LOOM_FOR_PIPELINE),
-    WAITS("data", LOOM_FOR_DATA), WAITS("other", LOOM_FOR_OTHER),
+    WAITS("data", LOOM_FOR_DATA), WAITS("embedding", LOOM_FOR_EMBEDDING),
+    WAITS("other", LOOM_FOR_OTHER),
     PART("nvlink_held", held_up[0]), PART("leaf_held", held_up[1]),
     PART("spine_held", held_up[2]), PART("core_held", held_up[3]),
     PART("border_held", held_up[4]), {0}};
@@ -140,6 +144,19 @@ static const loom_column port_columns[] = {COLUMN(node),
                                            OPTIONAL(late_packets),
                                            OPTIONAL(duplicate_packets),
                                            {0}};
+#undef ROW
+
+#define ROW loom_shard_row
+static const loom_column shard_columns[] = {
+    COLUMN(job),  COLUMN(table),   COLUMN(sharding), COLUMN(rank),
+    COLUMN(rows), COLUMN(columns), COLUMN(lookups),  {0}};
+#undef ROW
+
+#define ROW loom_offload_row
+static const loom_column offload_columns[] = {
+    COLUMN(node),     COLUMN(requests),    COLUMN(hits),     COLUMN(merges),
+    COLUMN(bypasses), COLUMN(stalls),      COLUMN(stall_ps), COLUMN(peak_entries),
+    COLUMN(chunks),   COLUMN(all_reduces), COLUMN(refusals), {0}};
 #undef ROW
 
 #define ROW loom_cut_row
@@ -242,6 +259,9 @@ const loom_table *loom_table_of(loom_table_id id) {
                                  .digested = true, .optional = true},
         [LOOM_TABLE_CUTS] = {TABLE("cuts", loom_cut_row, cut_columns), .digested = true,
                              .optional = true},
+        [LOOM_TABLE_OFFLOADS] = {TABLE("offloads", loom_offload_row, offload_columns),
+                                 .digested = true, .optional = true},
+        [LOOM_TABLE_SHARDS] = {TABLE("shards", loom_shard_row, shard_columns), .optional = true},
         [LOOM_TABLE_PAUSES] = {TABLE("pauses", loom_pause_row, pause_columns), .optional = true},
         [LOOM_TABLE_PACKETS] = {TABLE("packets", loom_packet_row, packet_columns),
                                 .optional = true},

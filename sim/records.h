@@ -24,6 +24,8 @@ typedef enum {
     LOOM_TABLE_PLACES,
     LOOM_TABLE_REQUESTS,
     LOOM_TABLE_CUTS,
+    LOOM_TABLE_OFFLOADS,
+    LOOM_TABLE_SHARDS,
     LOOM_TABLE_COUNT
 } loom_table_id;
 
@@ -63,8 +65,23 @@ typedef struct {
     loom_memory_use memory;         /* of the fullest GPU */
     int64_t capacity_bytes;
 
-    int64_t recorded_ps; /* what a trace's step took where it was recorded, or 0 */
+    int64_t recorded_ps;                 /* what a trace's step took where it was recorded, or 0 */
+    int64_t samples, lookups, rows_read; /* of a DLRM's step; the last is 0 if no index was drawn */
 } loom_job_row;
+
+/* A GPU's part of an embedding table. A replicated one has a single row, of rank -1. */
+typedef struct {
+    uint32_t job, table;
+    char sharding[LOOM_WORD_BYTES];
+    int64_t rank, rows, columns, lookups;
+} loom_shard_row;
+
+/* What one switch computed. */
+typedef struct {
+    uint32_t node;
+    int64_t requests, hits, merges, bypasses, stalls, stall_ps, peak_entries;
+    int64_t chunks, all_reduces, refusals; /* the last two at a tree's root */
+} loom_offload_row;
 
 typedef struct {
     uint32_t job, rank, node, gpu;
@@ -79,6 +96,7 @@ typedef enum {
     LOOM_FOR_EXPERT,
     LOOM_FOR_PIPELINE,
     LOOM_FOR_DATA,
+    LOOM_FOR_EMBEDDING,
     LOOM_USE_COUNT
 } loom_use;
 typedef enum { LOOM_ON_WIRE, LOOM_IN_QUEUE, LOOM_IN_PAUSE, LOOM_WAIT_COUNT } loom_wait;

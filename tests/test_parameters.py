@@ -95,6 +95,11 @@ STRAYS = (
 CUT = 'topology = { kind = "fat_tree"; k = 4; }; cut = { policy = "fair"; };' + flows(
     (0, 15, MIB), (0, 14, MIB), (2, 13, 9)
 )
+DLRM = (
+    star(4)
+    + """workload = { kind = "dlrm"; global_batch = 64; bottom_mlp = [8]; top_mlp = [1]; %s
+                      tables = ({ rows = 999; pooling = 9; }); };"""
+)
 FILES = {
     "f.csv": "src,dst,size\n0,1,5\n",
     "g.json": '{"g": [2, 1, 0]}',
@@ -283,6 +288,19 @@ CHANGES = {
         """policy=fifo tier=spine links=leaf0->spine* arbiter=host3 quantum=8KiB utilisation=0.5
             threshold=1kB retry=1us""",
     ),
+    DLRM % 'sharding = "row";': under(
+        "workload",
+        """mode=inference ranks=2 global_batch=8 tables=({rows=9;}) tables.0.rows=9 tables.0.dimension=4
+            tables.0.pooling=2 tables.0.count=2 tables.0.sharding=table tables.0.shards=2 dimension=4
+            exchange=get sharding=column shards=2 indices=zipf prefetch=true element_bytes=2
+            index_bytes=8 dense_features=99 bottom_mlp=9,9 top_mlp=9,1 cross_layers=0 cross_rank=9""",
+    ),
+    DLRM % 'exchange = "get_reduce"; indices = "zipf";': """workload.zipf_exponent=2
+        switch.traci.table=1 nic.traci.requests=1""",
+    DLRM % 'exchange = "get_reduce";'
+    + "nic = { traci = { requests = 1; }; };": "switch.traci.cache=0",
+    star(3) + 'workload = { size = "1MB"; algorithm = "sharp"; };': """switch.sharp.slots=0
+        nic.sharp.window=4KiB""",
     RECORDING: "workload.profiler_step=1 workload.keep_skew=false",
     TRACE: "workload.flop_rate=1TFLOP/s workload.groups=g.json",
 }

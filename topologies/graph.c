@@ -84,3 +84,14 @@ char *loom_graph_describe_names(const loom_graph *graph) {
     }
     return g_string_free(text, FALSE);
 }
+
+bool loom_graph_is_flawless(const loom_graph *graph) {
+    bool has_flaw = graph->has_strays;
+    for (uint32_t node = 0; node < graph->vertices->len; node++)
+        for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++) {
+            const loom_edge *edge = loom_graph_edge(graph, node, port);
+            has_flaw |= edge->cable.loss > 0 || edge->drops || edge->drop_every ||
+                        (edge->flaws && edge->flaws->bit_error_rate > 0);
+        }
+    return !has_flaw;
+}

@@ -126,6 +126,9 @@ static inline int64_t loom_graph_line_rate(const loom_graph *graph, uint32_t hos
     return loom_graph_edge(graph, host, 0)->cable.rate;
 }
 
+/* Whether no link loses, reorders or repeats a packet. */
+bool loom_graph_is_flawless(const loom_graph *graph);
+
 /* Patterns may use * and ?. An edge matches "FROM->TO", or "FROM" alone. */
 bool loom_graph_node_matches(const loom_graph *graph, uint32_t node, const char *pattern);
 bool loom_graph_pair_matches(const loom_graph *graph, uint32_t from, uint32_t to,

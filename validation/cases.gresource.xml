@@ -14,9 +14,13 @@
     <file>cases/sdr-ring.cfg</file>
     <file>cases/sdr-size.cfg</file>
     <file>cases/sdr-tail.cfg</file>
+    <file>cases/sharp-ring.cfg</file>
     <file>cases/swift-incast.cfg</file>
     <file>cases/swift-sharing.cfg</file>
     <file>cases/swift-target.cfg</file>
+    <file>cases/traci-016.cfg</file>
+    <file>cases/traci-064.cfg</file>
+    <file>cases/traci-256.cfg</file>
     <file>scenarios/dcqcn-buffer.cfg</file>
     <file>scenarios/dcqcn-slow-start.cfg</file>
     <file>scenarios/dcqcn-switch.cfg</file>
@@ -31,10 +35,12 @@
     <file>scenarios/sdr-ring.cfg</file>
     <file>scenarios/sdr-ring.goal</file>
     <file>scenarios/sdr-write.cfg</file>
+    <file>scenarios/sharp.cfg</file>
     <file>scenarios/swift-incast.cfg</file>
     <file>scenarios/swift-join.cfg</file>
     <file>scenarios/swift-target.cfg</file>
     <file>scenarios/swift-testbed.cfg</file>
+    <file>scenarios/traci.cfg</file>
     <file>scenarios/two-switches.txt</file>
   </gresource>
 </gresources>

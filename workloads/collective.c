@@ -25,7 +25,7 @@ static const loom_param params[] = {
 static bool check_algorithm(const loom_job *job, loom_op op, GError **error) {
     const loom_setting *algorithm = loom_setting_find(job->settings, "algorithm");
     if (loom_schedule_for(op, algorithm->text) ||
-        (op == LOOM_OP_ALL_REDUCE && g_str_has_prefix(algorithm->text, "nvls")))
+        (op == LOOM_OP_ALL_REDUCE && loom_only_reduces(algorithm->text)))
         return true;
     g_autoptr(GString) able = g_string_new(NULL);
     for (const char *const *name = loom_algorithm_names; *name; name++)

@@ -5,6 +5,7 @@
 #include "scenario/scenario.h"
 #include "sim/message.h"
 #include "topologies/routes.h"
+#include "topologies/tree.h"
 #include "workloads/task_graph.h"
 
 #define LOOM_MESSAGE_SIZE(least) LOOM_RANGE(SIZE, least, "16TiB")
@@ -53,6 +54,8 @@ typedef struct {
     struct loom_parties *parties; /* its ranks by host, once a job that uses NCCL is placed */
     loom_group_part *parts;       /* by place; NULL unless it is split by site */
     uint32_t sites;               /* once it is placed, if the fabric has any */
+    loom_tree *tree;              /* in which switches reduce for it, or NULL */
+    bool is_by_host;              /* it is split for those, and not by site */
     bool is_even;                 /* they have as many of its ranks each */
 } loom_group;
 
@@ -70,6 +73,9 @@ typedef struct {
     GPtrArray *graphs; /* one for each rank, or one for all, unless `graph_of` says */
     GPtrArray *groups;
     loom_collective_config collectives;
+    GPtrArray *traffic, *lookups; /* what tasks point to */
+    uint32_t *addresses;          /* by rank, once a job with gets is placed */
+    bool has_gets, reduces_gets, has_sharp;
     double length;            /* of a step's critical path, in seconds, if tasks have tails */
     bool matches_at_receiver; /* it has only sends and receives, and those may have wildcards */
 
@@ -128,6 +134,7 @@ struct loom_job {
     loom_random traffic;
 
     GArray *flows, *triggers;
+    GArray *shards;       /* of loom_shard_row, or NULL */
     uint64_t dscp_values; /* a bit for each that its data has */
     loom_program *program;
     const loom_driver *driver; /* unless a kind has its own, ranks run their task graphs */
@@ -139,7 +146,8 @@ struct loom_job {
 
 extern const loom_workload_ops loom_flows_workload, loom_incast_workload, loom_permutation_workload,
     loom_poisson_workload, loom_collective_workload, loom_data_parallel_workload, loom_llm_workload,
-    loom_chakra_workload, loom_kineto_workload, loom_goal_workload, loom_simai_workload;
+    loom_dlrm_workload, loom_chakra_workload, loom_kineto_workload, loom_goal_workload,
+    loom_simai_workload;
 
 /* workload.c */
 void loom_workload_declare(loom_schema *schema);
@@ -188,6 +196,11 @@ static inline loom_endpoint loom_job_endpoint(const loom_job *job, uint32_t rank
     uint32_t gpus = (uint32_t)job->graph->machine.gpus, gpu = job->places[rank] % gpus;
     return (loom_endpoint){job->places[rank] / gpus, (uint16_t)gpu,
                            job->graph->machine.nic_of[gpu]};
+}
+
+static inline uint32_t loom_job_address(const loom_job *job, uint32_t rank) {
+    loom_endpoint own = loom_job_endpoint(job, rank);
+    return own.server * job->graph->nics + own.nic;
 }
 
 static inline uint32_t loom_job_host(const loom_job *job, uint32_t rank) {

@@ -52,7 +52,8 @@ static loom_tag tag_of(const lane_state *lane, uint32_t number, uint64_t step) {
 }
 
 static loom_step step_of(const lane_state *lane, uint64_t index) {
-    return lane->exchange->schedule->step(&lane->plan, lane->number, index);
+    return loom_step_in_traffic(&lane->plan,
+                                lane->exchange->schedule->step(&lane->plan, lane->number, index));
 }
 
 static void receive_what_is_here(lane_state *lane) {
@@ -165,11 +166,14 @@ static bool start(loom_activity *activity) {
                       .self = (uint32_t)loom_group_place(group, rank->number),
                       .peer = task->peer,
                       .skew = task->skew,
+                      .traffic = task->traffic,
+                      .channels = channels,
                       .slice = (uint64_t)MAX(program->collectives.slice, 0)};
     exchange->lane_count = exchange->lanes_left = channels * exchange->schedule->lanes;
     exchange->lanes = g_new(lane_state, exchange->lane_count);
     for (uint32_t i = 0; i < exchange->lane_count; i++) {
         uint32_t channel = i / exchange->schedule->lanes;
+        plan.channel = channel;
         plan.bytes = loom_part(task->bytes, channels, channel);
         exchange->lanes[i] = (lane_state){.exchange = exchange,
                                           .plan = plan,

@@ -16,7 +16,7 @@ const loom_param loom_collective_params[] = {
     {OF_COLLECTIVES(algorithm), .type = LOOM_PARAM_CHOICE, .choices = loom_algorithm_names,
      .fallback = "auto",
      .help = "For collectives that it can do, as with NCCL_ALGO. auto: NCCL's choice; or if plain, "
-             "direct for all-to-all and ring for the others."},
+             "direct for all-to-all and ring for the others. sharp: all-reduce in the switches."},
     {OF_COLLECTIVES(protocol), .type = LOOM_PARAM_CHOICE,
      .choices = (const char *const[]){"ll", "ll128", "simple", "auto", NULL}, .fallback = "auto",
      .help = "As with NCCL_PROTO."},
@@ -50,6 +50,7 @@ static void free_group(void *data) {
     g_clear_pointer(&group->parties, loom_parties_free);
     g_free(group->name);
     g_free(group->parts);
+    g_clear_pointer(&group->tree, loom_tree_free);
     g_array_unref(group->ranks);
     g_free(group);
 }
@@ -58,6 +59,8 @@ void loom_program_begin(loom_job *job) {
     job->program = g_new0(loom_program, 1);
     job->program->graphs = g_ptr_array_new_with_free_func((GDestroyNotify)loom_task_graph_free);
     job->program->groups = g_ptr_array_new_with_free_func(free_group);
+    job->program->traffic = g_ptr_array_new_with_free_func(g_free);
+    job->program->lookups = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     GArray *all =
         loom_program_group(job->program, loom_program_add_group(job->program, "all"))->ranks;
     for (uint32_t rank = 0; rank < job->ranks; rank++)
@@ -67,6 +70,9 @@ void loom_program_begin(loom_job *job) {
 void loom_program_free(loom_program *program) {
     g_ptr_array_unref(program->graphs);
     g_ptr_array_unref(program->groups);
+    g_ptr_array_unref(program->traffic);
+    g_ptr_array_unref(program->lookups);
+    g_free(program->addresses);
     g_free(program->graph_of);
     g_free(program->group_of);
     g_free(program);
@@ -148,7 +154,7 @@ static bool survey_rank(loom_job *job, uint32_t rank, double copies, usage *use,
         const loom_task *task = loom_task_at(graph, i);
         use->takes_time |= task->duration > 0;
         use->computes |= task->duration > 0 && task->kind == LOOM_TASK_COMPUTE;
-        if (task->kind != LOOM_TASK_COMMUNICATION)
+        if (task->kind != LOOM_TASK_COMMUNICATION || task->op == LOOM_OP_GET)
             continue;
         survey_task(job, rank, task, copies, use);
         if (!job->program->roles && !loom_task_is_collective(task) && task->peer != LOOM_ANY &&
@@ -215,7 +221,7 @@ static void mark_used(const loom_job *job, usage use) {
     const char *algorithm = loom_algorithm_names[job->program->collectives.algorithm];
     const loom_key_use keys[] = {
         {"library", use.any || use.point_to_point},
-        {"algorithm", use.chosen || (use.reduces && g_str_has_prefix(algorithm, "nvls"))},
+        {"algorithm", use.chosen || (use.reduces && loom_only_reduces(algorithm))},
         {"protocol", is_nccl && use.pipelined},
         {"channels", is_nccl ? leaves_host : use.any},
         {"slice", is_sliced},
@@ -230,6 +236,22 @@ static void mark_used(const loom_job *job, usage use) {
     loom_job_mark_used(job, keys);
     if (is_nccl && leaves_host)
         loom_machine_use(&job->graph->machine, "proxy_delay");
+}
+
+static void offer_sharp(loom_job *job) {
+    if (!g_str_equal(loom_algorithm_names[job->program->collectives.algorithm], "sharp"))
+        return;
+    const char *obstacle = NULL;
+    if (loom_job_is_fluid(job))
+        obstacle = "flow fidelity has no packets";
+    else if (!loom_graph_is_flawless(job->graph))
+        obstacle = "it has no recovery from what the links do to packets";
+    else if (!loom_job_suits_sharp(job))
+        obstacle = "it needs several hosts, with as many ranks each";
+    job->program->has_sharp = !obstacle;
+    if (obstacle)
+        loom_warn(job->scenario, loom_job_key(job, "algorithm"),
+                  "the hosts reduce in place of sharp, as %s", obstacle);
 }
 
 bool loom_program_configure(loom_job *job, GError **error) {
@@ -257,5 +279,7 @@ bool loom_program_finish(loom_job *job, GError **error) {
         return loom_refuse(error, job->settings, "too large: expected at most %d groups of ranks",
                            LOOM_MOST_GROUPS);
     mark_used(job, use);
+    if (use.reduces)
+        offer_sharp(job);
     return true;
 }

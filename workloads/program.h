@@ -39,6 +39,11 @@ static inline bool loom_uses_nccl(const loom_program *program) {
     return program->collectives.library == LOOM_LIBRARY_NCCL;
 }
 
+/* Algorithms for all-reduce that are no schedule. */
+static inline bool loom_only_reduces(const char *algorithm) {
+    return g_str_has_prefix(algorithm, "nvls") || g_str_equal(algorithm, "sharp");
+}
+
 /* Gives each rank a group for each role, and a graph. Those are left to fill in. */
 void loom_program_share_graphs(loom_job *job, uint32_t roles);
 /* Gives all ranks whose `colour` is equal one group, for this role. */

@@ -173,7 +173,9 @@ static bool run_phases(loom_activity *activity) {
         activity->device_time = self->device_time;
         loom_cause_clear(&activity->cause);
         loom_cause_begin(&activity->cause, &self->trail, now_of(self));
-        if (!self->library->start(activity))
+        activity->library =
+            loom_activity_group(activity)->tree ? &loom_offload_library : self->library;
+        if (!activity->library->start(activity))
             return false;
     }
     activity->task = whole;
@@ -190,10 +192,11 @@ static bool communicate(loom_activity *activity) {
     const loom_group *group = loom_activity_group(activity);
     if (loom_task_is_collective(task) && (task->empty || group->ranks->len == 1))
         return true;
+    activity->library = task->op == LOOM_OP_GET ? &loom_offload_library : self->library;
     activity->phase = 0;
     activity->phase_count =
         loom_phases_of(self->job->program, group, self->number, task, activity->phases);
-    return activity->phase_count ? run_phases(activity) : self->library->start(activity);
+    return activity->phase_count ? run_phases(activity) : activity->library->start(activity);
 }
 
 static void start(loom_rank *self, struct loom_release own) {
@@ -276,6 +279,11 @@ void loom_rank_finish(loom_activity *activity, const loom_cause *cause, loom_tim
     catch_up(self);
     loom_time hidden = CLAMP(self->computed_until - cause->note->since, 0,
                              self->device_time - activity->device_time);
+    if (activity->task->op == LOOM_OP_ALL_TO_ALL &&
+        activity->task->traffic) /* all wait for the busiest */
+        ideal = MAX(ideal, (loom_time)((double)activity->task->traffic->busiest *
+                                       self->client.host->byte_time) +
+                               2 * self->client.host->flight);
     if (loom_activity_group(activity)->sites > 1)
         ideal = ideal_across_sites(activity, cause, ideal);
     self->trail = loom_cause_conclude(cause, activity->task->use,
@@ -309,7 +317,8 @@ static void woken(loom_client *client, uint32_t token) {
 }
 
 static void acknowledged(loom_client *client, const loom_message *message) {
-    ((loom_rank *)client)->library->acknowledged(message);
+    (message->offload ? &loom_offload_library : ((loom_rank *)client)->library)
+        ->acknowledged(message);
 }
 
 static void received(loom_client *client, const loom_message *message) {
@@ -339,7 +348,7 @@ static void explain(const loom_client *client, GPtrArray *lines) {
         GString *line = g_string_new(NULL);
         g_string_printf(line, "job %s, rank %u, node %" PRId64 " (%s): ", self->job->name,
                         self->number, task->id, loom_task_kind_name(task));
-        self->library->explain(activity, line);
+        activity->library->explain(activity, line);
         if (loom_task_is_collective(task))
             g_string_append_printf(line, ", in collective %u of group \"%s\"",
                                    loom_task_at(self->graph, activity->index)->sequence,
@@ -355,7 +364,7 @@ static void destroy(loom_client *client) {
     for (guint i = 0; i < self->activities->len; i++) {
         loom_activity *activity = self->activities->pdata[i];
         if (activity->task && activity->work)
-            self->library->abandon(activity);
+            activity->library->abandon(activity);
         loom_cause_clear(&activity->cause);
     }
     if (self->library->clear)

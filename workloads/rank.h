@@ -11,10 +11,11 @@ typedef struct loom_activity {
     loom_rank *rank;
     const loom_task *task;
     uint32_t index, slot;
-    uint32_t group;                 /* with any role resolved */
-    int64_t released_by, last_peer; /* a task's id; whose data came last. Or -1 */
-    loom_time start, device_time;   /* the second is the rank's, as it was then */
-    void *work;                     /* the library's */
+    uint32_t group;                         /* with any role resolved */
+    int64_t released_by, last_peer;         /* a task's id; whose data came last. Or -1 */
+    loom_time start, device_time;           /* the second is the rank's, as it was then */
+    const struct loom_library_ops *library; /* the rank's, unless it is offloaded */
+    void *work;                             /* the library's */
     loom_cause cause;
 
     /* While a hierarchical collective runs, `task` is `part`, and `group` that phase's. */
@@ -24,7 +25,7 @@ typedef struct loom_activity {
 } loom_activity;
 
 /* A way to carry out tasks of communication. */
-typedef struct {
+typedef struct loom_library_ops {
     /* Returns whether it is done already. If not, it calls loom_rank_finish later. */
     bool (*start)(loom_activity *activity);
     void (*acknowledged)(const loom_message *message);
@@ -37,7 +38,8 @@ typedef struct {
     void (*clear)(loom_rank *rank); /* may be NULL */
 } loom_library_ops;
 
-extern const loom_library_ops loom_plain_library, loom_nccl_library, loom_matching_library;
+extern const loom_library_ops loom_plain_library, loom_nccl_library, loom_matching_library,
+    loom_offload_library;
 
 typedef struct {
     struct loom_release {

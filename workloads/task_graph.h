@@ -1,7 +1,7 @@
 /* What one rank does in one step. Once sealed it never changes, and ranks may share it. */
 #pragma once
 
-#include "sim/clock.h"
+#include "sim/offload.h"
 #include "workloads/collectives/schedule.h"
 
 typedef enum {
@@ -30,9 +30,13 @@ typedef struct {
     loom_op op;
     uint64_t bytes;
     uint32_t group, sequence; /* of a collective; the sequence counts within the group */
-    bool empty;               /* no rank has anything to send */
+    bool empty;               /* the rank has nothing to send or receive */
     uint32_t peer, tag;       /* of a send or receive */
 
+    union {
+        const loom_traffic *traffic; /* of an all-to-all, or NULL */
+        const GArray *lookups;       /* of a get, whose owners are ranks */
+    };
     loom_skew skew;     /* of an all-to-all */
     uint8_t use;        /* a loom_use */
     uint16_t processor; /* that compute with no stream queues for */

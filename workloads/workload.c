@@ -7,11 +7,19 @@
 
 #include <string.h>
 
-static const loom_alternative *const kinds[] = {
-    &loom_flows_workload.head,   &loom_incast_workload.head,     &loom_permutation_workload.head,
-    &loom_poisson_workload.head, &loom_collective_workload.head, &loom_data_parallel_workload.head,
-    &loom_llm_workload.head,     &loom_chakra_workload.head,     &loom_kineto_workload.head,
-    &loom_goal_workload.head,    &loom_simai_workload.head,      NULL};
+static const loom_alternative *const kinds[] = {&loom_flows_workload.head,
+                                                &loom_incast_workload.head,
+                                                &loom_permutation_workload.head,
+                                                &loom_poisson_workload.head,
+                                                &loom_collective_workload.head,
+                                                &loom_data_parallel_workload.head,
+                                                &loom_llm_workload.head,
+                                                &loom_dlrm_workload.head,
+                                                &loom_chakra_workload.head,
+                                                &loom_kineto_workload.head,
+                                                &loom_goal_workload.head,
+                                                &loom_simai_workload.head,
+                                                NULL};
 
 #define LOOM_CONFIG loom_job
 static const loom_param job_params[] = {
@@ -66,6 +74,7 @@ static void free_job(void *data) {
     g_array_unref(job->triggers);
     g_clear_pointer(&job->flows, g_array_unref);
     g_clear_pointer(&job->program, loom_program_free);
+    g_clear_pointer(&job->shards, g_array_unref);
     g_free(job->own_name);
     g_free(job->script);
 
@@ -147,7 +156,10 @@ loom_job_row loom_job_describe(const loom_job *job) {
 }
 
 static void lay_out(const loom_job *job) {
-    loom_job_split_by_site(job);
+    loom_job_split_groups(job);
+    job->program->addresses = job->program->has_gets ? g_new(uint32_t, job->ranks) : NULL;
+    for (uint32_t rank = 0; job->program->has_gets && rank < job->ranks; rank++)
+        job->program->addresses[rank] = loom_job_address(job, rank);
     if (loom_uses_nccl(job->program))
         loom_nccl_lay_out(job);
     if (g_str_equal(loom_setting_find(job->scenario->root, "cut.policy")->text, "critical") &&

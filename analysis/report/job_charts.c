@@ -31,15 +31,10 @@ static double time_of(const json_t *job, int part) {
 }
 
 static const char *name_of(int part) {
-    static const char *const names[PARTS] = {"compute",
-                                             "on the host",
-                                             "pipeline bubble",
-                                             "tensor parallel",
-                                             "context parallel",
-                                             "expert parallel",
-                                             "pipeline transfers",
-                                             "data parallel",
-                                             "other communication"};
+    static const char *const names[PARTS] = {
+        "compute",          "on the host",        "pipeline bubble",    "tensor parallel",
+        "context parallel", "expert parallel",    "pipeline transfers", "data parallel",
+        "embeddings",       "other communication"};
     return names[part];
 }
 

@@ -41,15 +41,14 @@ void loom_cut_plan_free(loom_cut_plan *plan);
 static inline loom_packet loom_cut_packet(const loom_nic *nic, loom_packet_kind kind, uint32_t to,
                                           uint32_t qp) {
     const loom_wire *wire = nic->wire;
-    return (loom_packet){
-        .src = nic->address,
-        .dst = to,
-        .qp = qp,
-        .wire_bytes =
-            (uint16_t)MAX(64 + wire->gap, MIN(wire->data_header, MIN(wire->ack, wire->cnp))),
-        .udp_source = UINT16_MAX,
-        .kind = kind & 15U,
-        .traffic_class = nic->classes->of_dscp[loom_nic_first_transport(nic)->cnp_dscp] & 15U};
+    return (loom_packet){.src = nic->address,
+                         .dst = to,
+                         .qp = qp,
+                         .wire_bytes = (uint16_t)MAX(64 + wire->gap, wire->least_frame),
+                         .udp_source = UINT16_MAX,
+                         .kind = kind & 15U,
+                         .traffic_class =
+                             nic->classes->of_dscp[loom_nic_first_transport(nic)->cnp_dscp] & 15U};
 }
 
 /* claim.c */

@@ -7,8 +7,9 @@ static const loom_schedule *const schedules[] = {&loom_ring,        &loom_chain,
                                                  &loom_double_tree, &loom_halving_doubling,
                                                  &loom_direct,      &loom_pairwise};
 
-const char *const loom_algorithm_names[] = {
-    "auto", "ring", "tree", "halving_doubling", "direct", "pairwise", "nvls", "nvlstree", NULL};
+const char *const loom_algorithm_names[] = {"auto",   "ring",     "tree", "halving_doubling",
+                                            "direct", "pairwise", "nvls", "nvlstree",
+                                            "sharp",  NULL};
 
 const loom_schedule *loom_schedule_for(loom_op op, const char *algorithm) {
     for (size_t i = 0; i < G_N_ELEMENTS(schedules); i++)
@@ -21,7 +22,8 @@ const loom_schedule *loom_schedule_for(loom_op op, const char *algorithm) {
 const char *loom_op_name(loom_op op) {
     static const char *const names[] = {"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
                                         "broadcast",  "reduce",     "sendrecv",       "gather",
-                                        "scatter",    "barrier",    "send",           "recv"};
+                                        "scatter",    "barrier",    "send",           "recv",
+                                        "get"};
     return names[op];
 }
 

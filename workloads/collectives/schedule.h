@@ -24,6 +24,7 @@ typedef enum {
     LOOM_OP_BARRIER,
     LOOM_OP_SEND,
     LOOM_OP_RECV,
+    LOOM_OP_GET, /* of rows that others hold, by one rank alone */
 } loom_op;
 
 const char *loom_op_name(loom_op op);
@@ -41,6 +42,13 @@ static inline double loom_skew_of_rest(double factor, uint32_t ranks) {
     return (ranks - factor) / (ranks - 1);
 }
 
+/* An all-to-all whose every pair has its own size. A pair with none has no message. */
+typedef struct {
+    const uint64_t *bytes; /* by one end, and then the other */
+    bool is_by_receiver;
+    uint64_t largest, busiest; /* of one pair; that one rank sends or receives */
+} loom_traffic;
+
 /* One channel of one collective, as one rank sees it. Ranks are places in the group, and the root
  * is 0. There are at least two. */
 typedef struct {
@@ -50,6 +58,8 @@ typedef struct {
     uint64_t bytes; /* the whole buffer, as in nccl-tests */
     uint64_t slice; /* the most in one message of a pipeline; 0 leaves it to the algorithm */
     loom_skew skew;
+    const loom_traffic *traffic; /* or NULL */
+    uint32_t channels, channel;  /* with that */
 } loom_plan;
 
 typedef struct {
@@ -94,6 +104,23 @@ static inline uint64_t loom_part(uint64_t total, uint64_t parts, uint64_t index)
 
 static inline uint64_t loom_divide_up(uint64_t total, uint64_t size) {
     return (total + size - 1) / size;
+}
+
+static inline uint64_t loom_traffic_between(const loom_traffic *traffic, uint32_t ranks,
+                                            uint32_t from, uint32_t to) {
+    return traffic
+        ->bytes[traffic->is_by_receiver ? (size_t)to * ranks + from : (size_t)from * ranks + to];
+}
+
+/* With `traffic`, drops from a step of an all-to-all what is empty, and gives the rest its size. */
+static inline loom_step loom_step_in_traffic(const loom_plan *plan, loom_step step) {
+    if (!plan->traffic)
+        return step;
+    uint64_t bytes = loom_traffic_between(plan->traffic, plan->ranks, plan->self, step.to[0]);
+    step.sends = bytes > 0;
+    step.receives = loom_traffic_between(plan->traffic, plan->ranks, step.from[0], plan->self) > 0;
+    step.bytes = loom_part(bytes, plan->channels, plan->channel);
+    return step;
 }
 
 /* What an all-to-all, gather or scatter sends to that rank. */

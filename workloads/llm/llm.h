@@ -69,6 +69,8 @@ typedef struct {
 loom_layer_costs loom_training_costs(const loom_roofline *self, double load);
 /* The whole model. `pairs` are of a query and a key, and `cached` tokens are read from memory. */
 double loom_inference_time(const loom_roofline *self, double requests, double pairs, double cached);
+/* A 16-bit layer of that many inputs and outputs, with a bias and an activation. */
+loom_cost loom_linear_cost(const loom_machine *machine, double rows, double inputs, double outputs);
 double loom_memory_time(const loom_machine *machine, double bytes);
 
 /* plan.c */

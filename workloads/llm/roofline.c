@@ -162,3 +162,10 @@ double loom_inference_time(const loom_roofline *self, double requests, double pa
     return (double)llm->layers * layer + costs.embedding.forward +
            dense_costs(&(loom_roofline){self->machine, llm, requests}, false).head.forward;
 }
+
+loom_cost loom_linear_cost(const loom_machine *machine, double rows, double inputs,
+                           double outputs) {
+    const loom_roofline self = {machine, NULL, rows};
+    return sum(linear(&self, (product){rows, outputs, inputs, 1}, false),
+               elementwise(&self, MLP_BYTES * rows * outputs));
+}

@@ -217,7 +217,7 @@ static bool is_possible(const problem *own, loom_nccl_algorithm algorithm, loom_
 static double handicap(const problem *own, loom_nccl_algorithm algorithm, loom_protocol protocol) {
     static const char *const names[] = {"ring", "tree", "nvls", "nvls"};
     const char *wanted = loom_algorithm_names[own->config->algorithm];
-    bool is_free = strcmp(wanted, "auto") == 0;
+    bool is_free = strcmp(wanted, "auto") == 0 || strcmp(wanted, "sharp") == 0;
     double factor = is_free || g_str_has_prefix(wanted, names[algorithm]) ? 1 : 1e12;
     if (is_free && algorithm == LOOM_NVLS_TREE && own->hosts > 2)
         factor /= NVLS_TREE_EFFICIENCY;

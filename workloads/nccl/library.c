@@ -85,12 +85,17 @@ static void start_pairs(loom_activity *activity) {
     const loom_task *task = activity->task;
     const loom_group *group = loom_activity_group(activity);
     const uint32_t *members = (const uint32_t *)group->ranks->data;
-    const loom_plan shape = {
-        task->op,   group->ranks->len, (uint32_t)loom_group_place(group, rank->number),
-        task->peer, task->bytes,       0,
-        task->skew};
+    const loom_plan shape = {.op = task->op,
+                             .ranks = group->ranks->len,
+                             .self = (uint32_t)loom_group_place(group, rank->number),
+                             .peer = task->peer,
+                             .bytes = task->bytes,
+                             .skew = task->skew,
+                             .traffic = task->traffic,
+                             .channels = 1};
     uint64_t steps = loom_direct.shape(&shape).steps;
-    loom_nccl_plan plan = loom_nccl_plan_pair(activity, loom_direct.step(&shape, 0, 0).bytes);
+    loom_nccl_plan plan = loom_nccl_plan_pair(
+        activity, task->traffic ? task->traffic->largest : loom_direct.step(&shape, 0, 0).bytes);
     pairing *self = activity->work = g_new(pairing, 1);
     self->activity = activity;
     self->pipes = loom_pipes_new(
@@ -98,7 +103,7 @@ static void start_pairs(loom_activity *activity) {
         (uint32_t)(steps * plan.channels * (loom_task_is_collective(task) ? 2 : 1)), on_done, self);
     load all = {0};
     for (uint64_t i = 0; i < steps; i++) {
-        loom_step step = loom_direct.step(&shape, 0, i);
+        loom_step step = loom_step_in_traffic(&shape, loom_direct.step(&shape, 0, i));
         if (step.receives)
             add_pair(self, &plan, members[step.from[0]], false, step.bytes, &all);
         if (step.sends)

@@ -1,0 +1,105 @@
+/* A recommendation model: embedding tables spread over the ranks, and small MLPs on each. */
+#pragma once
+
+#include "workloads/program.h"
+
+typedef enum {
+    LOOM_SHARD_AUTO,
+    LOOM_SHARD_TABLE,
+    LOOM_SHARD_COLUMN,
+    LOOM_SHARD_ROW,
+    LOOM_SHARD_REPLICATED
+} loom_sharding;
+
+typedef enum { LOOM_POOLED, LOOM_BY_GET, LOOM_BY_GET_REDUCE } loom_exchange_kind;
+typedef enum { LOOM_UNIFORM, LOOM_ZIPF, LOOM_PRODUCTION, LOOM_FROM_FILE } loom_index_source;
+
+enum { LOOM_MOST_DLRM_RANKS = 8192, LOOM_MOST_LOOKUPS = 1 << 28 };
+
+extern const char *const loom_sharding_names[];
+
+typedef struct {
+    int64_t rows, dimension, count, shards;
+    double pooling; /* the mean */
+    int sharding;
+    bool varies; /* a file's samples differ in their pooling */
+    loom_setting *setting;
+
+    uint32_t *holders;        /* a rank for each shard */
+    GArray *starts, *indices; /* from a file: each sample's first look-up, and the look-ups' rows */
+} loom_embedding;
+
+typedef struct {
+    int serves, sharding, exchange, source;
+    int64_t ranks, batch, dimension, shards, element_bytes, index_bytes;
+    int64_t dense_features, cross_layers, cross_rank;
+    loom_numbers bottom, top;
+    loom_setting *table_list;
+    const char *indices;
+    double zipf_exponent;
+    bool prefetch, must_fit;
+
+    loom_job *job;
+    GArray *tables;
+} loom_dlrm;
+
+static inline loom_embedding *loom_dlrm_table(const loom_dlrm *dlrm, uint32_t index) {
+    return &g_array_index(dlrm->tables, loom_embedding, index);
+}
+
+/* The rank's samples end where the next rank's begin. */
+static inline uint64_t loom_first_sample(const loom_dlrm *dlrm, uint32_t rank) {
+    return (uint64_t)dlrm->batch * rank / dlrm->job->ranks;
+}
+
+static inline uint64_t loom_samples_of(const loom_dlrm *dlrm, uint32_t rank) {
+    return loom_first_sample(dlrm, rank + 1) - loom_first_sample(dlrm, rank);
+}
+
+/* Likewise, of a sample's look-ups. */
+static inline uint64_t loom_first_lookup(const loom_embedding *table, uint64_t sample) {
+    return table->starts ? g_array_index(table->starts, uint32_t, sample)
+                         : (uint64_t)((double)sample * table->pooling);
+}
+
+static inline uint64_t loom_shard_columns(const loom_embedding *table, uint32_t shard) {
+    return table->sharding == LOOM_SHARD_COLUMN
+               ? loom_part((uint64_t)table->dimension, (uint64_t)table->shards, shard)
+               : (uint64_t)table->dimension;
+}
+
+static inline uint64_t loom_shard_rows(const loom_embedding *table, uint32_t shard) {
+    return table->sharding == LOOM_SHARD_ROW
+               ? loom_part((uint64_t)table->rows, (uint64_t)table->shards, shard)
+               : (uint64_t)table->rows;
+}
+
+/* index_file.c: fills in every table's look-ups. A short file may make the batch smaller. */
+bool loom_dlrm_read_indices(loom_dlrm *dlrm, bool may_shrink, GError **error);
+
+/* indices.c: the row of each of the table's look-ups. */
+uint32_t *loom_dlrm_draw_indices(const loom_dlrm *dlrm, uint32_t number);
+
+/* planner.c: settles each table's sharding and holders, within `room` bytes of a GPU if it can. */
+void loom_dlrm_plan(const loom_dlrm *dlrm, double room);
+
+/* exchange.c */
+typedef struct {
+    double read_bytes, pooled_bytes; /* of the rows that it looks up; of the sums that it makes */
+    int64_t weight_bytes, rows;      /* of its shards */
+    GArray *forward, *backward;      /* of loom_lookup, if it gets rows; the program's */
+} loom_dlrm_load;
+
+typedef struct {
+    const loom_traffic *indices, *forward, *backward; /* the program's; NULL if it gets rows */
+    loom_dlrm_load *loads;                            /* by rank */
+    int64_t replicated_bytes;
+} loom_dlrm_exchange;
+
+/* Also gives the job its shards' rows, and the counts of its look-ups. */
+loom_dlrm_exchange loom_dlrm_exchange_of(const loom_dlrm *dlrm);
+
+/* step.c */
+/* The GPU memory that the MLPs take. */
+loom_memory_use loom_dlrm_dense_memory(const loom_dlrm *dlrm);
+void loom_dlrm_add_steps(const loom_dlrm *dlrm, const loom_dlrm_exchange *exchange);

@@ -1,0 +1,147 @@
+/* A line for each sample, and a column for each table. A cell lists rows. Criteo's files have a
+ * label and dense features first, and hashes in hexadecimal. */
+#include "scenario/file.h"
+#include "workloads/dlrm/dlrm.h"
+
+#include <string.h>
+
+#define BETWEEN_ROWS " ;|,\"[]"
+
+enum { SPARE_LINES = 1000 };
+
+typedef struct {
+    const loom_dlrm *dlrm;
+    unsigned line;
+    char separator;
+    guint columns; /* of the first sample; 0 before it */
+    uint64_t lookups;
+} reader;
+
+static char separator_of(const char *line, guint tables) {
+    if (strchr(line, '\t'))
+        return '\t';
+    return tables > 1 && !strchr(line, ',') ? ';' : ',';
+}
+
+/* Cuts the line up in place. */
+static void split(char *line, char separator, GPtrArray *cells) {
+    bool is_quoted = false;
+    g_ptr_array_set_size(cells, 0);
+    g_ptr_array_add(cells, line);
+    for (char *c = line; *c; c++) {
+        is_quoted ^= *c == '"';
+        if (*c == separator && !is_quoted) {
+            *c = '\0';
+            g_ptr_array_add(cells, c + 1);
+        }
+    }
+}
+
+/* Such as "label", "table_3" or "C26", but no hash of eight digits. */
+static bool is_heading(const char *cell) {
+    cell += strspn(cell, BETWEEN_ROWS);
+    size_t digits = strspn(cell, "0123456789abcdefABCDEF");
+    return (g_ascii_isalpha(*cell) || *cell & 0x80) && digits < 8;
+}
+
+static bool refuse(const reader *self, GError **error, const char *what) {
+    return loom_fail(error, LOOM_ERROR_INPUT, "%s:%u: %s", self->dlrm->indices, self->line, what);
+}
+
+static bool read_cell(reader *self, const char *cell, uint32_t number, GError **error) {
+    loom_embedding *table = loom_dlrm_table(self->dlrm, number);
+    bool is_hashed = self->columns > self->dlrm->tables->len;
+    while (*(cell += strspn(cell, BETWEEN_ROWS))) {
+        char *end;
+        size_t length = strcspn(cell, BETWEEN_ROWS);
+        uint64_t row = g_ascii_strtoull(cell, &end, is_hashed ? 16 : 10);
+        if (!g_ascii_isxdigit(*cell) || end != cell + length ||
+            (!is_hashed && row >= (uint64_t)table->rows)) {
+            g_autofree char *rows =
+                g_strdup_printf("a row from 0 to %" G_GINT64_FORMAT, table->rows - 1);
+            g_autofree char *text =
+                g_strdup_printf("table %u has \"%.*s\": expected %s", number, (int)MIN(length, 40),
+                                cell, is_hashed ? "a hash in hexadecimal" : rows);
+            return refuse(self, error, text);
+        }
+        if (++self->lookups > LOOM_MOST_LOOKUPS)
+            return refuse(self, error, "too many look-ups: expected a smaller global_batch");
+        g_array_append_vals(table->indices, &(uint32_t){(uint32_t)(row % (uint64_t)table->rows)},
+                            1);
+        cell = end;
+    }
+    guint samples = g_array_append_val(table->starts, table->indices->len)->len - 1;
+    table->varies |= table->indices->len != samples * loom_first_lookup(table, 1);
+    return true;
+}
+
+static bool read_sample(reader *self, const GPtrArray *cells, GError **error) {
+    guint tables = self->dlrm->tables->len, with_dense = tables + (guint)self->dlrm->dense_features;
+    if (!self->columns &&
+        (cells->len == tables || cells->len == with_dense || cells->len == with_dense + 1))
+        self->columns = cells->len;
+    if (cells->len != self->columns) {
+        g_autofree char *text =
+            self->columns ? g_strdup_printf("it has %u columns: expected %u, as above", cells->len,
+                                            self->columns)
+                          : g_strdup_printf(
+                                "it has %u columns: expected one for each of the %u tables, or %u "
+                                "with a label and the dense features first",
+                                cells->len, tables, with_dense + 1);
+        return refuse(self, error, text);
+    }
+    for (guint i = 0; i < tables; i++)
+        if (!read_cell(self, cells->pdata[cells->len - tables + i], i, error))
+            return false;
+    return true;
+}
+
+static bool has_heading(const GPtrArray *cells) {
+    return is_heading(cells->pdata[0]) || is_heading(cells->pdata[cells->len - 1]);
+}
+
+/* Returns the samples read, or -1. */
+static int64_t read_samples(reader *self, char *text, GError **error) {
+    g_autoptr(GPtrArray) cells = g_ptr_array_new();
+    int64_t samples = 0;
+    for (char *line = text, *end; samples < self->dlrm->batch && (end = strchr(line, '\n'));
+         line = end + 1) {
+        *end = '\0';
+        self->line++;
+        if (*line == '#' || !line[strspn(line, " \t,;")])
+            continue;
+        if (samples == 0)
+            self->separator = separator_of(line, self->dlrm->tables->len);
+        split(line, self->separator, cells);
+        if (samples == 0 && has_heading(cells))
+            continue;
+        if (!read_sample(self, cells, error))
+            return -1;
+        samples++;
+    }
+    return samples;
+}
+
+bool loom_dlrm_read_indices(loom_dlrm *dlrm, bool may_shrink, GError **error) {
+    g_autofree char *text =
+        loom_read_text_head(dlrm->indices, 2 * (uint64_t)dlrm->batch + SPARE_LINES, error);
+    for (guint i = 0; i < dlrm->tables->len; i++) {
+        loom_dlrm_table(dlrm, i)->starts =
+            g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), 1);
+        loom_dlrm_table(dlrm, i)->indices = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    }
+    int64_t samples = text ? read_samples(&(reader){.dlrm = dlrm}, text, error) : -1;
+    if (samples < 0)
+        return false;
+    int64_t least = may_shrink ? dlrm->job->ranks : dlrm->batch;
+    if (samples < least)
+        return loom_refuse(error, loom_job_key(dlrm->job, "indices"),
+                           "the file has %s samples: expected %s, %s",
+                           loom_show_count(samples).text, loom_show_count(least).text,
+                           may_shrink ? "one for each rank" : "the global_batch");
+    dlrm->batch = samples;
+    for (guint i = 0; i < dlrm->tables->len; i++)
+        loom_dlrm_table(dlrm, i)->pooling =
+            loom_dlrm_table(dlrm, i)->indices->len / (double)samples;
+    return true;
+}

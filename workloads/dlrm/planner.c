@@ -1,0 +1,145 @@
+/* Cuts tables until no shard costs much more than a rank's fair share, and deals the shards out,
+ * the costliest first, to the least loaded ranks that have room. Cutting adds traffic, so it tries
+ * several limits and keeps the plan whose busiest rank is least busy. */
+#include "workloads/dlrm/dlrm.h"
+#include "workloads/llm/llm.h"
+
+#include <math.h>
+
+enum { LEAST_COLUMNS = 16, OPTIMIZER_BYTES = 4 };
+
+typedef struct {
+    uint32_t table, shards;
+    loom_sharding sharding;
+    double cost, bytes; /* of each shard: picoseconds of a step; memory */
+} cutting;
+
+typedef struct {
+    uint32_t rank;
+    double cost, bytes;
+} burden;
+
+typedef struct {
+    const loom_dlrm *dlrm;
+    double room, limit;
+    bool memory_first;
+} strategy;
+
+static cutting cut(const loom_dlrm *dlrm, uint32_t number, loom_sharding sharding,
+                   uint32_t shards) {
+    const loom_embedding *table = loom_dlrm_table(dlrm, number);
+    const loom_job *job = dlrm->job;
+    double batch = (double)dlrm->batch, passes = dlrm->serves ? 1 : 2;
+    double width = (double)(table->dimension * dlrm->element_bytes) /
+                   (sharding == LOOM_SHARD_COLUMN ? shards : 1);
+    double share = sharding == LOOM_SHARD_ROW ? 1.0 / shards : 1;
+    double lookups = batch * table->pooling * share;
+    double sent = (lookups + batch * (sharding == LOOM_SHARD_ROW)) * (double)dlrm->index_bytes +
+                  passes * batch * width;
+    return (cutting){number, shards, sharding,
+                     loom_memory_time(&job->graph->machine, (2 * passes - 1) * lookups * width) +
+                         sent * LOOM_BYTE_AT_1BPS /
+                             (double)loom_graph_line_rate(job->graph, loom_job_host(job, 0)),
+                     (double)table->rows * share * (width + (passes - 1) * OPTIMIZER_BYTES)};
+}
+
+/* Lower is better: what fits, then what keeps to the limit, then the least work in all. */
+static bool is_better(const strategy *own, cutting a, cutting b) {
+    if (a.bytes > own->room || b.bytes > own->room)
+        return a.bytes < b.bytes;
+    if (a.cost > own->limit || b.cost > own->limit)
+        return a.cost < 0.9 * b.cost;
+    return a.cost * a.shards < b.cost * b.shards;
+}
+
+static cutting choose(const strategy *own, uint32_t number) {
+    const loom_embedding *table = loom_dlrm_table(own->dlrm, number);
+    uint32_t ranks = own->dlrm->job->ranks;
+    if (table->sharding != LOOM_SHARD_AUTO)
+        return cut(own->dlrm, number, (loom_sharding)table->sharding, (uint32_t)table->shards);
+    cutting best = cut(own->dlrm, number, LOOM_SHARD_TABLE, 1);
+    /* Its gradients are then no more than the sums that a rank would get. */
+    if (table->rows * ranks <= own->dlrm->batch)
+        best.sharding = LOOM_SHARD_REPLICATED;
+    for (uint32_t shards = 2; best.sharding != LOOM_SHARD_REPLICATED && shards < 2 * ranks;
+         shards *= 2) {
+        cutting by_column = cut(own->dlrm, number, LOOM_SHARD_COLUMN, MIN(shards, ranks));
+        cutting by_row = cut(own->dlrm, number, LOOM_SHARD_ROW, MIN(shards, ranks));
+        if (table->dimension >= (int64_t)by_column.shards * LEAST_COLUMNS &&
+            is_better(own, by_column, best))
+            best = by_column;
+        best = is_better(own, by_row, best) ? by_row : best;
+    }
+    return best;
+}
+
+static int heaviest_first(const void *left, const void *right, void *context) {
+    const cutting *a = left, *b = right;
+    if (((const strategy *)context)->memory_first)
+        return (a->bytes < b->bytes) - (a->bytes > b->bytes);
+    return (a->cost < b->cost) - (a->cost > b->cost);
+}
+
+/* Those that have room for another shard come first, by load; then the others, by memory. */
+static int freest_first(const void *left, const void *right, void *most_bytes) {
+    const burden *a = left, *b = right;
+    if (MAX(a->bytes, b->bytes) > *(const double *)most_bytes)
+        return (a->bytes > b->bytes) - (a->bytes < b->bytes);
+    return (a->cost > b->cost) - (a->cost < b->cost);
+}
+
+/* Returns the worst rank's burden. With `settles`, the tables get the plan. */
+static burden deal(const strategy *own, bool settles) {
+    const loom_dlrm *dlrm = own->dlrm;
+    g_autoptr(GArray) cuts = g_array_new(FALSE, FALSE, sizeof(cutting));
+    g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(burden));
+    double everywhere = 0;
+    for (uint32_t i = 0; i < dlrm->tables->len; i++) {
+        cutting chosen = choose(own, i);
+        everywhere += chosen.sharding == LOOM_SHARD_REPLICATED ? chosen.bytes : 0;
+        chosen.shards *= chosen.sharding != LOOM_SHARD_REPLICATED;
+        g_array_append_val(cuts, chosen);
+    }
+    for (uint32_t rank = 0; rank < dlrm->job->ranks; rank++)
+        g_array_append_vals(ranks, &(burden){rank, 0, everywhere}, 1);
+    g_array_sort_with_data(cuts, heaviest_first, (void *)own);
+    burden worst = {.bytes = everywhere};
+    for (guint i = 0; i < cuts->len; i++) {
+        const cutting *chosen = &g_array_index(cuts, cutting, i);
+        loom_embedding *table = loom_dlrm_table(dlrm, chosen->table);
+        g_array_sort_with_data(ranks, freest_first, &(double){own->room - chosen->bytes});
+        if (settles) {
+            table->sharding = (int)chosen->sharding;
+            table->shards = chosen->shards;
+            table->holders = g_new(uint32_t, chosen->shards);
+        }
+        for (uint32_t shard = 0; shard < chosen->shards; shard++) {
+            burden *holder = &g_array_index(ranks, burden, shard);
+            holder->cost += chosen->cost;
+            holder->bytes += chosen->bytes;
+            worst = (burden){0, MAX(worst.cost, holder->cost), MAX(worst.bytes, holder->bytes)};
+            if (settles)
+                table->holders[shard] = holder->rank;
+        }
+    }
+    return worst;
+}
+
+void loom_dlrm_plan(const loom_dlrm *dlrm, double room) {
+    static const double limits[] = {INFINITY, 4, 2, 1, 0.5, 0.25, 0};
+    double fair_share = 0;
+    for (uint32_t i = 0; i < dlrm->tables->len; i++)
+        fair_share += cut(dlrm, i, LOOM_SHARD_TABLE, 1).cost / dlrm->job->ranks;
+    strategy best = {0};
+    burden least = {0};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(limits); i++) {
+        strategy own = {dlrm, room, limits[i / 2] * fair_share, i % 2};
+        burden worst = deal(&own, false);
+        bool is_tight = MAX(worst.bytes, least.bytes) > room;
+        if (i == 0 || (is_tight ? worst.bytes < least.bytes : worst.cost < least.cost)) {
+            best = own;
+            least = worst;
+        }
+    }
+    deal(&best, true);
+}

@@ -1,0 +1,228 @@
+/* One step's task graph, for each rank. */
+#include "workloads/dlrm/dlrm.h"
+#include "workloads/llm/llm.h"
+#include "workloads/script.h"
+
+/* Each is a stream, and less one a group. */
+typedef enum { FOR_ROWS = 1, FOR_INDICES, FOR_GRADIENTS } lane;
+
+/* Bytes that are moved for each value: by a cross layer's product and sum, and by Adagrad for each
+ * byte of weights. */
+enum { CROSS_BYTES = 8, ADAGRAD_TRAFFIC = 5, ROW_STATE_BYTES = 4, ACTIVATION_BYTES = 2 };
+
+/* Times are picoseconds; the last two are for each sample. */
+typedef struct {
+    double forward, backward, parameters, flops, activations;
+} block;
+
+typedef struct {
+    block bottom, interaction, top;
+} dense;
+
+static void add_layer(const loom_dlrm *dlrm, block *own, double samples, double inputs,
+                      double outputs) {
+    loom_cost cost = loom_linear_cost(&dlrm->job->graph->machine, samples, inputs, outputs);
+    own->forward += cost.forward;
+    own->backward += cost.input_gradient + cost.weight_gradient;
+    own->parameters += (inputs + 1) * outputs;
+    own->flops += 2 * inputs * outputs;
+    own->activations += outputs;
+}
+
+static block mlp(const loom_dlrm *dlrm, double samples, double inputs, loom_numbers widths) {
+    block own = {0};
+    for (size_t i = 0; i < widths.count; inputs = (double)widths.at[i++])
+        add_layer(dlrm, &own, samples, inputs, (double)widths.at[i]);
+    return own;
+}
+
+static void add_traffic(const loom_dlrm *dlrm, block *own, double bytes) {
+    own->forward += loom_memory_time(&dlrm->job->graph->machine, bytes);
+    own->backward += loom_memory_time(&dlrm->job->graph->machine, 2 * bytes);
+}
+
+static dense dense_of(const loom_dlrm *dlrm, double samples) {
+    double last = (double)dlrm->bottom.at[dlrm->bottom.count - 1], width = last;
+    double pairs = dlrm->tables->len * (dlrm->tables->len + 1.0) / 2;
+    for (guint i = 0; i < dlrm->tables->len; i++)
+        width += (double)loom_dlrm_table(dlrm, i)->dimension;
+    block interaction = {.activations = width};
+    for (int64_t i = 0; i < dlrm->cross_layers; i++) {
+        add_layer(dlrm, &interaction, samples, width, (double)dlrm->cross_rank);
+        add_layer(dlrm, &interaction, samples, (double)dlrm->cross_rank, width);
+        add_traffic(dlrm, &interaction, samples * width * CROSS_BYTES);
+        interaction.parameters -= (double)dlrm->cross_rank; /* the first product has no bias */
+    }
+    if (dlrm->cross_layers == 0) { /* its products are too small to be bound by arithmetic */
+        add_traffic(dlrm, &interaction, samples * (width + pairs) * ACTIVATION_BYTES);
+        interaction.flops = 2 * pairs * last;
+    }
+    return (dense){mlp(dlrm, samples, (double)dlrm->dense_features, dlrm->bottom), interaction,
+                   mlp(dlrm, samples, dlrm->cross_layers ? width : last + pairs, dlrm->top)};
+}
+
+#define IN_ALL(parts, field) ((parts).bottom.field + (parts).interaction.field + (parts).top.field)
+
+static int64_t bounded(double bytes) {
+    return (int64_t)MIN(bytes, 0x1p58);
+}
+
+loom_memory_use loom_dlrm_dense_memory(const loom_dlrm *dlrm) {
+    double samples = (double)loom_samples_of(dlrm, dlrm->job->ranks - 1);
+    dense parts = dense_of(dlrm, samples);
+    int64_t weights = bounded(IN_ALL(parts, parameters) * (double)dlrm->element_bytes);
+    return (loom_memory_use){weights, dlrm->serves ? 0 : weights, dlrm->serves ? 0 : weights,
+                             bounded(samples * IN_ALL(parts, activations) * ACTIVATION_BYTES)};
+}
+
+typedef struct {
+    const loom_dlrm *dlrm;
+    const loom_dlrm_exchange *exchange;
+    const loom_dlrm_load *load;
+    uint32_t rank;
+    loom_script script;
+} writer;
+
+static void compute(writer *self, const char *name, double time) {
+    loom_script_name(&self->script, name);
+    loom_script_compute(&self->script, time);
+}
+
+static void move_bytes(writer *self, const char *name, double bytes) {
+    compute(self, name, loom_memory_time(&self->dlrm->job->graph->machine, bytes));
+}
+
+static uint32_t add(writer *self, const char *name, lane stream, loom_task task) {
+    task.name = name;
+    task.kind = LOOM_TASK_COMMUNICATION;
+    task.stream = stream;
+    task.group = stream - 1;
+    task.use = stream == FOR_GRADIENTS ? LOOM_FOR_DATA : LOOM_FOR_EMBEDDING;
+    return loom_script_add(&self->script, task);
+}
+
+/* Its size is what the rank sends. */
+static uint32_t all_to_all(writer *self, const char *name, lane stream,
+                           const loom_traffic *traffic) {
+    uint32_t ranks = self->dlrm->job->ranks;
+    uint64_t sent = 0, received = 0;
+    for (uint32_t peer = 0; peer < ranks; peer++) {
+        sent += loom_traffic_between(traffic, ranks, self->rank, peer);
+        received += loom_traffic_between(traffic, ranks, peer, self->rank);
+    }
+    return add(self, name, stream,
+               (loom_task){.op = LOOM_OP_ALL_TO_ALL,
+                           .bytes = sent,
+                           .empty = sent + received == 0,
+                           .traffic = traffic});
+}
+
+static uint64_t bytes_of(const GArray *lookups) {
+    uint64_t bytes = 0;
+    for (guint i = 0; i < lookups->len; i++)
+        bytes += g_array_index(lookups, loom_lookup, i).bytes;
+    return bytes;
+}
+
+/* Nobody answers for the other end, so in training a barrier says that all have written. */
+static uint32_t get(writer *self, const char *name, const GArray *lookups) {
+    uint32_t last = LOOM_NO_TASK;
+    if (!self->dlrm->serves)
+        last = add(self, "barrier", FOR_ROWS, (loom_task){.op = LOOM_OP_BARRIER});
+    if (lookups->len == 0)
+        return last;
+    self->dlrm->job->planned_bytes += (double)bytes_of(lookups);
+    return add(self, name, FOR_ROWS,
+               (loom_task){.op = LOOM_OP_GET,
+                           .bytes = bytes_of(lookups),
+                           .sequence = lookups == self->load->backward,
+                           .peer = LOOM_ANY,
+                           .tag = LOOM_ANY,
+                           .lookups = lookups});
+}
+
+static uint32_t reduce(writer *self, double parameters, int64_t more_bytes) {
+    double bytes = parameters * (double)self->dlrm->element_bytes + (double)more_bytes;
+    return add(self, "gradients", FOR_GRADIENTS,
+               (loom_task){.op = LOOM_OP_ALL_REDUCE,
+                           .bytes = (uint64_t)MIN(bytes, 0x1p50),
+                           .empty = bytes == 0});
+}
+
+static void add_forward(writer *self, const dense *parts) {
+    const loom_dlrm_exchange *exchange = self->exchange;
+    const loom_dlrm_load *load = self->load;
+    uint32_t rows = load->forward ? get(self, "embeddings", load->forward) : LOOM_NO_TASK;
+    if (exchange->indices && !self->dlrm->prefetch)
+        loom_script_await(&self->script,
+                          all_to_all(self, "indices", FOR_INDICES, exchange->indices));
+    move_bytes(self, "look-up", load->read_bytes + load->pooled_bytes);
+    if (exchange->forward)
+        rows = all_to_all(self, "embeddings", FOR_ROWS, exchange->forward);
+    compute(self, "bottom MLP", parts->bottom.forward);
+    loom_script_await(&self->script, rows);
+    if (exchange->indices && self->dlrm->prefetch)
+        all_to_all(self, "indices", FOR_INDICES, exchange->indices);
+    compute(self, "interaction", parts->interaction.forward);
+    compute(self, "top MLP", parts->top.forward);
+}
+
+static void add_backward(writer *self, const dense *parts) {
+    const loom_dlrm_load *load = self->load;
+    int64_t replicated = self->exchange->replicated_bytes;
+    compute(self, "top MLP backward", parts->top.backward);
+    reduce(self, parts->top.parameters, 0);
+    compute(self, "interaction backward", parts->interaction.backward);
+    uint32_t rows = load->backward ? get(self, "embedding gradients", load->backward)
+                                   : all_to_all(self, "embedding gradients", FOR_ROWS,
+                                                self->exchange->backward);
+    reduce(self, parts->interaction.parameters, 0);
+    compute(self, "bottom MLP backward", parts->bottom.backward);
+    uint32_t reduced = reduce(self, parts->bottom.parameters, replicated);
+    loom_script_await(&self->script, rows);
+    double touched = load->read_bytes + (load->backward ? (double)bytes_of(load->backward) : 0);
+    move_bytes(self, "table update", 2 * touched + load->pooled_bytes);
+    loom_script_await(&self->script, reduced);
+    move_bytes(self, "optimizer",
+               ADAGRAD_TRAFFIC * (IN_ALL(*parts, parameters) * (double)self->dlrm->element_bytes +
+                                  (double)replicated));
+}
+
+static void note_memory(const writer *self, loom_memory_use use) {
+    loom_job *job = self->dlrm->job;
+    int64_t replicated = self->exchange->replicated_bytes, trains = !self->dlrm->serves;
+    use.weights += self->load->weight_bytes + replicated;
+    use.gradients += trains * replicated;
+    use.optimizer += trains * (self->load->rows * ROW_STATE_BYTES + replicated);
+    use.activations += bounded(self->load->pooled_bytes);
+    self->script.graph->memory_bytes = loom_memory_total(use);
+    if (loom_memory_total(use) > loom_memory_total(job->row.memory))
+        job->row.memory = use;
+}
+
+void loom_dlrm_add_steps(const loom_dlrm *dlrm, const loom_dlrm_exchange *exchange) {
+    loom_job *job = dlrm->job;
+    const GArray *all = loom_program_group(job->program, 0)->ranks;
+    static const char *const names[] = {"indices", "dense"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        g_array_append_vals(
+            loom_program_group(job->program, loom_program_add_group(job->program, names[i]))->ranks,
+            all->data, all->len);
+    job->program->has_gets = dlrm->exchange != LOOM_POOLED;
+    job->program->reduces_gets = dlrm->exchange == LOOM_BY_GET_REDUCE;
+    const loom_memory_use memory = loom_dlrm_dense_memory(dlrm);
+    const dense most = dense_of(dlrm, (double)loom_samples_of(dlrm, job->ranks - 1));
+    const dense least = dense_of(dlrm, (double)loom_samples_of(dlrm, 0));
+    job->row.model_flops = (dlrm->serves ? 1 : 3) * (double)dlrm->batch * IN_ALL(most, flops);
+    for (uint32_t rank = 0; rank < job->ranks; rank++) {
+        writer self = {dlrm, exchange, &exchange->loads[rank], rank, loom_script_begin()};
+        const dense *parts =
+            loom_samples_of(dlrm, rank) == loom_samples_of(dlrm, 0) ? &least : &most;
+        add_forward(&self, parts);
+        if (!dlrm->serves)
+            add_backward(&self, parts);
+        loom_script_end(&self.script);
+        note_memory(&self, memory);
+        g_ptr_array_add(job->program->graphs, self.script.graph);
+    }
+}
