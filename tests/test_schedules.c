@@ -72,7 +72,7 @@ static void play_out(const loom_schedule *schedule, loom_op op, uint32_t ranks) 
 
 static void test_data_reaches_everyone(void) {
     for (const char *const *name = loom_algorithm_names + 1; *name; name++)
-        for (loom_op op = 0; op < LOOM_OP_SEND; op += 1 + (op + 1 == LOOM_OP_SEND_RECV))
+        for (loom_op op = 0; op < LOOM_OP_SEND; op += op + 1 == LOOM_OP_SEND_RECV ? 2U : 1U)
             for (uint32_t ranks = 2; loom_schedule_for(op, *name) && ranks <= MOST_RANKS; ranks++)
                 play_out(loom_schedule_for(op, *name), op, ranks);
 }

@@ -172,7 +172,7 @@ bool loom_job_place(loom_job *job, GError **error) {
                            (int)gpus);
     if (job->gpus_per_host == LOOM_AUTO)
         job->gpus_per_host = job->kind->has_rank_a_host ? 1 : gpus;
-    each->used = gpus > 1 && !(job->placement == LOOM_FIXED && job->gpus.at);
+    each->used = gpus > 1 && !(job->placement == LOOM_FIXED && job->gpus.count);
     loom_setting_find(job->settings, "nvlink")->used = gpus > 1;
     if (job->placement == LOOM_FIXED)
         return place_as_told(job, error);

@@ -30,7 +30,7 @@ static bool is_on_map(const mapper *self, guint point, guint sheet) {
 static double *costs_on(const mapper *self, guint sheet) {
     guint choices = self->choice->names->len,
           count = self->x->names->len * self->y->names->len * choices;
-    double *costs = g_new(double, count);
+    double *costs = g_new0(double, count);
     for (guint i = 0; i < count; i++)
         costs[i] = INFINITY;
     for (guint point = 0; point < self->plan->points; point++) {
@@ -49,7 +49,7 @@ static void add_cell(loom_chart *chart, const double *costs, guint x, guint y) {
     for (guint i = 0; i < chart->lines->len; i++)
         least = fmin(least, costs[i]);
     guint best = 0;
-    while (costs[best] > least * (1 + TIE))
+    while (best + 1 < chart->lines->len && costs[best] > least * (1 + TIE))
         best++;
     double gain = costs[0] / costs[best];
     if (isfinite(least))

@@ -42,7 +42,7 @@ static void clear_sample(void *sample) {
 
 static bool take_result(loom_sample *sample, const json_t *note, GError **error) {
     double value = loom_note_metric(note, sample->metric);
-    sample->simulated = sample->numerator ? sample->numerator / value : value;
+    sample->simulated = sample->numerator > 0 ? sample->numerator / value : value;
     return strcmp(loom_note_status(note), "completed") == 0 ||
            loom_fail(error,
                      strcmp(loom_note_status(note), "invalid") ? LOOM_ERROR_JOB : LOOM_ERROR_INPUT,

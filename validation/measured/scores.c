@@ -60,8 +60,8 @@ static void add_set(loom_grid *grid, const GArray *samples, const char *set,
     add_share(grid, score(all, target->kind), target->kind);
     add_share(grid, score(unfitted, target->kind), target->kind);
     add_share(grid, score(all, LOOM_WORST_ERROR), target->kind);
-    add_share(grid, target->limit ? target->limit : NAN, target->kind);
-    loom_grid_add(grid, "%s", !target->limit ? "-" : holds ? "ok" : "MISS");
+    add_share(grid, target->limit > 0 ? target->limit : NAN, target->kind);
+    loom_grid_add(grid, "%s", target->limit == 0 ? "-" : holds ? "ok" : "MISS");
     tally->checks += target->limit > 0;
     tally->misses += target->limit > 0 && !holds;
 }

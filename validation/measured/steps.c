@@ -43,7 +43,7 @@ static bool read_number(const loom_setting *row, const char *column, double *val
 static bool add_sample(table *self, const loom_setting *row, const char *const (*keys)[2],
                        const char *gpus_column, const char *more, loom_sample sample,
                        GError **error) {
-    double gpus, value;
+    double gpus = 0, value = 0;
     if (!read_number(row, gpus_column, &gpus, error))
         return false;
     g_autoptr(GString) text = g_string_new("fidelity = \"flow\"; workload = { kind = \"llm\"; ");

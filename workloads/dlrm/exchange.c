@@ -147,8 +147,14 @@ static void add_table(builder *self, bool draws) {
     self->shard_counts = counts;
     dlrm->job->row.lookups += (int64_t)lookups;
     dlrm->job->row.rows_read += rows ? count_distinct(rows, lookups, table->rows) : 0;
-    for (uint32_t rank = 0; rank < dlrm->job->ranks; rank++)
-        (table->shards == 0 ? add_replica : self->pooled ? add_pooled : add_gets)(self, rank);
+    for (uint32_t rank = 0; rank < dlrm->job->ranks; rank++) {
+        if (table->shards == 0)
+            add_replica(self, rank);
+        else if (rows && !self->pooled)
+            add_gets(self, rank);
+        else if (self->pooled)
+            add_pooled(self, rank);
+    }
     list_shards(self, (int64_t)lookups);
 }
 

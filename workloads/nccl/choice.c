@@ -239,8 +239,8 @@ static loom_nccl_plan choose(const problem own) {
             loom_nccl_plan plan = {.algorithm = algorithm, .protocol = protocol};
             set_channels(&own, &plan);
             double busy = planners[algorithm](&own, &plan) * (own.local > 1);
-            double time =
-                MAX((double)plan.latency + busy, own.hosts > 1 ? network_time(&own, &plan) : 0);
+            double time = MAX((double)plan.latency + busy,
+                              own.host && own.hosts > 1 ? network_time(&own, &plan) : 0);
             plan.nvlink_bytes =
                 (uint64_t)(busy * nvlink_rate(&own, own.machine->type->nvlink_efficiency));
             plan.ideal = whole(time);

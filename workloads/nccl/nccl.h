@@ -104,7 +104,7 @@ typedef void loom_pipes_handler(void *owner);
  */
 loom_pipes *loom_pipes_new(loom_activity *activity, loom_cause *cause, const loom_nccl_plan *plan,
                            uint32_t most_lanes, loom_pipes_handler *done, void *owner);
-void loom_pipes_add(loom_pipes *pipes, const loom_lane_plan *lane);
+void loom_pipes_add(loom_pipes *pipes, const loom_lane_plan *plan);
 /* Loads the rank's NVLink as well, or with no bytes only waits. */
 void loom_pipes_add_local(loom_pipes *pipes, uint32_t rank, uint64_t bytes, loom_time delay);
 void loom_pipes_free(loom_pipes *pipes);
