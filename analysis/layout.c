@@ -6,12 +6,14 @@ loom_layout *loom_layout_read(loom_reader *reader, GError **error) {
     g_autoptr(loom_layout) layout = g_new0(loom_layout, 1);
     layout->nodes = loom_reader_table(reader, LOOM_TABLE_NODES, error);
     layout->jobs = layout->nodes ? loom_reader_table(reader, LOOM_TABLE_JOBS, error) : NULL;
-    return layout->jobs ? g_steal_pointer(&layout) : NULL;
+    layout->cables = layout->jobs ? loom_reader_table(reader, LOOM_TABLE_CABLES, error) : NULL;
+    return layout->cables ? g_steal_pointer(&layout) : NULL;
 }
 
 void loom_layout_free(loom_layout *layout) {
     g_clear_pointer(&layout->nodes, g_array_unref);
     g_clear_pointer(&layout->jobs, g_array_unref);
+    g_clear_pointer(&layout->cables, g_array_unref);
     g_free(layout);
 }
 
@@ -25,6 +27,19 @@ const char *loom_job_name(const loom_layout *layout, uint32_t job) {
 
 char *loom_pair_name(const loom_layout *layout, uint32_t from, uint32_t to) {
     return g_strconcat(loom_node_name(layout, from), "->", loom_node_name(layout, to), NULL);
+}
+
+char *loom_port_name(const loom_layout *layout, uint32_t node, uint32_t port, uint32_t peer) {
+    for (guint i = 0; i < layout->cables->len; i++) {
+        const loom_cable_row *own = &g_array_index(layout->cables, loom_cable_row, i);
+        bool is_a = own->a_node == node && own->a_port == port;
+        if (is_a || (own->b_node == node && own->b_port == port))
+            return loom_name_link(
+                loom_node_name(layout, node), is_a ? own->a_port_name : own->b_port_name,
+                loom_node_name(layout, peer), is_a ? own->b_port_name : own->a_port_name,
+                own->label, own->type);
+    }
+    return loom_pair_name(layout, node, peer);
 }
 
 bool loom_is_communication(const loom_operation_row *operation) {

@@ -4,7 +4,7 @@
 #include "analysis/reader.h"
 
 typedef struct {
-    GArray *nodes, *jobs; /* of loom_node_row, loom_job_row */
+    GArray *nodes, *jobs, *cables; /* of their rows */
 } loom_layout;
 
 loom_layout *loom_layout_read(loom_reader *reader, GError **error);
@@ -16,6 +16,8 @@ const char *loom_node_name(const loom_layout *layout, uint32_t node);
 const char *loom_job_name(const loom_layout *layout, uint32_t job);
 /* "leaf0->host1" */
 char *loom_pair_name(const loom_layout *layout, uint32_t from, uint32_t to);
+/* The same with what an import calls its ports and its cable. It does not look at the jobs. */
+char *loom_port_name(const loom_layout *layout, uint32_t node, uint32_t port, uint32_t peer);
 
 /* Whether an operation of this kind moves data. */
 bool loom_is_communication(const loom_operation_row *operation);

@@ -125,12 +125,17 @@ static void take_flow(tracer *self, const loom_flow_row *row) {
                         (json_int_t)row->cnps, "retransmits", (json_int_t)row->retransmits));
 }
 
+static char *title_of(const tracer *self, uint32_t node, uint32_t port, uint32_t peer) {
+    return self->layout->cables->len
+               ? loom_port_name(self->layout, node, port, peer)
+               : g_strdup_printf("port %u to %s", port, loom_node_name(self->layout, peer));
+}
+
 static void take_pause(tracer *self, const loom_pause_row *row) {
     loom_span span = {row->start_ps, row->end_ps};
     if (!is_wanted(self, span))
         return;
-    g_autofree char *title =
-        g_strdup_printf("port %u to %s", row->port, loom_node_name(self->layout, row->peer_node));
+    g_autofree char *title = title_of(self, row->node, row->port, row->peer_node);
     put_slice(self, row->node, title, "pause", "paused", span,
               json_pack("{sI}", "class", (json_int_t)row->traffic_class));
 }
@@ -138,8 +143,7 @@ static void take_pause(tracer *self, const loom_pause_row *row) {
 static void take_sample(tracer *self, const loom_port_sample *row) {
     if (!is_wanted(self, (loom_span){row->time_ps, row->time_ps}))
         return;
-    g_autofree char *name =
-        g_strdup_printf("port %u to %s", row->port, loom_node_name(self->layout, row->peer_node));
+    g_autofree char *name = title_of(self, row->node, row->port, row->peer_node);
     name_process(self, row->node);
     begin_event(self, "C", row->node, name);
     put_time(self, "ts", row->time_ps / LOOM_NS);

@@ -22,6 +22,7 @@ loom_summary *loom_summary_new(void) {
     summary->ports = g_array_new(FALSE, FALSE, sizeof(loom_port_row));
     summary->jobs = g_array_new(FALSE, FALSE, sizeof(loom_job_tally));
     summary->cuts = g_array_new(FALSE, FALSE, sizeof(loom_cut_row));
+    summary->cables = g_array_new(FALSE, FALSE, sizeof(loom_cable_row));
     g_array_set_clear_func(summary->jobs, clear_job);
     return summary;
 }
@@ -31,6 +32,7 @@ void loom_summary_free(loom_summary *summary) {
     g_array_unref(summary->ports);
     g_array_unref(summary->jobs);
     g_array_unref(summary->cuts);
+    g_array_unref(summary->cables);
     loom_distribution_clear(&summary->fct);
     loom_distribution_clear(&summary->slowdown);
     g_free(summary);
@@ -88,6 +90,9 @@ static void take_port(loom_summary *summary, const loom_port_row *port) {
     total->wasted_bytes += port->wasted_bytes;
     total->late_packets += port->late_packets;
     total->duplicate_packets += port->duplicate_packets;
+    total->trimmed_packets += port->trimmed_packets;
+    total->credit_wait_ps = MAX(total->credit_wait_ps, port->credit_wait_ps);
+    total->out_of_order_packets += port->out_of_order_packets;
 }
 
 static void take_offloads(loom_offload_row *total, const loom_offload_row *row) {
@@ -146,6 +151,8 @@ void loom_summary_take(loom_summary *summary, loom_table_id table, const void *r
                             row, 1);
     } else if (table == LOOM_TABLE_CUTS) {
         g_array_append_vals(summary->cuts, row, 1);
+    } else if (table == LOOM_TABLE_CABLES) {
+        g_array_append_vals(summary->cables, row, 1);
     } else if (table == LOOM_TABLE_NODES) {
         g_array_append_vals(summary->nodes, row, 1);
     } else if (table == LOOM_TABLE_JOBS) {

@@ -49,12 +49,12 @@ typedef struct {
     loom_outcome outcome;
     uint64_t digest;
     GArray *nodes, *ports, *jobs; /* of loom_node_row, loom_port_row, loom_job_tally */
-    GArray *cuts;
+    GArray *cuts, *cables;
     int64_t operations, flows, completed, warm_up, retransmits, timeouts, fallbacks;
     double timeout_wait; /* picoseconds, summed over queue pairs */
     loom_distribution fct, slowdown;
     loom_offload_row offloads; /* sums over all switches, but the largest peak_entries */
-    loom_port_row total;       /* sums over all ports, but the largest max_queue_bytes */
+    loom_port_row total;       /* sums over all ports, but the longest queue and wait for credit */
 } loom_summary;
 
 loom_summary *loom_summary_new(void);

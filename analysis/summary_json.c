@@ -1,6 +1,6 @@
 /* The summary for scripts. What a run did not measure is null. */
+#include "analysis/imbalance.h"
 #include "analysis/json.h"
-#include "analysis/summary.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -103,6 +103,20 @@ static json_t *describe_flows(loom_summary *summary) {
     return object;
 }
 
+static json_t *describe_imbalance(const loom_summary *summary) {
+    json_t *object = json_object();
+    for (const char *const *tier = LOOM_LOWER_TIERS; *tier; tier++) {
+        loom_imbalance up = loom_imbalance_of(summary->nodes, summary->ports, *tier, true);
+        loom_imbalance down = loom_imbalance_of(summary->nodes, summary->ports, *tier, false);
+        json_object_set_new(object, *tier,
+                            json_pack("{so so so so}", "up", loom_json_number(up.mean), "worst_up",
+                                      loom_json_number(up.worst), "down",
+                                      loom_json_number(down.mean), "worst_down",
+                                      loom_json_number(down.worst)));
+    }
+    return object;
+}
+
 static json_t *describe_network(const loom_summary *summary) {
     const loom_port_row *total = &summary->total;
     json_t *object = json_object();
@@ -126,6 +140,11 @@ static json_t *describe_network(const loom_summary *summary) {
     put_count(object, "late_packets", total->late_packets);
     put_count(object, "duplicate_packets", total->duplicate_packets);
     put_count(object, "fallbacks", summary->fallbacks);
+    put_count(object, "trimmed_packets", total->trimmed_packets);
+    put_count(object, "out_of_order_packets", total->out_of_order_packets);
+    json_object_set_new(object, "longest_credit_wait_s",
+                        loom_json_number(loom_seconds(total->credit_wait_ps)));
+    json_object_set_new(object, "imbalance", describe_imbalance(summary));
     return object;
 }
 

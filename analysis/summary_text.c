@@ -1,6 +1,9 @@
 /* The summary for people. */
 #include "analysis/summary_text.h"
 
+#include "analysis/imbalance.h"
+#include "analysis/layout.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -31,6 +34,10 @@ static double busy_time(const loom_port_row *port) {
 
 static double paused_time(const loom_port_row *port) {
     return (double)port->paused_ps;
+}
+
+static double credit_wait(const loom_port_row *port) {
+    return (double)port->credit_wait_ps;
 }
 
 static double queue_length(const loom_port_row *port) {
@@ -65,7 +72,19 @@ static const char *node_name(const loom_summary *summary, uint32_t node) {
     return g_array_index(summary->nodes, loom_node_row, node).name;
 }
 
-#define ENDS(port) node_name(summary, (port)->node), node_name(summary, (port)->peer_node)
+typedef struct {
+    char text[8 * LOOM_NAME_BYTES];
+} port_name;
+
+static port_name name_port(const loom_summary *summary, const loom_port_row *port) {
+    const loom_layout layout = {.nodes = summary->nodes, .cables = summary->cables};
+    g_autofree char *whole = loom_port_name(&layout, port->node, port->port, port->peer_node);
+    port_name name;
+    g_strlcpy(name.text, whole, sizeof name.text);
+    return name;
+}
+
+#define NAME(port) name_port(summary, port).text
 
 static void describe_drops(GString *out, const loom_summary *summary) {
     const loom_port_row *total = &summary->total, *top[MOST_PLACES];
@@ -79,16 +98,16 @@ static void describe_drops(GString *out, const loom_summary *summary) {
          COUNT(total->buffer_drops), COUNT(total->headroom_drops));
     for (size_t i = 0; i < places; i++) {
         if (top[i]->link_drops)
-            line(out, "", "%s on the link %s->%s", COUNT(top[i]->link_drops), ENDS(top[i]));
+            line(out, "", "%s on the link %s", COUNT(top[i]->link_drops), NAME(top[i]));
         if (top[i]->buffer_drops &&
             g_str_equal(g_array_index(summary->nodes, loom_node_row, top[i]->node).tier, "host"))
             line(out, "", "%s in the NIC of %s, waiting for PCIe", COUNT(top[i]->buffer_drops),
                  node_name(summary, top[i]->node));
         else if (top[i]->buffer_drops)
-            line(out, "", "%s at the queue %s->%s", COUNT(top[i]->buffer_drops), ENDS(top[i]));
+            line(out, "", "%s at the queue %s", COUNT(top[i]->buffer_drops), NAME(top[i]));
         if (top[i]->headroom_drops)
             line(out, "", "%s out of headroom at %s, coming from %s", COUNT(top[i]->headroom_drops),
-                 ENDS(top[i]));
+                 node_name(summary, top[i]->node), node_name(summary, top[i]->peer_node));
     }
 }
 
@@ -109,29 +128,50 @@ static void describe_network(GString *out, const loom_summary *summary) {
     line(out, "ECN", "%s packets marked, %s CNPs", COUNT(total->ecn_marks),
          COUNT(total->cnps_sent));
     if (rank_ports(summary, paused_time, top))
-        line(out, "PFC", "%s pause frames; %s->%s was paused longest, for %s",
-             COUNT(total->pauses_sent), ENDS(top[0]), TIME(top[0]->paused_ps));
-    else
+        line(out, "PFC", "%s pause frames; %s was paused longest, for %s",
+             COUNT(total->pauses_sent), NAME(top[0]), TIME(top[0]->paused_ps));
+    else if (total->credit_wait_ps == 0)
         line(out, "PFC", "%s pause frames", COUNT(total->pauses_sent));
+    if (rank_ports(summary, credit_wait, top))
+        line(out, "credits", "%s waited longest, for %s", NAME(top[0]),
+             TIME(top[0]->credit_wait_ps));
     if (rank_ports(summary, storm_count, top))
-        line(out, "watchdog", "%s storm%s, most at %s->%s; %s packets dropped",
-             COUNT(total->watchdog_storms), plural(total->watchdog_storms), ENDS(top[0]),
+        line(out, "watchdog", "%s storm%s, most at %s; %s packets dropped",
+             COUNT(total->watchdog_storms), plural(total->watchdog_storms), NAME(top[0]),
              COUNT(total->watchdog_drops));
     describe_drops(out, summary);
+    if (total->trimmed_packets)
+        line(out, "trimmed", "%s packet%s", COUNT(total->trimmed_packets),
+             plural(total->trimmed_packets));
+    if (total->out_of_order_packets)
+        line(out, "out of order", "%s packet%s came after a gap",
+             COUNT(total->out_of_order_packets), plural(total->out_of_order_packets));
     line(out, "recovery", "%s packets sent again; %s timeout%s, %s lost to them%s",
          COUNT(summary->retransmits), COUNT(summary->timeouts), plural(summary->timeouts),
          TIME(summary->timeout_wait), summary->timeouts > 1 ? " over all queue pairs" : "");
     describe_sdr(out, summary);
     if (rank_ports(summary, queue_length, top))
-        line(out, "longest queue", "%s at %s->%s", SIZE(top[0]->max_queue_bytes), ENDS(top[0]));
+        line(out, "longest queue", "%s at %s", SIZE(top[0]->max_queue_bytes), NAME(top[0]));
 }
 
 static void describe_links(GString *out, const loom_summary *summary) {
     const loom_port_row *top[MOST_PLACES];
     size_t links = rank_ports(summary, busy_time, top);
     for (size_t i = 0; i < links; i++)
-        line(out, i ? "" : "hottest links", "%s->%s, busy %.1f%% of the run", ENDS(top[i]),
+        line(out, i ? "" : "hottest links", "%s, busy %.1f%% of the run", NAME(top[i]),
              MIN(100, 100 * busy_time(top[i]) / (double)summary->outcome.sim_time));
+}
+
+static void describe_imbalance(GString *out, const loom_summary *summary) {
+    const char *label = "imbalance";
+    for (const char *const *tier = LOOM_LOWER_TIERS; *tier; tier++) {
+        loom_imbalance up = loom_imbalance_of(summary->nodes, summary->ports, *tier, true);
+        if (isnan(up.mean))
+            continue;
+        line(out, label, "a %s's fullest uplink carries %.2fx the mean; at worst %.2fx, on %s",
+             *tier, up.mean, up.worst, node_name(summary, up.worst_node));
+        label = "";
+    }
 }
 
 static const char *tier_of(const loom_summary *summary, uint32_t node) {
@@ -208,6 +248,7 @@ static void describe_traffic(GString *out, loom_summary *summary) {
     else
         describe_network(out, summary);
     describe_links(out, summary);
+    describe_imbalance(out, summary);
     describe_cut(out, summary);
     describe_offloads(out, summary);
 }

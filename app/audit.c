@@ -34,9 +34,10 @@ static loom_audit *begin(const char *path, char **assignments, const loom_audit 
 static bool simulate(loom_audit *audit, loom_audit *baseline, loom_store *store, loom_study *study,
                      GError **error) {
     g_autoptr(GPtrArray) ids = g_ptr_array_new();
-    if (!loom_audit_add_runs(audit, store, ids, error) ||
-        (baseline && !loom_audit_add_runs(baseline, store, ids, error)))
-        return false;
+    for (loom_audit **own = (loom_audit *[]){audit, baseline, NULL}; *own; own++)
+        if (!loom_audit_add_runs(*own, store, ids, error) ||
+            !loom_audit_add_admission(*own, store, ids, error))
+            return false;
     g_autoptr(GPtrArray) wanted = loom_store_review(store, ids, study->launcher.time_limit);
     bool ran = loom_store_run(store, wanted, &study->launcher, error);
     loom_progress_erase(&study->progress);

@@ -4,6 +4,8 @@
 #include "app/inspection.h"
 #include "app/simulation.h"
 #include "scenario/file.h"
+#include "scenario/preset.h"
+#include "topologies/file.h"
 
 char *loom_read_saved(const char *path, const char *name, GError **error) {
     g_autoptr(loom_reader) reader = loom_reader_open(path, error);
@@ -17,8 +19,10 @@ static bool load(loom_input *self, GError **error) {
             return loom_fail(error, LOOM_ERROR_INPUT,
                              "--set preset: a result file sets every key, and so would override "
                              "the preset; set the keys themselves");
-    source->text = self->text = source->is_result ? loom_read_saved(source->path, "scenario", error)
-                                                  : loom_read_text(source->path, error);
+    if (!self->text)
+        self->text = source->is_result ? loom_read_saved(source->path, "scenario", error)
+                                       : loom_read_text(source->path, error);
+    source->text = self->text;
     if (!self->text)
         return false;
     g_autoptr(loom_schema) built_in = loom_full_schema(self->catalog);
@@ -31,8 +35,10 @@ static bool load(loom_input *self, GError **error) {
     return loom_scenario_check(self->scenario, self->schema, error);
 }
 
-loom_input *loom_input_open(const char *path, char **assignments, GError **error) {
+/* Takes `text`, which stands for the file's unless it is NULL. */
+static loom_input *open_as(const char *path, char *text, char **assignments, GError **error) {
     g_autoptr(loom_input) self = g_new0(loom_input, 1);
+    self->text = text;
     self->catalog = loom_catalog_new();
     self->source = (loom_source){.path = path,
                                  .is_result = loom_is_hdf5_file(path),
@@ -40,6 +46,26 @@ loom_input *loom_input_open(const char *path, char **assignments, GError **error
                                  .inspect = loom_inspect,
                                  .context = self->catalog};
     return load(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+loom_input *loom_input_open(const char *path, char **assignments, GError **error) {
+    return open_as(path, NULL, assignments, error);
+}
+
+loom_input *loom_input_open_fabric(const char *path, char **assignments, GError **error) {
+    g_autofree char *preset = g_file_test(path, G_FILE_TEST_EXISTS) ? NULL : loom_preset_text(path);
+    if (preset)
+        return open_as(path, g_strdup_printf("preset = \"%s\";\n", path), assignments, error);
+    g_autofree char *text = loom_is_hdf5_file(path) ? NULL : loom_read_text(path, NULL);
+    if (!text || !loom_is_topology_text(text))
+        return loom_input_open(path, assignments, error);
+    g_autofree char *base = g_path_get_basename(path);
+    g_autoptr(GString) name = g_string_new(base);
+    g_string_replace(name, "\\", "\\\\", 0);
+    g_string_replace(name, "\"", "\\\"", 0);
+    return open_as(path,
+                   g_strdup_printf("topology = { kind = \"file\"; path = \"%s\"; };\n", name->str),
+                   assignments, error);
 }
 
 void loom_input_free(loom_input *self) {

@@ -1,7 +1,7 @@
 /* A command's SCENARIO operand, with the plug-ins that it lists. */
 #pragma once
 
-#include "models/cc/catalog.h"
+#include "models/catalog.h"
 #include "studies/source.h"
 
 typedef struct {
@@ -14,6 +14,8 @@ typedef struct {
 
 /* The path and the assignments must outlive it. */
 loom_input *loom_input_open(const char *path, char **assignments, GError **error);
+/* It also takes a preset's name or a topology's file, as a scenario that names only that. */
+loom_input *loom_input_open_fabric(const char *path, char **assignments, GError **error);
 void loom_input_free(loom_input *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_input, loom_input_free)
 

@@ -40,6 +40,8 @@ static void describe_port(const loom_fabric *fabric, const loom_switch *own, uin
         if (own->lossless >> c & 1)
             port->headroom =
                 MIN(port->headroom, own->accounts[index * own->class_count + c].headroom);
+    if (own->config->has_credits)
+        port->headroom = account->reserve;
     port->needed_headroom = loom_needed_headroom(&fabric->blueprint, own->node.id, edge);
     port->limit_alone = limit_among(own, account, 1);
     port->limit_among_all = limit_among(own, account, own->port_count);
@@ -92,7 +94,9 @@ static void add_nics(loom_facts *facts, const loom_graph *graph, uint32_t host) 
         is_listed[nic] = true;
         g_array_append_vals(
             facts->leaf_of,
-            &(uint32_t){loom_graph_edge(graph, host, nic)->peer - graph->host_count}, 1);
+            &(uint32_t){loom_graph_uplink(graph, loom_graph_address(graph, host, nic))->peer -
+                        graph->host_count},
+            1);
         g_array_append_vals(facts->gpu_of, &(uint32_t){host * gpus + gpu}, 1);
     }
 }

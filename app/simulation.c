@@ -1,9 +1,10 @@
 #include "app/simulation.h"
 
+#include "app/layout.h"
 #include "scenario/imports/imports.h"
 #include "sim/huge_heap.h"
 #include "studies/source.h"
-#include "topologies/overrides.h"
+#include "topologies/bill.h"
 #include "topologies/static_routes.h"
 #include "workloads/rank.h"
 
@@ -45,6 +46,7 @@ loom_schema *loom_full_schema(const loom_catalog *catalog) {
     loom_workload_declare(schema);
     loom_probes_declare(schema);
     loom_studies_declare(schema);
+    loom_schema_add(schema, "bill", loom_bill_params);
     return schema;
 }
 
@@ -65,9 +67,8 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
     if (!loom_read(scenario->root, params, &self->config, error))
         return false;
     uint64_t seed = (uint64_t)self->config.seed;
-    self->graph = loom_topology_build(scenario, error);
-    self->overrides = self->graph ? loom_overrides_apply(scenario->root, self->graph, error) : NULL;
-    self->routes = self->overrides ? loom_routes_build(scenario->root, self->graph, error) : NULL;
+    self->graph = loom_lay_out(scenario, seed, &self->overrides, error);
+    self->routes = self->graph ? loom_routes_build(scenario->root, self->graph, error) : NULL;
     if (!self->routes)
         return false;
     if (self->config.fidelity == LOOM_FLOW_FIDELITY && !self->options.only_inspected)
@@ -96,6 +97,7 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
         plan.has_gets |= job->program && job->program->has_gets;
         plan.has_get_reduce |= job->program && job->program->reduces_gets;
         plan.has_sharp |= job->program && job->program->has_sharp;
+        plan.has_clearances |= job->program && loom_uses_nccl(job->program);
         plan.has_connections |= job->program != NULL;
         self->planned_bytes += job->planned_bytes * (double)job->steps;
     }
@@ -127,6 +129,7 @@ void loom_simulation_free(loom_simulation *self) {
     if (self->kernel)
         self->kernel->free(self->kernel);
     loom_scheduler_clear(&self->scheduler);
+    loom_controller_clear(&self->controller);
     g_clear_pointer(&self->alone, g_ptr_array_unref);
     g_clear_pointer(&self->probes, loom_probes_free);
     g_clear_pointer(&self->fabric, loom_fabric_free);
@@ -160,6 +163,7 @@ void loom_simulation_start(loom_simulation *self, const loom_record_sink *sink) 
                                        .context = self,
                                        .interval = self->config.schedule_interval};
     loom_scheduler_start(&self->scheduler, sink);
+    loom_controller_start(&self->controller, self->fabric);
     bool is_fluid = self->fabric->fluid != NULL;
     loom_kernel_config config = {.nodes = self->fabric->nodes,
                                  .node_count = self->fabric->node_count + is_fluid,
@@ -219,11 +223,14 @@ static void check_for_end(loom_simulation *self) {
 bool loom_simulation_advance(loom_simulation *self, const loom_record_sink *sink, GError **error) {
     loom_kernel *kernel = self->kernel;
     loom_time next_sample = MIN(MIN(self->probes->due, self->overview.due), self->scheduler.due);
-    if (!kernel->advance(kernel, MIN(self->next_check, next_sample), error))
+    if (!kernel->advance(kernel, MIN(MIN(self->next_check, self->controller.due), next_sample),
+                         error))
         return false;
     loom_kernel_drain_records(kernel, sink);
     if (kernel->now == self->scheduler.due)
         loom_scheduler_look(&self->scheduler, kernel->now, sink);
+    while (kernel->now == self->controller.due)
+        loom_controller_act(&self->controller, MIN(kernel->next(kernel), self->scheduler.due));
     if (kernel->now == self->probes->due)
         loom_probes_sample(self->probes, kernel->next(kernel), sink);
     if (kernel->now == self->overview.due)

@@ -4,6 +4,7 @@
 #include "analysis/summary.h"
 #include "models/overview.h"
 #include "models/probes.h"
+#include "models/routing/controller.h"
 #include "sim/kernel.h"
 #include "workloads/scheduler.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     GPtrArray *jobs, *alone; /* the second, unless it is NULL, has the one that is to run */
     loom_scheduler scheduler;
     loom_fabric *fabric;
+    loom_controller controller;
     loom_probes *probes;
     loom_overview overview;
     loom_kernel *kernel;

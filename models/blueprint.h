@@ -2,7 +2,7 @@
 #pragma once
 
 #include "models/port.h"
-#include "topologies/routes.h"
+#include "models/routing/routing.h"
 
 typedef struct {
     const loom_graph *graph;
@@ -11,10 +11,12 @@ typedef struct {
     const int64_t *pcie_rates;             /* by host; 0 if there is no limit */
     const struct loom_nic_plan *nic_plans; /* by host */
     const struct loom_cut_plan *cuts;
+    loom_routing routing;
     loom_wire wire;
     loom_time longest_rtt;
     int64_t largest_frame; /* wire bytes */
     uint64_t seed;
+    bool trims; /* some switch does */
     bool eager_timers, only_inspected;
 } loom_blueprint;
 
@@ -39,4 +41,9 @@ static inline int64_t loom_needed_headroom(const loom_blueprint *blueprint, uint
                      blueprint->latencies[node].packet;
     return 3 * blueprint->largest_frame + blueprint->wire.pfc +
            (int64_t)((__int128_t)loop * edge->cable.rate / LOOM_BYTE_AT_1BPS);
+}
+
+/* The bandwidth-delay product, in bytes. */
+static inline int64_t loom_blueprint_bdp(const loom_blueprint *blueprint, int64_t rate) {
+    return (int64_t)((__int128_t)blueprint->longest_rtt * rate / LOOM_BYTE_AT_1BPS);
 }

@@ -12,8 +12,8 @@ static uint32_t priorities_of(const loom_capture *capture, uint32_t classes) {
 
 void loom_capture_frame(const loom_capture *capture, loom_node *node, const loom_port_row *port,
                         const loom_packet *frame) {
-    static const char *const kinds[] = {"pfc", "offload", "data",  "ack", "nak",
-                                        "cnp", "request", "grant", "done"};
+    static const char *const kinds[] = {"pfc", "offload", "data",  "ack",  "nak",    "trim_nak",
+                                        "cnp", "request", "grant", "done", "trimmed"};
     if (node->now < capture->start || node->now > capture->stop)
         return;
     loom_packet_row *row = loom_node_record(node, LOOM_TABLE_PACKETS);
@@ -36,6 +36,8 @@ void loom_capture_frame(const loom_capture *capture, loom_node *node, const loom
     row->psn = frame->psn;
     row->udp_source = frame->udp_source;
     row->marked = (frame->flags & LOOM_PACKET_MARKED) != 0;
+    if (frame->kind == LOOM_PACKET_OFFLOAD)
+        row->payload_bytes = (uint32_t)MAX(frame->wire_bytes - capture->wire->data_header, 0);
     if (frame->kind == LOOM_PACKET_DATA) {
         row->payload_bytes = loom_payload_of(capture->wire, frame);
         row->wants_ack = (frame->flags & LOOM_PACKET_WANTS_ACK) != 0;

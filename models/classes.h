@@ -12,11 +12,16 @@ typedef struct {
     uint8_t of_dscp[LOOM_DSCP_VALUES];
     int64_t quantum[LOOM_MOST_CLASSES];   /* bytes a round */
     const char *names[LOOM_MOST_CLASSES]; /* or NULL */
+    /* Virtual lanes are classes too, after those that are listed. */
+    uint8_t listed, first_lane[LOOM_MOST_CLASSES], next_lane[LOOM_MOST_CLASSES];
 } loom_classes;
 
 extern const loom_param loom_class_params[];
 
 bool loom_classes_read(loom_setting *list, bool pfc_enabled, loom_classes *classes, GError **error);
+
+/* Gives each lossless class this many lanes. Returns whether they fit. */
+bool loom_classes_add_lanes(loom_classes *classes, uint32_t lanes);
 
 /* The class with this name, or this place counting from 0; or -1. */
 int loom_class_named(const loom_classes *classes, const char *name);

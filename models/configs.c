@@ -15,6 +15,7 @@ void loom_configs_declare(loom_schema *schema, const loom_catalog *catalog) {
         "Settings for the sites' borders, which take no buffer, pool or pfc.enabled from above.");
     loom_schema_add(schema, "nic", loom_nic_params);
     loom_schema_add(schema, "nic", loom_transport_params);
+    loom_schema_add(schema, "nic", loom_entropy_params);
     loom_schema_add(schema, "nic", loom_connected_params);
     loom_sdr_declare(schema);
     loom_schema_add(schema, "nic", catalog->keys);
@@ -132,7 +133,9 @@ const loom_switch_config *loom_switch_config_of(loom_configs *configs, uint32_t 
     g_autoptr(GBytes) key = identify(groups, "", 0);
     const void *known = g_hash_table_lookup(configs->plain, key);
     return known ? known
-                 : keep(configs->plain, key, loom_switch_config_read(layers_of(groups), error));
+                 : keep(configs->plain, key,
+                        loom_switch_config_read(layers_of(groups),
+                                                configs->blueprint->routing.lanes, error));
 }
 
 const loom_queue_config *loom_queue_config_of(loom_configs *configs, uint32_t node,
@@ -173,6 +176,6 @@ const loom_transport *loom_transport_of(loom_configs *configs, uint32_t host,
     const void *known = g_hash_table_lookup(configs->transports, key);
     return known ? known
                  : keep(configs->transports, key,
-                        loom_transport_read(configs->catalog, configs->wire, layers_of(groups),
+                        loom_transport_read(configs->catalog, configs->blueprint, layers_of(groups),
                                             error));
 }

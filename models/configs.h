@@ -2,6 +2,7 @@
  * distinct stack of settings is read once, and shared. */
 #pragma once
 
+#include "models/blueprint.h"
 #include "models/nic_config.h"
 #include "models/switch_config.h"
 #include "models/transport.h"
@@ -12,7 +13,7 @@ typedef struct {
     const loom_graph *graph;
     const GArray *overrides;
     const loom_catalog *catalog;
-    const loom_wire *wire;
+    const loom_blueprint *blueprint;
     GHashTable *plain, *transports;
 } loom_configs;
 

@@ -11,8 +11,9 @@ static const char *name_of(const loom_fabric *fabric, uint32_t node) {
 }
 
 static void append_port(GString *text, const loom_fabric *fabric, const loom_port *port) {
-    g_string_append_printf(text, "%s->%s", name_of(fabric, port->detail->totals.node),
-                           name_of(fabric, port->peer));
+    g_autofree char *name =
+        loom_graph_port_name(fabric->blueprint.graph, port->detail->totals.node, port->index);
+    g_string_append(text, name);
 }
 
 static void describe_intake(GString *text, const loom_fabric *fabric, const loom_nic *nic,
@@ -75,7 +76,7 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
                                loom_show_count((int64_t)qp->restarts).text);
 
     loom_path path;
-    loom_path_find(&path, &fabric->blueprint, src, qp->dst, qp->udp_source);
+    loom_path_find(&path, &fabric->blueprint, loom_qp_flow(nic, qp));
     g_string_append(text, "\n    path: ");
     for (uint32_t i = 0; i < path.count; i++)
         g_string_append_printf(text, "%s->", name_of(fabric, path.hops[i].node));
@@ -96,7 +97,8 @@ static void list_deadlock(const loom_fabric *fabric, loom_time now, GPtrArray *l
         return;
     GString *text = g_string_new(NULL);
     g_string_printf(
-        text, "PFC deadlock in class %u: a cycle of %u paused ports, each waiting for the next",
+        text, "%s deadlock in class %u: a cycle of %u paused ports, each waiting for the next",
+        ((const loom_port *)cycle->pdata[0])->detail->credits.needed_by ? "Credit" : "PFC",
         traffic_class, cycle->len);
     for (guint i = 0; i < cycle->len; i++) {
         const loom_port *port = cycle->pdata[i];

@@ -17,10 +17,10 @@ loom_time loom_fabric_lookahead(const loom_fabric *fabric) {
     return least;
 }
 
-static const loom_port *first_pause_on(const loom_fabric *fabric, uint32_t src, uint32_t dst,
-                                       uint16_t udp_source, unsigned traffic_class) {
+static const loom_port *first_pause_on(const loom_fabric *fabric, loom_flow_key key,
+                                       unsigned traffic_class) {
     loom_path path;
-    loom_path_find(&path, &fabric->blueprint, src, dst, udp_source);
+    loom_path_find(&path, &fabric->blueprint, key);
     for (uint32_t i = 0; i < path.count; i++) {
         const loom_port *port = loom_fabric_port(fabric, path.hops[i].node, path.hops[i].port);
         if (port->paused >> traffic_class & 1)
@@ -32,12 +32,17 @@ static const loom_port *first_pause_on(const loom_fabric *fabric, uint32_t src, 
 const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src, const loom_qp *qp,
                                          unsigned *traffic_class) {
     *traffic_class = qp->traffic_class;
-    const loom_port *port = first_pause_on(fabric, src, qp->dst, qp->udp_source, *traffic_class);
+    loom_flow_key key = loom_qp_flow(loom_fabric_nic(fabric, src), qp);
+    const loom_port *port = first_pause_on(fabric, key, *traffic_class);
     const loom_nic *receiver = loom_fabric_nic(fabric, qp->dst);
-    int64_t dscp = loom_nic_transport(receiver, qp->traffic_class, src)->ack_dscp;
+    int64_t dscp = qp->is_offloaded
+                       ? LOOM_AUTO
+                       : loom_nic_transport(receiver, qp->traffic_class, src)->ack_dscp;
+    if (!port && qp->is_offloaded)
+        *traffic_class = receiver->classes->of_dscp[qp->oldest->message.dscp];
     if (!port && dscp != LOOM_AUTO)
         *traffic_class = receiver->classes->of_dscp[dscp];
-    return port ? port : first_pause_on(fabric, qp->dst, src, qp->udp_source, *traffic_class);
+    return port ? port : first_pause_on(fabric, loom_flow_back(key), *traffic_class);
 }
 
 static void survey_qp(const loom_fabric *fabric, const loom_nic *nic, const loom_qp *qp,
@@ -93,6 +98,18 @@ int64_t loom_fabric_delivered_bytes(const loom_fabric *fabric) {
     return bytes;
 }
 
+static void record_cable(const loom_graph *graph, const loom_link_row *link,
+                         const loom_record_sink *sink) {
+    const loom_link_names *names = &graph->link_names[link->link];
+    loom_cable_row row = {link->link, link->a_node, link->a_port, link->b_node,
+                          .b_port = link->b_port};
+    const char *const texts[] = {names->ports[0], names->ports[1], names->label, names->type};
+    char *const columns[] = {row.a_port_name, row.b_port_name, row.label, row.type};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        loom_copy_text(columns[i], LOOM_NAME_BYTES, texts[i] ? texts[i] : "");
+    sink->take(sink->context, LOOM_TABLE_CABLES, &row);
+}
+
 void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink *sink) {
     const loom_graph *graph = fabric->blueprint.graph;
     g_autofree loom_link_row *links = g_new0(loom_link_row, graph->link_count);
@@ -124,6 +141,8 @@ void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink
     }
     for (uint32_t link = 0; link < graph->link_count; link++)
         sink->take(sink->context, LOOM_TABLE_LINKS, &links[link]);
+    for (uint32_t link = 0; graph->link_names && link < graph->link_count; link++)
+        record_cable(graph, &links[link], sink);
 }
 
 static loom_port_row port_totals(const loom_fabric *fabric, uint32_t node, uint32_t port,

@@ -34,7 +34,7 @@ typedef struct {
     uint64_t dscp_values; /* a bit for each that some job's data has */
     uint32_t job_count;
     bool has_connections; /* some job keeps queue pairs from message to message */
-    bool has_gets, has_get_reduce, has_sharp;
+    bool has_clearances, has_gets, has_get_reduce, has_sharp;
     bool eager_timers, is_fluid;
     bool only_inspected; /* it will not run, so a buffer that is too small is no error */
 } loom_fabric_plan;

@@ -5,19 +5,9 @@
 
 #include <string.h>
 
-typedef struct {
-    int kind;
-} routing_config;
-
-#define LOOM_CONFIG routing_config
-static const loom_param routing_params[] = {
-    {LOOM_KEY(kind), .type = LOOM_PARAM_CHOICE, .choices = (const char *const[]){"ecmp", NULL},
-     .fallback = "ecmp", .help = "How a switch chooses among shortest paths."},
-    {0}};
-
 void loom_fabric_declare(loom_schema *schema, const loom_catalog *catalog) {
     loom_configs_declare(schema, catalog);
-    loom_schema_add(schema, "routing", routing_params);
+    loom_routing_declare(schema, catalog);
     loom_schema_add(schema, "wire", loom_wire_params);
     loom_schema_add(schema, "cut", loom_cut_params);
 }
@@ -43,6 +33,8 @@ static bool configure_switches(builder *work, GError **error) {
             return loom_refuse(error, own->class_list->source ? own->class_list : first->class_list,
                                "expected every switch to have the same classes for each DSCP");
         fabric->latencies[node] = own->latency;
+        fabric->blueprint.trims |=
+            own->trims && own->classes.lossless != (1U << own->classes.count) - 1;
         if (own->watchdog == LOOM_WATCHDOG_DROP || own->watchdog == LOOM_WATCHDOG_FORWARD)
             fabric->watchdog_time = MAX(fabric->watchdog_time, own->watchdog_detection);
     }
@@ -74,6 +66,18 @@ static bool configure_class(builder *work, uint32_t host, unsigned traffic_class
     return true;
 }
 
+static bool configure_classes(builder *work, uint32_t host, uint64_t dscp_values, GError **error) {
+    for (uint64_t left = dscp_values; left; left &= left - 1) {
+        unsigned traffic_class =
+            work->fabric->nic_plans[host].classes->of_dscp[__builtin_ctzll(left)];
+        if (!configure_class(work, host, traffic_class, false, error) ||
+            (work->plan->graph->sites > 1 &&
+             !configure_class(work, host, traffic_class, true, error)))
+            return false;
+    }
+    return true;
+}
+
 static bool configure_host(builder *work, uint32_t host, GError **error) {
     loom_fabric *fabric = work->fabric;
     loom_nic_plan *nic = &work->fabric->nic_plans[host];
@@ -87,13 +91,25 @@ static bool configure_host(builder *work, uint32_t host, GError **error) {
                            LOOM_EXPRESS_QUEUE);
     fabric->latencies[host] = nic->config->latency;
     fabric->pcie_rates[host] = work->plan->is_fluid ? 0 : nic->config->pcie_rate;
-    for (uint64_t left = work->plan->dscp_values; left; left &= left - 1) {
-        unsigned traffic_class = nic->classes->of_dscp[__builtin_ctzll(left)];
-        if (!configure_class(work, host, traffic_class, false, error) ||
-            (work->plan->graph->sites > 1 &&
-             !configure_class(work, host, traffic_class, true, error)))
-            return false;
+    return configure_classes(work, host, work->plan->dscp_values, error);
+}
+
+/* Those of clear-to-send messages, which any host must be able to receive. */
+static bool configure_clearances(builder *work, GError **error) {
+    loom_fabric *fabric = work->fabric;
+    uint64_t wanted = 0;
+    for (uint32_t i = 0; work->plan->has_clearances && i < fabric->host_count * LOOM_MOST_CLASSES;
+         i++) {
+        const loom_nic_plan *nic = &fabric->nic_plans[i / LOOM_MOST_CLASSES];
+        const loom_transport *both[] = {nic->transports[i % LOOM_MOST_CLASSES],
+                                        nic->far_transports[i % LOOM_MOST_CLASSES]};
+        for (size_t j = 0; j < G_N_ELEMENTS(both); j++)
+            wanted |=
+                both[j] && both[j]->cts_dscp != LOOM_AUTO ? UINT64_C(1) << both[j]->cts_dscp : 0;
     }
+    for (uint32_t host = 0; wanted && host < fabric->host_count; host++)
+        if (!configure_classes(work, host, wanted, error))
+            return false;
     return true;
 }
 
@@ -113,13 +129,16 @@ static loom_node *build_switch(const builder *work, uint32_t node, GError **erro
     uint32_t classes = whole->classes.count, queues = loom_graph_ports(graph, node) * classes;
     g_autofree const loom_queue_config **configs = g_new(const loom_queue_config *, queues);
     for (uint32_t i = 0; i < queues; i++) {
-        uint32_t port = i / classes, c = i % classes;
+        uint32_t port = i / classes, c = whole->classes.first_lane[i % classes];
         int64_t rate = loom_graph_edge(graph, node, port)->cable.rate;
         bool as_before = port > 0 && loom_graph_edge(graph, node, port - 1)->cable.rate == rate;
         configs[i] =
             as_before ? configs[i - classes]
-                      : loom_queue_config_of(&work->fabric->configs, node, &whole->classes, c,
-                                             (loom_queue_setup){rate, work->ecn_steps[c]}, error);
+                      : loom_queue_config_of(
+                            &work->fabric->configs, node, &whole->classes, c,
+                            (loom_queue_setup){rate, work->ecn_steps[c],
+                                               loom_blueprint_bdp(&work->fabric->blueprint, rate)},
+                            error);
         if (!configs[i])
             return NULL;
     }
@@ -139,6 +158,25 @@ static bool allow_for_offloads(const builder *work, GError **error) {
                        "expected less than the %d B of a Get request", LOOM_FLIT_BYTES);
 }
 
+/* A NIC grants credits too, if received data can have to wait in it. */
+static void open_credits(const loom_fabric *fabric, loom_switch *own) {
+    int64_t frame = fabric->blueprint.largest_frame;
+    for (uint32_t i = 0; own->config->has_credits && own->lossless && i < own->port_count; i++) {
+        loom_port *port = &own->ports[i],
+                  *far = loom_fabric_port(fabric, port->peer, port->peer_port);
+        const loom_account *lane =
+            &own->accounts[i * own->class_count + (unsigned)__builtin_ctz(own->lossless)];
+        loom_credits_open(far, port, own->lossless, lane->reserve, frame);
+        const loom_nic *nic =
+            port->peer < fabric->host_count ? loom_fabric_server(fabric, port->peer)->nics : NULL;
+        if (!nic || !nic->has_intake)
+            continue;
+        loom_credits_open(port, far, own->lossless, MIN(nic->config->buffer, INT64_C(8) << 30),
+                          frame);
+        port->detail->credits.only_for_data = true;
+    }
+}
+
 static bool plan_cuts(const builder *work, GError **error) {
     loom_fabric *fabric = work->fabric;
     fabric->blueprint.cuts = fabric->cuts =
@@ -155,8 +193,7 @@ static bool plan_cuts(const builder *work, GError **error) {
 static bool build(builder *work, GError **error) {
     loom_fabric *fabric = work->fabric;
     loom_setting *root = work->plan->scenario->root;
-    routing_config routing;
-    if (!loom_read(loom_setting_group(root, "routing"), routing_params, &routing, error) ||
+    if (!loom_routing_read(&fabric->blueprint.routing, work->plan->catalog, root, error) ||
         !loom_wire_read(root, &fabric->blueprint.wire, error) || !configure_switches(work, error) ||
         !loom_configs_check_overrides(&fabric->configs,
                                       &work->switches[fabric->host_count]->classes, error))
@@ -164,6 +201,8 @@ static bool build(builder *work, GError **error) {
     for (uint32_t host = 0; host < fabric->host_count; host++)
         if (!configure_host(work, host, error))
             return false;
+    if (!configure_clearances(work, error))
+        return false;
     configure_idle_classes(work);
     if (!allow_for_offloads(work, error))
         return false;
@@ -178,6 +217,8 @@ static bool build(builder *work, GError **error) {
             return false;
         fabric->nodes[id]->locality = loom_graph_vertex(work->plan->graph, id)->position;
     }
+    for (uint32_t id = fabric->host_count; id < fabric->node_count; id++)
+        open_credits(fabric, loom_fabric_switch(fabric, id));
     if (!plan_cuts(work, error))
         return false;
     if (work->plan->is_fluid)
@@ -201,10 +242,11 @@ loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error) {
                     .graph = plan->graph,
                     .overrides = plan->overrides,
                     .catalog = plan->catalog,
-                    .wire = &fabric->blueprint.wire},
+                    .blueprint = &fabric->blueprint},
     };
     fabric->blueprint = (loom_blueprint){.graph = plan->graph,
                                          .routes = plan->routes,
+                                         .routing = {.graph = plan->graph, .routes = plan->routes},
                                          .latencies = fabric->latencies,
                                          .pcie_rates = fabric->pcie_rates,
                                          .nic_plans = fabric->nic_plans,
@@ -228,6 +270,7 @@ void loom_fabric_free(loom_fabric *fabric) {
     }
     g_clear_pointer(&fabric->fluid, loom_fluid_free);
     loom_configs_clear(&fabric->configs);
+    loom_routing_clear(&fabric->blueprint.routing);
     g_free(fabric->nodes);
     g_free(fabric->latencies);
     g_free(fabric->pcie_rates);

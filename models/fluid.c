@@ -2,6 +2,7 @@
 #include "models/fluid.h"
 
 #include "models/path.h"
+#include "models/pools.h"
 #include "models/server.h"
 #include "models/sharing.h"
 
@@ -28,6 +29,7 @@ struct loom_fluid {
     const loom_blueprint *blueprint;
     loom_node **nodes;
     uint32_t *first_link, first_gate; /* the first is by node */
+    uint32_t *pools;                  /* by port: the one that stands for it with the solver */
     double *capacities;               /* the solver's, in wire bytes */
     int64_t *port_bytes;
     loom_sharing_solver *solver;
@@ -50,6 +52,11 @@ static void schedule(loom_fluid *self, const stream *own, event_kind kind, loom_
     loom_timers_push(&self->events, (loom_timer){(uint64_t)own->index * EVENT_KINDS + kind, time});
 }
 
+static double capacity_of(const loom_fluid *self, uint32_t node, uint32_t port) {
+    return (double)loom_graph_edge(self->blueprint->graph, node, port)->cable.rate /
+           LOOM_BYTE_AT_1BPS;
+}
+
 static stream *open_stream(loom_fluid *self, loom_nic *nic, loom_qp *qp) {
     stream *own =
         self->spare->len ? g_ptr_array_steal_index_fast(self->spare, self->spare->len - 1) : NULL;
@@ -59,7 +66,7 @@ static stream *open_stream(loom_fluid *self, loom_nic *nic, loom_qp *qp) {
         g_ptr_array_add(self->streams, own);
     }
     loom_path path;
-    loom_path_find(&path, self->blueprint, nic->address, qp->dst, qp->udp_source);
+    loom_path_find(&path, self->blueprint, loom_qp_flow(nic, qp));
     *own = (stream){.share.hops = g_renew(loom_share_hop, own->share.hops, path.count + 1),
                     .nic = nic,
                     .qp = qp,
@@ -69,9 +76,10 @@ static stream *open_stream(loom_fluid *self, loom_nic *nic, loom_qp *qp) {
                     .slowest_link = INFINITY,
                     .frame_share = loom_frame_share(qp->transport)};
     for (uint32_t i = 0; i < path.count; i++) {
-        uint32_t link = own->share.hops[i].link =
-            self->first_link[path.hops[i].node] + path.hops[i].port;
-        own->slowest_link = fmin(own->slowest_link, self->capacities[link]);
+        own->share.hops[i].link =
+            self->pools[self->first_link[path.hops[i].node] + path.hops[i].port];
+        own->slowest_link =
+            fmin(own->slowest_link, capacity_of(self, path.hops[i].node, path.hops[i].port));
     }
     return own;
 }
@@ -155,7 +163,7 @@ static void receive(const loom_fluid *self, stream *own, loom_time now) {
     loom_server *server = (loom_server *)self->nodes[message->to.server];
     own->arriving = own->arriving->next;
     loom_node_enter(&server->host.node, now);
-    server->nics[message->to.nic].delivered_bytes += (int64_t)message->bytes;
+    server->nics[own->qp->dst % server->nic_count].delivered_bytes += (int64_t)message->bytes;
     loom_host_expect_progress(&server->host, now);
     loom_host_deliver(&server->host, message);
     loom_node_leave(&server->host.node);
@@ -215,22 +223,22 @@ static void free_stream(void *data) {
     g_free(data);
 }
 
-static void measure_links(loom_fluid *self, double frame_share) {
+static void measure_links(loom_fluid *self, const loom_transport *transport) {
     const loom_graph *graph = self->blueprint->graph;
     uint32_t gates = loom_gate_count(&graph->machine), count = 0;
     self->first_gate = 2 * graph->link_count;
-    self->capacities = g_new(double, self->first_gate + graph->host_count * gates);
+    self->pools = loom_pool_ports(graph, transport->is_sprayed);
+    self->capacities = g_new0(double, self->first_gate + graph->host_count * gates);
     for (uint32_t node = 0; node < graph->vertices->len; node++) {
         self->first_link[node] = count;
         for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++)
-            self->capacities[count++] =
-                (double)loom_graph_edge(graph, node, port)->cable.rate / LOOM_BYTE_AT_1BPS;
+            self->capacities[self->pools[count++]] += capacity_of(self, node, port);
     }
     for (uint32_t i = 0; i < graph->host_count * gates; i++)
-        self->capacities[count++] =
-            graph->machine.pcie_rate
-                ? frame_share / loom_gate_byte_time(&graph->machine, (int)(i % gates))
-                : 0;
+        self->capacities[count++] = graph->machine.pcie_rate
+                                        ? loom_frame_share(transport) /
+                                              loom_gate_byte_time(&graph->machine, (int)(i % gates))
+                                        : 0;
     self->solver = loom_sharing_new(self->capacities, count);
     self->port_bytes = g_new0(int64_t, self->first_gate);
 }
@@ -249,7 +257,7 @@ loom_fluid *loom_fluid_new(const loom_blueprint *blueprint, loom_node **nodes) {
     loom_timers_grow(&self->events);
     nodes[self->node.id] = &self->node;
     const loom_server *first = (const loom_server *)nodes[0];
-    measure_links(self, loom_frame_share(loom_nic_first_transport(first->nics)));
+    measure_links(self, loom_nic_first_transport(first->nics));
     for (uint32_t address = 0; address < loom_graph_addresses(graph); address++) {
         loom_server *server = (loom_server *)nodes[address / graph->nics];
         server->host.is_fluid = true;
@@ -265,6 +273,7 @@ void loom_fluid_free(loom_fluid *self) {
     loom_node_clear(&self->node);
     g_free(self->events.heap);
     g_free(self->first_link);
+    g_free(self->pools);
     g_free(self->port_bytes);
     g_free(self);
 }
@@ -278,5 +287,7 @@ double loom_fluid_sent_bytes(const loom_fluid *self, loom_time now) {
 }
 
 int64_t loom_fluid_port_bytes(const loom_fluid *self, uint32_t node, uint32_t port) {
-    return self->port_bytes[self->first_link[node] + port];
+    uint32_t pool = self->pools[self->first_link[node] + port];
+    return llround((double)self->port_bytes[pool] *
+                   (capacity_of(self, node, port) / self->capacities[pool]));
 }

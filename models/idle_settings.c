@@ -1,12 +1,18 @@
 /* Finds the settings that were read, but whose effect depends on another part of the scenario. */
 #include "models/fabric.h"
+#include "models/reliability/selective.h"
 
 typedef struct {
     bool lossless, lossy, cnps, cnp_interval, cnp_dscp, base_rtt, intake;
-    bool timeouts, scheme_timeouts, ecn_ramp;
+    bool timeouts, scheme_timeouts, ecn_ramp, lossy_data, pfc_or_lossy;
+    const loom_transport *misreads_order, *ignores_trims;
 } features;
 
 static void survey_transport(features *any, const loom_transport *own) {
+    if (own->scheme != &loom_patient) {
+        any->ignores_trims = own;
+        any->misreads_order = own->is_sprayed && !own->sdr ? own : any->misreads_order;
+    }
     bool answers_marks = own->flags & LOOM_PACKET_WANTS_CNP;
     bool cnps = answers_marks || own->cc->on_receive;
     any->cnps |= cnps;
@@ -34,6 +40,10 @@ static features survey(const loom_fabric *fabric) {
         const loom_classes *classes = &own->config->classes;
         for (uint32_t i = 0; i < own->port_count * own->class_count; i++)
             any.ecn_ramp |= own->queue_configs[i]->kmin < own->queue_configs[i]->kmax;
+        for (uint64_t left = fabric->dscp_values; left; left &= left - 1)
+            any.lossy_data |= !(classes->lossless >> classes->of_dscp[__builtin_ctzll(left)] & 1);
+        any.pfc_or_lossy |=
+            !own->config->has_credits || classes->lossless != (1U << classes->count) - 1;
         any.lossless |= classes->lossless != 0;
         any.lossy |= classes->lossless != (1U << classes->count) - 1;
     }
@@ -53,8 +63,29 @@ static void mark_unused(loom_setting *setting, const char *group, const char *pa
         mark_unused(loom_setting_at(setting, i), group, path);
 }
 
+static void warn_of_mismatches(const loom_fabric *fabric, const features *any,
+                               loom_scenario *scenario) {
+    const loom_routing *routing = &fabric->blueprint.routing;
+    const loom_setting *scheme = loom_setting_find(scenario->root, "nic.reliability");
+    if (fabric->fluid && loom_routing_is_dynamic(routing) && !routing->needs.sprays)
+        loom_warn(scenario, loom_setting_find(scenario->root, "routing.kind"),
+                  "%s moves no flow at fidelity flow: each keeps the way of routing.base",
+                  routing->balancer->name);
+    else if (!fabric->fluid && any->misreads_order)
+        loom_warn(scenario, scheme,
+                  "sprayed packets arrive out of order, which %s takes for loss; selective with "
+                  "gap = \"wait\" does not",
+                  any->misreads_order->scheme->head.name);
+    else if (!fabric->fluid && fabric->blueprint.trims && any->lossy_data && any->ignores_trims)
+        loom_warn(scenario, scheme,
+                  "to %s a trimmed packet is a dropped one; selective with gap = \"wait\" acts on "
+                  "its NAK",
+                  any->ignores_trims->scheme->head.name);
+}
+
 void loom_fabric_mark_idle_settings(const loom_fabric *fabric, const loom_fabric_plan *plan) {
     features any = survey(fabric);
+    warn_of_mismatches(fabric, &any, plan->scenario);
     const struct {
         const char *group, *path;
         bool has_effect;
@@ -75,7 +106,15 @@ void loom_fabric_mark_idle_settings(const loom_fabric *fabric, const loom_fabric
         {"nic", "selective.high_timeout", any.scheme_timeouts},
         {"nic", "selective.few_packets", any.scheme_timeouts},
         {"switch", "ecn.pmax", any.ecn_ramp},
+        {"nic", "nscc.timeout", any.timeouts},
+        {"switch", "queue_bdps", any.lossy_data},
+        {"switch", "trim.enabled", any.lossy_data},
+        {"switch", "trim.dscp", any.lossy_data},
+        {"switch", "reserve", any.pfc_or_lossy},
+        {"routing", "lanes", any.lossless},
+        {"nic", "cts_dscp", plan->has_clearances},
         {"nic", "qps", plan->has_connections},
+        {"nic", "qp_mode", plan->has_connections},
         {"nic", "traci.requests", plan->has_gets},
         {"switch", "traci.table", plan->has_get_reduce},
         {"switch", "traci.cache", plan->has_get_reduce},
@@ -102,7 +141,7 @@ static void warn_below(loom_scenario *scenario, loom_setting *setting, const GRe
 void loom_warn_of_packet_settings(loom_scenario *scenario) {
     g_autoptr(GRegex) lost = g_regex_new(
         "(^|\\.)switch\\.(?!((leaf|spine|core|border)\\.)?latency$)|(^|\\.)nic\\.(?!(wan\\.)?("
-        "latency|mtu|qps)$)|"
+        "latency|mtu|qps|qp_mode|entropy)$)|^routing\\.(lanes$|[^.]+\\.)|"
         "\\.(ber|burst|burst_loss|reorder|duplicate|stray_delay)$|^cut\\.(?!tier|links)|"
         "\\.(loss|drop|drop_every|dscp)$|^wire\\.(cnp|pfc|gap)$|^record\\.(ports|flows|packets|"
         "interval|start|stop|pause_table)$",

@@ -42,7 +42,9 @@ void loom_intake_admit(loom_nic *nic, const loom_packet *packet) {
     loom_node *node = loom_nic_node(nic);
     bool was_empty = loom_fifo_is_empty(&nic->intake.packets);
     int64_t bytes = nic->intake.bytes + loom_buffer_bytes(&nic->port, packet);
-    if (bytes > nic->config->buffer && !overflow(nic, packet, bytes)) {
+    if (bytes > nic->config->buffer &&
+        !(nic->port.detail->credits.granted_for >> packet->traffic_class & 1) &&
+        !overflow(nic, packet, bytes)) {
         loom_packet_discard(node, packet);
         return;
     }
@@ -57,6 +59,7 @@ void loom_intake_on_timer(loom_nic *nic) {
     loom_packet packet = *nic->intake.packets.head;
     loom_fifo_drop_head(&nic->intake.packets, &node->worker->pool);
     nic->intake.bytes -= loom_buffer_bytes(&nic->port, &packet);
+    loom_credits_free(&nic->port, node, &packet);
     if (nic->intake.bytes <= MAX(nic->config->buffer - 2 * nic->blueprint->largest_frame, 0))
         for (unsigned c = 0; nic->port.detail->stopping; c++)
             loom_pfc_resume_peer(&nic->port, node, c);

@@ -62,6 +62,8 @@ void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet) {
         loom_sender_on_reply(nic, packet);
     else if (packet->kind == LOOM_PACKET_OFFLOAD)
         loom_endpoint_on_packet(nic, packet);
+    else if (packet->kind == LOOM_PACKET_TRIMMED)
+        loom_receiver_on_trimmed(nic, packet);
     else if (packet->kind == LOOM_PACKET_GRANT)
         loom_claim_on_grant(nic, packet);
     else

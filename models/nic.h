@@ -3,8 +3,11 @@
 #pragma once
 
 #include "models/blueprint.h"
+#include "models/dispatch.h"
+#include "models/entropy.h"
 #include "models/id_map.h"
 #include "models/nic_config.h"
+#include "models/path.h"
 #include "models/pcie.h"
 #include "models/rider.h"
 
@@ -39,7 +42,7 @@ typedef struct loom_qp {
     bool plain;
     bool blocked; /* by a window */
     bool set_back : 1, resent : 1, has_bdp_window : 1, has_early_timeout : 1, is_sdr : 1,
-        is_offloaded : 1;
+        is_offloaded : 1, sprays : 1;
     loom_cc_limits limits;
     loom_send_window window;
 
@@ -65,6 +68,7 @@ typedef struct loom_qp {
     loom_time fetched_at;       /* its next packet, from there */
     loom_time flight;           /* of an empty message, one way */
     uint8_t tier;               /* the highest on its path */
+    loom_entropy *entropy;      /* if it sprays */
     struct loom_stream *stream; /* at flow fidelity */
     struct {
         enum { LOOM_UNDECIDED, LOOM_WATCHED, LOOM_IGNORED } choice;
@@ -84,7 +88,7 @@ typedef struct loom_nic_plan {
     const loom_transport *far_transports[LOOM_MOST_CLASSES]; /* to other sites, if there are any */
 } loom_nic_plan;
 
-typedef struct {
+typedef struct loom_nic {
     loom_host *host;
     uint32_t address;
     const loom_wire *wire;
@@ -116,7 +120,7 @@ typedef struct {
     loom_time encoder_free_at, decoder_free_at;
     struct loom_arbiter *arbiter; /* of the cuts that lead from its side, if it is theirs */
     uint32_t qp_counter;
-    int64_t message_counter, acknowledged_bytes;
+    int64_t message_counter, posted_bytes, acknowledged_bytes;
     const char *broken; /* an invariant */
 } loom_nic;
 
@@ -154,7 +158,8 @@ static inline loom_client *loom_sender_of(const loom_host *host, const loom_mess
 
 static inline void loom_host_deliver(const loom_host *host, const loom_message *message) {
     loom_client *client = host->clients[loom_slot(host, message->job, message->to.gpu)];
-    if (client && client->ops->received)
+    message = message->whole ? loom_part_received(message) : message;
+    if (message && client && client->ops->received)
         client->ops->received(client, message);
 }
 
@@ -210,6 +215,10 @@ static inline loom_packet loom_qp_data_packet(const loom_nic *nic, const loom_qp
     };
 }
 
+static inline loom_flow_key loom_qp_flow(const loom_nic *nic, const loom_qp *qp) {
+    return (loom_flow_key){nic->address, qp->dst, qp->number, qp->udp_source};
+}
+
 static inline void loom_qp_admit(loom_qp *qp) {
     qp->window.posted = MIN(qp->queued_end, MIN(qp->granted_end, qp->slots_end));
 }
@@ -240,12 +249,12 @@ static inline bool loom_qp_has_room(const loom_qp *qp) {
     if (G_LIKELY(qp->plain))
         return true;
     uint64_t span = qp->window.next - qp->window.acked;
-    int64_t in_flight = (int64_t)(span - qp->window.held);
+    int64_t in_flight = (int64_t)(span - qp->window.held - qp->window.lost);
     if (qp->has_bdp_window &&
         in_flight * qp->rate_per_packet >=
             (qp->transport->bdp_window == LOOM_WINDOW_SCALED ? qp->limits.rate : qp->line_rate))
         return false;
-    return in_flight < qp->limits.window && span < qp->window.span;
+    return in_flight < qp->limits.window && (span < qp->window.span || qp->window.lost);
 }
 
 /* After each hook, so that no algorithm can stop time or divide by zero. */
@@ -291,7 +300,6 @@ void loom_qp_fail(loom_nic *nic, loom_qp *qp, const char *reason);
 void loom_qp_free(void *qp);
 
 /* sender.c */
-/* `posted` is earlier than now if the message was staged first. */
 void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time posted);
 /* Reports the oldest message as acknowledged. */
 void loom_sender_complete(loom_nic *nic, loom_qp *qp);
@@ -315,6 +323,7 @@ void loom_intake_on_timer(loom_nic *nic);
 
 /* receiver.c */
 void loom_receiver_on_data(loom_nic *nic, const loom_packet *packet);
+void loom_receiver_on_trimmed(loom_nic *nic, const loom_packet *header);
 void loom_receiver_on_cnp_timer(loom_nic *nic, uint64_t key);
 void loom_receiver_on_sdr_timer(loom_nic *nic, uint64_t key);
 void loom_receiver_free(void *state);

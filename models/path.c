@@ -1,20 +1,25 @@
 #include "models/path.h"
 
-#include "models/routing/ecmp.h"
-
 #include <math.h>
 
-void loom_path_find(loom_path *path, const loom_blueprint *blueprint, uint32_t src, uint32_t dst,
-                    uint16_t udp_source) {
-    const loom_packet probe = {.src = src, .dst = dst, .udp_source = udp_source};
+static uint16_t port_at(const loom_blueprint *blueprint, uint32_t node, const loom_packet *probe) {
+    const loom_attachment *target = &blueprint->routes->attachments[probe->dst];
+    if (target->leaf == node)
+        return target->port;
+    const uint16_t *set = loom_routes_towards(blueprint->routes, node, target->column);
+    return set[1 + loom_fixed_way(&blueprint->routing, node, loom_ecmp_seed(blueprint->seed, node),
+                                  set, probe)];
+}
+
+void loom_path_find(loom_path *path, const loom_blueprint *blueprint, loom_flow_key key) {
+    const loom_packet probe = {
+        .src = key.src, .dst = key.dst, .qp = key.qp, .udp_source = key.udp_source};
     path->count = 0;
     uint32_t nics = blueprint->graph->nics, hosts = blueprint->graph->host_count;
-    for (uint32_t node = src / nics; node >= hosts || path->count == 0; path->count++) {
+    for (uint32_t node = key.src / nics; node >= hosts || path->count == 0; path->count++) {
         g_assert(path->count < LOOM_MOST_HOPS);
-        uint16_t port = (uint16_t)(src % nics);
-        if (node >= hosts)
-            port = loom_ecmp_port(blueprint->routes, node, loom_ecmp_seed(blueprint->seed, node),
-                                  &probe);
+        uint16_t port =
+            node < hosts ? (uint16_t)(key.src % nics) : port_at(blueprint, node, &probe);
         path->hops[path->count].node = node;
         path->hops[path->count].port = port;
         node = loom_graph_edge(blueprint->graph, node, port)->peer;
@@ -55,18 +60,18 @@ static void add_path(pipeline *line, const loom_blueprint *blueprint, const loom
 }
 
 loom_time loom_ideal_time(const loom_blueprint *blueprint, const loom_transport *transport,
-                          uint32_t src, uint32_t dst, uint16_t udp_source, uint64_t bytes) {
+                          loom_flow_key key, uint64_t bytes) {
     uint64_t mtu = (uint64_t)transport->mtu, full = loom_packets_in(bytes, mtu) - 1;
     uint64_t last = bytes - full * mtu;
     pipeline out = {.full = full}, back = {0};
     loom_path path;
-    loom_path_find(&path, blueprint, src, dst, udp_source);
+    loom_path_find(&path, blueprint, key);
     add_path(&out, blueprint, &path, loom_full_frame(transport),
              loom_data_wire_bytes(transport, last));
-    int64_t drain = blueprint->pcie_rates[dst / blueprint->graph->nics];
+    int64_t drain = blueprint->pcie_rates[key.dst / blueprint->graph->nics];
     if (drain)
         add_stage(&out, time_of((double)mtu, drain), time_of((double)last, drain));
-    loom_path_find(&path, blueprint, dst, src, udp_source);
+    loom_path_find(&path, blueprint, loom_flow_back(key));
     add_path(&back, blueprint, &path, 0, (double)transport->ack_bytes);
     double time = (out.last_done + out.flights) + (back.last_done + back.flights);
     return llround(MIN(time, (double)LOOM_HORIZON));
@@ -85,7 +90,8 @@ loom_time loom_longest_rtt(const loom_blueprint *blueprint, const loom_transport
                 if (to == from || loom_graph_are_apart(blueprint->graph, from, to) ||
                     !loom_routes_join(blueprint->routes, from, to))
                     continue;
-                loom_time rtt = loom_idle_rtt(blueprint, transport, from, to, 0);
+                loom_time rtt =
+                    loom_idle_rtt(blueprint, transport, (loom_flow_key){.src = from, .dst = to});
                 farthest = rtt > most ? to : farthest;
                 most = MAX(most, rtt);
                 reached[to] = true;

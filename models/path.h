@@ -1,9 +1,19 @@
-/* The way that a queue pair's packets take, worked out without sending one. `src` and `dst` are
- * addresses. */
+/* The way that a queue pair's packets take, worked out without sending one. Under a routing that
+ * moves them, it is the way of routing.base. */
 #pragma once
 
 #include "models/blueprint.h"
 #include "models/transport.h"
+
+/* What switches see of a queue pair. The first two are addresses. */
+typedef struct {
+    uint32_t src, dst, qp;
+    uint16_t udp_source;
+} loom_flow_key;
+
+static inline loom_flow_key loom_flow_back(loom_flow_key key) {
+    return (loom_flow_key){key.dst, key.src, key.qp, key.udp_source};
+}
 
 typedef struct {
     struct {
@@ -13,19 +23,17 @@ typedef struct {
     uint32_t count;
 } loom_path;
 
-void loom_path_find(loom_path *path, const loom_blueprint *blueprint, uint32_t src, uint32_t dst,
-                    uint16_t udp_source);
+void loom_path_find(loom_path *path, const loom_blueprint *blueprint, loom_flow_key key);
 
 /* From posting to the last ACK, for a message alone in the fabric. Results use this only as the
  * yardstick for slowdown. */
 loom_time loom_ideal_time(const loom_blueprint *blueprint, const loom_transport *transport,
-                          uint32_t src, uint32_t dst, uint16_t udp_source, uint64_t bytes);
+                          loom_flow_key key, uint64_t bytes);
 
 /* Of one full packet. */
 static inline loom_time loom_idle_rtt(const loom_blueprint *blueprint,
-                                      const loom_transport *transport, uint32_t src, uint32_t dst,
-                                      uint16_t udp_source) {
-    return loom_ideal_time(blueprint, transport, src, dst, udp_source, (uint64_t)transport->mtu);
+                                      const loom_transport *transport, loom_flow_key key) {
+    return loom_ideal_time(blueprint, transport, key, (uint64_t)transport->mtu);
 }
 
 /* Between the host that is farthest from the first, and the one that is farthest from that. In a

@@ -21,8 +21,9 @@ int loom_gate_of(const loom_machine *machine, const loom_message *message, int64
     unsigned gpu = gpu_of(machine, message);
     if (is_staged(machine, message))
         return (int)(machine->gpus + loom_switch_of_gpu(machine, gpu));
-    int64_t nics_for_each = (machine->nics + machine->gpus - 1) / machine->gpus;
-    return (double)(line_rate * nics_for_each) > DIRECT_EFFICIENCY * (double)machine->pcie_rate
+    int64_t ports_for_each =
+        (machine->nics + machine->gpus - 1) / machine->gpus * machine->nic_ports;
+    return (double)(line_rate * ports_for_each) > DIRECT_EFFICIENCY * (double)machine->pcie_rate
                ? (int)gpu
                : LOOM_NO_GATE;
 }

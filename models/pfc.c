@@ -49,23 +49,31 @@ static void refresh(loom_port *port, loom_node *node, unsigned traffic_class) {
         send_pause(port, node, traffic_class);
 }
 
-void loom_pfc_transmit(loom_port *port, loom_node *node) {
+static loom_packet pause_frame(loom_port *port, loom_node *node) {
     loom_port_detail *detail = port->detail;
     loom_packet frame = {.kind = LOOM_PACKET_PFC, .wire_bytes = (uint16_t)detail->wire->pfc};
     frame.named_classes = port->pfc_due;
     frame.stopped_classes = port->pfc_due & detail->stopping;
     frame.quanta = detail->quanta;
     port->pfc_due = 0;
-    detail->pfc_frames++;
     detail->totals.pauses_sent += frame.stopped_classes != 0;
     if (detail->capture)
         loom_capture_frame(detail->capture, node, &detail->totals, &frame);
+    return frame;
+}
+
+void loom_pfc_transmit(loom_port *port, loom_node *node) {
+    loom_port_detail *detail = port->detail;
+    loom_packet frame =
+        detail->credits.granted_for ? loom_credits_grant(port) : pause_frame(port, node);
+    detail->pfc_frames++;
     loom_port_occupy(port, node, frame.wire_bytes);
     loom_node_send(node, &frame, port->peer, port->peer_port, port->free_at + detail->pfc_flight);
 }
 
 void loom_pfc_record_pause(const loom_port *port, loom_node *node, unsigned traffic_class) {
-    if (port->detail->records_pauses && port->paused >> traffic_class & 1)
+    if (port->detail->records_pauses && !port->detail->credits.needed_by &&
+        port->paused >> traffic_class & 1)
         *(loom_pause_row *)loom_node_record(node, LOOM_TABLE_PAUSES) =
             (loom_pause_row){node->id,
                              port->index,
@@ -100,6 +108,10 @@ void loom_pfc_pause_until(loom_port *port, loom_node *node, unsigned traffic_cla
 }
 
 void loom_pfc_obey(loom_port *port, loom_node *node, const loom_packet *frame) {
+    if (frame->blocks) {
+        loom_credits_take(port, node, frame);
+        return;
+    }
     loom_time end =
         frame->quanta
             ? node->now + loom_port_time_for(port, (int64_t)frame->quanta * LOOM_QUANTUM_BYTES)

@@ -128,6 +128,7 @@ static void send_among_strays(loom_port *port, loom_node *node, const loom_packe
         if (copies == 1)
             continue;
         detail->lost_bytes -= packet->wire_bytes;
+        loom_credits_spend(port, node, packet);
         if (loom_rider_of(packet))
             sent->cargo.rider = memcpy(loom_pool_take(&node->worker->riders), packet->cargo.rider,
                                        node->worker->riders.depot->block_bytes);
@@ -143,11 +144,13 @@ void loom_port_transmit_with_care(loom_port *port, loom_node *node, const loom_p
         port->detail->totals.link_drops++;
         port->detail->lost_bytes += packet->wire_bytes;
         loom_packet_discard(node, packet);
-    } else if (flaws && flaws->reorder + flaws->duplicate > 0) {
-        send_among_strays(port, node, packet, flaws);
-    } else {
-        loom_node_send(node, packet, port->peer, port->peer_port, port->free_at + port->flight);
+        return;
     }
+    if (flaws && flaws->reorder + flaws->duplicate > 0)
+        send_among_strays(port, node, packet, flaws);
+    else
+        loom_node_send(node, packet, port->peer, port->peer_port, port->free_at + port->flight);
+    loom_credits_spend(port, node, packet);
 }
 
 /* Round robin in which a class sends while it has credit, and pays afterwards. */
@@ -177,7 +180,8 @@ loom_port_row loom_port_totals(const loom_port *port, loom_time now) {
     row.tx_packets = port->tx_packets + detail->pfc_frames;
     row.tx_bytes = port->tx_bytes + detail->pfc_frames * detail->wire->pfc;
     row.tx_data_packets = port->tx_data_packets;
-    row.paused_ps = loom_port_paused_time(port, now);
+    row.paused_ps = detail->credits.needed_by ? 0 : loom_port_paused_time(port, now);
+    row.credit_wait_ps = loom_port_paused_time(port, now) - row.paused_ps;
     for (unsigned c = 0; c < detail->classes->count; c++)
         row.max_queue_bytes = MAX(row.max_queue_bytes, port->queues[c].peak_bytes);
     return row;

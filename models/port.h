@@ -1,5 +1,5 @@
 /* The sending end of a link, in a switch or a NIC: serialisation, propagation and loss, a queue for
- * each class, the choice among classes, and, in pfc.c, PFC frames sent and obeyed. */
+ * each class, the choice among classes, and flow control by PFC (pfc.c) or credits (credits.c). */
 #pragma once
 
 #include "models/capture.h"
@@ -33,6 +33,13 @@ typedef struct {
     uint8_t expiry_timers, refresh_timers; /* classes that have one pending */
     loom_time refresh_at[LOOM_MOST_CLASSES], pause_began[LOOM_MOST_CLASSES];
     loom_time paused_until[LOOM_MOST_CLASSES], paused_since;
+
+    /* Blocks that it may still send, and that it owes its peer. A class is paused below `least`. */
+    struct {
+        uint8_t needed_by, granted_for; /* masks of classes */
+        bool only_for_data;
+        int32_t least, batch, left[LOOM_MOST_CLASSES], owed[LOOM_MOST_CLASSES];
+    } credits;
 
     const loom_capture *capture; /* or NULL */
     bool records_pauses;
@@ -184,3 +191,15 @@ void loom_pfc_pause_until(loom_port *port, loom_node *node, unsigned traffic_cla
 /* Writes the class's pause, as far as it has come, to the records. */
 void loom_pfc_record_pause(const loom_port *port, loom_node *node, unsigned traffic_class);
 void loom_pfc_on_timer(loom_port *port, loom_node *node, unsigned kind, unsigned traffic_class);
+
+/* credits.c */
+/* `far` is the link's other end, which has room for `bytes` in each of the classes. */
+void loom_credits_open(loom_port *port, loom_port *far, unsigned classes, int64_t bytes,
+                       int64_t largest_frame);
+/* The packet is on its way to the peer. */
+void loom_credits_spend(loom_port *port, loom_node *node, const loom_packet *packet);
+/* The packet, which came in by this port, has left the buffer. */
+void loom_credits_free(loom_port *port, loom_node *node, const loom_packet *packet);
+/* For one of the classes that are due. */
+loom_packet loom_credits_grant(loom_port *port);
+void loom_credits_take(loom_port *port, loom_node *node, const loom_packet *grant);

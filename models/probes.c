@@ -237,7 +237,7 @@ static bool sample_flow(const loom_probes *probes, const loom_nic *nic, loom_qp 
     bool moved = row.tx_rate_bps || loom_qp_has_data(qp);
     if (moved || qp->probe.moved)
         emit(probes, sink, LOOM_TABLE_FLOW_SERIES, &row);
-    if (moved && qp->transport->cc->sample)
+    if (moved && qp->transport->cc->sample && !qp->is_offloaded)
         sample_control(probes, src, qp, sink);
     qp->probe.sent_bytes = qp->sent_bytes;
     qp->probe.rtt_sum = 0;

@@ -4,8 +4,6 @@
 #include "models/path.h"
 #include "models/sdr/sdr.h"
 
-enum { FIRST_DYNAMIC_PORT = 49152, DYNAMIC_PORTS = 16384 };
-
 static loom_cc_path describe_path(const loom_nic *nic, const loom_qp *qp) {
     const loom_blueprint *blueprint = nic->blueprint;
     const loom_transport *transport = qp->transport;
@@ -16,14 +14,15 @@ static loom_cc_path describe_path(const loom_nic *nic, const loom_qp *qp) {
         .frame_bytes = loom_full_frame(transport),
         .base_rtt = transport->base_rtt == LOOM_RTT_OWN ||
                             loom_graph_are_apart(blueprint->graph, src, qp->dst)
-                        ? loom_idle_rtt(blueprint, transport, src, qp->dst, qp->udp_source)
+                        ? loom_idle_rtt(blueprint, transport, loom_qp_flow(nic, qp))
                         : blueprint->longest_rtt,
         .host_delay =
             blueprint->latencies[src / nics].packet + blueprint->latencies[qp->dst / nics].packet,
         .src = src,
         .dst = qp->dst,
         .seed = loom_random_for(blueprint->seed, LOOM_RANDOM_CONTROL, loom_qp_key(src, qp->number))
-                    .state};
+                    .state,
+        .trims = blueprint->trims};
 }
 
 static void start_transport(loom_nic *nic, loom_qp *qp) {
@@ -31,7 +30,7 @@ static void start_transport(loom_nic *nic, loom_qp *qp) {
     loom_cc_path path = describe_path(nic, qp);
     qp->limits = (loom_cc_limits){qp->line_rate, LOOM_CC_NO_WINDOW, LOOM_NEVER, 0};
     qp->has_bdp_window = transport->bdp_window != LOOM_WINDOW_NONE;
-    qp->plain = !qp->gate && !qp->has_bdp_window && !transport->scheme->open &&
+    qp->plain = !qp->gate && !qp->sprays && !qp->has_bdp_window && !transport->scheme->open &&
                 !transport->cc->on_ack && !transport->needs.marks_on_acks && !transport->has_rider;
     if (transport->cc->start) {
         transport->cc->start(qp->cc_state, &qp->limits, transport->cc_config, &path,
@@ -42,8 +41,7 @@ static void start_transport(loom_nic *nic, loom_qp *qp) {
     qp->has_early_timeout = transport->scheme->early_timeout != NULL;
     loom_claim_open(nic, qp);
     if (transport->sdr)
-        loom_sdr_open(
-            qp, loom_idle_rtt(nic->blueprint, transport, nic->address, qp->dst, qp->udp_source));
+        loom_sdr_open(qp, loom_idle_rtt(nic->blueprint, transport, loom_qp_flow(nic, qp)));
     if (!transport->scheme->open)
         return;
     bool has_window = qp->has_bdp_window || qp->limits.window != LOOM_CC_NO_WINDOW;
@@ -52,13 +50,14 @@ static void start_transport(loom_nic *nic, loom_qp *qp) {
                             (loom_scheme_path){has_window ? 0 : bdp, path.base_rtt});
 }
 
-static uint32_t address_of(const loom_nic *nic, loom_endpoint endpoint) {
-    return endpoint.server * nic->blueprint->graph->nics + endpoint.nic;
+static uint32_t destination_of(const loom_nic *nic, const loom_message *message) {
+    return loom_graph_address(nic->blueprint->graph, message->to.server, message->to.nic) +
+           message->port;
 }
 
 /* GPUs that share a NIC do not share its queue pairs. */
 static uint64_t connection_key(const loom_nic *nic, const loom_message *message) {
-    uint64_t key = ((uint64_t)message->job * LOOM_MOST_HOSTS + address_of(nic, message->to)) << 32 |
+    uint64_t key = ((uint64_t)message->job * LOOM_MOST_HOSTS + destination_of(nic, message)) << 32 |
                    message->connection;
     uint64_t gpus = (uint64_t)message->from.gpu << 16 | message->to.gpu;
     return gpus ? loom_hash(key, gpus) : key;
@@ -66,7 +65,7 @@ static uint64_t connection_key(const loom_nic *nic, const loom_message *message)
 
 static void survey_path(const loom_nic *nic, loom_qp *qp) {
     loom_path path;
-    loom_path_find(&path, nic->blueprint, nic->address, qp->dst, qp->udp_source);
+    loom_path_find(&path, nic->blueprint, loom_qp_flow(nic, qp));
     for (uint32_t i = 0; i < path.count; i++) {
         const loom_edge *edge =
             loom_graph_edge(nic->blueprint->graph, path.hops[i].node, path.hops[i].port);
@@ -76,27 +75,44 @@ static void survey_path(const loom_nic *nic, loom_qp *qp) {
     }
 }
 
+/* A host that forwards has a NIC as fast as all its links, and a queue pair has only one of them.
+ */
+static int64_t line_rate_of(const loom_nic *nic, const loom_qp *qp) {
+    if (!nic->blueprint->graph->is_direct || qp->transport->is_sprayed)
+        return nic->line_rate;
+    loom_path path;
+    loom_path_find(&path, nic->blueprint, loom_qp_flow(nic, qp));
+    return MIN(
+        nic->line_rate,
+        loom_graph_edge(nic->blueprint->graph, path.hops[1].node, path.hops[1].port)->cable.rate);
+}
+
 /* `place` counts within its connection. */
 static loom_qp *open_qp(loom_nic *nic, const loom_message *message, uint64_t place) {
     uint8_t traffic_class = nic->classes->of_dscp[message->dscp];
     const loom_transport *transport =
-        loom_nic_transport(nic, traffic_class, address_of(nic, message->to));
+        loom_nic_transport(nic, traffic_class, destination_of(nic, message));
     uint32_t number = nic->qp_counter, nics = nic->blueprint->graph->nics;
     nic->qp_counter = number > UINT32_MAX - nics ? nic->port.index : number + nics;
     uint64_t identity =
         message->flags & LOOM_MESSAGE_STEADY_PATH
             ? loom_hash(loom_hash(connection_key(nic, message), nic->address), place)
             : loom_qp_key(nic->address, number);
+    if (transport->entropy == LOOM_ENTROPY_OF_PAIR)
+        identity = loom_qp_key(nic->address, destination_of(nic, message));
     loom_random random = loom_random_for(nic->blueprint->seed, LOOM_RANDOM_SOURCE_PORT, identity);
     loom_qp *qp = g_malloc0(sizeof *qp + transport->cc->state_size);
     qp->transport = transport;
     qp->window = (loom_send_window){.resend = LOOM_NO_PSN, .span = INT32_MAX};
     qp->granted_end = qp->slots_end = UINT64_MAX;
     qp->number = number;
-    qp->dst = address_of(nic, message->to);
-    qp->udp_source = (uint16_t)(FIRST_DYNAMIC_PORT + loom_random_next(&random) % DYNAMIC_PORTS);
+    qp->dst = destination_of(nic, message);
+    qp->udp_source =
+        (uint16_t)(LOOM_FIRST_DYNAMIC_PORT + loom_random_next(&random) % LOOM_DYNAMIC_PORTS);
+    qp->sprays = transport->entropy >= LOOM_ENTROPY_RANDOM && !nic->fluid && !message->offload;
+    qp->entropy = qp->sprays ? loom_entropy_new(transport, random) : NULL;
     qp->traffic_class = traffic_class;
-    qp->line_rate = nic->line_rate;
+    qp->line_rate = line_rate_of(nic, qp);
     qp->timeout_length = transport->timeout;
     qp->deadline = qp->pacing_timer = qp->tick_timer = qp->timeout_timer = LOOM_NEVER;
     if (message->connection != LOOM_OWN_CONNECTION || nic->fluid || message->offload)
@@ -157,6 +173,7 @@ void loom_qp_free(void *qp) {
     loom_qp *self = qp;
     for (loom_transfer *transfer = self->oldest, *next; transfer; transfer = next) {
         next = transfer->next;
+        loom_part_release(&transfer->message);
         g_free(transfer);
     }
     if (self->is_offloaded)
@@ -166,5 +183,6 @@ void loom_qp_free(void *qp) {
     if (self->is_sdr)
         loom_sdr_close(self);
     g_free(self->claim);
+    g_free(self->entropy);
     g_free(self);
 }

@@ -1,9 +1,14 @@
 /* The receiving end of queue pairs, which it learns of from their packets. */
+#include "models/reliability/selective.h"
 #include "models/sdr/sdr.h"
+
+enum { WITHIN_NEXT_BITMAP = 16 };
 
 typedef struct {
     loom_receive_window window;
     uint64_t message_bytes; /* accepted of the message under way */
+    uint32_t
+        asked_end; /* past the highest packet that has asked for an ACK, if gaps are waited for */
     uint16_t udp_source;
     uint8_t ack_class;
     uint8_t echo; /* LOOM_PACKET_MARKED, if a packet has been since the last ACK */
@@ -110,6 +115,9 @@ __attribute__((always_inline)) static inline void acknowledge(loom_nic *nic, uin
         reply_to(nic, key, state, kind, state->ack_class,
                  rider ? rider->transport->ack_bytes : MAX(nic->wire->ack, nic->wire->least_ack));
     ack.cargo.answers = data->psn;
+    if (kind == LOOM_PACKET_NAK && state->transport->scheme == &loom_patient)
+        ack.cargo.arrived_before = loom_selective_bitmap(&state->window, data->psn);
+    ack.udp_source = data->udp_source;
     ack.flags = state->echo;
     state->echo = 0;
     if (rider)
@@ -137,6 +145,18 @@ static bool may_repeat_nak(const loom_nic *nic, const receiver *state) {
            loom_nic_node(nic)->now >= state->next_nak;
 }
 
+/* Where gaps are waited for, a packet draws a reply only if it asks, is marked, or is too late for
+ * the next bitmap; or if it fills the last gap below one that asked. */
+static bool is_worth_a_reply(receiver *state, const loom_packet *packet, uint32_t expected_before) {
+    if ((int32_t)(state->asked_end - expected_before) < 0)
+        state->asked_end = expected_before;
+    int32_t behind = (int32_t)(state->asked_end - packet->psn);
+    bool asks = packet->flags & LOOM_PACKET_WANTS_ACK;
+    state->asked_end = asks && behind <= 0 ? packet->psn + 1 : state->asked_end;
+    return asks || packet->flags & LOOM_PACKET_MARKED || behind > WITHIN_NEXT_BITMAP ||
+           (behind > 0 && (int32_t)(state->window.expected - state->asked_end) >= 0);
+}
+
 G_GNUC_NO_INLINE static void receive_by_scheme(loom_nic *nic, uint64_t key, receiver *state,
                                                const loom_packet *packet) {
     if (state->reader) {
@@ -152,6 +172,7 @@ G_GNUC_NO_INLINE static void receive_by_scheme(loom_nic *nic, uint64_t key, rece
     uint32_t expected = window->expected;
     loom_arrival arrival = scheme->receive(window, packet->psn, piece);
     bool in_order = arrival == LOOM_ARRIVAL_IN_ORDER, fills_gap = in_order && window->own;
+    nic->port.detail->totals.out_of_order_packets += arrival >= LOOM_ARRIVAL_OPENS_GAP;
     if (window->expected != expected + in_order) { /* the message starts again */
         nic->delivered_bytes -= (int64_t)state->message_bytes;
         state->message_bytes = 0;
@@ -160,13 +181,22 @@ G_GNUC_NO_INLINE static void receive_by_scheme(loom_nic *nic, uint64_t key, rece
         window->highest = window->expected;
         loom_host_expect_progress(nic->host, now);
     }
+    bool ends_message = false;
     for (; in_order && piece.present;
-         piece = scheme->release ? scheme->release(window) : (loom_piece){0})
+         piece = scheme->release ? scheme->release(window) : (loom_piece){0}) {
+        ends_message |= piece.ends != NULL;
         deliver(nic, state, piece);
+    }
     state->plain = !scheme->forgets && !window->nak_sent && !window->own;
 
-    if (arrival == LOOM_ARRIVAL_OPENS_GAP ||
-        (arrival == LOOM_ARRIVAL_BEYOND_GAP && may_repeat_nak(nic, state))) {
+    if (state->transport->scheme == &loom_patient && scheme == &loom_selective &&
+        arrival != LOOM_ARRIVAL_DUPLICATE) {
+        if (is_worth_a_reply(state, packet, expected) || ends_message)
+            acknowledge(nic, key, state, packet, in_order ? LOOM_PACKET_ACK : LOOM_PACKET_NAK);
+        else
+            loom_packet_discard(loom_nic_node(nic), packet);
+    } else if (arrival == LOOM_ARRIVAL_OPENS_GAP ||
+               (arrival == LOOM_ARRIVAL_BEYOND_GAP && may_repeat_nak(nic, state))) {
         state->next_nak = now + state->transport->nak_interval;
         acknowledge(nic, key, state, packet, LOOM_PACKET_NAK);
     } else if (arrival == LOOM_ARRIVAL_DUPLICATE || fills_gap ||
@@ -195,6 +225,14 @@ void loom_receiver_on_data(loom_nic *nic, const loom_packet *packet) {
         acknowledge(nic, key, state, &data, LOOM_PACKET_ACK);
     loom_host_expect_progress(nic->host, loom_nic_node(nic)->now);
     deliver(nic, state, piece_of(nic, &data));
+}
+
+void loom_receiver_on_trimmed(loom_nic *nic, const loom_packet *header) {
+    loom_packet nak = reply_to(nic, loom_qp_key(header->src, header->qp),
+                               &(receiver){.udp_source = header->udp_source}, LOOM_PACKET_TRIM_NAK,
+                               header->traffic_class, MAX(nic->wire->ack, nic->wire->least_ack));
+    nak.cargo.answers = header->psn;
+    loom_nic_send_reply(nic, &nak);
 }
 
 void loom_receiver_on_cnp_timer(loom_nic *nic, uint64_t key) {

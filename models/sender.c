@@ -11,17 +11,15 @@ static void send_next(loom_qp *qp, loom_transfer *transfer) {
 }
 
 static void find_ideal_time(const loom_nic *nic, loom_qp *qp, uint64_t bytes) {
-    uint32_t src = nic->address;
     qp->ideal_bytes = bytes;
-    qp->ideal_time =
-        loom_ideal_time(nic->blueprint, qp->transport, src, qp->dst, qp->udp_source, bytes);
+    qp->ideal_time = loom_ideal_time(nic->blueprint, qp->transport, loom_qp_flow(nic, qp), bytes);
     if (!qp->transport->needs.header_wire_bytes)
         return;
     loom_transport bare = *qp->transport;
     bare.header_bytes = (uint32_t)nic->wire->data_header;
     bare.ack_bytes = MAX(nic->wire->ack, nic->wire->least_ack);
-    qp->header_time = qp->ideal_time -
-                      loom_ideal_time(nic->blueprint, &bare, src, qp->dst, qp->udp_source, bytes);
+    qp->header_time =
+        qp->ideal_time - loom_ideal_time(nic->blueprint, &bare, loom_qp_flow(nic, qp), bytes);
 }
 
 void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time posted) {
@@ -45,6 +43,7 @@ void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time post
     transfer->row.ideal_fct_ps = qp->ideal_time;
     transfer->row.cc_header_ps = qp->header_time;
     qp->queued_end = transfer->end_psn;
+    nic->posted_bytes += (int64_t)message->bytes;
     *(qp->oldest ? &qp->newest->next : &qp->oldest) = transfer;
     qp->newest = transfer;
     qp->oldest_end = qp->oldest->end_psn;
@@ -90,6 +89,8 @@ G_GNUC_NO_INLINE static choice take_resend(loom_qp *qp) {
     while (transfer->end_psn <= psn)
         transfer = transfer->next;
     transfer->row.retransmits++;
+    if (qp->window.lost && psn == qp->window.acked) /* its timeout begins anew */
+        qp->deadline = LOOM_NEVER;
     qp->transport->scheme->on_resend(&qp->window);
     return (choice){psn, psn + 1 == transfer->end_psn ? transfer : NULL, true};
 }
@@ -125,9 +126,13 @@ void loom_sender_emit(loom_nic *nic, loom_qp *qp, const loom_packet *packet, uin
 }
 
 void loom_sender_transmit(loom_nic *nic, loom_qp *qp) {
-    if (G_UNLIKELY(qp->is_sdr || qp->is_offloaded)) {
-        (qp->is_sdr ? loom_sdr_transmit : loom_endpoint_transmit)(nic, qp);
-        return;
+    if (G_UNLIKELY(qp->is_sdr || qp->is_offloaded || qp->sprays)) {
+        if (qp->sprays)
+            qp->udp_source = loom_entropy_next(qp->entropy, loom_nic_node(nic)->now);
+        if (qp->is_sdr || qp->is_offloaded) {
+            (qp->is_sdr ? loom_sdr_transmit : loom_endpoint_transmit)(nic, qp);
+            return;
+        }
     }
     const loom_transport *transport = qp->transport;
     choice next = G_UNLIKELY(!qp->plain && qp->window.resend != LOOM_NO_PSN) ? take_resend(qp)
@@ -182,7 +187,10 @@ void loom_sender_complete(loom_nic *nic, loom_qp *qp) {
     message->flight = qp->flight;
     loom_host_expect_progress(nic->host, node->now);
     loom_client *client = loom_sender_of(nic->host, message);
-    client->ops->acknowledged(client, message);
+    const loom_message *done = message->whole ? loom_part_acknowledged(message) : message;
+    if (done)
+        client->ops->acknowledged(client, done);
+    loom_part_release(message);
 }
 
 static void note_cnp(loom_nic *nic, loom_qp *qp) {
@@ -196,6 +204,7 @@ static bool consult_scheme(loom_nic *nic, loom_qp *qp, const loom_packet *packet
     while (oldest && oldest->end_psn <= qp->window.acked) /* done, though not yet reported */
         oldest = oldest->next;
     loom_reply reply = {packet->kind == LOOM_PACKET_NAK, loom_cargo_of(packet).answers,
+                        loom_cargo_of(packet).arrived_before,
                         oldest ? oldest->first_psn : qp->window.acked};
     qp->best_acked = MAX(qp->best_acked, reply.is_nak ? qp->window.acked : 0);
     loom_recovery recovery = qp->transport->scheme->on_reply(&qp->window, &reply);
@@ -230,10 +239,21 @@ static void tell_control(loom_nic *nic, loom_qp *qp, const loom_packet *packet, 
     loom_pacing_follow_limits(nic, qp);
 }
 
+static bool on_trim_nak(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
+    const loom_reliability *scheme = qp->transport->scheme;
+    if (!scheme->on_trim || !scheme->on_trim(&qp->window, packet->cargo.answers))
+        return false;
+    loom_sender_recover(qp, LOOM_RECOVERY_RESENDS);
+    loom_pacing_signal(nic, qp, qp->transport->cc->on_loss);
+    return true;
+}
+
 /* Returns whether the queue pair may now send sooner or later than it was going to. */
 G_GNUC_NO_INLINE static bool on_ack_or_nak(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
     loom_send_window *window = &qp->window;
     const loom_transport *transport = qp->transport;
+    if (packet->kind == LOOM_PACKET_TRIM_NAK)
+        return on_trim_nak(nic, qp, packet);
     if (qp->is_sdr) {
         loom_sdr_on_reply(nic, qp, packet);
         return true;
@@ -244,11 +264,14 @@ G_GNUC_NO_INLINE static bool on_ack_or_nak(loom_nic *nic, loom_qp *qp, const loo
     if (advanced)
         loom_timeout_note_progress(nic, qp);
     bool lost = (packet->kind == LOOM_PACKET_NAK || window->own) && consult_scheme(nic, qp, packet);
+    int64_t news = (int64_t)(window->acked + window->held - arrived);
+    if (qp->sprays && !(packet->flags & LOOM_PACKET_MARKED))
+        loom_entropy_recycle(qp->entropy, packet->udp_source, news);
     bool echo = packet->flags & LOOM_PACKET_MARKED && transport->needs.marks_on_acks;
     if (echo)
         note_cnp(nic, qp);
     if (transport->cc->on_ack)
-        tell_control(nic, qp, packet, (int64_t)(window->acked + window->held - arrived));
+        tell_control(nic, qp, packet, news);
     if (lost)
         loom_pacing_signal(nic, qp, transport->cc->on_loss);
 

@@ -58,12 +58,16 @@ static loom_flow_row *record_local(loom_server *server, const loom_parcel *parce
     return row;
 }
 
+static loom_nic *ports_of(loom_server *server, const loom_message *message) {
+    return &server->nics[message->from.nic * server->machine->nic_ports];
+}
+
 static void arrived(loom_host *host, const loom_parcel *parcel) {
     loom_server *server = (loom_server *)host;
     loom_message message = parcel->message;
     loom_host_expect_progress(host, host->node.now);
     if (!loom_is_local(&message)) {
-        loom_sender_post(&server->nics[message.from.nic], &message, parcel->posted);
+        loom_dispatch(ports_of(server, &message), &message, parcel->posted);
         return;
     }
     message.lateness =
@@ -84,11 +88,10 @@ static void arrived(loom_host *host, const loom_parcel *parcel) {
 
 static void post(loom_host *host, const loom_message *message) {
     loom_server *server = (loom_server *)host;
-    loom_nic *nic = &server->nics[message->from.nic];
     bool is_local = loom_is_local(message);
     loom_time staging = is_local ? 0 : loom_staging_delay(server->machine, message);
     if (!is_local && message->delay + staging == 0) {
-        loom_sender_post(nic, message, host->node.now);
+        loom_dispatch(ports_of(server, message), message, host->node.now);
         return;
     }
     if (!server->bus)
@@ -106,9 +109,9 @@ static loom_time paused_time(const loom_host *host) {
 
 static void describe_network(loom_host *host, const loom_nic *nic) {
     const loom_transport *transport = loom_nic_first_transport(nic);
-    host->byte_time =
-        (double)LOOM_BYTE_AT_1BPS / (double)nic->line_rate * loom_frame_share(transport);
     const loom_machine *machine = &nic->blueprint->graph->machine;
+    host->byte_time = (double)LOOM_BYTE_AT_1BPS / (double)(nic->line_rate * machine->nic_ports) *
+                      loom_frame_share(transport);
     int gate =
         loom_gate_of(machine, &(loom_message){.from.nic = machine->nic_of[0]}, nic->line_rate);
     if (gate != LOOM_NO_GATE)

@@ -2,7 +2,8 @@
 #include "models/switch.h"
 
 #include "models/in_network/in_network.h"
-#include "models/routing/ecmp.h"
+#include "models/routing/steering.h"
+#include "topologies/lanes.h"
 
 static inline bool is_lossless(const loom_switch *self, const loom_packet *packet) {
     return self->lossless >> packet->traffic_class & 1;
@@ -152,7 +153,81 @@ static inline void transmit(loom_switch *self, loom_port *port, const loom_packe
         loom_port_transmit(port, &self->node, packet);
 }
 
-static void on_packet(loom_node *node, const loom_packet *packet) {
+/* The class in which the packet crosses the next link. */
+static unsigned lane_for(const loom_switch *self, const loom_packet *packet, const loom_port *out) {
+    const loom_classes *classes = &self->config->classes;
+    if (classes->count == classes->listed)
+        return packet->traffic_class;
+    if (out->peer < self->routes->host_count)
+        return classes->first_lane[packet->traffic_class];
+    return loom_is_valley(self->node.id, self->ports[packet->port].detail->edge, out->detail->edge)
+               ? classes->next_lane[packet->traffic_class]
+               : packet->traffic_class;
+}
+
+/* Until now the packet has had the class that it came in, which is what it is charged to. */
+static inline void hand_on(loom_switch *self, loom_packet *packet, unsigned lane) {
+    if (self->config->has_credits)
+        loom_credits_free(&self->ports[packet->port], &self->node, packet);
+    packet->traffic_class = lane & 15U;
+}
+
+static inline bool is_over_limit(const loom_switch *self, const loom_packet *packet, uint32_t out) {
+    return self->queue_limits && packet->kind == LOOM_PACKET_DATA && !is_lossless(self, packet) &&
+           self->ports[out].queues[packet->traffic_class].bytes >= self->queue_limits[out];
+}
+
+static void trim(loom_switch *self, const loom_packet *packet, uint32_t out);
+
+/* `is_full` is a constant here and below, so that a plain switch has no code for what it lacks. */
+__attribute__((always_inline)) static inline void
+forward(loom_switch *self, const loom_packet *packet, uint32_t out, bool is_full) {
+    loom_port *port = &self->ports[out];
+    unsigned lane = is_full ? lane_for(self, packet, port) : packet->traffic_class;
+    if (loom_port_is_open(port, self->node.now, lane)) {
+        loom_packet leaving;
+        if (is_full) {
+            leaving = *packet;
+            hand_on(self, &leaving, lane);
+        }
+        transmit(self, port, is_full ? &leaving : packet, 0);
+        return;
+    }
+    if (G_UNLIKELY(port->discarding) && port->discarding >> lane & 1) {
+        drop(self, packet, &port->detail->totals.watchdog_drops);
+        return;
+    }
+    loom_account *account = &self->accounts[account_of(self, packet, out)];
+    if ((is_full && is_over_limit(self, packet, out)) ||
+        !loom_buffer_admit(&self->buffer, account, loom_buffer_bytes(port, packet))) {
+        if (is_full && self->config->trims && packet->kind == LOOM_PACKET_DATA &&
+            !is_lossless(self, packet)) {
+            trim(self, packet, out);
+            return;
+        }
+        if (!overflow(self, packet, out))
+            return;
+    }
+    int64_t ahead = port->queues[lane].bytes;
+    loom_packet *queued = loom_port_enqueue(port, &self->node, lane, packet);
+    if (ahead > self->markers[out].arrival_threshold)
+        maybe_mark(self, out, queued, ahead, LOOM_MARK_ON_ARRIVAL);
+}
+
+G_GNUC_NO_INLINE static void trim(loom_switch *self, const loom_packet *packet, uint32_t out) {
+    loom_port_detail *detail = self->ports[out].detail;
+    loom_packet header = *packet;
+    header.kind = LOOM_PACKET_TRIMMED;
+    header.flags = 0;
+    header.wire_bytes = (uint16_t)detail->wire->data_header;
+    header.traffic_class = self->config->classes.of_dscp[self->config->trim_dscp] & 15U;
+    drop(self, packet, &detail->totals.trimmed_packets);
+    self->dropped_bytes -= header.wire_bytes;
+    forward(self, &header, out, true);
+}
+
+__attribute__((always_inline)) static inline void receive(loom_node *node,
+                                                          const loom_packet *packet, bool is_full) {
     loom_switch *self = (loom_switch *)node;
     if (G_UNLIKELY(packet->kind <= LOOM_PACKET_OFFLOAD)) {
         if (packet->kind == LOOM_PACKET_OFFLOAD)
@@ -164,27 +239,14 @@ static void on_packet(loom_node *node, const loom_packet *packet) {
         return;
     }
     self->received_bytes += packet->wire_bytes;
-    uint32_t out = loom_ecmp_port(self->routes, node->id, self->ecmp_seed, packet);
-    loom_port *port = &self->ports[out];
-    if (loom_port_is_open(port, node->now, packet->traffic_class)) {
-        transmit(self, port, packet, 0);
-        return;
-    }
-    if (G_UNLIKELY(port->discarding) && port->discarding >> packet->traffic_class & 1) {
-        drop(self, packet, &port->detail->totals.watchdog_drops);
-        return;
-    }
-    loom_account *account = &self->accounts[account_of(self, packet, out)];
-    if (!loom_buffer_admit(&self->buffer, account, loom_buffer_bytes(port, packet)) &&
-        !overflow(self, packet, out))
-        return;
-    int64_t ahead = port->queues[packet->traffic_class].bytes;
-    loom_packet *queued = loom_port_enqueue(port, node, packet->traffic_class, packet);
-    if (ahead > self->markers[out].arrival_threshold)
-        maybe_mark(self, out, queued, ahead, LOOM_MARK_ON_ARRIVAL);
+    forward(self, packet,
+            is_full ? loom_steer(self, packet)
+                    : loom_ecmp_port(self->routes, node->id, self->ecmp_seed, packet),
+            is_full);
 }
 
-static inline void forward_from_queue(loom_switch *self, loom_port *port) {
+__attribute__((always_inline)) static inline void
+forward_from_queue(loom_switch *self, loom_port *port, bool is_full) {
     unsigned traffic_class = loom_port_choose(port);
     const loom_queue *queue = &port->queues[traffic_class];
     loom_packet *packet = queue->packets.head;
@@ -193,6 +255,8 @@ static inline void forward_from_queue(loom_switch *self, loom_port *port) {
         maybe_mark(self, port->index, packet, queue->bytes - bytes, LOOM_MARK_ON_DEPARTURE);
     uint32_t account = account_of(self, packet, port->index);
     bool is_offloaded = loom_rider_of(packet) && packet->kind == LOOM_PACKET_OFFLOAD;
+    if (is_full && !is_offloaded)
+        hand_on(self, packet, traffic_class);
     transmit(self, port, packet, bytes);
     loom_port_charge(port, packet);
     loom_port_dequeue(port, &self->node, traffic_class);
@@ -203,20 +267,22 @@ static inline void forward_from_queue(loom_switch *self, loom_port *port) {
 }
 
 void loom_switch_flush(loom_switch *self, loom_port *port, unsigned traffic_class) {
-    for (const loom_packet *packet; (packet = port->queues[traffic_class].packets.head);) {
-        uint32_t account = account_of(self, packet, port->index);
-        int64_t bytes = loom_buffer_bytes(port, packet);
-        bool is_offloaded = packet->kind == LOOM_PACKET_OFFLOAD;
-        drop(self, packet, &port->detail->totals.watchdog_drops);
+    const loom_queue *queue = &port->queues[traffic_class];
+    for (int64_t left = queue->bytes; left > 0;) {
+        const loom_packet packet = *queue->packets.head;
+        left -= loom_buffer_bytes(port, &packet);
         loom_port_dequeue(port, &self->node, traffic_class);
-        if (is_offloaded)
-            self->in_network->queued_bytes -= bytes;
-        else
-            release(self, account, bytes);
+        if (packet.kind == LOOM_PACKET_OFFLOAD) { /* nothing would send it again */
+            loom_port_enqueue(port, &self->node, traffic_class, &packet);
+            continue;
+        }
+        drop(self, &packet, &port->detail->totals.watchdog_drops);
+        release(self, account_of(self, &packet, port->index), loom_buffer_bytes(port, &packet));
     }
 }
 
-static void on_timer(loom_node *node, loom_timer_id id) {
+__attribute__((always_inline)) static inline void wake(loom_node *node, loom_timer_id id,
+                                                       bool is_full) {
     loom_switch *self = (loom_switch *)node;
     uint32_t argument = (uint32_t)loom_timer_argument(id);
     if (G_LIKELY(loom_timer_kind(id) == LOOM_TIMER_DEPARTURE)) {
@@ -224,7 +290,7 @@ static void on_timer(loom_node *node, loom_timer_id id) {
         if (G_UNLIKELY(port->pfc_due))
             loom_pfc_transmit(port, node);
         else if (loom_port_sendable(port))
-            forward_from_queue(self, port);
+            forward_from_queue(self, port, is_full);
         port->armed = false;
         loom_port_arm(port, node);
         return;
@@ -268,4 +334,21 @@ static void prefetch(const loom_node *node, const loom_packet *const *packets G_
     loom_prefetch(self->accounts, queues * sizeof *self->accounts);
 }
 
+static void on_packet(loom_node *node, const loom_packet *packet) {
+    receive(node, packet, false);
+}
+
+static void on_timer(loom_node *node, loom_timer_id id) {
+    wake(node, id, false);
+}
+
+static void on_packet_in_full(loom_node *node, const loom_packet *packet) {
+    receive(node, packet, true);
+}
+
+static void on_timer_in_full(loom_node *node, loom_timer_id id) {
+    wake(node, id, true);
+}
+
 const loom_node_ops loom_switch_ops = {on_packet, on_timer, check, prefetch};
+const loom_node_ops loom_full_switch_ops = {on_packet_in_full, on_timer_in_full, check, prefetch};

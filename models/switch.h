@@ -37,11 +37,14 @@ typedef struct {
     loom_id_map cc_states;                   /* by port and congestion control */
     GArray *pausing; /* indexes of accounts; NULL if only its own packets resume each */
     struct loom_in_network *in_network; /* NULL until an offloaded packet comes */
+    struct loom_steering *steering;     /* NULL if it has no use for loom_full_switch_ops */
+    int64_t *queue_limits;              /* by port; NULL if it has none */
     loom_random ecn_random;
     int64_t buffer_size, set_aside; /* the second is for headroom and reserves */
 } loom_switch;
 
-extern const loom_node_ops loom_switch_ops;
+/* Only the second has load balancing, lanes, credits, queue limits and trimming. */
+extern const loom_node_ops loom_switch_ops, loom_full_switch_ops;
 
 /* Takes `queue_configs`. Refuses a buffer that cannot hold its headroom, and warns of headroom that
  * is too small. */

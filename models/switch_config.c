@@ -1,6 +1,6 @@
 #include "models/switch_config.h"
 
-#define WITH_PFC "pfc.enabled = true"
+#define WITH_PFC "pfc.enabled = true and credits.enabled = false"
 #define WITH_WATCHDOG WITH_PFC " and pfc.watchdog.action != off"
 #define LOOM_CONFIG loom_switch_config
 const loom_param loom_switch_params[] = {
@@ -27,10 +27,26 @@ const loom_param loom_switch_params[] = {
      .fallback = "({ name = \"rdma\"; dscp = [26]; }, "
                  "{ name = \"control\"; dscp = [48]; lossless = false; strict = true; })",
      .help = "Traffic classes. A NIC uses those of its switch; all must map DSCP alike."},
+    {LOOM_KEY(queue_bdps), LOOM_RANGE(RATIO, "0.01", "1000000"), .keyword = "none",
+     .fallback = "none",
+     .help = "A lossy queue is full for data at this many bandwidth-delay products: its port's "
+             "rate times the longest idle RTT."},
+    {LOOM_FIELD("trim.enabled", trims), .type = LOOM_PARAM_FLAG, .fallback = "false",
+     .help = "Whether data that finds a lossy queue full is cut to its header, and not dropped."},
+    {LOOM_FIELD("trim.dscp", trim_dscp), LOOM_RANGE(COUNT, "0", "63"), .fallback = "48",
+     .only_if = "trim.enabled = true", .help = "DSCP of such a header, and of its NAK."},
+    {LOOM_FIELD("credits.enabled", has_credits), .type = LOOM_PARAM_FLAG, .fallback = "false",
+     .help = "Whether its lossless classes are virtual lanes with credit flow control, in place of "
+             "PFC."},
+    {LOOM_FIELD("credits.buffer", credit_buffer), LOOM_RANGE(SIZE, "11kB", "8GiB"),
+     .fallback = "auto", .only_if = "credits.enabled = true",
+     .help = "Memory of each of those at each port. auto: twice what its link holds in a credit's "
+             "round trip."},
     {LOOM_FIELD("pfc.enabled", pfc_enabled), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .only_if = "credits.enabled = false",
      .help = "Whether the switch sends PFC. If not, every class is lossy."},
     {LOOM_FIELD("pfc.response", latency.pfc), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "500ns",
-     .help = "From a PFC frame's last bit arriving to the port obeying it."},
+     .help = "From the last bit of a PFC frame or a credit arriving to the port obeying it."},
     {LOOM_FIELD("pfc.shared_headroom", shared_headroom), LOOM_RANGE(SIZE, "0", "1TiB"),
      .keyword = "none", .fallback = "none", .only_if = WITH_PFC,
      .help = "Memory from which all ports draw their headroom, each up to its own. none: each "
@@ -101,11 +117,16 @@ const loom_param loom_queue_params[] = {
     {0}};
 
 const loom_param loom_ecn_scale_params[] = {
+    {LOOM_FIELD("ecn.kmin_bdps", kmin_bdps), LOOM_RANGE(RATIO, "0", "1000"), .keyword = "none",
+     .fallback = "none", .only_if = WITH_ECN " and ecn.kmin = auto",
+     .help = "The automatic kmin in bandwidth-delay products, in place of kmin_per_gbps."},
+    {LOOM_FIELD("ecn.kmax_bdps", kmax_bdps), LOOM_RANGE(RATIO, "0", "1000"), .keyword = "none",
+     .fallback = "none", .only_if = WITH_ECN " and ecn.kmax = auto", .help = "Likewise kmax."},
     {LOOM_FIELD("ecn.kmin_per_gbps", kmin_per_gbps), LOOM_RANGE(SIZE, "0", "10MB"),
-     .fallback = "1kB", .only_if = WITH_ECN " and ecn.kmin = auto",
+     .fallback = "1kB", .only_if = WITH_ECN " and ecn.kmin = auto and ecn.kmin_bdps = none",
      .help = "The automatic kmin, for each Gb/s of the port."},
     {LOOM_FIELD("ecn.kmax_per_gbps", kmax_per_gbps), LOOM_RANGE(SIZE, "0", "10MB"),
-     .fallback = "4kB", .only_if = WITH_ECN " and ecn.kmax = auto",
+     .fallback = "4kB", .only_if = WITH_ECN " and ecn.kmax = auto and ecn.kmax_bdps = none",
      .help = "The automatic kmax, for each Gb/s of the port."},
     {0}};
 
@@ -113,10 +134,33 @@ static int64_t scaled_to(int64_t rate, int64_t bytes_per_gbps) {
     return (int64_t)((__int128_t)rate * bytes_per_gbps / 1000000000);
 }
 
-loom_switch_config *loom_switch_config_read(loom_layers layers, GError **error) {
+static int64_t automatic_threshold(loom_queue_setup setup, double bdps, int64_t bytes_per_gbps) {
+    return bdps == LOOM_AUTO ? scaled_to(setup.rate, bytes_per_gbps)
+                             : (int64_t)MIN(bdps * (double)setup.bdp, 0x1p50);
+}
+
+static bool settle_classes(loom_switch_config *config, loom_layers layers, uint32_t lanes,
+                           GError **error) {
+    if (config->has_credits) {
+        config->watchdog = LOOM_WATCHDOG_OFF;
+        config->shared_headroom = LOOM_AUTO;
+    }
+    if (config->has_credits && config->trims)
+        return loom_refuse(error, loom_layers_find(layers, "trim.enabled"),
+                           "a switch with credits does not trim: expected one or the other");
+    return loom_classes_read(config->class_list, config->pfc_enabled || config->has_credits,
+                             &config->classes, error) &&
+           (loom_classes_add_lanes(&config->classes, lanes) ||
+            loom_refuse(error, config->class_list,
+                        "the routes need %u lanes in each lossless class, and a port has %d "
+                        "queues: expected fewer classes, or routing.lanes = \"off\"",
+                        lanes, LOOM_MOST_CLASSES));
+}
+
+loom_switch_config *loom_switch_config_read(loom_layers layers, uint32_t lanes, GError **error) {
     g_autofree loom_switch_config *config = g_new0(loom_switch_config, 1);
     if (!loom_read_layers(layers, loom_switch_params, config, error) ||
-        !loom_classes_read(config->class_list, config->pfc_enabled, &config->classes, error))
+        !settle_classes(config, layers, lanes, error))
         return NULL;
     config->buffer_setting = loom_layers_find(layers, "buffer");
     return g_steal_pointer(&config);
@@ -138,10 +182,13 @@ loom_queue_config *loom_queue_config_read(loom_layers layers, loom_queue_setup s
         loom_layers_find(layers, config->kmin == LOOM_AUTO ? "ecn.kmax" : "ecn.kmin");
     bool follows_rate = config->kmin == LOOM_AUTO || config->kmax == LOOM_AUTO;
     if (config->kmin == LOOM_AUTO)
-        config->kmin =
-            scaled_to(setup.rate, setup.ecn_step ? setup.ecn_step : config->kmin_per_gbps);
+        config->kmin = setup.ecn_step
+                           ? scaled_to(setup.rate, setup.ecn_step)
+                           : automatic_threshold(setup, config->kmin_bdps, config->kmin_per_gbps);
     if (config->kmax == LOOM_AUTO)
-        config->kmax = setup.ecn_step ? config->kmin : scaled_to(setup.rate, config->kmax_per_gbps);
+        config->kmax = setup.ecn_step
+                           ? config->kmin
+                           : automatic_threshold(setup, config->kmax_bdps, config->kmax_per_gbps);
     if (config->kmin <= config->kmax)
         return g_steal_pointer(&config);
     (void)loom_refuse(error, blamed, "kmin (%s B) is above kmax (%s B): expected kmin <= kmax%s",

@@ -18,7 +18,9 @@ typedef struct {
     int64_t buffer, pool, shared_headroom;
     int sharing;
     loom_latency latency;
-    bool pfc_enabled;
+    bool pfc_enabled, has_credits, trims;
+    int64_t credit_buffer, trim_dscp;
+    double queue_bdps;
     int pfc_rules, watchdog;
     loom_time watchdog_detection, watchdog_restoration;
     loom_setting *class_list;
@@ -33,7 +35,7 @@ typedef struct {
     double alpha, lossy_alpha;
     bool ecn_enabled;
     int64_t kmin, kmax, kmin_per_gbps, kmax_per_gbps;
-    double pmax;
+    double pmax, kmin_bdps, kmax_bdps;
     int mark_on;
     loom_setting *headroom_rows;
     loom_headroom_table headroom_table; /* those of them that are for the port's rate */
@@ -44,11 +46,12 @@ typedef struct {
 typedef struct {
     int64_t rate;
     int64_t ecn_step; /* as in loom_cc_needs */
+    int64_t bdp;      /* bytes */
 } loom_queue_setup;
 
 extern const loom_param loom_switch_params[], loom_queue_params[], loom_ecn_scale_params[];
 
 /* Both return new memory, or NULL. */
-loom_switch_config *loom_switch_config_read(loom_layers layers, GError **error);
+loom_switch_config *loom_switch_config_read(loom_layers layers, uint32_t lanes, GError **error);
 loom_queue_config *loom_queue_config_read(loom_layers layers, loom_queue_setup setup,
                                           GError **error);

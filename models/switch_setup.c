@@ -1,6 +1,6 @@
 /* Builds a switch, and divides its buffer. */
 #include "models/in_network/in_network.h"
-#include "models/routing/ecmp.h"
+#include "models/routing/steering.h"
 
 enum { USUAL_BUFFER = 64 << 20 };
 
@@ -50,6 +50,11 @@ static void set_up_queue(loom_switch *self, const loom_blueprint *blueprint, loo
         .headroom = lossless ? headroom : 0,
         .xon_offset = own->xon_offset == LOOM_AUTO ? 2 * blueprint->largest_frame : own->xon_offset,
     };
+    if (lossless && self->config->has_credits) {
+        int64_t usual =
+            MIN(2 * loom_needed_headroom(blueprint, self->node.id, edge), INT64_C(8) << 30);
+        *account = (loom_account){.reserve = loom_cc_or(self->config->credit_buffer, usual)};
+    }
     port->detail->totals.headroom_bytes =
         MAX(port->detail->totals.headroom_bytes, account->headroom);
 }
@@ -60,7 +65,7 @@ static void warn_of_short_headroom(const loom_switch *self, const loom_blueprint
     const loom_edge *edge = self->ports[index / self->class_count].detail->edge;
     const loom_setting *setting = self->queue_configs[index]->headroom_setting;
     int64_t needed = loom_needed_headroom(blueprint, self->node.id, edge);
-    if (!(self->lossless >> index % self->class_count & 1) ||
+    if (!(self->lossless >> index % self->class_count & 1) || self->config->has_credits ||
         self->accounts[index].headroom >= needed)
         return;
     g_autofree char *opening = loom_setting_message(setting, "may drop packets");
@@ -81,6 +86,10 @@ static void set_up_port(loom_switch *self, const loom_blueprint *blueprint, uint
     loom_port_init(port, &self->queues[first], &plan);
     if (self->config->pfc_rules == LOOM_PFC_STANDARD)
         port->detail->quanta = (uint32_t)self->queue_configs[first]->quanta;
+    if (self->queue_limits)
+        self->queue_limits[index] = (int64_t)MIN(
+            self->config->queue_bdps * (double)loom_blueprint_bdp(blueprint, plan.edge->cable.rate),
+            0x1p60);
     self->markers[index] = (loom_marker){INT64_MAX, INT64_MAX};
     for (uint32_t c = 0; c < self->class_count; c++) {
         set_up_queue(self, blueprint, port, c);
@@ -143,9 +152,14 @@ loom_switch *loom_switch_new(const loom_blueprint *blueprint, uint32_t id,
         .watches = config->watchdog == LOOM_WATCHDOG_OFF ? NULL : g_new0(loom_watch, accounts),
         .pausing =
             config->pfc_rules == LOOM_PFC_NS3 ? NULL : g_array_new(FALSE, FALSE, sizeof(uint32_t)),
+        .queue_limits = config->queue_bdps == LOOM_AUTO ? NULL : g_new(int64_t, ports),
         .ecn_random = loom_random_for(blueprint->seed, LOOM_RANDOM_ECN, id),
     };
-    loom_node_init(&self->node, &loom_switch_ops, id, blueprint->seed);
+    if (!loom_routing_is_plain(&blueprint->routing) || config->has_credits || config->trims ||
+        self->queue_limits)
+        self->steering = loom_steering_new(&blueprint->routing, blueprint->seed, id);
+    loom_node_init(&self->node, self->steering ? &loom_full_switch_ops : &loom_switch_ops, id,
+                   blueprint->seed);
 
     for (uint32_t i = 0; i < ports; i++)
         set_up_port(self, blueprint, i, scenario);
@@ -158,7 +172,7 @@ loom_switch *loom_switch_new(const loom_blueprint *blueprint, uint32_t id,
                       loom_show_count(self->buffer_size).text,
                       loom_graph_name(blueprint->graph, id), loom_show_count(needed).text,
                       self->buffer.pool ? "its pool and " : "",
-                      self->lossless ? "PFC headroom and " : "", ports);
+                      self->lossless && !config->has_credits ? "PFC headroom and " : "", ports);
     loom_switch_free(self);
     return NULL;
 }
@@ -170,6 +184,8 @@ void loom_switch_free(loom_switch *self) {
     g_clear_pointer(&self->pausing, g_array_unref);
     loom_id_map_clear(&self->cc_states, g_free);
     g_clear_pointer(&self->in_network, loom_in_network_free);
+    g_clear_pointer(&self->steering, loom_steering_free);
+    g_free(self->queue_limits);
     g_free(self->queue_configs);
     g_free(self->watches);
     g_free(self->ports);

@@ -90,6 +90,8 @@ static void time_out(loom_nic *nic, loom_qp *qp) {
         loom_qp_fail(nic, qp, NULL);
         return;
     }
+    if (qp->sprays)
+        loom_entropy_on_timeout(qp->entropy, loom_nic_node(nic)->now);
     loom_pacing_signal(nic, qp, transport->cc->on_timeout);
     qp->best_acked = MAX(qp->best_acked, qp->window.acked);
     loom_sender_recover(qp, transport->scheme->on_timeout(&qp->window, qp->oldest->first_psn));

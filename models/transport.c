@@ -1,7 +1,7 @@
 #include "models/transport.h"
 
 #include "models/classes.h"
-#include "sim/packet.h"
+#include "models/reliability/selective.h"
 
 #define TIMEOUT_UNIT (4096 * LOOM_NS)
 
@@ -25,20 +25,36 @@ const loom_param loom_transport_params[] = {
     {LOOM_KEY(mtu), LOOM_RANGE(SIZE, "64", "9216"), .fallback = "4096",
      .help = "Payload bytes in a full packet."},
     {LOOM_KEY(qps), LOOM_RANGE(COUNT, "1", "128"), .fallback = "1",
-     .help =
-         "Queue pairs in each connection of a collective or trace. Messages take them in turn."},
+     .help = "Queue pairs in each connection of a collective or trace."},
+    {LOOM_FIELD("qp_mode", splits), .type = LOOM_PARAM_CHOICE, .fallback = "round_robin",
+     .choices = (const char *const[]){"round_robin", "split", NULL}, .only_if = "qps != 1",
+     .help = "Whether messages take those in turn, or each is split over them all."},
+    {LOOM_KEY(cts_dscp), LOOM_RANGE(COUNT, "0", "63"), .keyword = "data", .fallback = "data",
+     .help = "DSCP of NCCL's clear-to-send messages. data: that of the job."},
     {LOOM_FIELD("reliability", scheme_choice), .type = LOOM_PARAM_CHOICE, .family = schemes,
-     .family_has_groups = true, .fallback = "go_back_n", .help = "How lost packets are recovered."},
+     .family_has_groups = true, .fallback = "go_back_n",
+     .help = "How lost packets are recovered. Where packets are sprayed or trimmed, the default is "
+             "selective."},
     {LOOM_KEY(ack_dscp), LOOM_RANGE(COUNT, "0", "63"), .keyword = "data", .fallback = "48",
      .help = "DSCP of ACKs and NAKs. data: that of the packets that they answer."},
     {LOOM_KEY(cnp_interval), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "10us",
      .help = "Least time between two CNPs for one queue pair."},
     {LOOM_KEY(cnp_dscp), LOOM_RANGE(COUNT, "0", "63"), .fallback = "48", .help = "DSCP of CNPs."},
     {0}};
+const loom_param loom_entropy_params[] = {
+    {LOOM_KEY(entropy), .type = LOOM_PARAM_CHOICE, .fallback = "queue_pair",
+     .choices = (const char *const[]){"queue_pair", "nic_pair", "random", "recycled", NULL},
+     .help = "What the UDP source port follows: the queue pair; the two NICs; a draw for each "
+             "packet; or, as in REPS, ACKs that came back unmarked."},
+    {LOOM_KEY(entropies), LOOM_RANGE(COUNT, "1", "16384"), .fallback = "64",
+     .only_if = "entropy != queue_pair and entropy != nic_pair",
+     .help = "Source ports that a queue pair draws from."},
+    {0}};
 const loom_param loom_connected_params[] = {
     {LOOM_KEY(ack_every), LOOM_RANGE(COUNT, "1", "65536"), .fallback = "auto",
-     .help = "The sender asks for an ACK after this many packets, at a message's end, and when its "
-             "window fills. auto: 1 if the congestion control reads ACKs, or else 16."},
+     .help =
+         "The sender asks for an ACK after this many packets, at a message's end, and when its "
+         "window fills. auto: 1 if the congestion control or the entropy reads ACKs, or else 16."},
     {LOOM_FIELD("ack_timeout", timeout_exponent), LOOM_RANGE(COUNT, "0", "31"), .fallback = "20",
      .help = "The exponent t of the timeout, 4.096us x 2^t. 0: no timeout of any kind."},
     {LOOM_KEY(retry_count), LOOM_RANGE(COUNT, "0", "1000"), .fallback = "7",
@@ -89,14 +105,45 @@ static void derive(loom_transport *self, const loom_wire *wire) {
     self->ack_bytes = MAX(wire->ack + needs->header_wire_bytes, wire->least_ack);
     self->padding_mask = wire->pad_payload ? LOOM_PACKET_PADDING : 0;
     self->timeout = self->timeout_exponent ? TIMEOUT_UNIT << self->timeout_exponent : 0;
-    self->ack_every =
-        loom_cc_or(self->ack_every, cc->on_ack || needs->marks_on_acks ? 1 : USUAL_ACK_EVERY);
+    self->ack_every = loom_cc_or(self->ack_every, cc->on_ack || needs->marks_on_acks ||
+                                                          self->entropy == LOOM_ENTROPY_RECYCLED
+                                                      ? 1
+                                                      : USUAL_ACK_EVERY);
     self->cnp_interval = loom_cc_or(needs->cnp_interval, self->cnp_interval);
     self->cnp_dscp = loom_cc_or(needs->cnp_dscp, self->cnp_dscp);
     if (self->base_rtt == LOOM_RTT_AUTO)
         self->base_rtt = needs->own_rtt ? LOOM_RTT_OWN : LOOM_RTT_LONGEST;
     if (self->bdp_window == LOOM_WINDOW_AUTO)
         self->bdp_window = needs->scaled_window ? LOOM_WINDOW_SCALED : LOOM_WINDOW_NONE;
+}
+
+/* Into the topmost layer that has a say, as the others may be those of NICs that do not spray. */
+static void default_to_selective(loom_layers layers) {
+    const loom_setting *given = loom_layers_find(layers, "reliability");
+    size_t layer = layers.count - 1;
+    while (layer > 0 && !loom_setting_find(layers.groups[layer], "entropy"))
+        layer--;
+    if (!given || !given->source)
+        loom_setting_put(layers.groups[layer],
+                         loom_setting_new(LOOM_VALUE, "reliability", "selective"));
+}
+
+static bool read_keys(loom_transport *self, const loom_blueprint *blueprint, loom_layers layers,
+                      GError **error) {
+    if (!loom_read_layers(layers, loom_entropy_params, self, error))
+        return false;
+    self->is_sprayed = blueprint->routing.needs.sprays || self->entropy >= LOOM_ENTROPY_RANDOM;
+    if (self->is_sprayed || blueprint->trims)
+        default_to_selective(layers);
+    return loom_read_layers(layers, loom_transport_params, self, error);
+}
+
+static void choose_sender(loom_transport *self, bool trims) {
+    if (self->scheme != &loom_selective)
+        return;
+    int gap = ((const loom_selective_config *)self->scheme_config)->gap;
+    if (gap == LOOM_GAP_AUTO ? self->is_sprayed || trims : gap == LOOM_GAP_WAITS)
+        self->scheme = &loom_patient;
 }
 
 static void read_scheme(loom_transport *self, loom_layers layers, GError **error) {
@@ -112,6 +159,9 @@ static void read_scheme(loom_transport *self, loom_layers layers, GError **error
 static bool check_pairing(const loom_transport *self, loom_layers layers, GError **error) {
     bool needs_acks = self->cc->on_ack || self->needs.marks_on_acks || self->needs.scaled_window ||
                       self->has_rider;
+    if (self->sdr && self->entropy == LOOM_ENTROPY_RECYCLED)
+        return loom_refuse(error, loom_layers_find(layers, "entropy"),
+                           "SDR has no ACK for each packet to recycle from: expected random");
     return !self->sdr || !needs_acks ||
            loom_refuse(error, loom_layers_find(layers, "reliability"),
                        "SDR has no ACK for each packet, which %s needs as it is set: expected cc "
@@ -119,15 +169,16 @@ static bool check_pairing(const loom_transport *self, loom_layers layers, GError
                        self->cc->name);
 }
 
-loom_transport *loom_transport_read(const loom_catalog *catalog, const loom_wire *wire,
+loom_transport *loom_transport_read(const loom_catalog *catalog, const loom_blueprint *blueprint,
                                     loom_layers layers, GError **error) {
     loom_transport *self = g_new0(loom_transport, 1);
-    if (loom_read_layers(layers, loom_transport_params, self, error))
+    if (read_keys(self, blueprint, layers, error))
         read_scheme(self, layers, error);
     if (self->scheme_config)
         self->cc = loom_catalog_read(catalog, layers, &self->cc_config, error);
     if (self->cc && prepare(self, layers, error)) {
-        derive(self, wire);
+        derive(self, &blueprint->wire);
+        choose_sender(self, blueprint->trims);
         if (check_pairing(self, layers, error))
             return self;
     }

@@ -2,9 +2,8 @@
  * them. */
 #pragma once
 
-#include "models/cc/catalog.h"
+#include "models/blueprint.h"
 #include "models/sdr/config.h"
-#include "models/wire.h"
 
 typedef enum {
     LOOM_WINDOW_AUTO,
@@ -13,6 +12,13 @@ typedef enum {
     LOOM_WINDOW_SCALED
 } loom_bdp_window;
 typedef enum { LOOM_RTT_AUTO, LOOM_RTT_LONGEST, LOOM_RTT_OWN } loom_base_rtt;
+
+typedef enum {
+    LOOM_ENTROPY_OF_QP,
+    LOOM_ENTROPY_OF_PAIR,
+    LOOM_ENTROPY_RANDOM,
+    LOOM_ENTROPY_RECYCLED
+} loom_entropy_rule;
 
 typedef struct loom_transport {
     const loom_cc *cc;
@@ -28,13 +34,15 @@ typedef struct loom_transport {
     loom_cc_needs needs;
     int64_t ack_bytes, qps, timeout_exponent, retry_count, cnp_dscp;
     loom_time cnp_interval, nak_interval;
-    int scheme_choice, bdp_window, base_rtt;
+    int scheme_choice, bdp_window, base_rtt, entropy, splits;
+    int64_t entropies, cts_dscp;
+    bool is_sprayed; /* by the NIC or the switches */
 } loom_transport;
 
 /* The second are those that SDR has no use for. */
-extern const loom_param loom_transport_params[], loom_connected_params[];
+extern const loom_param loom_transport_params[], loom_connected_params[], loom_entropy_params[];
 
-loom_transport *loom_transport_read(const loom_catalog *catalog, const loom_wire *wire,
+loom_transport *loom_transport_read(const loom_catalog *catalog, const loom_blueprint *blueprint,
                                     loom_layers layers, GError **error);
 void loom_transport_free(loom_transport *transport);
 

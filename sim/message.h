@@ -26,6 +26,7 @@ enum {
     LOOM_MESSAGE_RELAYED = 4,    /* the GPU beside its NIC sends it */
     /* Its path follows from its connection, and not from when that was opened. */
     LOOM_MESSAGE_STEADY_PATH = 8,
+    LOOM_MESSAGE_CLEARS = 16, /* a clear-to-send, which may have a class of its own */
 };
 
 /* Within a host it goes by NVLink. One from a GPU to itself loads only that GPU's way out, which
@@ -50,7 +51,10 @@ typedef struct loom_message {
     void *cookie;          /* the sender's own */
     const void *note;      /* for the receiver to read as it arrives */
 
-    uint8_t tier; /* once it is posted: the highest that it crosses, a loom_tier; 0 for NVLink */
+    /* Once it is posted. */
+    struct loom_whole *whole; /* of which the NIC has made this a part, or NULL */
+    uint8_t port;             /* of both ends' NICs */
+    uint8_t tier;             /* the highest that it crosses, a loom_tier; 0 for NVLink */
     /* Once it is acknowledged. */
     loom_time lateness; /* over what it would have taken alone */
     loom_time flight;   /* of its last byte, alone */

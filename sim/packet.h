@@ -6,16 +6,18 @@
 #include <stdbool.h>
 
 typedef enum {
-    LOOM_PACKET_PFC,
+    LOOM_PACKET_PFC,     /* or a grant of credit, which names no class */
     LOOM_PACKET_OFFLOAD, /* for switches to act on, as the one before is */
     LOOM_PACKET_DATA,
     LOOM_PACKET_ACK,
     LOOM_PACKET_NAK,
+    LOOM_PACKET_TRIM_NAK, /* the answer to the last kind */
     LOOM_PACKET_CNP,
     /* To and from the arbiter of a cut. */
     LOOM_PACKET_REQUEST,
     LOOM_PACKET_GRANT,
     LOOM_PACKET_DONE,
+    LOOM_PACKET_TRIMMED, /* the header of data that found a queue full */
 } loom_packet_kind;
 
 enum {
@@ -54,7 +56,11 @@ typedef union {
     /* On a message's last packet, the message. It is the sender's and lives until acknowledged,
      * so a receiver may read it only from a packet that it accepts. */
     const struct loom_message *ends;
-    uint32_t answers; /* on an ACK or NAK: the PSN of the packet that drew it */
+    /* On an ACK or NAK: the PSN of the packet that drew it. Where gaps are waited for, a NAK also
+     * has a bit for each of the 32 before that, the nearest lowest, that has arrived. */
+    struct {
+        uint32_t answers, arrived_before;
+    };
     loom_sdr_cargo sdr;
     struct {
         uint64_t offset : 48, link : 16;
@@ -74,6 +80,7 @@ typedef struct {
         struct {
             uint32_t named_classes, stopped_classes; /* masks; named but not stopped: resume */
             uint32_t quanta;                         /* 0: until resumed */
+            uint32_t credited_class : 4, blocks : 28;
         };
     };
     uint16_t wire_bytes;

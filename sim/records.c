@@ -7,10 +7,11 @@
 /* clang-format off */
 #define TYPE_OF(value) _Generic(value, uint32_t: LOOM_COLUMN_U32, int64_t: LOOM_COLUMN_I64, \
                                 double: LOOM_COLUMN_F64, char *: LOOM_COLUMN_TEXT)
-#define PLACE(field, optional) \
-    {#field, TYPE_OF(((ROW *)0)->field), optional, offsetof(ROW, field), sizeof(((ROW *)0)->field)}
-#define COLUMN(field) PLACE(field, false)
-#define OPTIONAL(field) PLACE(field, true)
+#define PLACE(field, optional, undigested) {#field, TYPE_OF(((ROW *)0)->field), optional, \
+    offsetof(ROW, field), sizeof(((ROW *)0)->field), undigested}
+#define COLUMN(field) PLACE(field, false, false)
+#define OPTIONAL(field) PLACE(field, true, false)
+#define UNDIGESTED(field) PLACE(field, true, true)
 /* clang-format on */
 
 #define ROW loom_node_row
@@ -26,9 +27,15 @@ static const loom_column link_columns[] = {COLUMN(link),     COLUMN(a_node), COL
                                            COLUMN(delay_ps), COLUMN(loss),   {0}};
 #undef ROW
 
+#define ROW loom_cable_row
+static const loom_column cable_columns[] = {
+    COLUMN(link),        COLUMN(a_node),      COLUMN(a_port), COLUMN(b_node), COLUMN(b_port),
+    COLUMN(a_port_name), COLUMN(b_port_name), COLUMN(label),  COLUMN(type),   {0}};
+#undef ROW
+
 #define ROW loom_job_row
 /* clang-format off */
-#define MEMORY(name, part) {name "_bytes", LOOM_COLUMN_I64, true, offsetof(ROW, memory.part), sizeof(int64_t)}
+#define MEMORY(name, part) {name "_bytes", LOOM_COLUMN_I64, true, offsetof(ROW, memory.part), sizeof(int64_t), false}
 /* clang-format on */
 static const loom_column job_columns[] = {COLUMN(job),
                                           COLUMN(ranks),
@@ -67,7 +74,7 @@ static const loom_column request_columns[] = {
 
 #define ROW loom_path_row
 /* clang-format off */
-#define PART(name, field) {name "_ps", LOOM_COLUMN_I64, true, offsetof(ROW, trail.field), sizeof(loom_time)}
+#define PART(name, field) {name "_ps", LOOM_COLUMN_I64, true, offsetof(ROW, trail.field), sizeof(loom_time), false}
 #define WAITS(name, use) PART(name "_wire", communication[use][LOOM_ON_WIRE]), \
     PART(name "_queueing", communication[use][LOOM_IN_QUEUE]), \
     PART(name "_paused", communication[use][LOOM_IN_PAUSE])
@@ -143,6 +150,9 @@ static const loom_column port_columns[] = {COLUMN(node),
                                            OPTIONAL(wasted_bytes),
                                            OPTIONAL(late_packets),
                                            OPTIONAL(duplicate_packets),
+                                           OPTIONAL(trimmed_packets),
+                                           OPTIONAL(credit_wait_ps),
+                                           UNDIGESTED(out_of_order_packets),
                                            {0}};
 #undef ROW
 
@@ -262,6 +272,7 @@ const loom_table *loom_table_of(loom_table_id id) {
         [LOOM_TABLE_OFFLOADS] = {TABLE("offloads", loom_offload_row, offload_columns),
                                  .digested = true, .optional = true},
         [LOOM_TABLE_SHARDS] = {TABLE("shards", loom_shard_row, shard_columns), .optional = true},
+        [LOOM_TABLE_CABLES] = {TABLE("cables", loom_cable_row, cable_columns), .optional = true},
         [LOOM_TABLE_PAUSES] = {TABLE("pauses", loom_pause_row, pause_columns), .optional = true},
         [LOOM_TABLE_PACKETS] = {TABLE("packets", loom_packet_row, packet_columns),
                                 .optional = true},
@@ -276,7 +287,8 @@ uint64_t loom_row_digest(loom_table_id id, const void *row) {
     uint64_t hash = id;
     for (const loom_column *column = table->columns; column->name; column++) {
         const void *field = (const char *)row + column->offset;
-        if (column->type != LOOM_COLUMN_U32 && column->type != LOOM_COLUMN_I64)
+        if ((column->type != LOOM_COLUMN_U32 && column->type != LOOM_COLUMN_I64) ||
+            column->undigested)
             continue;
         uint64_t value =
             column->type == LOOM_COLUMN_U32 ? *(const uint32_t *)field : *(const uint64_t *)field;
@@ -298,6 +310,21 @@ void loom_copy_text(char *column, size_t size, const char *text) {
     const char *valid_end;
     g_utf8_validate_len(text, strnlen(text, size - 1), &valid_end);
     g_strlcpy(column, text, (size_t)(valid_end - text) + 1);
+}
+
+char *loom_name_link(const char *from, const char *from_port, const char *to, const char *to_port,
+                     const char *label, const char *type) {
+    GString *text = g_string_new(from);
+    bool has_label = label && *label, has_type = type && *type;
+    if (from_port && *from_port)
+        g_string_append_printf(text, "[%s]", from_port);
+    g_string_append_printf(text, "->%s", to);
+    if (to_port && *to_port)
+        g_string_append_printf(text, "[%s]", to_port);
+    if (has_label || has_type)
+        g_string_append_printf(text, " (%s%s%s)", has_label ? label : "",
+                               has_label && has_type ? ", " : "", has_type ? type : "");
+    return g_string_free(text, FALSE);
 }
 
 typedef struct {

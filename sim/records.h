@@ -26,6 +26,7 @@ typedef enum {
     LOOM_TABLE_CUTS,
     LOOM_TABLE_OFFLOADS,
     LOOM_TABLE_SHARDS,
+    LOOM_TABLE_CABLES,
     LOOM_TABLE_COUNT
 } loom_table_id;
 
@@ -43,6 +44,17 @@ typedef struct {
     int64_t rate_bps, delay_ps;
     double loss;
 } loom_link_row;
+
+/* What an imported link is called where it is installed. */
+typedef struct {
+    uint32_t link, a_node, a_port, b_node, b_port;
+    char a_port_name[LOOM_NAME_BYTES], b_port_name[LOOM_NAME_BYTES];
+    char label[LOOM_NAME_BYTES], type[LOOM_NAME_BYTES];
+} loom_cable_row;
+
+/* "leaf0[swp1]->host1[eth0] (A17, DAC)". All but the nodes may be NULL or empty. */
+char *loom_name_link(const char *from, const char *from_port, const char *to, const char *to_port,
+                     const char *label, const char *type);
 
 /* Bytes on one GPU. In inference, the last is the room for the KV cache. */
 typedef struct {
@@ -167,6 +179,7 @@ typedef struct {
     int64_t link_drops, buffer_drops, headroom_drops;
     int64_t watchdog_storms, watchdog_drops;
     int64_t parity_bytes, resent_bytes, wasted_bytes, late_packets, duplicate_packets; /* of SDR */
+    int64_t trimmed_packets, credit_wait_ps, out_of_order_packets;
 } loom_port_row;
 
 typedef struct {
@@ -232,6 +245,7 @@ typedef struct {
     loom_column_type type;
     bool optional; /* a zero is left out of the digest, as in files that lack the column */
     size_t offset, size;
+    bool undigested; /* files that lack the column may have had other values than zero */
 } loom_column;
 
 typedef struct {

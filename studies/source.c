@@ -3,7 +3,7 @@
 #include "studies/audit/audit.h"
 #include "studies/sweep/plan.h"
 
-static const char *const groups[] = {"sweep", "audit"};
+static const char *const groups[] = {"sweep", "audit", "bill"};
 
 void loom_studies_declare(loom_schema *schema) {
     loom_schema_add(schema, "sweep", loom_sweep_params);
@@ -20,7 +20,7 @@ void loom_studies_warn_of_groups(loom_scenario *scenario) {
         const loom_setting *group = loom_setting_find(scenario->root, groups[i]);
         if (group)
             loom_warn(scenario, group, "has no effect on one run; it is for `loomsim %s`",
-                      groups[i]);
+                      g_str_equal(groups[i], "bill") ? "topology" : groups[i]);
     }
     remove_groups(scenario->root);
 }

@@ -1,5 +1,7 @@
 #include "topologies/graph.h"
 
+#include "sim/records.h"
+
 #include <string.h>
 
 static void clear_vertex(void *data) {
@@ -13,6 +15,7 @@ loom_graph *loom_graph_new(void) {
     graph->vertices = g_array_new(FALSE, FALSE, sizeof(loom_vertex));
     g_array_set_clear_func(graph->vertices, clear_vertex);
     graph->owned = g_ptr_array_new_with_free_func(g_free);
+    graph->domains = g_ptr_array_new_with_free_func(g_free);
     graph->nics = graph->sites = 1;
     return graph;
 }
@@ -20,6 +23,8 @@ loom_graph *loom_graph_new(void) {
 void loom_graph_free(loom_graph *graph) {
     g_array_unref(graph->vertices);
     g_ptr_array_unref(graph->owned);
+    g_ptr_array_unref(graph->domains);
+    g_free(graph->link_names);
     g_free(graph);
 }
 
@@ -45,10 +50,29 @@ uint32_t loom_graph_add_tier(loom_graph *graph, loom_tier tier, uint32_t count) 
 
 void loom_graph_connect(loom_graph *graph, uint32_t a, uint32_t b, loom_cable cable) {
     uint32_t link = graph->link_count++;
-    loom_edge from_a = {link, b, (uint16_t)loom_graph_ports(graph, b), cable, NULL, 0, NULL};
-    loom_edge from_b = {link, a, (uint16_t)loom_graph_ports(graph, a), cable, NULL, 0, NULL};
+    loom_edge from_a = {link, b, (uint16_t)loom_graph_ports(graph, b), .cable = cable};
+    loom_edge from_b = {link, a, (uint16_t)loom_graph_ports(graph, a), .cable = cable};
     g_array_append_val(loom_graph_vertex(graph, a)->edges, from_a);
     g_array_append_val(loom_graph_vertex(graph, b)->edges, from_b);
+}
+
+void loom_graph_rename(loom_graph *graph, uint32_t node, const char *name) {
+    g_free(loom_graph_vertex(graph, node)->name);
+    loom_graph_vertex(graph, node)->name = g_strdup(name);
+}
+
+const char *loom_graph_keep(loom_graph *graph, const char *text) {
+    g_ptr_array_add(graph->owned, g_strdup(text));
+    return graph->owned->pdata[graph->owned->len - 1];
+}
+
+char *loom_graph_port_name(const loom_graph *graph, uint32_t node, uint32_t port) {
+    const loom_edge *edge = loom_graph_edge(graph, node, port);
+    const loom_link_names *names =
+        graph->link_names ? &graph->link_names[edge->link] : &(loom_link_names){0};
+    return loom_name_link(loom_graph_name(graph, node), names->ports[node > edge->peer],
+                          loom_graph_name(graph, edge->peer), names->ports[node < edge->peer],
+                          names->label, names->type);
 }
 
 void loom_graph_plug_in(loom_graph *graph, uint32_t host, uint32_t leaf, loom_cable cable) {
@@ -94,4 +118,30 @@ bool loom_graph_is_flawless(const loom_graph *graph) {
                         (edge->flaws && edge->flaws->bit_error_rate > 0);
         }
     return !has_flaw;
+}
+
+uint32_t *loom_graph_parts(const loom_graph *graph, loom_edge_test *test, const void *context) {
+    uint32_t count = graph->vertices->len, *parts = g_new0(uint32_t, count);
+    g_autofree uint32_t *queue = g_new(uint32_t, count);
+    for (uint32_t first = 0; first < count; first++) {
+        uint32_t queued = first >= graph->host_count && !parts[first];
+        parts[queue[0] = first] = parts[first] ? parts[first] : first;
+        for (uint32_t i = 0; i < queued; i++)
+            for (uint32_t port = 0; port < loom_graph_ports(graph, queue[i]); port++) {
+                const loom_edge *edge = loom_graph_edge(graph, queue[i], port);
+                if (edge->peer >= graph->host_count && !parts[edge->peer] &&
+                    (!test || test(graph, queue[i], edge, context)))
+                    parts[queue[queued++] = edge->peer] = first;
+            }
+    }
+    return parts;
+}
+
+static bool is_in_pod(const loom_graph *graph, uint32_t node, const loom_edge *edge,
+                      const void *context G_GNUC_UNUSED) {
+    return MAX(loom_graph_tier(graph, node), loom_graph_tier(graph, edge->peer)) <= LOOM_TIER_SPINE;
+}
+
+uint32_t *loom_graph_pods(const loom_graph *graph) {
+    return loom_graph_parts(graph, is_in_pod, NULL);
 }

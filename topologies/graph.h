@@ -1,5 +1,5 @@
 /* A fabric as a graph. Hosts are nodes 0 to host_count - 1; switches follow, tier by tier. A host's
- * ports are its NICs, and packets name those by address: host × NICs + NIC. */
+ * ports are those of its NICs, and packets name them by address: host × ports + port. */
 #pragma once
 
 #include "topologies/machine.h"
@@ -41,6 +41,8 @@ typedef struct {
 typedef struct {
     uint32_t link, peer;
     uint16_t peer_port;
+    uint8_t dimension; /* a route takes the lowest that brings it nearer */
+    uint8_t spares;    /* further cables that are bonded with it, and count in its rate */
     loom_cable cable;
     const int64_t *drops;    /* packets to lose, counted from 1, rising; ends with a 0; or NULL */
     int64_t drop_every;      /* or 0 */
@@ -56,13 +58,25 @@ typedef struct {
     GArray *edges;  /* of loom_edge, by port */
 } loom_vertex;
 
+/* What an imported link is called. Any may be NULL. */
+typedef struct {
+    const char *ports[2]; /* at its lower node, and at the other */
+    const char *label, *type;
+} loom_link_names;
+
 typedef struct {
     GArray *vertices;
     uint32_t host_count, link_count;
-    uint32_t nics; /* in each host */
+    uint32_t nics; /* ports in each host */
     uint32_t sites;
-    loom_cable long_link; /* as they are unless overridden */
-    bool has_strays;      /* a link reorders or duplicates */
+    loom_cable long_link;        /* as they are unless overridden */
+    bool has_strays;             /* a link reorders or duplicates */
+    bool is_direct;              /* hosts forward: each leaf is the router inside one */
+    bool is_patched;             /* through a panel, for the job's traffic */
+    loom_link_names *link_names; /* by link, or NULL */
+    /* Slurm's levels, innermost first; or none. Each gives every host the first of its part. */
+    GPtrArray *domains;
+    uint32_t aggregation_nodes; /* that an import has left out */
     loom_machine machine;
     GPtrArray *owned; /* what edges point to */
 } loom_graph;
@@ -79,11 +93,19 @@ uint32_t loom_graph_add_tier(loom_graph *graph, loom_tier tier, uint32_t count);
 /* Joins the next free port of each node. */
 void loom_graph_connect(loom_graph *graph, uint32_t a, uint32_t b, loom_cable cable);
 
+void loom_graph_rename(loom_graph *graph, uint32_t node, const char *name);
+/* A copy that lives as long as the graph. */
+const char *loom_graph_keep(loom_graph *graph, const char *text);
+
 /* Joins each of the host's NICs to the switch. */
 void loom_graph_plug_in(loom_graph *graph, uint32_t host, uint32_t leaf, loom_cable cable);
 
 static inline loom_vertex *loom_graph_vertex(const loom_graph *graph, uint32_t node) {
     return &g_array_index(graph->vertices, loom_vertex, node);
+}
+
+static inline loom_tier loom_graph_tier(const loom_graph *graph, uint32_t node) {
+    return loom_graph_vertex(graph, node)->tier;
 }
 
 static inline const char *loom_graph_name(const loom_graph *graph, uint32_t node) {
@@ -100,6 +122,11 @@ static inline loom_edge *loom_graph_edge(const loom_graph *graph, uint32_t node,
 
 static inline uint32_t loom_graph_addresses(const loom_graph *graph) {
     return graph->host_count * graph->nics;
+}
+
+/* Of the NIC's first port. */
+static inline uint32_t loom_graph_address(const loom_graph *graph, uint32_t host, uint32_t nic) {
+    return host * graph->nics + nic * (uint32_t)graph->machine.nic_ports;
 }
 
 static inline loom_edge *loom_graph_uplink(const loom_graph *graph, uint32_t address) {
@@ -126,6 +153,14 @@ static inline int64_t loom_graph_line_rate(const loom_graph *graph, uint32_t hos
     return loom_graph_edge(graph, host, 0)->cable.rate;
 }
 
+/* Gives each switch the first of those that it is joined to, by links between switches that pass
+ * the test, if there is one. A host gets itself. */
+typedef bool loom_edge_test(const loom_graph *graph, uint32_t node, const loom_edge *edge,
+                            const void *context);
+uint32_t *loom_graph_parts(const loom_graph *graph, loom_edge_test *test, const void *context);
+/* The same by the links between leaves and spines. */
+uint32_t *loom_graph_pods(const loom_graph *graph);
+
 /* Whether no link loses, reorders or repeats a packet. */
 bool loom_graph_is_flawless(const loom_graph *graph);
 
@@ -133,6 +168,9 @@ bool loom_graph_is_flawless(const loom_graph *graph);
 bool loom_graph_node_matches(const loom_graph *graph, uint32_t node, const char *pattern);
 bool loom_graph_pair_matches(const loom_graph *graph, uint32_t from, uint32_t to,
                              const char *pattern);
+
+/* "leaf0->host1", or with an import's names "leaf0[swp1]->host1[eth0]". */
+char *loom_graph_port_name(const loom_graph *graph, uint32_t node, uint32_t port);
 
 /* For messages: "host0 to host15, leaf0 to leaf3". */
 char *loom_graph_describe_names(const loom_graph *graph);

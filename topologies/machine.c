@@ -42,6 +42,9 @@ static const loom_param params[] = {
     {OF_MACHINE(gpus), LOOM_RANGE(COUNT, "1", "128"), .fallback = "1",
      .help = "GPUs in each host, all joined by NVLink."},
     {BY_GPU(nics, COUNT, "1", "128"), .help = "NICs in each host. auto: one for each GPU."},
+    {OF_MACHINE(nic_ports), LOOM_RANGE(COUNT, "1", "8"), .fallback = "1",
+     .help = "Ports of each NIC, each with a link of topology.rate. A message takes the one that "
+             "has least waiting."},
     {LOOM_KEY(nics_used), .type = LOOM_PARAM_NUMBERS, LOOM_RANGE(COUNT, "0", "127"), .fallback = "",
      .help = "The NICs that jobs may use, as with NCCL_IB_HCA. Without it, all."},
     {BY_GPU(pcie_switches, COUNT, "1", "128"),

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     const loom_gpu_type *type;
     bool is_described; /* by a type of GPU, or by having several */
-    int64_t gpus, nics, pcie_switches;
+    int64_t gpus, nics, nic_ports, pcie_switches;
     int64_t flops, fp8_flops, memory, memory_rate, nvlink_rate;
     int64_t pcie_rate; /* 0: no limit */
     double compute_efficiency, memory_efficiency;

@@ -1,6 +1,9 @@
 /* The ns-3 HPCC simulator's topology: three counts, the ids of the switches, and a row for each
- * link. Hosts are numbered in the order of their ids; a switch keeps its id in its name. */
+ * link. Hosts are numbered in the order of their ids; a switch keeps its id in its name. Where
+ * there is no switch, the hosts forward. */
 #include "topologies/ns3_file.h"
+
+#include "topologies/direct.h"
 
 #include <string.h>
 
@@ -65,7 +68,7 @@ static bool plug_in(loom_wiring *work, const loom_lines *lines, int64_t id, int6
                     GError **error) {
     loom_file_node *node = &work->nodes[id];
     bool is_full = node->ports > 0 && !work->gpus;
-    if (!node->is_switch && (is_full || !work->nodes[peer].is_switch))
+    if (!node->is_switch && work->count.switches > 0 && (is_full || !work->nodes[peer].is_switch))
         return loom_refuse(error, &lines->place,
                            "node %d is a host, and this links it %s: expected each host to have "
                            "one link, to a switch",
@@ -116,10 +119,9 @@ static void add_tier(loom_graph *graph, loom_wiring *work, loom_tier tier) {
         loom_vertex *vertex =
             loom_graph_vertex(graph, work->nodes[id].vertex = first + place++ / each);
         vertex->file_id = id - (place - 1) % each;
-        if (tier != LOOM_TIER_HOST) {
-            g_free(vertex->name);
-            vertex->name = g_strdup_printf("switch%u", id);
-        }
+        g_autofree char *name = g_strdup_printf("switch%u", id);
+        if (tier != LOOM_TIER_HOST)
+            loom_graph_rename(graph, work->nodes[id].vertex, name);
     }
 }
 
@@ -175,6 +177,19 @@ bool loom_read_ns3_topology(loom_graph *graph, loom_lines *lines, const loom_sit
     if (!loom_lines_read_row(lines, count_columns, &wiring.count, error) ||
         !loom_wiring_read(&wiring, lines, site, error))
         return false;
-    loom_wiring_build(&wiring, graph);
+    if (wiring.count.switches > 0) {
+        loom_wiring_build(&wiring, graph);
+        return true;
+    }
+    if (wiring.count.nodes > LOOM_MOST_DIRECT_HOSTS)
+        return loom_refuse(error, site->group,
+                           "too large: expected at most %d hosts where there is no switch",
+                           LOOM_MOST_DIRECT_HOSTS);
+    loom_direct_begin(graph, (uint32_t)wiring.count.nodes);
+    for (guint i = 0; i < wiring.links->len; i++) {
+        const link_row *link = &g_array_index(wiring.links, link_row, i);
+        loom_direct_connect(graph, (uint32_t)link->a, (uint32_t)link->b, link->cable, 0);
+    }
+    loom_direct_finish(graph, site->cable.rate);
     return true;
 }

@@ -7,6 +7,7 @@
 typedef struct {
     uint32_t peer; /* a switch, counted from 0 */
     uint16_t port;
+    uint8_t dimension;
 } trunk;
 
 /* The links between switches, packed for searching. */
@@ -24,9 +25,11 @@ static void pack_trunks(router *work, const loom_graph *graph) {
     work->first = g_new0(uint32_t, work->switches + 1);
     for (uint32_t s = 0; s < work->switches; s++) {
         for (uint32_t port = 0; port < loom_graph_ports(graph, graph->host_count + s); port++) {
-            uint32_t peer = loom_graph_edge(graph, graph->host_count + s, port)->peer;
-            if (peer >= graph->host_count)
-                g_array_append_vals(trunks, &(trunk){peer - graph->host_count, (uint16_t)port}, 1);
+            const loom_edge *edge = loom_graph_edge(graph, graph->host_count + s, port);
+            if (edge->peer >= graph->host_count)
+                g_array_append_vals(
+                    trunks,
+                    &(trunk){edge->peer - graph->host_count, (uint16_t)port, edge->dimension}, 1);
         }
         work->first[s + 1] = trunks->len;
     }
@@ -65,18 +68,29 @@ static uint32_t intern(router *work, const uint16_t *set, uint32_t guess) {
     return offset;
 }
 
+/* A switch's trunks stand in order of dimension. */
+static void gather_ports(const router *work, uint32_t s, uint16_t *set) {
+    uint8_t dimension = UINT8_MAX;
+    set[0] = 0;
+    for (const trunk *own = &work->trunks[work->first[s]]; own < &work->trunks[work->first[s + 1]];
+         own++)
+        if (work->distance[own->peer] < work->distance[s] && own->dimension <= dimension) {
+            set[++set[0]] = own->port;
+            dimension = own->dimension;
+        }
+}
+
 static void fill_sets(router *work, loom_routes *routes) {
     g_autofree uint16_t *set = g_new(uint16_t, LOOM_MOST_PORTS + 1);
     for (uint32_t leaf = 0; leaf < routes->leaf_count; leaf++) {
         measure_from(work, leaf);
         for (uint32_t s = 0; s < work->switches; s++) {
-            set[0] = 0;
-            for (uint32_t i = work->first[s]; i < work->first[s + 1]; i++)
-                if (work->distance[work->trunks[i].peer] < work->distance[s])
-                    set[++set[0]] = work->trunks[i].port;
+            gather_ports(work, s, set);
             uint32_t *entry = &routes->set_of[(size_t)s * routes->column_count + leaf];
             if (work->distance[s] != UNREACHED)
                 routes->most_links = MAX(routes->most_links, work->distance[s] + 2);
+            if (work->distance[s] != UNREACHED && s < routes->leaf_count)
+                routes->diameter = MAX(routes->diameter, work->distance[s] + 2);
             *entry = intern(work, set, leaf > 0 ? entry[-1] : 0);
         }
     }

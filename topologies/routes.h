@@ -18,6 +18,7 @@ typedef struct {
     uint16_t *sets;               /* each is a count, then that many ports */
     uint32_t sets_length;
     uint32_t most_links; /* from a host to any switch's port */
+    uint32_t diameter;   /* links between the farthest hosts */
 } loom_routes;
 
 /* Each address that is `apart` gets a copy of its leaf's column. */

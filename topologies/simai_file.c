@@ -51,6 +51,7 @@ static bool describe_servers(loom_graph *graph, const loom_site *site, const loo
         impose(site, "gpu", known_gpu(model) ? known_gpu(model) : "h100", false, error) &&
         impose(site, "gpus", loom_show_exactly((double)gpus).text, true, error) &&
         impose(site, "nics", loom_show_exactly((double)gpus * gpu->ports).text, true, error) &&
+        impose(site, "nic_ports", "1", true, error) &&
         (!gpu->nvlink_rate ||
          impose(site, "nvlink_rate",
                 loom_write_quantity((double)gpu->nvlink_rate, LOOM_UNIT_RATE, 9).text, false,

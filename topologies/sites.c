@@ -60,7 +60,7 @@ static GPtrArray *build_parts(const loom_graph *whole, const sites_config *confi
     for (guint i = 0; i < loom_groups_count(given); i++) {
         loom_setting *groups[] = {site->group, loom_groups_at(given, i)};
         loom_graph *part =
-            loom_topology_build_from(site->scenario, (loom_layers){groups, 2}, error);
+            loom_topology_build_from(site->scenario, (loom_layers){groups, 2}, NULL, error);
         if (!part)
             return NULL;
         g_ptr_array_add(parts, part);

@@ -1,15 +1,14 @@
 #include "topologies/topology.h"
 
 #include "topologies/flaws.h"
+#include "topologies/slurm.h"
 #include "topologies/static_routes.h"
 
-static const loom_alternative *const kinds[] = {&loom_star.head,
-                                                &loom_leaf_spine.head,
-                                                &loom_fat_tree.head,
-                                                &loom_rail.head,
-                                                &loom_sites.head,
-                                                &loom_topology_file.head,
-                                                NULL};
+static const loom_alternative *const kinds[] = {&loom_star.head,          &loom_leaf_spine.head,
+                                                &loom_fat_tree.head,      &loom_clos.head,
+                                                &loom_rail.head,          &loom_torus.head,
+                                                &loom_topoopt.head,       &loom_sites.head,
+                                                &loom_topology_file.head, NULL};
 
 typedef struct {
     int kind;
@@ -23,11 +22,9 @@ static const loom_param kind_params[] = {{LOOM_KEY(kind), .type = LOOM_PARAM_CHO
                                          {0}};
 static const loom_param cable_params[] = {
     {LOOM_FIELD("rate", cable.rate), LOOM_LINK_RATE, .fallback = "400Gbps",
-     .only_if = "kind != file",
-     .help = "Rate of the hosts' links, and of higher tiers that have none of their own."},
+     .help = "Rate of the hosts' links, and of others that have none of their own."},
     {LOOM_FIELD("delay", cable.delay), LOOM_LINK_DELAY, .fallback = "1us",
-     .only_if = "kind != file",
-     .help = "One-way delay of the hosts' links, and of higher tiers that have none of their own."},
+     .help = "One-way delay of the hosts' links, and of others that have none of their own."},
     {LOOM_FIELD("loss", cable.loss), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0",
      .help = "Chance that a link loses a packet, unless a file gives it one. PFC frames are never "
              "lost."},
@@ -40,6 +37,7 @@ void loom_topology_declare(loom_schema *schema) {
     loom_schema_mirror(schema, "topology.site", "topology",
                        "With kind = sites, the fabric of every site, or a list with one for each.")
         ->may_repeat = true;
+    loom_schema_add(schema, "topology", loom_slurm_params);
     loom_static_routes_declare(schema);
     loom_machine_declare(schema);
 }
@@ -51,7 +49,8 @@ bool loom_site_check_size(const loom_site *site, double most_ports, double links
                        LOOM_MOST_PORTS, LOOM_MOST_LINKS);
 }
 
-loom_graph *loom_topology_build_from(loom_scenario *scenario, loom_layers layers, GError **error) {
+loom_graph *loom_topology_build_from(loom_scenario *scenario, loom_layers layers,
+                                     const loom_traffic_demand *demand, GError **error) {
     loom_setting *group = layers.groups[layers.count - 1];
     topology_config config = {0};
     if (!loom_read(group, kind_params, &config, error) ||
@@ -67,9 +66,14 @@ loom_graph *loom_topology_build_from(loom_scenario *scenario, loom_layers layers
     g_autoptr(loom_graph) graph = loom_graph_new();
     if (!own || !loom_machine_read(scenario->root, &graph->machine, error))
         return NULL;
-    graph->nics = (uint32_t)graph->machine.nics;
-    if (!ops->build(graph, own, &(loom_site){config.cable, group, scenario}, error))
+    graph->nics = (uint32_t)(graph->machine.nics * graph->machine.nic_ports);
+    if (!ops->build(graph, own, &(loom_site){config.cable, group, scenario, demand}, error))
         return NULL;
+    if (layers.count > 1 && graph->is_direct) {
+        (void)loom_refuse(error, group,
+                          "a site's border hangs on switches: expected a fabric that has some");
+        return NULL;
+    }
     if ((double)graph->host_count * (double)MAX(graph->nics, graph->machine.gpus) <=
         LOOM_MOST_ENDPOINTS)
         return g_steal_pointer(&graph);
@@ -78,7 +82,11 @@ loom_graph *loom_topology_build_from(loom_scenario *scenario, loom_layers layers
     return NULL;
 }
 
-loom_graph *loom_topology_build(loom_scenario *scenario, GError **error) {
+loom_graph *loom_topology_build(loom_scenario *scenario, const loom_traffic_demand *demand,
+                                GError **error) {
     loom_setting *group = loom_setting_group(scenario->root, "topology");
-    return loom_topology_build_from(scenario, (loom_layers){&group, 1}, error);
+    g_autoptr(loom_graph) graph =
+        loom_topology_build_from(scenario, (loom_layers){&group, 1}, demand, error);
+    return graph && loom_slurm_apply(graph, scenario, group, error) ? g_steal_pointer(&graph)
+                                                                    : NULL;
 }

@@ -7,11 +7,23 @@
 #define LOOM_LINK_RATE LOOM_RANGE(RATE, "1Mbps", "100Tbps")
 #define LOOM_LINK_DELAY LOOM_RANGE(DELAY, "0s", "10s")
 
+/* What the jobs send in a step, in bytes, for a fabric that is wired to suit them. */
+typedef struct {
+    GArray *hosts; /* of uint32_t, in the ring's order */
+    double bytes;  /* from each to the next */
+} loom_ring_demand;
+
+typedef struct {
+    GArray *rings;
+    double *pairs; /* by sending host, then receiving host */
+} loom_traffic_demand;
+
 /* What a topology is built from, beside its own settings. */
 typedef struct {
     loom_cable cable;    /* of the hosts' links */
     loom_setting *group; /* its settings */
     loom_scenario *scenario;
+    const loom_traffic_demand *demand; /* or NULL */
 } loom_site;
 
 typedef struct {
@@ -19,8 +31,8 @@ typedef struct {
     bool (*build)(loom_graph *graph, const void *config, const loom_site *site, GError **error);
 } loom_topology_ops;
 
-extern const loom_topology_ops loom_star, loom_leaf_spine, loom_fat_tree, loom_rail, loom_sites,
-    loom_topology_file;
+extern const loom_topology_ops loom_star, loom_leaf_spine, loom_fat_tree, loom_clos, loom_rail,
+    loom_torus, loom_topoopt, loom_sites, loom_topology_file;
 
 /* Refuses a fabric that would be too large. */
 bool loom_site_check_size(const loom_site *site, double most_ports, double links, GError **error);
@@ -32,6 +44,9 @@ static inline loom_cable loom_cable_above(loom_cable below, int64_t rate, loom_t
 }
 
 void loom_topology_declare(loom_schema *schema);
-loom_graph *loom_topology_build(loom_scenario *scenario, GError **error);
+/* If a graph comes out patched without a demand, it is to be built again with one. */
+loom_graph *loom_topology_build(loom_scenario *scenario, const loom_traffic_demand *demand,
+                                GError **error);
 /* The last layer gives the shape, and any may give the hosts' cable. */
-loom_graph *loom_topology_build_from(loom_scenario *scenario, loom_layers layers, GError **error);
+loom_graph *loom_topology_build_from(loom_scenario *scenario, loom_layers layers,
+                                     const loom_traffic_demand *demand, GError **error);

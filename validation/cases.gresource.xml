@@ -6,6 +6,12 @@
     <file>cases/dcqcn-parameters.cfg</file>
     <file>cases/dcqcn-unfairness.cfg</file>
     <file>cases/dcqcn-victim.cfg</file>
+    <file>cases/meta-admission.cfg</file>
+    <file>cases/meta-flowlets.cfg</file>
+    <file>cases/meta-hash.cfg</file>
+    <file>cases/meta-pinning.cfg</file>
+    <file>cases/meta-qp-scaling.cfg</file>
+    <file>cases/meta-te.cfg</file>
     <file>cases/ns3-fat-tree.cfg</file>
     <file>cases/ns3-incast.cfg</file>
     <file>cases/ns3-victim.cfg</file>
@@ -15,6 +21,7 @@
     <file>cases/sdr-size.cfg</file>
     <file>cases/sdr-tail.cfg</file>
     <file>cases/sharp-ring.cfg</file>
+    <file>cases/spraying.cfg</file>
     <file>cases/swift-incast.cfg</file>
     <file>cases/swift-sharing.cfg</file>
     <file>cases/swift-target.cfg</file>
@@ -29,6 +36,12 @@
     <file>scenarios/dcqcn-unfairness.cfg</file>
     <file>scenarios/dcqcn-victim.cfg</file>
     <file>scenarios/fat-tree-320.topo</file>
+    <file>scenarios/fat-tree.cfg</file>
+    <file>scenarios/meta-admission.cfg</file>
+    <file>scenarios/meta-flowlets.cfg</file>
+    <file>scenarios/meta-hash.cfg</file>
+    <file>scenarios/meta-pinning.cfg</file>
+    <file>scenarios/meta-ring.cfg</file>
     <file>scenarios/ns3-fat-tree.cfg</file>
     <file>scenarios/ns3-incast.cfg</file>
     <file>scenarios/ns3-victim.cfg</file>

@@ -1,10 +1,11 @@
 #include "validation/measure.h"
 
-#include "analysis/reader.h"
-#include "analysis/summary.h"
+#include "analysis/imbalance.h"
+#include "analysis/layout.h"
 
 #include <gsl/gsl_sort_double.h>
 #include <gsl/gsl_statistics_double.h>
+#include <math.h>
 #include <string.h>
 
 typedef enum {
@@ -18,11 +19,15 @@ typedef enum {
     PAUSES,
     LOSS,
     STEP,
-    FALLBACK
+    FALLBACK,
+    PAUSED,
+    BUSY,
+    REORDERED,
+    IMBALANCE
 } quantity;
-static const char *const quantity_names[] = {"fct",    "slowdown", "rate",     "rtt",
-                                             "series", "queue",    "pool",     "pauses",
-                                             "loss",   "step",     "fallback", NULL};
+static const char *const quantity_names[] = {
+    "fct",  "slowdown", "rate",     "rtt",    "series", "queue",     "pool",      "pauses",
+    "loss", "step",     "fallback", "paused", "busy",   "reordered", "imbalance", NULL};
 static const struct {
     loom_table_id table;
     const char *unit;
@@ -32,7 +37,9 @@ static const struct {
     [SERIES] = {LOOM_TABLE_CC_SERIES, ""},     [QUEUE] = {LOOM_TABLE_PORT_SERIES, "kB"},
     [POOL] = {LOOM_TABLE_NODES, "kB"},         [PAUSES] = {LOOM_TABLE_PORTS, ""},
     [LOSS] = {LOOM_TABLE_PORTS, "%"},          [STEP] = {LOOM_TABLE_STEPS, "us"},
-    [FALLBACK] = {LOOM_TABLE_FLOWS, ""},
+    [FALLBACK] = {LOOM_TABLE_FLOWS, ""},       [PAUSED] = {LOOM_TABLE_PORTS, "%"},
+    [BUSY] = {LOOM_TABLE_PORTS, "%"},          [REORDERED] = {LOOM_TABLE_PORTS, ""},
+    [IMBALANCE] = {LOOM_TABLE_PORTS, ""},
 };
 
 typedef enum { MEAN, LEAST, MOST, SUM, P50, P95, P99, P999, JAIN, SPREAD } reduction;
@@ -45,6 +52,7 @@ const loom_param loom_measure_params[] = {
     {LOOM_KEY(quantity), .type = LOOM_PARAM_CHOICE, .choices = quantity_names,
      .help = "It says what to measure."},
     {LOOM_KEY(series), .type = LOOM_PARAM_TEXT, .fallback = "alpha", .help = ""},
+    {LOOM_KEY(link), .type = LOOM_PARAM_TEXT, .fallback = "*", .help = ""},
     {LOOM_KEY(senders), .type = LOOM_PARAM_NUMBERS, LOOM_RANGE(COUNT, "0", "4194304"),
      .fallback = "", .help = ""},
     {LOOM_KEY(job), LOOM_RANGE(COUNT, "0", "1024"), .keyword = "all", .fallback = "all",
@@ -70,8 +78,6 @@ const char *loom_measure_unit(const loom_measure *measure) {
 typedef struct {
     const loom_measure *measure;
     GArray *values, *rates;
-    double pauses, drops, packets;
-    uint32_t hosts;
     bool unfinished;
 } collector;
 
@@ -116,7 +122,6 @@ static void take_row(void *context, loom_table_id table, const void *row) {
     const loom_cc_sample *sample = row;
     const loom_port_sample *queue = row;
     const loom_node_row *node = row;
-    const loom_port_row *port = row;
     if (table == LOOM_TABLE_FLOWS) {
         take_flow(work, row);
     } else if (table == LOOM_TABLE_STEPS) {
@@ -131,21 +136,48 @@ static void take_row(void *context, loom_table_id table, const void *row) {
     } else if (table == LOOM_TABLE_PORT_SERIES && covers_time(measure, queue->time_ps)) {
         keep(work, (double)queue->queue_bytes / 1000);
     } else if (table == LOOM_TABLE_NODES) {
-        work->hosts += node->buffer_bytes == 0;
         if (node->buffer_bytes > 0 && measure->quantity == POOL)
             keep(work, (double)node->shared_pool_bytes / 1000);
-    } else if (table == LOOM_TABLE_PORTS) {
-        work->pauses += (double)port->pauses_sent;
-        work->drops += (double)loom_port_drops(port);
-        work->packets += port->node < work->hosts ? (double)port->tx_data_packets : 0;
     }
+}
+
+static void take_ports(collector *work, const loom_layout *layout, const GArray *ports,
+                       loom_time end) {
+    int wanted = work->measure->quantity;
+    double count = 0, packets = 0;
+    bool any = false;
+    for (guint i = 0; i < ports->len; i++) {
+        const loom_port_row *port = &g_array_index(ports, loom_port_row, i);
+        g_autofree char *name = loom_pair_name(layout, port->node, port->peer_node);
+        if (!g_pattern_match_simple(work->measure->link, name))
+            continue;
+        any = true;
+        double busy = (double)port->tx_bytes * LOOM_BYTE_AT_1BPS / (double)port->rate_bps;
+        if (wanted == PAUSED || wanted == BUSY)
+            keep(work, 100 * (wanted == BUSY ? busy : (double)port->paused_ps) / (double)end);
+        count += (double)(wanted == PAUSES ? port->pauses_sent
+                          : wanted == LOSS ? loom_port_drops(port)
+                                           : port->out_of_order_packets);
+        packets += g_array_index(layout->nodes, loom_node_row, port->node).buffer_bytes
+                       ? 0
+                       : (double)port->tx_data_packets;
+    }
+    if (wanted == IMBALANCE)
+        count = loom_imbalance_of(layout->nodes, ports, "leaf", true).mean;
+    if (any && wanted != PAUSED && wanted != BUSY && !isnan(count))
+        keep(work, wanted == LOSS ? 100 * count / MAX(packets, 1) : count);
 }
 
 static bool collect(collector *work, loom_table_id table, const char *path, GError **error) {
     g_autoptr(loom_reader) reader = loom_reader_open(path, error);
-    const loom_record_sink sink = {take_row, work};
-    return reader && loom_reader_rows(reader, LOOM_TABLE_NODES, &sink, error) &&
-           (table == LOOM_TABLE_NODES || loom_reader_rows(reader, table, &sink, error));
+    if (!reader || table != LOOM_TABLE_PORTS)
+        return reader &&
+               loom_reader_rows(reader, table, &(loom_record_sink){take_row, work}, error);
+    g_autoptr(loom_layout) layout = loom_layout_read(reader, error);
+    g_autoptr(GArray) ports = layout ? loom_reader_table(reader, table, error) : NULL;
+    if (ports)
+        take_ports(work, layout, ports, loom_reader_sim_time(reader));
+    return ports != NULL;
 }
 
 static int compare_queue_pairs(const void *left, const void *right) {
@@ -193,10 +225,6 @@ GArray *loom_measure_values(const loom_measure *measure, const char *path, GErro
         average_rates(&work);
     if (measure->quantity == RTT)
         average_rtt(&work);
-    if (measure->quantity == PAUSES)
-        keep(&work, work.pauses);
-    if (measure->quantity == LOSS)
-        keep(&work, 100 * work.drops / MAX(work.packets, 1));
     if (values->len > 0 && !work.unfinished)
         return g_steal_pointer(&values);
     g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT, "run %s has %s", measure->run,

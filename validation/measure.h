@@ -4,7 +4,7 @@
 #include "scenario/param.h"
 
 typedef struct {
-    const char *run, *series;
+    const char *run, *series, *link;
     int quantity, of, over_seeds;
     loom_numbers senders;
     int64_t job;

@@ -11,7 +11,7 @@ typedef struct {
 static const loom_param params[] = {
     {LOOM_KEY(op), .type = LOOM_PARAM_CHOICE, .fallback = "all_reduce", /* in loom_op's order */
      .choices = (const char *const[]){"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
-                                      "broadcast", "reduce", "sendrecv", NULL},
+                                      "broadcast", "reduce", "sendrecv", "gather", "scatter", NULL},
      .help = "The operation. A root is rank 0."},
     {LOOM_KEY(size), LOOM_MESSAGE_SIZE("0"), .fallback = "64MiB",
      .help = "The whole buffer on one rank, as in nccl-tests."},

@@ -41,10 +41,8 @@ bool loom_job_check_rank(const loom_job *job, int64_t rank, const loom_setting *
 bool loom_job_check_pair(const loom_job *job, uint32_t a, uint32_t b, const loom_setting *setting,
                          GError **error) {
     loom_endpoint from = loom_job_endpoint(job, a), to = loom_job_endpoint(job, b);
-    uint32_t nics = job->graph->nics;
     return (from.server == to.server && job->nvlink) ||
-           loom_routes_join(job->routes, from.server * nics + from.nic,
-                            to.server * nics + to.nic) ||
+           loom_routes_join(job->routes, loom_job_address(job, a), loom_job_address(job, b)) ||
            loom_refuse(error, setting, "%s cannot reach %s: the topology has no path between them",
                        loom_graph_name(job->graph, from.server),
                        loom_graph_name(job->graph, to.server));

@@ -55,11 +55,24 @@ typedef struct {
     loom_group_part *parts;       /* by place; NULL unless it is split by site */
     uint32_t sites;               /* once it is placed, if the fabric has any */
     loom_tree *tree;              /* in which switches reduce for it, or NULL */
-    bool is_by_host;              /* it is split for those, and not by site */
-    bool is_even;                 /* they have as many of its ranks each */
+    GArray *strides; /* of uint32_t, that its rings' channels take in turn where hosts forward; or
+                        NULL */
+    bool is_by_host; /* it is split for those, and not by site */
+    bool is_even;    /* they have as many of its ranks each */
 } loom_group;
 
 typedef enum { LOOM_LIBRARY_AUTO, LOOM_LIBRARY_PLAIN, LOOM_LIBRARY_NCCL } loom_library;
+
+static inline uint32_t loom_group_stride(const loom_group *group, uint32_t channel) {
+    return group->strides ? g_array_index(group->strides, uint32_t, channel % group->strides->len)
+                          : 1;
+}
+
+/* The fewest, from `channels` up, that load its strides evenly. */
+static inline uint32_t loom_group_channels(const loom_group *group, uint32_t channels) {
+    uint32_t strides = group && group->strides ? group->strides->len : 1;
+    return MIN((channels + strides - 1) / strides * strides, LOOM_MOST_CHANNELS);
+}
 
 /* How a program's collectives run. */
 typedef struct {
@@ -114,6 +127,7 @@ struct loom_job {
     int64_t steps, dscp, first_host, gpus_per_host;
     loom_time start; /* its arrival, until the scheduler has started it */
     loom_numbers hosts, gpus, stragglers;
+    const char *nodes;
     int placement;
     bool nvlink, wants_nccl, stays_in_hosts; /* the last: its ranks talk only within them */
     loom_collective_config collectives;      /* as the user gave them */
@@ -200,7 +214,7 @@ static inline loom_endpoint loom_job_endpoint(const loom_job *job, uint32_t rank
 
 static inline uint32_t loom_job_address(const loom_job *job, uint32_t rank) {
     loom_endpoint own = loom_job_endpoint(job, rank);
-    return own.server * job->graph->nics + own.nic;
+    return loom_graph_address(job->graph, own.server, own.nic);
 }
 
 static inline uint32_t loom_job_host(const loom_job *job, uint32_t rank) {

@@ -1,5 +1,6 @@
 #include "workloads/placement.h"
 
+#include "topologies/hostlist.h"
 #include "workloads/program.h"
 
 typedef struct {
@@ -12,12 +13,19 @@ static int by_key(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-/* A host's first leaf stands for those that share its leaves, and that leaf's first spine for its
- * pod. */
-static uint32_t above(const loom_graph *graph, uint32_t host, loom_tier tier) {
+enum { OF_LEAF, OF_POD };
+
+static guint count_levels(const loom_graph *graph) {
+    return graph->domains->len ? graph->domains->len : OF_POD + 1;
+}
+
+/* A node that stands for the host's part of the fabric. Unless Slurm says, that is its first leaf,
+ * and for its pod that leaf's first spine. */
+static uint32_t above(const loom_graph *graph, uint32_t host, guint level) {
+    if (graph->domains->len)
+        return ((const uint32_t *)graph->domains->pdata[level])[host];
     uint32_t leaf = loom_graph_edge(graph, host, 0)->peer, lowest = leaf;
-    for (uint32_t port = 0; tier == LOOM_TIER_SPINE && port < loom_graph_ports(graph, leaf);
-         port++) {
+    for (uint32_t port = 0; level == OF_POD && port < loom_graph_ports(graph, leaf); port++) {
         uint32_t peer = loom_graph_edge(graph, leaf, port)->peer;
         if (loom_graph_vertex(graph, peer)->tier == LOOM_TIER_SPINE &&
             (lowest == leaf || peer < lowest))
@@ -26,26 +34,23 @@ static uint32_t above(const loom_graph *graph, uint32_t host, loom_tier tier) {
     return lowest;
 }
 
-/* Fills in each host's switch of the tier, and returns how many hosts each switch has. */
-static uint32_t *count_under(const loom_graph *graph, const GArray *hosts, loom_tier tier,
+/* Fills in each host's part at the level, and returns how many hosts each part has. */
+static uint32_t *count_under(const loom_graph *graph, const GArray *hosts, guint level,
                              uint32_t *switches) {
     uint32_t *sizes = g_new0(uint32_t, graph->vertices->len);
     for (guint i = 0; i < hosts->len; i++)
-        sizes[switches[i] = above(graph, g_array_index(hosts, candidate, i).host, tier)]++;
+        sizes[switches[i] = above(graph, g_array_index(hosts, candidate, i).host, level)]++;
     return sizes;
 }
 
 static void spread(const loom_graph *graph, GArray *hosts) {
-    g_autofree uint32_t *on_leaf = g_new0(uint32_t, graph->vertices->len);
-    g_autofree uint32_t *in_pod = g_new0(uint32_t, graph->vertices->len);
-    for (guint i = 0; i < hosts->len; i++) {
-        candidate *own = &g_array_index(hosts, candidate, i);
-        own->key = on_leaf[above(graph, own->host, LOOM_TIER_LEAF)]++;
-    }
-    g_array_sort(hosts, by_key);
-    for (guint i = 0; i < hosts->len; i++) {
-        candidate *own = &g_array_index(hosts, candidate, i);
-        own->key = in_pod[above(graph, own->host, LOOM_TIER_SPINE)]++;
+    for (guint level = 0; level < count_levels(graph); level++) {
+        g_autofree uint32_t *so_far = g_new0(uint32_t, graph->vertices->len);
+        for (guint i = 0; i < hosts->len; i++) {
+            candidate *own = &g_array_index(hosts, candidate, i);
+            own->key = so_far[above(graph, own->host, level)]++;
+        }
+        g_array_sort(hosts, by_key);
     }
 }
 
@@ -56,13 +61,13 @@ static uint64_t fit_of(uint32_t size, uint32_t needed) {
 
 static void gather(const loom_graph *graph, GArray *hosts, uint32_t needed) {
     g_autofree uint32_t *switches = g_new(uint32_t, hosts->len);
-    bool fits_leaf = false;
-    for (loom_tier tier = LOOM_TIER_LEAF; tier <= LOOM_TIER_SPINE && !fits_leaf; tier++) {
-        g_autofree uint32_t *sizes = count_under(graph, hosts, tier, switches);
+    bool fits = false;
+    for (guint level = 0; level < count_levels(graph) && !fits; level++) {
+        g_autofree uint32_t *sizes = count_under(graph, hosts, level, switches);
         for (guint i = 0; i < hosts->len; i++) {
             g_array_index(hosts, candidate, i).key =
                 fit_of(sizes[switches[i]], needed) << 32 | switches[i];
-            fits_leaf |= sizes[switches[i]] >= needed;
+            fits |= sizes[switches[i]] >= needed;
         }
         g_array_sort(hosts, by_key);
     }
@@ -138,11 +143,35 @@ static bool check_list(loom_numbers list, uint32_t limit, const loom_setting *se
     return list.count > 0 || loom_refuse(error, setting, "expected at least one %s", thing);
 }
 
+/* The numbers are kept with the setting. */
+static bool find_nodes(loom_job *job, loom_setting *setting, GError **error) {
+    const loom_graph *graph = job->graph;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
+    if (loom_job_key(job, "hosts"))
+        return loom_refuse(error, setting, "expected either nodes or hosts");
+    if (!loom_expand_hostlist(job->nodes, names, setting, error))
+        return false;
+    for (uint32_t host = 0; host < graph->host_count; host++)
+        g_hash_table_insert(hosts, (char *)loom_graph_name(graph, host),
+                            GUINT_TO_POINTER(host + 1));
+    int64_t *numbers = setting->parsed = g_renew(int64_t, setting->parsed, names->len);
+    for (guint i = 0; i < names->len; i++) {
+        numbers[i] = (int64_t)GPOINTER_TO_UINT(g_hash_table_lookup(hosts, names->pdata[i])) - 1;
+        if (numbers[i] < 0)
+            return loom_refuse(error, setting, "there is no host %s; the hosts are %s to %s",
+                               (char *)names->pdata[i], loom_graph_name(graph, 0),
+                               loom_graph_name(graph, graph->host_count - 1));
+    }
+    job->hosts = (loom_numbers){numbers, names->len};
+    return true;
+}
+
 static bool place_as_told(loom_job *job, GError **error) {
     uint32_t hosts = job->graph->host_count, gpus = (uint32_t)job->graph->machine.gpus,
              each = (uint32_t)job->gpus_per_host;
     loom_setting *first = loom_setting_find(job->settings, "first_host"),
-                 *list = loom_setting_find(job->settings, "hosts");
+                 *list = loom_setting_find(job->settings, job->nodes ? "nodes" : "hosts");
     const loom_setting *exact = loom_setting_find(job->settings, "gpus");
     first->used = !list && !exact;
     if (list)
@@ -175,7 +204,8 @@ bool loom_job_place(loom_job *job, GError **error) {
     each->used = gpus > 1 && !(job->placement == LOOM_FIXED && job->gpus.count);
     loom_setting_find(job->settings, "nvlink")->used = gpus > 1;
     if (job->placement == LOOM_FIXED)
-        return place_as_told(job, error);
+        return (!job->nodes || find_nodes(job, loom_job_key(job, "nodes"), error)) &&
+               place_as_told(job, error);
     job->room = job->graph->host_count * (uint32_t)job->gpus_per_host;
     job->places = g_new(uint32_t, job->room);
     return loom_job_allocate(job, NULL, job->room);

@@ -152,6 +152,9 @@ static bool start(loom_activity *activity) {
     const loom_group *group = loom_activity_group(activity);
     bool collective = loom_task_is_collective(task);
     uint32_t channels = collective ? (uint32_t)MAX(program->collectives.channels, 1) : 1;
+    if (program->collectives.channels == LOOM_AUTO &&
+        loom_program_schedule(program, task->op) == &loom_ring)
+        channels = loom_group_channels(group, 1);
     exchange_state *exchange = activity->work = g_new(exchange_state, 1);
     *exchange = (exchange_state){
         .activity = activity,
@@ -174,6 +177,7 @@ static bool start(loom_activity *activity) {
     for (uint32_t i = 0; i < exchange->lane_count; i++) {
         uint32_t channel = i / exchange->schedule->lanes;
         plan.channel = channel;
+        plan.stride = loom_group_stride(group, channel);
         plan.bytes = loom_part(task->bytes, channels, channel);
         exchange->lanes[i] = (lane_state){.exchange = exchange,
                                           .plan = plan,

@@ -22,7 +22,7 @@ const loom_param loom_collective_params[] = {
      .help = "As with NCCL_PROTO."},
     {OF_COLLECTIVES(channels), LOOM_RANGE(COUNT, "1", "64"), .fallback = "auto",
      .help = "Parts in which a collective runs side by side, each on its own connections. auto: "
-             "NCCL's choice, or if plain 1."},
+             "NCCL's choice, or if plain 1; where hosts forward, enough for a ring on each cable."},
     {OF_COLLECTIVES(slice), LOOM_RANGE(SIZE, "1KiB", "16TiB"), .fallback = "auto",
      .help = "Largest message of a pipeline. auto: the protocol's; or if plain a ring's whole "
              "chunk, and 128KiB to 512KiB in a tree, broadcast or reduce."},
@@ -50,6 +50,7 @@ static void free_group(void *data) {
     g_clear_pointer(&group->parties, loom_parties_free);
     g_free(group->name);
     g_free(group->parts);
+    g_clear_pointer(&group->strides, g_array_unref);
     g_clear_pointer(&group->tree, loom_tree_free);
     g_array_unref(group->ranks);
     g_free(group);
@@ -238,8 +239,18 @@ static void mark_used(const loom_job *job, usage use) {
         loom_machine_use(&job->graph->machine, "proxy_delay");
 }
 
+static bool is_offered_by_fabric(const loom_job *job) {
+    loom_setting *key = loom_setting_find(job->scenario->root, "nic.sharp.by_default");
+    if (!key || job->program->collectives.algorithm != 0)
+        return false;
+    key->used = true;
+    return g_str_equal(key->text, "true");
+}
+
 static void offer_sharp(loom_job *job) {
-    if (!g_str_equal(loom_algorithm_names[job->program->collectives.algorithm], "sharp"))
+    bool is_asked_for =
+        g_str_equal(loom_algorithm_names[job->program->collectives.algorithm], "sharp");
+    if (!is_asked_for && !is_offered_by_fabric(job))
         return;
     const char *obstacle = NULL;
     if (loom_job_is_fluid(job))
@@ -248,8 +259,10 @@ static void offer_sharp(loom_job *job) {
         obstacle = "it has no recovery from what the links do to packets";
     else if (!loom_job_suits_sharp(job))
         obstacle = "it needs several hosts, with as many ranks each";
+    else if (!job->nvlink && job->gpus_per_host > job->graph->machine.nics)
+        obstacle = "without NVLink it needs a NIC for each rank";
     job->program->has_sharp = !obstacle;
-    if (obstacle)
+    if (obstacle && (is_asked_for || loom_job_is_fluid(job)))
         loom_warn(job->scenario, loom_job_key(job, "algorithm"),
                   "the hosts reduce in place of sharp, as %s", obstacle);
 }

@@ -1,4 +1,5 @@
 /* The family of workload kinds, and the settings that every job has. */
+#include "topologies/direct.h"
 #include "workloads/flow_player.h"
 #include "workloads/hierarchy.h"
 #include "workloads/nccl/nccl.h"
@@ -43,6 +44,8 @@ static const loom_param job_params[] = {
      .help = "Ranks fill the hosts from this one on."},
     {LOOM_KEY(hosts), .type = LOOM_PARAM_NUMBERS, LOOM_RANK_NUMBER("0"), .fallback = "",
      .only_if = "placement = fixed", .help = "The hosts that ranks fill, in place of first_host."},
+    {LOOM_KEY(nodes), .type = LOOM_PARAM_TEXT, .fallback = "", .only_if = "placement = fixed",
+     .help = "Those hosts by name, as in Slurm's node lists: \"srv[01-04],srv09\"."},
     {LOOM_KEY(gpus), .type = LOOM_PARAM_NUMBERS, LOOM_RANK_NUMBER("0"), .fallback = "",
      .only_if = "placement = fixed",
      .help = "The GPU of each rank, counted over all hosts, in place of those."},
@@ -63,7 +66,15 @@ static const loom_param params[] = {{LOOM_KEY(workload), .type = LOOM_PARAM_GROU
                                      .help = "A job, or a list of jobs that run side by side."},
                                     {0}};
 
+static const loom_param nic_params[] = {{.name = "sharp.by_default",
+                                         .type = LOOM_PARAM_FLAG,
+                                         .fallback = "false",
+                                         .help = "Whether a job whose algorithm is auto has the "
+                                                 "switches do its all-reduces, where they can."},
+                                        {0}};
+
 void loom_workload_declare(loom_schema *schema) {
+    loom_schema_add(schema, "nic", nic_params);
     loom_schema_add(schema, "", params);
 }
 
@@ -117,8 +128,12 @@ static bool build_job(loom_job *job, const GPtrArray *jobs, GError **error) {
 GPtrArray *loom_workload_build(loom_scenario *scenario, const loom_graph *graph,
                                const loom_routes *routes, uint64_t seed, GError **error) {
     workload_config config;
-    if (!loom_read(scenario->root, params, &config, error))
+    bool prefers_sharp;
+    if (!loom_read(scenario->root, params, &config, error) ||
+        !loom_read(loom_setting_group(scenario->root, "nic"), nic_params, &prefers_sharp, error))
         return NULL;
+    loom_setting_find(scenario->root, "nic.sharp.by_default")->used =
+        false; /* until a job reduces */
     guint count = loom_groups_count(config.workload);
     if (count == 0 || count > LOOM_MOST_JOBS) {
         (void)loom_refuse(error, config.workload, "expected 1 to %d jobs", LOOM_MOST_JOBS);
@@ -155,6 +170,16 @@ loom_job_row loom_job_describe(const loom_job *job) {
     return row;
 }
 
+static void find_strides(const loom_job *job, loom_group *group) {
+    const loom_parties *parties = group->parties;
+    uint32_t count = parties ? parties->count : group->ranks->len;
+    g_autofree uint32_t *hosts = g_new(uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        hosts[i] = loom_job_host(job, parties ? parties->members[parties->at[i].first]
+                                              : g_array_index(group->ranks, uint32_t, i));
+    group->strides = loom_direct_strides(job->graph, hosts, count);
+}
+
 static void lay_out(const loom_job *job) {
     loom_job_split_groups(job);
     job->program->addresses = job->program->has_gets ? g_new(uint32_t, job->ranks) : NULL;
@@ -162,6 +187,8 @@ static void lay_out(const loom_job *job) {
         job->program->addresses[rank] = loom_job_address(job, rank);
     if (loom_uses_nccl(job->program))
         loom_nccl_lay_out(job);
+    for (guint i = 0; job->graph->is_direct && i < job->program->groups->len; i++)
+        find_strides(job, loom_program_group(job->program, i));
     if (g_str_equal(loom_setting_find(job->scenario->root, "cut.policy")->text, "critical") &&
         job->driver == &loom_rank_driver)
         loom_job_find_tails(job);

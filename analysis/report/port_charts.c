@@ -119,7 +119,8 @@ loom_chart *loom_pause_chart(const loom_result *result) {
     double origin = loom_seconds(self->span.from), width = seconds_of(self->span) / TIME_BINS;
     for (guint i = 0; i < ports->len; i++) {
         g_autofree char *name =
-            loom_pair_name(result->layout, port_at(ports, i)->node, port_at(ports, i)->peer_node);
+            loom_port_name(result->layout, port_at(ports, i)->node, port_at(ports, i)->port,
+                           port_at(ports, i)->peer_node);
         loom_scale_add_category(&chart->y, name);
         for (int bin = 0; bin < TIME_BINS; bin++)
             if (self->shares[i][bin] > 0)
@@ -201,7 +202,8 @@ loom_grid *loom_port_grid(const loom_result *result) {
         for (guint taken = 0; taken < TOP_PORTS && ports->len && measures[i](port_at(ports, 0)) > 0;
              taken++) {
             const loom_port_row *port = port_at(ports, 0);
-            g_autofree char *name = loom_pair_name(result->layout, port->node, port->peer_node);
+            g_autofree char *name =
+                loom_port_name(result->layout, port->node, port->port, port->peer_node);
             loom_grid_begin_row(grid, NULL);
             loom_grid_add(grid, "%s", name);
             loom_grid_add(

@@ -1,10 +1,11 @@
-/* A congestion control for loomsim, in one C file. The built-in ones use this header alone too.
+/* A congestion control or a load balancer for loomsim, in one C file. The built-in ones use this
+ * header alone too.
  *
  *     cc -O2 -shared -fPIC -I include mine.c -o mine.so
  *
- * An algorithm turns signals into limits, which the NIC obeys. Hooks run on any thread, so they may
- * write only to what they are handed: no globals, no rand(), no clock but `now`. Results then
- * repeat, whatever the number of threads.
+ * A congestion control turns signals into limits, which the NIC obeys. Hooks run on any thread, so
+ * they may write only to what they are handed: no globals, no rand(), no clock but `now`. Results
+ * then repeat, whatever the number of threads.
  *
  * Later versions only add members at the ends of these structs, and load older plug-ins. */
 #pragma once
@@ -13,7 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LOOM_PLUGIN_VERSION 1
+#define LOOM_PLUGIN_VERSION 2
 
 typedef int64_t loom_time; /* picoseconds */
 
@@ -44,7 +45,7 @@ typedef enum {
 /* What a field holds if its fallback is "auto" and the user left it so. */
 #define LOOM_AUTO (-1)
 
-/* The key is nic.ALGORITHM.NAME. */
+/* The key is nic.ALGORITHM.NAME, or routing.BALANCER.NAME. */
 typedef struct {
     const char *name; /* NULL ends a table */
     size_t offset;
@@ -93,6 +94,7 @@ typedef struct {
     loom_time host_delay;     /* the part of it that is spent in the NICs */
     uint32_t src, dst;        /* hosts */
     uint64_t seed;            /* random bits of this queue pair's own */
+    bool trims; /* switches cut packets that find a queue full, and each draws on_loss */
 } loom_cc_path;
 
 #define LOOM_CC_NO_WINDOW INT64_MAX
@@ -180,12 +182,82 @@ typedef struct {
     void (*sample)(const void *state, loom_time now, double *values);
 } loom_cc;
 
+/* ---- A load balancer ---- */
+
+/* One of a switch's ports that lie on a shortest path. */
+typedef struct {
+    int64_t rate, sent_bytes;
+    int64_t queue_bytes; /* in all classes, with what is left of the packet that is leaving */
+    bool paused;         /* for the packet's class, by PFC or for want of credit */
+} loom_lb_way;
+
+/* A data packet at a switch that has several ways for it; or, if the balancer sprays, an ACK or
+ * NAK. */
+typedef struct loom_lb_packet {
+    loom_time now;
+    uint32_t src, dst, qp, psn; /* the first two number the NICs' ports */
+    int64_t wire_bytes;
+    int64_t ways, usual; /* the second is the way that routing.base gives it */
+    bool is_first_hop;
+    uint64_t random; /* fresh bits */
+    void *flow;      /* flow_size bytes for its queue pair and direction, at this switch */
+    loom_lb_way (*look)(const struct loom_lb_packet *packet, int64_t way);
+} loom_lb_packet;
+
+typedef struct {
+    /* It parts a flow's packets as a rule, so a gap at the receiver is no sign of a loss. */
+    bool sprays;
+    loom_time forget_after; /* a flow that is idle for longer starts as zeros again; at first 1 s */
+} loom_lb_needs;
+
+typedef struct {
+    const char *name; /* the value of routing.kind */
+    const loom_cc_param *params;
+    size_t config_size, switch_size, flow_size;
+
+    /* May be NULL. Returns NULL, or what is wrong with the parameters. */
+    const char *(*prepare)(void *config, loom_lb_needs *needs);
+    /* Returns a way, counted from 0. Any other number stands for the usual one. */
+    int64_t (*choose)(void *at_switch, const void *config, const loom_lb_packet *packet);
+} loom_lb;
+
+static inline int64_t loom_lb_any(const loom_lb_packet *packet) {
+    return (int64_t)((packet->random >> 32) * (uint64_t)packet->ways >> 32);
+}
+
+/* Each way in turn, from a random one on. `turns` is a flow's own, and starts as 0. */
+static inline int64_t loom_lb_next(const loom_lb_packet *packet, int64_t *turns) {
+    *turns = *turns ? *turns + 1 : packet->ways + loom_lb_any(packet);
+    return *turns % packet->ways;
+}
+
+/* The way with the fewest whole steps of bytes queued, a paused one last. Among equals it is the
+ * first from `start` on. */
+static inline int64_t loom_lb_emptiest(const loom_lb_packet *packet, int64_t step, int64_t start) {
+    int64_t best = 0, least = INT64_MAX;
+    for (int64_t i = 0, way = start; i < packet->ways && least > 0; i++) {
+        loom_lb_way own = packet->look(packet, way);
+        int64_t load = own.queue_bytes / step + (own.paused ? INT64_MAX / 2 : 0);
+        best = load < least ? way : best;
+        least = LOOM_MIN(least, load);
+        way = way + 1 < packet->ways ? way + 1 : 0;
+    }
+    return best;
+}
+
+/* ---- The file ---- */
+
 typedef struct {
     int version;
     const loom_cc *const *algorithms;
+    const loom_lb *const *balancers; /* from version 2 */
 } loom_plugin;
 
-/* Ends a plug-in's file: LOOM_PLUGIN(&mine), or several. */
+/* Ends a plug-in's file: LOOM_PLUGIN(&mine), or several; for load balancers, the second. */
 #define LOOM_PLUGIN(...)                                                                           \
     __attribute__((visibility("default"))) const loom_plugin loom_plugin_entry = {                 \
-        LOOM_PLUGIN_VERSION, (const loom_cc *const[]){__VA_ARGS__, NULL}}
+        LOOM_PLUGIN_VERSION, (const loom_cc *const[]){__VA_ARGS__, NULL}, NULL}
+#define LOOM_LB_PLUGIN(...)                                                                        \
+    __attribute__((visibility("default")))                                                         \
+    const loom_plugin loom_plugin_entry = {LOOM_PLUGIN_VERSION, (const loom_cc *const[]){NULL},    \
+                                           (const loom_lb *const[]){__VA_ARGS__, NULL}}

@@ -21,7 +21,7 @@ void loom_claim_open(loom_nic *nic, loom_qp *qp) {
     if (!plan->arbiters)
         return;
     loom_path path;
-    loom_path_find(&path, nic->blueprint, nic->address, qp->dst, qp->udp_source);
+    loom_path_find(&path, nic->blueprint, loom_qp_flow(nic, qp));
     uint32_t link = LOOM_NO_CUT;
     for (uint32_t i = 0; i < path.count && link == LOOM_NO_CUT; i++)
         link = loom_cut_map_find(plan->map, path.hops[i].node, path.hops[i].port);

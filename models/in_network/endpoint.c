@@ -46,7 +46,8 @@ static uint64_t open_reduction(loom_nic *nic, loom_qp *qp, endpoint *self, uint6
     const loom_tree *tree = self->offload->tree;
     uint64_t mtu = (uint64_t)qp->transport->mtu;
     loom_time rtt = MAX(nic->blueprint->longest_rtt,
-                        loom_idle_rtt(nic->blueprint, qp->transport, nic->address, qp->dst, 0));
+                        loom_idle_rtt(nic->blueprint, qp->transport,
+                                      (loom_flow_key){.src = nic->address, .dst = qp->dst}));
     int64_t usual = (int64_t)(2 * (double)rtt * (double)nic->line_rate / LOOM_BYTE_AT_1BPS);
     self->window = loom_packets_in((uint64_t)loom_cc_or(nic->config->sharp_window, usual), mtu);
     qp->slots_end = 1; /* until the switches have agreed */

@@ -14,6 +14,7 @@ typedef struct {
     uint64_t awaited; /* an ACK of all below this has been asked for */
     uint64_t resend;  /* a single packet that is to go before `next`, or LOOM_NO_PSN */
     uint32_t held;    /* packets past `acked` that the receiver is known to have */
+    uint32_t lost;    /* and that are known to be lost, if they wait for room in the window */
     uint32_t span;    /* `next` stays within this of `acked` */
     void *own;        /* the scheme's; if it has any, it hears every ACK */
 } loom_send_window;
@@ -35,8 +36,9 @@ static inline bool loom_window_awaits_ack(const loom_send_window *window) {
 
 typedef struct {
     bool is_nak;
-    uint32_t answers;       /* the packet that drew it */
-    uint64_t message_start; /* the first packet of the oldest message */
+    uint32_t answers;        /* the packet that drew it */
+    uint32_t arrived_before; /* as in loom_cargo */
+    uint64_t message_start;  /* the first packet of the oldest message */
 } loom_reply;
 
 typedef enum {
@@ -81,6 +83,8 @@ typedef struct {
     /* After the reply's cumulative part has been applied. */
     loom_recovery (*on_reply)(loom_send_window *window, const loom_reply *reply);
     loom_recovery (*on_timeout)(loom_send_window *window, uint64_t message_start);
+    /* A switch has cut the packet to its header. Returns whether that is news. */
+    bool (*on_trim)(loom_send_window *window, uint32_t psn);
     /* `resend` has been sent. */
     void (*on_resend)(loom_send_window *window);
     /* A timeout that comes before nic.ack_timeout. */

@@ -1,18 +1,19 @@
 /* Selective repeat, after IRN ("Revisiting Network Support for RDMA", SIGCOMM 2018). The receiver
  * keeps packets that come early, and names each in a NAK. The sender repeats each hole below such a
  * packet once, and again after a timeout. */
-#include "models/reliability/reliability.h"
+#include "models/reliability/selective.h"
 
-typedef struct {
-    int64_t window, few_packets;
-    loom_time low_timeout, high_timeout;
-} selective_config;
-
-#define LOOM_CONFIG selective_config
+#define LOOM_CONFIG loom_selective_config
 static const loom_param params[] = {
+    {LOOM_KEY(gap), .type = LOOM_PARAM_CHOICE, .fallback = "auto",
+     .choices = (const char *const[]){"auto", "loss", "wait", NULL},
+     .help = "What a sender makes of a gap. loss: it repeats the packet at once. wait: only after "
+             "a timeout, or if a switch has trimmed it. auto: wait where packets are sprayed or "
+             "trimmed."},
     {LOOM_KEY(window), LOOM_RANGE(COUNT, "1", "1e8"), .fallback = "auto",
      .help = "New packets stay within this many of the oldest missing one. auto: the "
-             "bandwidth-delay product, unless the congestion control has a window."},
+             "bandwidth-delay product, unless the congestion control has a window, or gaps are "
+             "waited for."},
     {LOOM_KEY(low_timeout), LOOM_RANGE(TIME, "1us", "100s"), .fallback = "auto",
      .help = "The timeout with few packets in flight. auto: 100us, or 2 idle RTTs if longer."},
     {LOOM_KEY(high_timeout), LOOM_RANGE(TIME, "1us", "100s"), .fallback = "auto",
@@ -58,7 +59,7 @@ static loom_piece take(ring *held, uint64_t psn) {
 }
 
 typedef struct {
-    selective_config config;
+    loom_selective_config config;
     ring *held;
     uint64_t cleared; /* `held` has nothing below this */
     uint64_t cursor;  /* holes below this have been repeated */
@@ -66,14 +67,19 @@ typedef struct {
     uint64_t probe;   /* to be repeated after the holes, or LOOM_NO_PSN */
 } scoreboard;
 
+loom_selective_config loom_selective_for(const void *config, loom_scheme_path path) {
+    loom_selective_config own = *(const loom_selective_config *)config;
+    if (own.low_timeout == LOOM_AUTO)
+        own.low_timeout = MAX(100 * LOOM_US, 2 * path.base_rtt);
+    if (own.high_timeout == LOOM_AUTO)
+        own.high_timeout = MAX(320 * LOOM_US, 3 * path.base_rtt);
+    return own;
+}
+
 static void open_board(loom_send_window *window, const void *config, loom_scheme_path path) {
     scoreboard *board = window->own = g_new(scoreboard, 1);
-    *board = (scoreboard){.config = *(const selective_config *)config, .probe = LOOM_NO_PSN};
-    selective_config *own = &board->config;
-    if (own->low_timeout == LOOM_AUTO)
-        own->low_timeout = MAX(100 * LOOM_US, 2 * path.base_rtt);
-    if (own->high_timeout == LOOM_AUTO)
-        own->high_timeout = MAX(320 * LOOM_US, 3 * path.base_rtt);
+    *board = (scoreboard){.config = loom_selective_for(config, path), .probe = LOOM_NO_PSN};
+    const loom_selective_config *own = &board->config;
     if (own->window != LOOM_AUTO || path.bdp)
         window->span = (uint32_t)MIN(own->window == LOOM_AUTO ? path.bdp : own->window, INT32_MAX);
 }
@@ -138,10 +144,7 @@ static void on_resend(loom_send_window *window) {
 }
 
 static loom_time early_timeout(const loom_send_window *window) {
-    const selective_config *config = &((const scoreboard *)window->own)->config;
-    return (int64_t)(window->next - window->acked - window->held) <= config->few_packets
-               ? config->low_timeout
-               : config->high_timeout;
+    return loom_selective_timeout(&((const scoreboard *)window->own)->config, window);
 }
 
 static loom_arrival receive(loom_receive_window *window, uint32_t psn, loom_piece piece) {
@@ -166,8 +169,16 @@ static loom_piece release(loom_receive_window *window) {
     return piece;
 }
 
+uint32_t loom_selective_bitmap(const loom_receive_window *window, uint32_t psn) {
+    uint32_t bits = 0;
+    for (uint32_t i = 0; window->own && i < 32 && (int32_t)(psn - 1 - i - window->expected) > 0;
+         i++)
+        bits |= (uint32_t)place_in(window->own, psn - 1 - i)->present << i;
+    return bits;
+}
+
 const loom_reliability loom_selective = {
-    .head = {"selective", params, sizeof(selective_config), NULL},
+    .head = {"selective", params, sizeof(loom_selective_config), NULL},
     .open = open_board,
     .close = close_board,
     .on_reply = on_reply,

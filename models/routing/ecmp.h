@@ -10,6 +10,17 @@ static inline uint64_t loom_ecmp_seed(uint64_t seed, uint32_t node) {
     return loom_random_for(seed, LOOM_RANDOM_ECMP, node).state;
 }
 
+enum { LOOM_TUPLE_SRC = 40, LOOM_TUPLE_DST = 16 };
+
+static inline uint64_t loom_ecmp_tuple(const loom_packet *packet) {
+    return (uint64_t)packet->src << LOOM_TUPLE_SRC | (uint64_t)packet->dst << LOOM_TUPLE_DST |
+           packet->udp_source;
+}
+
+static inline uint32_t loom_ecmp_way(uint64_t tuple, uint64_t seed, uint32_t ways) {
+    return loom_reduce(loom_mix(tuple ^ seed), ways);
+}
+
 /* The port by which the packet leaves the switch `node`. */
 static inline uint16_t loom_ecmp_port(const loom_routes *routes, uint32_t node, uint64_t seed,
                                       const loom_packet *packet) {
@@ -17,6 +28,5 @@ static inline uint16_t loom_ecmp_port(const loom_routes *routes, uint32_t node, 
     if (target->leaf == node)
         return target->port;
     const uint16_t *set = loom_routes_towards(routes, node, target->column);
-    uint64_t tuple = (uint64_t)packet->src << 40 | (uint64_t)packet->dst << 16 | packet->udp_source;
-    return set[1 + loom_reduce(loom_mix(tuple ^ seed), set[0])];
+    return set[1 + loom_ecmp_way(loom_ecmp_tuple(packet), seed, set[0])];
 }

@@ -49,7 +49,8 @@ loom_sdr_reader *loom_sdr_reader_new(loom_nic *nic, const loom_transport *transp
                                      const loom_packet *reply) {
     const loom_sdr_config *config = transport->sdr;
     loom_time rtt =
-        loom_idle_rtt(nic->blueprint, transport, reply->dst, nic->address, reply->udp_source);
+        loom_idle_rtt(nic->blueprint, transport,
+                      (loom_flow_key){reply->dst, nic->address, reply->qp, reply->udp_source});
     int64_t rate = loom_graph_uplink(nic->blueprint->graph, reply->dst)->cable.rate;
     loom_sdr_reader *self = g_new(loom_sdr_reader, 1);
     *self = (loom_sdr_reader){.nic = nic,

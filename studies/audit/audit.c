@@ -19,10 +19,23 @@ static loom_setting *token_workload(loom_setting *root) {
     return token;
 }
 
+static char *collective_keys_of(loom_setting *root) {
+    static const char *const names[] = {"library", "channels", "slots", "slice", "protocol", "pxn"};
+    loom_setting *jobs = loom_setting_find(root, "workload");
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(names) && loom_groups_count(jobs); i++) {
+        const loom_setting *own = loom_setting_find(loom_groups_at(jobs, 0), names[i]);
+        if (own && own->text)
+            g_string_append_printf(text, "%s = \"%s\"; ", names[i], own->text);
+    }
+    return g_string_free(text, FALSE);
+}
+
 static bool inspect(loom_audit *self, const loom_source *source, loom_scenario *scenario,
                     GPtrArray *warnings, GError **error) {
     static const char *const replaced[] = {"workload", "record", "stop_time"};
     loom_setting *token = token_workload(scenario->root);
+    self->collective_keys = collective_keys_of(scenario->root);
     for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++)
         loom_setting_remove(scenario->root, replaced[i]);
     self->fabric = loom_settings_for_run(scenario->root);
@@ -59,7 +72,7 @@ loom_audit *loom_audit_new(const loom_source *source, const GPtrArray *assignmen
                         g_strdup("an audit's limits go by the round trip within a site, and do "
                                  "not suit long links: audit each site's fabric by itself"));
     loom_audit_check_settings(self);
-    for (loom_check_id check = LOOM_CHECK_INCAST; check < LOOM_CHECK_COUNT; check++) {
+    for (loom_check_id check = LOOM_CHECK_INCAST; check <= LOOM_CHECK_ADMISSION; check++) {
         bool is_lossy =
             check >= LOOM_CHECK_PAUSES && self->findings[LOOM_CHECK_HEADROOM].verdict == LOOM_SKIP;
         const char *reason = self->can_run
@@ -71,7 +84,7 @@ loom_audit *loom_audit_new(const loom_source *source, const GPtrArray *assignmen
 }
 
 void loom_audit_free(loom_audit *self) {
-    for (loom_check_id check = 0; check < LOOM_CHECK_COUNT; check++) {
+    for (loom_check_id check = 0; check <= LOOM_CHECK_ADMISSION; check++) {
         g_free(self->findings[check].evidence);
         g_free(self->findings[check].advice);
     }
@@ -81,6 +94,9 @@ void loom_audit_free(loom_audit *self) {
         g_free(self->references[test]);
     g_clear_pointer(&self->fabric, loom_setting_free);
     g_clear_pointer(&self->facts, loom_facts_free);
+    for (int test = 0; test < 2 * LOOM_ADMITTED_COUNT; test++)
+        g_free(self->admitted[test / 2][test % 2]);
+    g_free(self->collective_keys);
     g_free(self->name);
     g_free(self);
 }
@@ -127,5 +143,6 @@ json_t *loom_audit_json(const loom_audit *self) {
                                             "fabric", loom_json_text(fabric), "verdict",
                                             loom_verdict_name(loom_audit_verdict(self)), "checks",
                                             checks));
+    json_object_set_new(audit, "admission", describe_check(self, LOOM_CHECK_ADMISSION));
     return audit;
 }

@@ -21,7 +21,9 @@ typedef enum {
     LOOM_CHECK_FAIRNESS,
     LOOM_CHECK_PAUSES,
     LOOM_CHECK_DROPS,
-    LOOM_CHECK_COUNT
+    LOOM_CHECK_COUNT,
+    LOOM_CHECK_ADMISSION =
+        LOOM_CHECK_COUNT /* of another setting of the fabric, so it does not count */
 } loom_check_id;
 
 /* The first LOOM_REFERENCE_COUNT of these also run on a fabric with nothing to hold traffic back.
@@ -37,6 +39,9 @@ typedef enum {
     LOOM_REFERENCE_COUNT = LOOM_TEST_VICTIM
 } loom_test_id;
 
+/* With PFC alone and receiver-driven admission. The first is the large incast, as a collective. */
+enum { LOOM_ADMITTED_GATHER, LOOM_ADMITTED_ALL_TO_ALL, LOOM_ADMITTED_COUNT };
+
 typedef enum { LOOM_SKIP, LOOM_PASS, LOOM_WARN, LOOM_FAIL } loom_verdict;
 
 typedef struct {
@@ -49,7 +54,7 @@ typedef struct {
 typedef struct {
     struct {
         double warn, fail; /* or LOOM_AUTO, for never */
-    } limits[LOOM_CHECK_COUNT];
+    } limits[LOOM_CHECK_COUNT + 1];
     int64_t senders[2], size[LOOM_REFERENCE_COUNT], ranks, hosts;
 } loom_audit_config;
 
@@ -66,11 +71,14 @@ typedef struct {
     char *name;
     bool can_run;
     char *runs[LOOM_TEST_COUNT], *references[LOOM_REFERENCE_COUNT]; /* ids */
-    loom_finding findings[LOOM_CHECK_COUNT];
+    char *admitted[LOOM_ADMITTED_COUNT]
+                  [2];     /* each run, and its reference; NULL if they are not tried */
+    char *collective_keys; /* the first job's, as a scenario has them */
+    loom_finding findings[LOOM_CHECK_COUNT + 1];
 } loom_audit;
 
 /* checks.c */
-extern const loom_audit_check loom_audit_checks[LOOM_CHECK_COUNT];
+extern const loom_audit_check loom_audit_checks[LOOM_CHECK_COUNT + 1];
 extern const loom_param loom_audit_params[];
 const char *loom_verdict_name(loom_verdict verdict);
 bool loom_audit_read_config(loom_setting *group, loom_audit_config *config, GError **error);
@@ -89,6 +97,10 @@ double loom_audit_headroom_for(const loom_audit *audit, const char *tier);
 
 /* battery.c: saves the runs' scenarios, and adds their ids, which stay the audit's. */
 bool loom_audit_add_runs(loom_audit *audit, loom_store *store, GPtrArray *ids, GError **error);
+bool loom_audit_add_admission(loom_audit *audit, loom_store *store, GPtrArray *ids, GError **error);
+/* The ranks in a whole group of the collectives, and in all of them. */
+guint loom_audit_group_size(const loom_audit *audit);
+guint loom_audit_ranks(const loom_audit *audit);
 /* The senders that an incast of this test has on this fabric. */
 guint loom_audit_senders(const loom_audit *audit, loom_test_id test);
 

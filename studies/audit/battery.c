@@ -1,5 +1,5 @@
 /* The audit's simulations, as scenarios on the user's fabric. Each NIC that a GPU uses counts as a
- * host, and nothing goes by NVLink. */
+ * host. Collectives run on whole servers, if there are two; nothing else goes by NVLink. */
 #include "scenario/syntax.h"
 #include "studies/audit/audit.h"
 
@@ -14,6 +14,7 @@ typedef struct {
     const loom_audit *audit;
     GArray *hosts; /* one from each leaf in turn, so that neighbours in it are far apart */
     GString *text;
+    bool admits; /* whatever library the scenario has */
 } writer;
 
 static guint host_count(const loom_audit *audit) {
@@ -55,6 +56,26 @@ static uint32_t neighbour(const writer *self, uint32_t host, guint from) {
     return host_at(self, self->hosts->len - 1);
 }
 
+static guint server_of(const loom_audit *audit, uint32_t host) {
+    return g_array_index(audit->facts->gpu_of, uint32_t, host) / audit->facts->gpus_in_host;
+}
+
+/* Whole servers, or 0. */
+static guint server_count(const loom_audit *audit) {
+    guint servers = server_of(audit, host_count(audit) - 1) + 1;
+    return audit->facts->has_servers && servers > 1 ? servers : 0;
+}
+
+guint loom_audit_ranks(const loom_audit *audit) {
+    return server_count(audit) ? server_count(audit) * audit->facts->gpus_in_host
+                               : host_count(audit);
+}
+
+guint loom_audit_group_size(const loom_audit *audit) {
+    guint each = server_count(audit) ? audit->facts->gpus_in_host : 1;
+    return MIN(MAX((guint)audit->config.ranks / each, 2) * each, loom_audit_ranks(audit));
+}
+
 guint loom_audit_senders(const loom_audit *audit, loom_test_id test) {
     int64_t wanted = audit->config.senders[test == LOOM_TEST_LARGE_INCAST];
     return (guint)MIN(wanted, host_count(audit) - 1 - (test == LOOM_TEST_VICTIM));
@@ -69,13 +90,11 @@ static void put_time(const writer *self, const char *key, double picoseconds) {
                            loom_write_quantity(MIN(picoseconds, LOOM_DAY), LOOM_UNIT_TIME, 3).text);
 }
 
-static void begin_job(const writer *self, const char *name, const char *kind) {
+static void begin_job(const writer *self, const char *name, const char *kind, bool uses_nvlink) {
     g_string_append_printf(self->text, "{ name = \"%s\"; kind = \"%s\"; dscp = %" PRId64 "; ", name,
                            kind, self->audit->facts->dscp);
-    if (self->audit->facts->has_servers)
-        g_string_append(self->text, strcmp(kind, "collective") == 0
-                                        ? "nvlink = false; library = \"plain\"; "
-                                        : "nvlink = false; ");
+    if (self->audit->facts->has_servers && !uses_nvlink)
+        g_string_append(self->text, "nvlink = false; ");
     if (self->audit->facts->has_servers && strcmp(kind, "flows") == 0)
         g_string_append_printf(self->text, "gpus_per_host = %u; ",
                                self->audit->facts->gpus_in_host);
@@ -104,7 +123,7 @@ static void put_flow(const writer *self, uint32_t src, uint32_t dst, int64_t siz
 static double put_incast(const writer *self, loom_test_id test) {
     guint senders = loom_audit_senders(self->audit, test);
     int64_t size = self->audit->config.size[test == LOOM_TEST_LARGE_INCAST];
-    begin_job(self, "incast", "incast");
+    begin_job(self, "incast", "incast", false);
     put_hosts(self, 0, senders + 1);
     g_string_append_printf(self->text, "size = %" PRId64 "; }, ", size);
     return time_for(self, (double)size * senders);
@@ -114,7 +133,7 @@ static double put_incast(const writer *self, loom_test_id test) {
  * that leaf, so that ECMP cannot put it in the incast's way. */
 static double put_victim(const writer *self) {
     double least = put_incast(self, LOOM_TEST_VICTIM);
-    begin_job(self, "victim", "flows");
+    begin_job(self, "victim", "flows", false);
     g_string_append(self->text, "flows = (");
     put_flow(
         self, host_at(self, 1),
@@ -125,17 +144,57 @@ static double put_victim(const writer *self) {
     return least;
 }
 
+static void end_collective(const writer *self, const char *op, int64_t size) {
+    g_autoptr(GString) keys = g_string_new(self->audit->collective_keys);
+    if (self->admits) {
+        g_autoptr(GRegex) library = g_regex_new("library = \\S+ ", 0, 0, NULL);
+        g_autofree char *rest = g_regex_replace_literal(library, keys->str, -1, 0, "", 0, NULL);
+        g_string_printf(keys, "library = \"nccl\"; %s", rest);
+    }
+    g_string_append_printf(self->text, "%sop = \"%s\"; size = %" PRId64 "; }, ", keys->str, op,
+                           size);
+}
+
+/* One for each rank. Servers stand in the order of their first NICs. */
+static GArray *spread_gpus(const writer *self) {
+    const loom_audit *audit = self->audit;
+    guint each = audit->facts->gpus_in_host, servers = server_count(audit);
+    g_autofree bool *is_taken = g_new0(bool, servers + 1);
+    GArray *gpus = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (guint place = 0; place < self->hosts->len; place++) {
+        uint32_t host = host_at(self, place), server = servers ? server_of(audit, host) : 0;
+        for (guint i = 0; i < (servers ? each * !is_taken[server] : 1); i++)
+            g_array_append_vals(gpus, &(uint32_t){servers ? server * each + i : gpu_of(self, host)},
+                                1);
+        is_taken[server] = true;
+    }
+    return gpus;
+}
+
 static double put_collectives(const writer *self, loom_test_id test) {
-    guint ranks = (guint)self->audit->config.ranks, hosts = self->hosts->len;
+    guint ranks = loom_audit_group_size(self->audit);
     int64_t size = self->audit->config.size[test];
-    for (guint first = 0; first + 1 < hosts; first += ranks) {
+    g_autoptr(GArray) gpus = spread_gpus(self);
+    for (guint first = 0; first + 1 < gpus->len; first += ranks) {
         g_autofree char *name = g_strdup_printf("group%u", first / ranks);
-        begin_job(self, name, "collective");
-        put_hosts(self, first, MIN(ranks, hosts - first));
-        g_string_append_printf(self->text, "op = \"%s\"; size = %" PRId64 "; }, ",
-                               test == LOOM_TEST_ALL_TO_ALL ? "all_to_all" : "all_reduce", size);
+        begin_job(self, name, "collective", server_count(self->audit) > 0);
+        g_string_append(self->text, "gpus = [");
+        for (guint i = first; i < MIN(first + ranks, gpus->len); i++)
+            g_string_append_printf(self->text, "%u, ", g_array_index(gpus, uint32_t, i));
+        g_string_append(self->text, "]; ");
+        end_collective(self, test == LOOM_TEST_ALL_TO_ALL ? "all_to_all" : "all_reduce", size);
     }
     return time_for(self, 2 * (double)size) + ranks * (double)self->audit->facts->rtt;
+}
+
+static double put_gather(const writer *self) {
+    guint senders = loom_audit_senders(self->audit, LOOM_TEST_LARGE_INCAST);
+    int64_t size =
+        MIN(self->audit->config.size[LOOM_TEST_LARGE_INCAST] * (senders + 1), INT64_C(1) << 44);
+    begin_job(self, "gather", "collective", false);
+    put_hosts(self, 0, senders + 1);
+    end_collective(self, "gather", size);
+    return time_for(self, (double)size);
 }
 
 /* Flows that never end join one by one in the first third, the last from the receiver's own leaf.
@@ -143,7 +202,7 @@ static double put_collectives(const writer *self, loom_test_id test) {
 static double put_long_flows(const writer *self) {
     guint flows = MIN(FAIR_FLOWS, self->hosts->len - 1);
     double whole = MAX(time_for(self, FAIRNESS_BYTES), 100 * (double)self->audit->facts->rtt);
-    begin_job(self, "long", "flows");
+    begin_job(self, "long", "flows", false);
     g_string_append(self->text, "flows = (");
     for (guint i = 1; i <= flows; i++)
         put_flow(self, i < flows ? host_at(self, i) : neighbour(self, 0, flows), 0,
@@ -159,6 +218,8 @@ static void put_test(const writer *self, loom_test_id test, bool recorded) {
         least = put_long_flows(self);
     else if (test == LOOM_TEST_VICTIM)
         least = put_victim(self);
+    else if (test == LOOM_TEST_LARGE_INCAST && self->admits)
+        least = put_gather(self);
     else
         least =
             test <= LOOM_TEST_LARGE_INCAST ? put_incast(self, test) : put_collectives(self, test);
@@ -178,9 +239,11 @@ static void put_test(const writer *self, loom_test_id test, bool recorded) {
 
 /* Leaves the links, routes and packets, so that all congestion settings share one reference. */
 static void remove_controls(loom_setting *group) {
-    static const char *const of_switch[] = {"ecn",     "pfc",     "buffer",      "pool",
-                                            "reserve", "sharing", "lossy_alpha", NULL};
-    static const char *const of_nic[] = {"latency", "mtu", "qps", "pcie_rate", "buffer", NULL};
+    static const char *const of_switch[] = {"ecn",     "pfc",        "buffer",      "pool",
+                                            "reserve", "sharing",    "lossy_alpha", "credits",
+                                            "trim",    "queue_bdps", NULL};
+    static const char *const of_nic[] = {"latency",   "mtu",   "qps",       "qp_mode", "entropy",
+                                         "entropies", "sharp", "pcie_rate", "buffer",  NULL};
     static const char *const of_link[] = {"loss", "drop", "drop_every", NULL};
     bool is_nic = g_strcmp0(group->name, "nic") == 0;
     bool is_in_switch = false;
@@ -205,7 +268,10 @@ static char *add_run(const writer *self, loom_test_id test, bool is_reference, l
     if (is_reference) {
         remove_controls(root);
         g_string_append(self->text, "switch = { buffer = \"1TiB\"; ecn = { enabled = false; }; };"
-                                    "nic = { cc = \"none\"; };");
+                                    "nic = { cc = \"none\"; selective = { low_timeout = \"100s\"; "
+                                    "high_timeout = \"100s\"; }; };");
+    } else if (self->admits) {
+        g_string_append(self->text, "nic = { cc = \"none\"; cts_dscp = 48; };");
     }
     loom_setting_merge(root, loom_parse_settings(self->text->str, "audit", ".", NULL));
     return loom_store_add(store, root, error);
@@ -218,7 +284,7 @@ bool loom_audit_add_runs(loom_audit *audit, loom_store *store, GPtrArray *ids, G
                                          LOOM_TEST_VICTIM,     LOOM_TEST_INCAST};
     g_autoptr(GArray) hosts = spread_hosts(audit);
     g_autoptr(GString) text = g_string_new(NULL);
-    const writer self = {audit, hosts, text};
+    const writer self = {audit, hosts, text, false};
     for (size_t i = 0; audit->can_run && i < G_N_ELEMENTS(order); i++)
         for (int is_reference = 0; is_reference <= (order[i] < LOOM_REFERENCE_COUNT);
              is_reference++) {
@@ -228,5 +294,22 @@ bool loom_audit_add_runs(loom_audit *audit, loom_store *store, GPtrArray *ids, G
                 return false;
             g_ptr_array_add(ids, *id);
         }
+    return true;
+}
+
+bool loom_audit_add_admission(loom_audit *audit, loom_store *store, GPtrArray *ids,
+                              GError **error) {
+    static const loom_test_id tests[] = {LOOM_TEST_LARGE_INCAST, LOOM_TEST_ALL_TO_ALL};
+    g_autoptr(GArray) hosts = spread_hosts(audit);
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (!audit->can_run || audit->findings[LOOM_CHECK_HEADROOM].verdict == LOOM_SKIP)
+        return true;
+    for (int i = 0; i < 2 * LOOM_ADMITTED_COUNT; i++) {
+        char *id = audit->admitted[i / 2][i % 2] =
+            add_run(&(writer){audit, hosts, text, true}, tests[i / 2], i % 2, store, error);
+        if (!id)
+            return false;
+        g_ptr_array_add(ids, id);
+    }
     return true;
 }

@@ -19,6 +19,7 @@ const loom_audit_check loom_audit_checks[] = {
     {"fairness", "Fairness", LOOM_PLAIN, false},
     {"pauses", "Time paused", LOOM_SHARE, true},
     {"drops", "Lossless packets dropped", LOOM_COUNTED, true},
+    {"admission", "Throughput with PFC alone and admission", LOOM_SHARE, false},
 };
 
 #define LOOM_CONFIG loom_audit_config
@@ -54,6 +55,8 @@ const loom_param loom_audit_params[] = {
     LIMITS(pauses, PAUSES, "5%", "25%",
            "the share of the small incast or a collective for which some port is paused is above"),
     LIMITS(drops, DROPS, "0", "0", "the count of packets that a lossless fabric drops is above"),
+    LIMITS(admission, ADMISSION, "75%", "50%",
+           "the lesser throughput with PFC alone and admission is below"),
     {LOOM_FIELD("incast.senders", senders[LOOM_TEST_INCAST]), LOOM_RANGE(COUNT, "2", "4096"),
      .fallback = "8",
      .help = "Senders of the incast, and of the one beside the victim, as far as there are hosts."},
@@ -69,7 +72,8 @@ const loom_param loom_audit_params[] = {
     {LOOM_FIELD("all_reduce.size", size[LOOM_TEST_ALL_REDUCE]), LOOM_RANGE(SIZE, "64KiB", "1TiB"),
      .fallback = "64MiB", .help = "The all-reduce's buffer on each rank."},
     {LOOM_KEY(ranks), LOOM_RANGE(COUNT, "2", "4096"), .fallback = "32",
-     .help = "Ranks in each collective. As many run side by side as fill the hosts."},
+     .help = "Ranks in each collective, in whole servers and at least two. As many run side by "
+             "side as fill the hosts."},
     {LOOM_KEY(hosts), LOOM_RANGE(COUNT, "4", "4194304"), .fallback = "2048",
      .help = "The battery uses no more than this many hosts, from the first on."},
     {0}};
@@ -86,7 +90,7 @@ static bool is_past(loom_check_id check, double value, double limit) {
 bool loom_audit_read_config(loom_setting *group, loom_audit_config *config, GError **error) {
     if (!loom_read(group, loom_audit_params, config, error))
         return false;
-    for (loom_check_id check = 0; check < LOOM_CHECK_COUNT; check++) {
+    for (loom_check_id check = 0; check <= LOOM_CHECK_ADMISSION; check++) {
         const loom_setting *own = loom_setting_find(group, loom_audit_checks[check].name);
         const loom_setting *warn = loom_setting_find(own, "warn"),
                            *fail = loom_setting_find(own, "fail");

@@ -41,18 +41,19 @@ static void take_port(reading *self, const loom_port_row *port) {
     double paused = (double)port->paused_ps / (double)MAX(self->end, 1);
     int64_t drops = port->headroom_drops + port->buffer_drops + port->watchdog_drops;
     own->nics_pause |=
-        port->pauses_sent && g_str_has_prefix(loom_node_name(self->layout, port->node), "host");
+        port->pauses_sent &&
+        g_str_equal(g_array_index(self->layout->nodes, loom_node_row, port->node).tier, "host");
     own->drops += (double)drops;
     own->headroom_drops += (double)port->headroom_drops;
     if (paused > own->paused) {
         own->paused = paused;
         g_free(own->paused_port);
-        own->paused_port = loom_pair_name(self->layout, port->node, port->peer_node);
+        own->paused_port = loom_port_name(self->layout, port->node, port->port, port->peer_node);
     }
     if (drops > self->most_drops) {
         self->most_drops = drops;
         g_free(own->dropping_port);
-        own->dropping_port = loom_pair_name(self->layout, port->node, port->peer_node);
+        own->dropping_port = loom_port_name(self->layout, port->node, port->port, port->peer_node);
     }
 }
 
@@ -183,32 +184,35 @@ static void conclude(loom_audit *audit, loom_check_id check, const outcome *own,
         audit->findings[check].advice = advise(audit, own);
 }
 
+static double throughput_of(const outcome *own, const json_t *ideal) {
+    return loom_note_metric(own->note, "delivered_bytes") /
+           loom_note_metric(ideal, "delivered_bytes") * loom_note_metric(ideal, "sim_time_s") /
+           own->seconds;
+}
+
 static void check_throughput(loom_audit *audit, loom_test_id test, const outcome *own,
                              const json_t *ideal) {
     double ideal_seconds = loom_note_metric(ideal, "sim_time_s");
-    double delivered =
-        loom_note_metric(own->note, "delivered_bytes") / loom_note_metric(ideal, "delivered_bytes");
     bool finished = strcmp(loom_note_status(own->note), "completed") == 0;
-    guint hosts = (guint)MIN(audit->facts->leaf_of->len, audit->config.hosts);
     GString *evidence = g_string_new(NULL);
     if (test <= LOOM_TEST_LARGE_INCAST)
         g_string_printf(evidence, "%u senders of", loom_audit_senders(audit, test));
     else
-        g_string_printf(evidence, "%u %s in groups of %u with", hosts,
-                        loom_facts_ends(audit->facts), (guint)MIN(hosts, audit->config.ranks));
+        g_string_printf(evidence, "%u %s in groups of %u with", loom_audit_ranks(audit),
+                        audit->facts->gpus_in_host > 1 ? "GPUs" : "hosts",
+                        loom_audit_group_size(audit));
     g_string_append_printf(evidence, " %s each %s %s (ideal fabric: %s)",
                            loom_show_size((double)audit->config.size[test]).text,
                            finished ? "take" : "are not done after",
                            loom_show_measure(own->seconds, LOOM_SECONDS).text,
                            loom_show_measure(ideal_seconds, LOOM_SECONDS).text);
-    double ranks = (double)MIN(hosts, audit->config.ranks);
+    double ranks = loom_audit_group_size(audit);
     double bus_bytes = (double)audit->config.size[test] * (ranks - 1) / ranks *
                        (test == LOOM_TEST_ALL_REDUCE ? 2 : 1);
     if (finished && test >= LOOM_TEST_ALL_TO_ALL)
         g_string_append_printf(evidence, ", bus bandwidth %.3g GB/s",
                                bus_bytes / own->seconds / 1e9);
-    conclude(audit, LOOM_CHECK_INCAST + test, own, delivered * ideal_seconds / own->seconds,
-             evidence);
+    conclude(audit, LOOM_CHECK_INCAST + test, own, throughput_of(own, ideal), evidence);
 }
 
 static void check_victim(loom_audit *audit, const outcome *own) {
@@ -279,6 +283,34 @@ static void check_drops(loom_audit *audit, const outcome *outcomes) {
         audit->findings[LOOM_CHECK_DROPS].advice = advise(audit, &outcomes[worst]);
 }
 
+static bool check_admission(loom_audit *audit, loom_store *store, GError **error) {
+    g_autoptr(GString) evidence = g_string_new(NULL);
+    double least = INFINITY;
+    for (int test = 0; test < LOOM_ADMITTED_COUNT; test++) {
+        outcome own;
+        bool is_read = read_outcome(store, audit->admitted[test][0], &own, error);
+        double value = throughput_of(&own, loom_store_note(store, audit->admitted[test][1]));
+        value = loom_note_is_sound(own.note) && !isnan(value) ? value : 0;
+        least = fmin(least, value);
+        if (test == LOOM_ADMITTED_GATHER)
+            g_string_append_printf(evidence, "a gather from %u senders",
+                                   loom_audit_senders(audit, LOOM_TEST_LARGE_INCAST));
+        g_string_append_printf(evidence, "%s reaches %s in %s, with %s pauses and %s drops",
+                               test == LOOM_ADMITTED_GATHER ? "" : "; the all-to-all",
+                               loom_show_measure(value, LOOM_SHARE).text,
+                               loom_show_measure(own.seconds, LOOM_SECONDS).text,
+                               COUNT(loom_note_metric(own.note, "pfc_pauses")), COUNT(own.drops));
+        clear_outcome(&own);
+        if (!is_read)
+            return false;
+    }
+    if (loom_audit_find(audit, LOOM_CHECK_ADMISSION, least, g_strdup(evidence->str)))
+        audit->findings[LOOM_CHECK_ADMISSION].advice =
+            g_strdup("receivers admit more than the buffers hold: lower workload.channels or "
+                     "workload.slots, or raise switch.buffer");
+    return true;
+}
+
 static bool check_all(loom_audit *audit, loom_store *store, outcome *outcomes, GError **error) {
     for (loom_test_id test = 0; test < LOOM_TEST_COUNT; test++)
         if (!read_outcome(store, audit->runs[test], &outcomes[test], error))
@@ -298,7 +330,7 @@ static bool check_all(loom_audit *audit, loom_store *store, outcome *outcomes, G
         check_pauses(audit, outcomes);
         check_drops(audit, outcomes);
     }
-    return true;
+    return !audit->admitted[0][0] || check_admission(audit, store, error);
 }
 
 bool loom_audit_check_runs(loom_audit *audit, loom_store *store, GError **error) {

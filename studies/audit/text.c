@@ -83,6 +83,12 @@ char *loom_audit_text(const json_t *audit) {
                                        : "\nSettings\n");
         print_check(out, check, json_array_get(json_object_get(baseline, "checks"), index));
     }
+    if (!json_is_true(json_object_get(audit, "static_only"))) {
+        g_string_append(out, "\nWith no congestion control, and NCCL's clear-to-send at DSCP 48; "
+                             "not in the verdict\n");
+        print_check(out, json_object_get(audit, "admission"),
+                    json_object_get(baseline, "admission"));
+    }
     g_autofree char *headline = loom_audit_headline(audit);
     g_string_append_printf(out, "\n%s\n", headline);
     return g_string_free(out, FALSE);

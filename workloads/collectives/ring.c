@@ -12,13 +12,14 @@ static loom_shape shape(const loom_plan *plan) {
 }
 
 static loom_step step(const loom_plan *plan, uint32_t lane, uint64_t index) {
-    uint32_t n = plan->ranks;
-    uint64_t slices = slices_per_chunk(plan), chunk = (plan->self + n - index / slices % n) % n;
+    uint32_t n = plan->ranks, stride = MAX(plan->stride, 1);
+    uint64_t slices = slices_per_chunk(plan),
+             chunk = (plan->self + n - index / slices % n * stride % n) % n;
     return (loom_step){.sends = 1,
-                       .to = {(plan->self + 1) % n},
+                       .to = {(plan->self + stride) % n},
                        .to_lane = lane,
                        .receives = 1,
-                       .from = {(plan->self + n - 1) % n},
+                       .from = {(plan->self + n - stride) % n},
                        .bytes =
                            loom_part(loom_part(plan->bytes, n, chunk), slices, index % slices)};
 }

@@ -18,9 +18,9 @@ typedef enum {
     LOOM_OP_BROADCAST,
     LOOM_OP_REDUCE,
     LOOM_OP_SEND_RECV, /* each rank to the next */
-                       /* Only traces have these. */
     LOOM_OP_GATHER,
     LOOM_OP_SCATTER,
+    /* Only traces have these. */
     LOOM_OP_BARRIER,
     LOOM_OP_SEND,
     LOOM_OP_RECV,
@@ -54,9 +54,10 @@ typedef struct {
 typedef struct {
     loom_op op;
     uint32_t ranks, self;
-    uint32_t peer;  /* of a send or receive */
-    uint64_t bytes; /* the whole buffer, as in nccl-tests */
-    uint64_t slice; /* the most in one message of a pipeline; 0 leaves it to the algorithm */
+    uint32_t peer;   /* of a send or receive */
+    uint32_t stride; /* from a rank of a ring to the next; 0 is as 1 */
+    uint64_t bytes;  /* the whole buffer, as in nccl-tests */
+    uint64_t slice;  /* the most in one message of a pipeline; 0 leaves it to the algorithm */
     loom_skew skew;
     const loom_traffic *traffic; /* or NULL */
     uint32_t channels, channel;  /* with that */

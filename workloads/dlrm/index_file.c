@@ -77,9 +77,14 @@ static bool read_cell(reader *self, const char *cell, uint32_t number, GError **
 
 static bool read_sample(reader *self, const GPtrArray *cells, GError **error) {
     guint tables = self->dlrm->tables->len, with_dense = tables + (guint)self->dlrm->dense_features;
-    if (!self->columns &&
-        (cells->len == tables || cells->len == with_dense || cells->len == with_dense + 1))
+    if (!self->columns && (cells->len == tables || cells->len == with_dense + 1))
         self->columns = cells->len;
+    if (!self->columns && cells->len == with_dense) {
+        self->columns = cells->len;
+        loom_warn(self->dlrm->job->scenario, loom_job_key(self->dlrm->job, "indices"),
+                  "its %u columns are taken for %u dense features and %u tables, with no label",
+                  cells->len, with_dense - tables, tables);
+    }
     if (cells->len != self->columns) {
         g_autofree char *text =
             self->columns ? g_strdup_printf("it has %u columns: expected %u, as above", cells->len,
@@ -104,6 +109,7 @@ static bool has_heading(const GPtrArray *cells) {
 static int64_t read_samples(reader *self, char *text, GError **error) {
     g_autoptr(GPtrArray) cells = g_ptr_array_new();
     int64_t samples = 0;
+    bool has_passed_heading = false;
     for (char *line = text, *end; samples < self->dlrm->batch && (end = strchr(line, '\n'));
          line = end + 1) {
         *end = '\0';
@@ -113,8 +119,11 @@ static int64_t read_samples(reader *self, char *text, GError **error) {
         if (samples == 0)
             self->separator = separator_of(line, self->dlrm->tables->len);
         split(line, self->separator, cells);
-        if (samples == 0 && has_heading(cells))
+        if (samples == 0 && !has_passed_heading && has_heading(cells)) {
+            has_passed_heading =
+                cells->len > 1 && *(const char *)cells->pdata[1]; /* or it is a title */
             continue;
+        }
         if (!read_sample(self, cells, error))
             return -1;
         samples++;

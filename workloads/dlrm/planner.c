@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     const loom_dlrm *dlrm;
     double room, limit;
-    bool memory_first;
+    bool memory_first, replicates;
 } strategy;
 
 static cutting cut(const loom_dlrm *dlrm, uint32_t number, loom_sharding sharding,
@@ -36,11 +36,13 @@ static cutting cut(const loom_dlrm *dlrm, uint32_t number, loom_sharding shardin
     double lookups = batch * table->pooling * share;
     double sent = (lookups + batch * (sharding == LOOM_SHARD_ROW)) * (double)dlrm->index_bytes +
                   passes * batch * width;
+    /* A replica has dense gradients, and as much state for the optimiser. */
+    double training_bytes = sharding == LOOM_SHARD_REPLICATED ? 2 * width : OPTIMIZER_BYTES;
     return (cutting){number, shards, sharding,
                      loom_memory_time(&job->graph->machine, (2 * passes - 1) * lookups * width) +
                          sent * LOOM_BYTE_AT_1BPS /
                              (double)loom_graph_line_rate(job->graph, loom_job_host(job, 0)),
-                     (double)table->rows * share * (width + (passes - 1) * OPTIMIZER_BYTES)};
+                     (double)table->rows * share * (width + (passes - 1) * training_bytes)};
 }
 
 /* Lower is better: what fits, then what keeps to the limit, then the least work in all. */
@@ -59,10 +61,9 @@ static cutting choose(const strategy *own, uint32_t number) {
         return cut(own->dlrm, number, (loom_sharding)table->sharding, (uint32_t)table->shards);
     cutting best = cut(own->dlrm, number, LOOM_SHARD_TABLE, 1);
     /* Its gradients are then no more than the sums that a rank would get. */
-    if (table->rows * ranks <= own->dlrm->batch)
-        best.sharding = LOOM_SHARD_REPLICATED;
-    for (uint32_t shards = 2; best.sharding != LOOM_SHARD_REPLICATED && shards < 2 * ranks;
-         shards *= 2) {
+    if (own->replicates && table->rows * ranks <= own->dlrm->batch)
+        return cut(own->dlrm, number, LOOM_SHARD_REPLICATED, 1);
+    for (uint32_t shards = 2; shards < 2 * ranks; shards *= 2) {
         cutting by_column = cut(own->dlrm, number, LOOM_SHARD_COLUMN, MIN(shards, ranks));
         cutting by_row = cut(own->dlrm, number, LOOM_SHARD_ROW, MIN(shards, ranks));
         if (table->dimension >= (int64_t)by_column.shards * LEAST_COLUMNS &&
@@ -132,8 +133,10 @@ void loom_dlrm_plan(const loom_dlrm *dlrm, double room) {
         fair_share += cut(dlrm, i, LOOM_SHARD_TABLE, 1).cost / dlrm->job->ranks;
     strategy best = {0};
     burden least = {0};
-    for (size_t i = 0; i < 2 * G_N_ELEMENTS(limits); i++) {
-        strategy own = {dlrm, room, limits[i / 2] * fair_share, i % 2};
+    /* Small tables are replicated, unless no plan then fits. */
+    for (size_t i = 0, plans = 2 * G_N_ELEMENTS(limits); i < (least.bytes > room ? 2 : 1) * plans;
+         i++) {
+        strategy own = {dlrm, room, limits[i % plans / 2] * fair_share, i % 2, i < plans};
         burden worst = deal(&own, false);
         bool is_tight = MAX(worst.bytes, least.bytes) > room;
         if (i == 0 || (is_tight ? worst.bytes < least.bytes : worst.cost < least.cost)) {

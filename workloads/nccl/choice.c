@@ -44,6 +44,7 @@ typedef struct {
     const loom_parties *parties;
     loom_op op;
     double bytes, ranks, hosts, local;
+    const loom_group *group; /* NULL within a host */
 } problem;
 
 static problem problem_for(const loom_job *job, const loom_group *group, const loom_host *host,
@@ -56,7 +57,8 @@ static problem problem_for(const loom_job *job, const loom_group *group, const l
                      bytes,
                      group->ranks->len,
                      group->parties->count,
-                     group->parties->most_members};
+                     group->parties->most_members,
+                     group};
 }
 
 static problem problem_of(const loom_activity *activity) {
@@ -97,6 +99,8 @@ static void set_channels(const problem *own, loom_nccl_plan *plan) {
     plan->channels = own->config->channels != LOOM_AUTO
                          ? (uint32_t)own->config->channels
                          : (uint32_t)CLAMP(own->bytes / least, 1, full_channels(own));
+    if (own->config->channels == LOOM_AUTO && plan->algorithm == LOOM_RING)
+        plan->channels = loom_group_channels(own->group, plan->channels);
 }
 
 static void set_slice(const problem *own, loom_nccl_plan *plan, double usual,
@@ -264,7 +268,7 @@ loom_nccl_plan loom_nccl_plan_all_reduce(const loom_job *job, const loom_group *
 loom_time loom_nccl_time_in_host(const loom_job *job, uint32_t ranks, loom_op op, double bytes) {
     const loom_parties one = {.count = 1, .most_members = ranks, .least_nics = 1};
     return choose((problem){&job->graph->machine, &job->program->collectives, NULL, &one, op, bytes,
-                            ranks, 1, ranks})
+                            ranks, 1, ranks, NULL})
         .ideal;
 }
 

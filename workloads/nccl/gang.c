@@ -154,10 +154,12 @@ static loom_endpoint sender_for(const gang *self, uint16_t nic) {
 
 static void add_lane(gang *self, const loom_schedule *schedule, uint32_t channel, uint32_t number) {
     const loom_nccl_plan *plan = &self->plan;
-    const loom_plan among_hosts = {.op = self->leading->task->op,
-                                   .ranks = self->parties->count,
-                                   .self = self->party,
-                                   .bytes = 1};
+    const loom_plan among_hosts = {
+        .op = self->leading->task->op,
+        .ranks = self->parties->count,
+        .self = self->party,
+        .stride = loom_group_stride(loom_activity_group(self->leading), channel),
+        .bytes = 1};
     loom_step step = schedule->step(&among_hosts, number, 0);
     uint32_t members = self->parties->at[self->party].count;
     loom_lane_plan lane = {.id = channel * LOOM_MOST_LANES + number,

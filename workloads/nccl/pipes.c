@@ -119,7 +119,8 @@ static loom_message message_to(lane *self, loom_peer peer, bool clears) {
         message.from = self->plan.from;
         message.to.nic = peer.nic;
     }
-    message.flags |= LOOM_MESSAGE_STEADY_PATH | (clears ? LOOM_MESSAGE_UNRECORDED : 0) |
+    message.flags |= LOOM_MESSAGE_STEADY_PATH |
+                     (clears ? LOOM_MESSAGE_UNRECORDED | LOOM_MESSAGE_CLEARS : 0) |
                      (job->program->collectives.pxn && job->nvlink ? LOOM_MESSAGE_RELAYED : 0);
     message.connection = pipes->activity->group * LANES_PER_GROUP + 2 * self->plan.id + clears;
     message.cookie = self;

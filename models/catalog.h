@@ -1,4 +1,5 @@
-/* The congestion controls that a run may choose from: those built in, and those of plug-ins. */
+/* The congestion controls and load balancers that a run may choose from: those built in, and those
+ * of plug-ins. */
 #pragma once
 
 #include "scenario/schema.h"
@@ -10,12 +11,15 @@
 typedef struct {
     loom_alternative head;
     const loom_cc *cc;
-    GPtrArray *variants; /* of loom_control, up to a NULL; or NULL */
+    GPtrArray *variants;     /* of loom_control, up to a NULL; or NULL */
+    const loom_lb *balancer; /* in place of those two */
 } loom_control;
 
 typedef struct {
-    GPtrArray *names;   /* of loom_control, up to a NULL */
-    loom_param keys[2]; /* nic.cc */
+    GPtrArray *names;           /* of loom_control, up to a NULL */
+    loom_param keys[2];         /* nic.cc */
+    GPtrArray *balancers;       /* like `names` */
+    loom_param routing_keys[2]; /* routing.kind */
     GPtrArray *modules;
 } loom_catalog;
 
@@ -27,10 +31,13 @@ loom_unit loom_cc_unit(loom_cc_type type);
 
 /* Returns what is wrong with the algorithm, or NULL once it is added. */
 char *loom_catalog_add(loom_catalog *catalog, const loom_cc *cc);
+char *loom_catalog_add_balancer(loom_catalog *catalog, const loom_lb *balancer);
 
 /* The algorithm that the `nic` layers choose, and in `config` its settings, newly allocated. */
 const loom_cc *loom_catalog_read(const loom_catalog *catalog, loom_layers layers, void **config,
                                  GError **error);
+const loom_lb *loom_catalog_read_balancer(const loom_catalog *catalog, loom_setting *routing,
+                                          void **config, GError **error);
 
 /* plugins.c */
 extern const loom_param loom_plugin_params[];

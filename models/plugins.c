@@ -1,5 +1,5 @@
 /* Loads plug-ins, and checks their tables, so that a slip in one is a message and not a crash. */
-#include "models/cc/catalog.h"
+#include "models/catalog.h"
 #include "models/nic_config.h"
 #include "sim/records.h"
 
@@ -15,7 +15,8 @@ typedef struct {
 #define LOOM_CONFIG plugins_config
 const loom_param loom_plugin_params[] = {
     {LOOM_KEY(plugins), .type = LOOM_PARAM_PATHS, .fallback = "",
-     .help = "Shared libraries that add congestion controls. Their code runs as the user's own."},
+     .help = "Shared libraries that add congestion controls or load balancers. Their code runs as "
+             "the user's own."},
     {0}};
 
 static bool is_name(const char *name) {
@@ -39,22 +40,50 @@ static const char *fault_of_range(const loom_cc_param *param) {
                : "needs a default within its range";
 }
 
-static const char *fault_of_param(const loom_cc *cc, const loom_cc_param *param) {
-    if (!is_name(param->name) || (cc->variant && strcmp(param->name, "variant") == 0))
+/* What the two families have in common. */
+typedef struct {
+    const char *name;
+    const loom_cc_param *params;
+    size_t config_size, largest_state;
+    bool is_variant;
+} member;
+
+static const char *fault_of_param(const member *own, const loom_cc_param *param) {
+    if (!is_name(param->name) || (own->is_variant && strcmp(param->name, "variant") == 0))
         return "needs a name of letters, digits and _";
-    for (const loom_cc_param *earlier = cc->params; earlier < param; earlier++)
+    for (const loom_cc_param *earlier = own->params; earlier < param; earlier++)
         if (strcmp(earlier->name, param->name) == 0)
             return "is listed twice";
     if (param->type > LOOM_CC_UNUSED || !param->fallback)
         return "needs a type and a default";
     size_t size = param->type == LOOM_CC_FLAG ? sizeof(bool) : sizeof(int64_t);
-    if (param->type != LOOM_CC_UNUSED && param->offset + size > cc->config_size)
+    if (param->type != LOOM_CC_UNUSED && param->offset + size > own->config_size)
         return "lies outside config_size; is its field an int64_t or a double?";
     if (param->type != LOOM_CC_FLAG)
         return fault_of_range(param);
     return strcmp(param->fallback, "true") == 0 || strcmp(param->fallback, "false") == 0
                ? NULL
                : "needs a default of \"true\" or \"false\"";
+}
+
+static char *fault_of_member(const member *own) {
+    if (MAX(own->config_size, own->largest_state) > MOST_STATE)
+        return g_strdup_printf("%s: expected at most 1 MiB in each block of state", own->name);
+    for (const loom_cc_param *param = own->params; param && param->name; param++)
+        if (fault_of_param(own, param))
+            return g_strdup_printf("the parameter %s.%s %s", own->name, param->name,
+                                   fault_of_param(own, param));
+    return NULL;
+}
+
+static char *fault_of_balancer(const loom_lb *balancer) {
+    if (!is_name(balancer->name) || !balancer->choose)
+        return g_strdup("a load balancer needs a name of letters, digits and _, and a choose hook");
+    if (g_strv_contains((const char *const[]){"kind", "base", "hash", "lanes", NULL},
+                        balancer->name))
+        return g_strdup_printf("the name %s is taken by a key of routing", balancer->name);
+    return fault_of_member(&(member){balancer->name, balancer->params, balancer->config_size,
+                                     MAX(balancer->switch_size, balancer->flow_size), false});
 }
 
 static char *fault_of(const loom_cc *cc) {
@@ -65,20 +94,15 @@ static char *fault_of(const loom_cc *cc) {
     if (cc->header_size > LOOM_CC_MOST_HEADER)
         return g_strdup_printf("%s: expected a header_size of at most %d", cc->name,
                                LOOM_CC_MOST_HEADER);
-    if (MAX(MAX(cc->config_size, cc->state_size), MAX(cc->receiver_size, cc->port_size)) >
-        MOST_STATE)
-        return g_strdup_printf("%s: expected at most 1 MiB in each block of state", cc->name);
     if (!cc->series != !cc->sample)
         return g_strdup_printf("%s: expected both series and sample, or neither", cc->name);
     for (size_t i = 0; cc->series && cc->series[i]; i++)
         if (i == LOOM_CC_MOST_SERIES || strlen(cc->series[i]) >= LOOM_SERIES_NAME_BYTES)
             return g_strdup_printf("%s: expected at most %d series, with names of under %d bytes",
                                    cc->name, LOOM_CC_MOST_SERIES, LOOM_SERIES_NAME_BYTES);
-    for (const loom_cc_param *param = cc->params; param && param->name; param++)
-        if (fault_of_param(cc, param))
-            return g_strdup_printf("the parameter %s.%s %s", cc->name, param->name,
-                                   fault_of_param(cc, param));
-    return NULL;
+    return fault_of_member(&(member){cc->name, cc->params, cc->config_size,
+                                     MAX(cc->state_size, MAX(cc->receiver_size, cc->port_size)),
+                                     cc->variant != NULL});
 }
 
 static void close_module(void *module) {
@@ -111,6 +135,11 @@ static char *load(loom_catalog *catalog, const char *path) {
     for (const loom_cc *const *cc = plugin->algorithms; *cc && !fault && !again; cc++) {
         fault = fault_of(*cc);
         fault = fault ? fault : loom_catalog_add(catalog, *cc);
+    }
+    for (const loom_lb *const *balancer = plugin->version > 1 ? plugin->balancers : NULL;
+         balancer && *balancer && !fault && !again; balancer++) {
+        fault = fault_of_balancer(*balancer);
+        fault = fault ? fault : loom_catalog_add_balancer(catalog, *balancer);
     }
     return fault;
 }

@@ -1,15 +1,21 @@
-#include "models/cc/catalog.h"
+#include "models/catalog.h"
+
+#include "models/routing/routing.h"
 
 #include <string.h>
 
 extern const loom_cc loom_dcqcn, loom_dcqcn_connectx, loom_dcqcn_ns3, loom_swift, loom_hpcc,
-    loom_timely, loom_dctcp;
+    loom_timely, loom_dctcp, loom_nscc;
+extern const loom_lb loom_flowlet, loom_spray, loom_adaptive;
 
 static const loom_cc no_control = {.name = "none"};
 static const loom_cc *const built_in[] = {
-    &no_control, &loom_dcqcn, &loom_dcqcn_connectx, &loom_dcqcn_ns3,
-    &loom_swift, &loom_hpcc,  &loom_timely,         &loom_dctcp,
+    &no_control, &loom_dcqcn,  &loom_dcqcn_connectx, &loom_dcqcn_ns3, &loom_swift,
+    &loom_hpcc,  &loom_timely, &loom_dctcp,          &loom_nscc,
 };
+static const loom_lb *const built_in_balancers[] = {
+    &loom_ecmp,    &loom_pinned, &loom_by_destination, &loom_te,
+    &loom_flowlet, &loom_spray,  &loom_adaptive};
 
 static void free_control(void *data) {
     loom_control *control = data;
@@ -73,8 +79,7 @@ char *loom_catalog_add(loom_catalog *catalog, const loom_cc *cc) {
         return g_strdup_printf("there is already an algorithm named %s", cc->name);
     loom_control control = {
         {cc->variant ? cc->variant : cc->name, convert(cc->params), cc->config_size, NULL},
-        cc,
-        NULL};
+        .cc = cc};
     if (!cc->variant) {
         join(catalog->names, catalog->keys, control);
         return NULL;
@@ -85,21 +90,40 @@ char *loom_catalog_add(loom_catalog *catalog, const loom_cc *cc) {
                                 .type = LOOM_PARAM_CHOICE,
                                 .fallback = cc->variant,
                                 .help = "Whose rules it follows. Each has keys of its own."};
-        named = join(catalog->names, catalog->keys,
-                     (loom_control){{cc->name, chooser, sizeof(int), NULL}, NULL, new_family()});
+        named =
+            join(catalog->names, catalog->keys,
+                 (loom_control){{cc->name, chooser, sizeof(int), NULL}, .variants = new_family()});
     }
     join(named->variants, (loom_param *)named->head.params, control);
     return NULL;
 }
 
+char *loom_catalog_add_balancer(loom_catalog *catalog, const loom_lb *balancer) {
+    if (find(catalog->balancers, balancer->name))
+        return g_strdup_printf("there is already a load balancer named %s", balancer->name);
+    join(catalog->balancers, catalog->routing_keys,
+         (loom_control){{balancer->name, convert(balancer->params), balancer->config_size, NULL},
+                        .balancer = balancer});
+    return NULL;
+}
+
 loom_catalog *loom_catalog_new(void) {
     loom_catalog *catalog = g_new(loom_catalog, 1);
-    *catalog = (loom_catalog){.names = new_family(),
-                              .keys = {{.name = "cc",
-                                        .type = LOOM_PARAM_CHOICE,
-                                        .family_has_groups = true,
-                                        .fallback = "dcqcn",
-                                        .help = "Congestion control."}}};
+    *catalog =
+        (loom_catalog){.names = new_family(),
+                       .keys = {{.name = "cc",
+                                 .type = LOOM_PARAM_CHOICE,
+                                 .family_has_groups = true,
+                                 .fallback = "dcqcn",
+                                 .help = "Congestion control."}},
+                       .balancers = new_family(),
+                       .routing_keys = {{.name = "kind",
+                                         .type = LOOM_PARAM_CHOICE,
+                                         .family_has_groups = true,
+                                         .fallback = "ecmp",
+                                         .help = "How a switch chooses among shortest paths."}}};
+    for (size_t i = 0; i < G_N_ELEMENTS(built_in_balancers); i++)
+        g_free(loom_catalog_add_balancer(catalog, built_in_balancers[i]));
     for (size_t i = 0; i < G_N_ELEMENTS(built_in); i++)
         g_free(loom_catalog_add(catalog, built_in[i]));
     return catalog;
@@ -107,6 +131,7 @@ loom_catalog *loom_catalog_new(void) {
 
 void loom_catalog_free(loom_catalog *catalog) {
     g_ptr_array_unref(catalog->names);
+    g_ptr_array_unref(catalog->balancers);
     g_clear_pointer(&catalog->modules, g_ptr_array_unref);
     g_free(catalog);
 }
@@ -126,4 +151,17 @@ const loom_cc *loom_catalog_read(const loom_catalog *catalog, loom_layers layers
     }
     *config = loom_read_grouped(layers, group, &control->head, error);
     return *config ? control->cc : NULL;
+}
+
+const loom_lb *loom_catalog_read_balancer(const loom_catalog *catalog, loom_setting *routing,
+                                          void **config, GError **error) {
+    int choice;
+    if (!loom_read(routing, catalog->routing_keys, &choice, error))
+        return NULL;
+    const loom_control *control = catalog->balancers->pdata[choice];
+    loom_layers layers = {&routing, 1};
+    *config = control->balancer->params
+                  ? loom_read_grouped(layers, control->head.name, &control->head, error)
+                  : loom_read_alternative(layers, &control->head, error);
+    return *config ? control->balancer : NULL;
 }

@@ -1,0 +1,17 @@
+/* What a host does with a message before a queue pair has it: it gives a clear-to-send its class,
+ * splits it if nic.qp_mode says so, and chooses among the NIC's ports. */
+#pragma once
+
+#include "sim/message.h"
+
+struct loom_nic;
+
+/* `ports` are those of the message's NIC. `posted` is earlier than now if it was staged first. */
+void loom_dispatch(struct loom_nic *ports, const loom_message *message, loom_time posted);
+
+/* For a part of a split message. Each returns the whole once this is its last part, or else NULL.
+ */
+const loom_message *loom_part_received(const loom_message *part);
+const loom_message *loom_part_acknowledged(const loom_message *part);
+/* The sender has no more use for the part. */
+void loom_part_release(const loom_message *part);

@@ -1,0 +1,51 @@
+/* The settings under `routing`, and the rules that give a packet its way from its header alone. */
+#pragma once
+
+#include "models/catalog.h"
+#include "models/routing/ecmp.h"
+
+typedef enum { LOOM_BY_HASH, LOOM_BY_DOWNLINK, LOOM_BY_DESTINATION } loom_fixed_rule;
+
+typedef struct {
+    loom_time period, delay;
+} loom_te_config;
+
+typedef struct {
+    const loom_graph *graph;
+    const loom_routes *routes;
+    int rule;            /* a loom_fixed_rule */
+    uint64_t tuple_mask; /* of the fields that are hashed */
+    bool hashes_qp;
+    uint32_t *numbers, *strides; /* by address and by switch; NULL under LOOM_BY_HASH */
+
+    const loom_lb *balancer;
+    void *config; /* the balancer's */
+    loom_lb_needs needs;
+    uint32_t lanes; /* that each lossless class has */
+} loom_routing;
+
+/* These four have no `choose`. */
+extern const loom_lb loom_ecmp, loom_pinned, loom_by_destination, loom_te;
+
+void loom_routing_declare(loom_schema *schema, const loom_catalog *catalog);
+/* `routing` comes with its graph and routes. */
+bool loom_routing_read(loom_routing *routing, const loom_catalog *catalog, loom_setting *root,
+                       GError **error);
+void loom_routing_clear(loom_routing *routing);
+
+/* Whether a packet's way depends on more than its header. */
+static inline bool loom_routing_is_dynamic(const loom_routing *routing) {
+    return routing->balancer->choose || routing->balancer == &loom_te;
+}
+
+/* Whether loom_ecmp_port says it all. */
+static inline bool loom_routing_is_plain(const loom_routing *routing) {
+    return routing->balancer == &loom_ecmp && routing->tuple_mask == UINT64_MAX &&
+           !routing->hashes_qp && routing->lanes == 1;
+}
+
+/* fixed.c */
+void loom_routing_number_destinations(loom_routing *routing);
+/* A place in `set`, from 0, which the switch `node` has for the packet. `seed` is the switch's. */
+uint32_t loom_fixed_way(const loom_routing *routing, uint32_t node, uint64_t seed,
+                        const uint16_t *set, const loom_packet *packet);

@@ -1,0 +1,116 @@
+#include "workloads/demand.h"
+
+#include "workloads/program.h"
+
+#include <string.h>
+
+typedef struct {
+    double round_ring, to_each; /* bytes */
+} group_load;
+
+static void add_pair(loom_traffic_demand *self, const loom_job *job, uint32_t from, uint32_t to,
+                     double bytes) {
+    uint32_t a = loom_job_host(job, from), b = loom_job_host(job, to);
+    if (a != b)
+        self->pairs[(size_t)a * job->graph->host_count + b] += bytes;
+}
+
+/* Groups that go round the same hosts share a ring. */
+static void add_ring(loom_traffic_demand *self, const loom_job *job, const GArray *ranks,
+                     double bytes) {
+    g_autoptr(GArray) hosts = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < ranks->len; i++) {
+        uint32_t host = loom_job_host(job, g_array_index(ranks, uint32_t, i));
+        if (g_hash_table_add(seen, GUINT_TO_POINTER(host)))
+            g_array_append_val(hosts, host);
+    }
+    for (guint i = 0; i < self->rings->len; i++) {
+        loom_ring_demand *own = &g_array_index(self->rings, loom_ring_demand, i);
+        if (own->hosts->len == hosts->len &&
+            memcmp(own->hosts->data, hosts->data, hosts->len * sizeof(uint32_t)) == 0) {
+            own->bytes += bytes;
+            return;
+        }
+    }
+    if (hosts->len > 1)
+        g_array_append_vals(self->rings, &(loom_ring_demand){g_steal_pointer(&hosts), bytes}, 1);
+}
+
+/* An empty message needs a path too, so each counts as a byte at least. */
+static void add_task(loom_traffic_demand *self, const loom_job *job, uint32_t rank,
+                     const loom_task *task, group_load *loads) {
+    uint32_t index = loom_task_group(job->program, rank, task);
+    const loom_group *group = loom_program_group(job->program, index);
+    const uint32_t *members = (const uint32_t *)group->ranks->data, count = group->ranks->len;
+    double bytes = (double)MAX(task->bytes, 1);
+    if (task->op == LOOM_OP_SEND)
+        add_pair(self, job, rank, members[task->peer], bytes);
+    else if (task->op == LOOM_OP_GET)
+        loads[index].to_each += bytes / count / count;
+    else if (task->op == LOOM_OP_ALL_TO_ALL && task->traffic)
+        for (uint32_t to = 0, from = (uint32_t)loom_group_place(group, rank); to < count; to++)
+            add_pair(self, job, rank, members[to],
+                     1 + (double)loom_traffic_between(task->traffic, count, from, to));
+    else if (task->op == LOOM_OP_RECV || rank != members[0])
+        return;
+    else if (task->op != LOOM_OP_SEND_RECV && loom_direct.ops >> task->op & 1)
+        loads[index].to_each += bytes / count;
+    else
+        loads[index].round_ring += bytes * loom_op_bus_factor(task->op, count);
+}
+
+static void add_program(loom_traffic_demand *self, const loom_job *job) {
+    const loom_program *program = job->program;
+    g_autofree group_load *loads = g_new0(group_load, program->groups->len);
+    for (uint32_t rank = 0; rank < job->ranks; rank++) {
+        const loom_task_graph *graph = loom_program_graph(program, rank);
+        for (uint32_t i = 0; i < graph->tasks->len; i++)
+            if (loom_task_at(graph, i)->kind == LOOM_TASK_COMMUNICATION)
+                add_task(self, job, rank, loom_task_at(graph, i), loads);
+    }
+    for (guint i = 0; i < program->groups->len; i++) {
+        const GArray *ranks = loom_program_group(program, i)->ranks;
+        if (loads[i].round_ring > 0)
+            add_ring(self, job, ranks, loads[i].round_ring);
+        for (size_t pair = 0; loads[i].to_each > 0 && pair < (size_t)ranks->len * ranks->len;
+             pair++)
+            add_pair(self, job, g_array_index(ranks, uint32_t, pair / ranks->len),
+                     g_array_index(ranks, uint32_t, pair % ranks->len), loads[i].to_each);
+    }
+}
+
+static void clear_ring(void *ring) {
+    g_array_unref(((loom_ring_demand *)ring)->hosts);
+}
+
+static int largest_first(const void *left, const void *right) {
+    const loom_ring_demand *a = left, *b = right;
+    return (a->bytes < b->bytes) - (a->bytes > b->bytes);
+}
+
+loom_traffic_demand *loom_demand_of(const GPtrArray *jobs) {
+    size_t hosts = ((const loom_job *)jobs->pdata[0])->graph->host_count;
+    loom_traffic_demand *self = g_new(loom_traffic_demand, 1);
+    *self = (loom_traffic_demand){g_array_new(FALSE, FALSE, sizeof(loom_ring_demand)),
+                                  g_new0(double, hosts *hosts)};
+    g_array_set_clear_func(self->rings, clear_ring);
+    for (guint i = 0; i < jobs->len; i++) {
+        const loom_job *job = jobs->pdata[i];
+        for (guint j = 0; job->flows && j < job->flows->len; j++) {
+            const loom_flow *flow = &g_array_index(job->flows, loom_flow, j);
+            add_pair(self, job, (uint32_t)flow->src, (uint32_t)flow->dst,
+                     (double)MAX(flow->size, 1));
+        }
+        if (job->program)
+            add_program(self, job);
+    }
+    g_array_sort(self->rings, largest_first);
+    return self;
+}
+
+void loom_demand_free(loom_traffic_demand *demand) {
+    g_array_unref(demand->rings);
+    g_free(demand->pairs);
+    g_free(demand);
+}
