@@ -19,7 +19,7 @@ void loom_path_find(loom_path *path, const loom_blueprint *blueprint, loom_flow_
     for (uint32_t node = key.src / nics; node >= hosts || path->count == 0; path->count++) {
         g_assert(path->count < LOOM_MOST_HOPS);
         uint16_t port =
-            node < hosts ? (uint16_t)(key.src % nics) : port_at(blueprint, node, &probe);
+            (uint16_t)(node < hosts ? key.src % nics : port_at(blueprint, node, &probe));
         path->hops[path->count].node = node;
         path->hops[path->count].port = port;
         node = loom_graph_edge(blueprint->graph, node, port)->peer;

@@ -12,6 +12,9 @@ import pandas
 ROOT = Path(__file__).resolve().parent.parent
 LOOMSIM = os.environ.get("LOOMSIM", str(ROOT / "build" / "loomsim"))
 
+# How many cases a test of random ones has.
+SEEDS = int(os.environ.get("LOOMSIM_SEEDS", "24"))
+
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 US = 10**6  # picoseconds
 

@@ -26,62 +26,42 @@ if python == ''
   warning('No Python has pytest, h5py and pandas, so the tests of the whole program are skipped.')
 endif
 
-# The longest runs add nothing under a sanitizer but minutes.
-selection = get_option('b_sanitize') in ['none', ''] ? [] : ['-m', 'not long']
+# The longest runs, and more random cases, add nothing under a sanitizer but minutes.
+selection = []
+if get_option('b_sanitize') not in ['none', '']
+  selection = ['-m', 'not long']
+  test_env += {'LOOMSIM_SEEDS': '8'}
+endif
 
-foreach name : [
-  'audit',
-  'bad_input',
-  'chakra',
-  'closed_forms',
-  'collectives',
-  'congestion',
-  'cut',
-  'determinism',
-  'dlrm',
-  'exports',
-  'flow_fidelity',
-  'htsim_files',
-  'imports',
-  'in_network',
-  'inference',
-  'llm',
-  'nccl',
-  'nic',
-  'ns3_files',
-  'parameters',
-  'pathologies',
-  'pitfalls',
-  'placement',
-  'plugins',
-  'poisson',
-  'project',
-  'real_recordings',
-  'real_traces',
-  'recovery',
-  'report',
-  'results',
-  'scenarios',
-  'sdr',
-  'servers',
-  'sites',
-  'slurm',
-  'sweep',
-  'switch',
-  'trace_formats',
-  'tune',
-  'validate',
-]
+# In groups, as Python takes a second to start.
+groups = {
+  'project': ['project'],
+  'validate': ['validate'],
+  'studies': ['sweep', 'slurm', 'tune'],
+  'reports': ['report', 'audit', 'results', 'exports', 'imports'],
+  'parameters': ['parameters'],
+  'determinism': ['determinism'],
+  'inputs': [
+    'bad_input', 'scenarios', 'cabling', 'ns3_files', 'htsim_files', 'chakra', 'trace_formats',
+    'real_traces', 'real_recordings', 'plugins',
+  ],
+  'network': [
+    'closed_forms', 'switch', 'nic', 'congestion', 'recovery', 'pathologies', 'pitfalls',
+    'routing', 'transports', 'fabrics', 'sites', 'sdr', 'cut',
+  ],
+  'jobs': [
+    'collectives', 'poisson', 'servers', 'nccl', 'placement', 'llm', 'inference',
+    'flow_fidelity', 'dlrm', 'in_network',
+  ],
+}
+foreach group, names : groups
+  arguments = ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', selection]
+  foreach name : names
+    arguments += files('test_' + name + '.py')
+  endforeach
   if python == ''
-    test(name, find_program('sh'), args: ['-c', 'exit 77'])
+    test(group, find_program('sh'), args: ['-c', 'exit 77'])
   else
-    test(
-      name,
-      find_program(python),
-      args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', selection, files('test_' + name + '.py')],
-      env: test_env,
-      depends: loomsim,
-      timeout: 600,
-    )
+    test(group, find_program(python), args: arguments, env: test_env, depends: loomsim, timeout: 900)
   endif
 endforeach

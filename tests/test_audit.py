@@ -97,7 +97,7 @@ def test_every_limit_decides_its_verdict(sim):
             ]
         judged = audit(sim, *base, *limits, flags=("-o", "out"))["all"]
         assert {check["verdict"] for check in judged["checks"]} == {verdict} == {judged["verdict"]}
-    assert len(list(sim.folder.glob("out/runs/*.h5"))) == 10
+    assert len(list(sim.folder.glob("out/runs/*.h5"))) == 14
 
 
 def test_limits_can_be_lifted_but_not_crossed(sim):
@@ -219,3 +219,23 @@ def test_each_nic_of_a_server_counts_as_a_host(sim):
     text = sim.call("audit", sim.write(fabric + BRIEF), status=(0, 4)).stdout
     assert "8 NICs at 400 Gb/s" in text
     assert re.search(r"one by one get ([\d.]+, ){3}[\d.]+ Gb/s", text)
+
+
+def test_it_runs_the_scenarios_own_collectives_and_tries_admission(sim):
+    scenario = """preset = "dgx-h100"; server = { gpus = 2; }; topology = { servers = 4; };
+        nic = { qps = 2; }; workload = { channels = 3; slots = 2; };
+        audit = { ranks = 4; incast = { size = "1MiB"; }; large_incast = { size = "1MiB"; };
+                  all_to_all = { size = "1MiB"; }; all_reduce = { size = "1MiB"; }; };"""
+    arguments = ("audit", sim.write(scenario), "--json", "-o", "kept")
+    found = json.loads(sim.call(*arguments, status=(0, 4)).stdout)
+    check = next(own for own in found["checks"] if own["name"] == "all_reduce")
+    text = (sim.folder / "kept" / "runs" / f"{check['run']}.cfg").read_text()
+    assert "8 GPUs in groups of 4" in check["evidence"] and "nvlink" not in text
+    assert all(
+        re.search(rf'{key} = "?{value}', text) for key, value in [("channels", 3), ("qps", 2)]
+    )
+    assert found["admission"]["verdict"] == "pass" and "0 pauses" in found["admission"]["evidence"]
+    for limit in ("warn", "fail"):
+        strict = sim.call(*arguments, "--set", f"audit.admission.{limit}=2", status=(0, 4))
+        assert json.loads(strict.stdout)["admission"]["verdict"] == limit
+        assert json.loads(strict.stdout)["verdict"] == found["verdict"]

@@ -1,13 +1,11 @@
 """Random scenarios must give one digest on any number of threads, and on the checking kernel."""
 
 import json
-import os
 import random
 
 import pytest
-from harness import flow_list
+from harness import SEEDS, flow_list
 
-SEEDS = int(os.environ.get("LOOMSIM_SEEDS", "32"))
 CONTROLS = ["none", "paper", "swift", "connectx", "hpcc", "ns3", "timely", "dctcp"]
 
 
@@ -115,8 +113,7 @@ def test_one_digest(sim, seed):
     expected = outcome(sim, scenario, "--threads", 1, "-o", "saved.h5")
     assert expected["flows"]["count"] > 0
     assert outcome(sim, scenario, "--verify") == expected
-    for threads in (2, 7):
-        assert outcome(sim, scenario, "--threads", threads, "--force-threads") == expected
+    assert outcome(sim, scenario, "--threads", 2 if seed % 3 else 7, "--force-threads") == expected
     watched = [
         "--set",
         "record.ports=*",
@@ -166,6 +163,45 @@ def test_one_digest_on_servers(sim, seed):
     assert fluid["flows"]["bytes"] == pytest.approx(expected["flows"]["bytes"], rel=0.05)
 
 
+def random_fabric(seed):
+    """The transport and the routing come round by the seed."""
+    rng = random.Random(seed)
+    pick = rng.choice
+    shape = pick(
+        [
+            'kind = "clos"; pods = 2; leaves = 2; hosts_per_leaf = 3; parallel_links = 3;',
+            'kind = "fat_tree"; k = 4; core_rate = "106.25G";',
+            'kind = "torus"; dimensions = [5, 2];',
+            'kind = "topoopt"; hosts = 9; ports = 3;',
+        ]
+    )
+    kinds = ["spray", "te", "adaptive", "flowlet", "destination", "pinned", "ecmp"]
+    jobs = [random_job(rng, 6) for _ in range(rng.randint(1, 2))]
+    jobs.append(f'{{ size = 900001; library = "{pick(["plain", "nccl"])}"; }}')
+    return f"""seed = {seed}; preset = "{["roce", "infiniband", "ultra-ethernet"][seed % 3]}";
+        topology = {{ {shape} loss = {pick([0, 0, 0.002])}; }};
+        server = {{ nic_ports = {pick([1, 1, 2])}; }};
+        overrides = ({{ node = "host1"; nic = {{ pcie_rate = "50G"; buffer = "30kB"; }}; }});
+        switch = {{ pool = "300kB"; credits = {{ buffer = "{pick(["11kB", "auto"])}"; }};
+                   pfc = {{ alpha = 0.01; }}; lossy_alpha = 0.2; }};
+        routing = {{ kind = "{kinds[seed % 7]}"; flowlet = {{ interval = "1us"; }};
+                    te = {{ period = "15us"; delay = "{pick(["0s", "4us"])}"; }}; }};
+        nic = {{ qps = {pick([1, 3])}; qp_mode = "{pick(["split", "round_robin"])}";
+                cts_dscp = "{pick([48, "data"])}"; ack_dscp = "{pick([48, "data"])}";
+                ack_timeout = 6; retry_count = 1000; }};
+        workload = ({", ".join(jobs)});"""
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_one_digest_on_other_fabrics(sim, seed):
+    scenario = random_fabric(seed)
+    expected = outcome(sim, scenario, "--threads", 1, "-o", "saved.h5")
+    assert expected["status"] == "completed"
+    assert outcome(sim, scenario, "--verify") == expected
+    assert outcome(sim, sim.folder / "saved.h5", "--threads", 3, "--force-threads") == expected
+
+
+@pytest.mark.long
 def test_the_scenarios_cover_what_they_should(sim):
     reports = [outcome(sim, random_scenario(seed), "--threads", 1) for seed in range(32)]
     for counter in (

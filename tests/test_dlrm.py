@@ -232,3 +232,13 @@ def test_it_runs_on_servers_with_nccl(sim, exchange):
     job = f'workload = {{ kind = "dlrm"; global_batch = 64; exchange = "{exchange}"; steps = 2;'
     result = sim.run(servers(2, "dgx-a100") + job + SMALL + "};", flags=["--verify"])
     assert result.stderr == "" and result.job["critical_path"]["embedding"]["total_s"] > 0
+
+
+def test_small_tables_are_not_replicated_past_the_memory(sim):
+    scenario = (
+        star(8)
+        + """fidelity = "flow"; server = { memory = "3GB"; };
+        workload = { kind = "dlrm"; must_fit = true; cross_layers = 0; top_mlp = [1];
+                     bottom_mlp = [128]; tables = ({ rows = 8000; count = 200; }); };"""
+    )
+    assert sim.run(scenario).job["memory"]["fits"]

@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from harness import HEADER, KIB, MIB, MTU, flow_list, servers, sites, star
+from harness import HEADER, KIB, MIB, MTU, SEEDS, flow_list, servers, sites, star
 from pytest import approx
 from test_dlrm import SMALL
 
@@ -17,7 +17,7 @@ def gets(keys, table):
     return f"workload = {{ {job} }};"
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(SEEDS + 6))
 def test_every_output_gets_each_input_once(sim, seed):
     """--verify checks each sum's count and checksum, and that the tables end empty."""
     draw = random.Random(seed)
@@ -183,3 +183,34 @@ def test_the_critical_path_passes_to_the_last_rank_to_join(sim):
 def test_where_it_cannot_run_it_says_so(sim, scenario, setting, reason):
     result = sim.run(scenario + all_reduce(64 * KIB), setting)
     assert reason in result.stderr and result.json["in_network"] is None
+
+
+GETS = (
+    star(4)
+    + 'workload = { kind = "dlrm"; mode = "inference"; exchange = "get"; global_batch = 256; };'
+)
+
+
+def test_a_run_may_stop_and_be_recorded_while_gets_are_under_way(sim):
+    result = sim.run(
+        GETS, "stop_time=10us", "nic.cc=timely", "record.flows=*", "record.interval=1us"
+    )
+    assert result.status == "stopped" and len(result.table("series/flows")) > 0
+
+
+def test_the_watchdog_spares_offloaded_packets(sim):
+    scenario = """topology = { leaves = 2; hosts_per_leaf = 2; spines = 1; };
+        switch = { buffer = "4MiB";
+                   pfc = { watchdog = { action = "drop"; detection = "1ms"; }; }; };
+        overrides = ({ node = "host0";
+                       nic = { freeze = { start = "10us"; duration = "5ms"; }; }; });
+        workload = ({ size = "8MiB"; algorithm = "sharp"; hosts = [0, 1, 3]; },
+                    { kind = "flows"; flows = ({ src = 2; dst = 0; size = "16MiB"; }); });"""
+    result = sim.run(scenario, "nic.ack_timeout=16", flags=("--verify",))
+    assert result.status == "completed" and result.network["watchdog_drops"] > 0
+
+
+def test_ranks_that_share_a_nic_without_nvlink_are_told_of_the_fallback(sim):
+    scenario = star(2) + "server = { gpus = 2; nics = 1; };"
+    scenario += 'workload = { size = "1MB"; algorithm = "sharp"; nvlink = false; };'
+    assert "needs a NIC for each rank" in sim.run(scenario).stderr

@@ -242,7 +242,5 @@ def test_a_forks_config_runs_with_what_it_lacks_given(sim):
     shutil.copy(SAMPLES / "ns3_config.txt", sim.folder)
     settings = ["nic.cc=hpcc", "topology.path=mix/topology.txt", "workload.path=mix/flow.txt"]
     assert sim.run(sim.folder / "ns3_config.txt", *settings).flows["completed"] == 1
-    refusal = sim.refuse(
-        sim.folder / "ns3_config.txt", *settings, f"topology.path={SAMPLES}/physical_network.txt"
-    )
-    assert "physical_network.txt:3: node 0 is a host, and this links it to a host" in refusal
+    torus = f"topology.path={SAMPLES}/physical_network.txt"
+    assert sim.run(sim.folder / "ns3_config.txt", *settings, torus).flows["completed"] == 1

@@ -2,6 +2,7 @@
 
 import re
 
+import h5py
 import pytest
 from harness import MIB, drop, flow_list, flows, incast, servers, sites, star
 from traces import ALL_REDUCE, collective, compute, kineto_step, write_kineto, write_trace
@@ -25,6 +26,8 @@ TWO_CLASSES = (
 )
 BOTH_WAYS = star(3) + flows((1, 0, "4MiB"), (2, 0, "4MiB"), (0, 1, "4MiB"), (2, 1, "4MiB"))
 BLOCKED = CLOS + 'switch = { buffer = "1MB"; }; overrides = ({ link = "host3"; rate = "10G"; });'
+PERMUTED = """topology = { leaves = 4; hosts_per_leaf = 4; };
+    workload = { kind = "permutation"; size = "2MiB"; };"""
 TRACE, RECORDING = "trace", "recording"
 ALL_TO_ALL = servers(2) + 'server = { gpus = 4; }; workload = { op = "all_to_all"; size = "1MB"; };'
 PODS = servers(4, more="pod_size = 2;") + flows((0, 3, MIB))
@@ -290,10 +293,11 @@ CHANGES = {
     ),
     DLRM % 'sharding = "row";': under(
         "workload",
-        """mode=inference ranks=2 global_batch=8 tables=({rows=9;}) tables.0.rows=9 tables.0.dimension=4
-            tables.0.pooling=2 tables.0.count=2 tables.0.sharding=table tables.0.shards=2 dimension=4
-            exchange=get sharding=column shards=2 indices=zipf prefetch=true element_bytes=2
-            index_bytes=8 dense_features=99 bottom_mlp=9,9 top_mlp=9,1 cross_layers=0 cross_rank=9""",
+        """mode=inference ranks=2 global_batch=8 tables=({rows=9;}) tables.0.rows=9
+            tables.0.dimension=4 tables.0.pooling=2 tables.0.count=2 tables.0.sharding=table
+            tables.0.shards=2 dimension=4 exchange=get sharding=column shards=2 indices=zipf
+            prefetch=true element_bytes=2 index_bytes=8 dense_features=99 bottom_mlp=9,9
+            top_mlp=9,1 cross_layers=0 cross_rank=9""",
     ),
     DLRM % 'exchange = "get_reduce"; indices = "zipf";': """workload.zipf_exponent=2
         switch.traci.table=1 nic.traci.requests=1""",
@@ -301,21 +305,56 @@ CHANGES = {
     + "nic = { traci = { requests = 1; }; };": "switch.traci.cache=0",
     star(3) + 'workload = { size = "1MB"; algorithm = "sharp"; };': """switch.sharp.slots=0
         nic.sharp.window=4KiB""",
+    PERMUTED: """routing.kind=pinned routing.hash=qp nic.entropy=random
+        switch.credits.enabled=true""",
+    PERMUTED + 'routing = { kind = "spray"; };': """routing.spray.round_robin=false
+        nic.selective.gap=loss""",
+    PERMUTED + 'routing = { kind = "adaptive"; };': "routing.adaptive.step=1",
+    PERMUTED
+    + 'routing = { kind = "flowlet"; };': "routing.flowlet.interval=1ns routing.base=pinned",
+    PERMUTED + 'routing = { kind = "te"; te = { period = "20us"; }; };': """routing.te.period=10us
+        routing.te.delay=9us""",
+    PERMUTED + 'preset = "infiniband";': "switch.credits.buffer=20kB",
+    PERMUTED + 'preset = "ultra-ethernet";': "nic.entropies=2",
+    'preset = "ultra-ethernet";' + incast(16, "1MiB"): under(
+        "switch",
+        "queue_bdps=2 trim.enabled=false trim.dscp=26 ecn.kmin_bdps=0.7 ecn.kmax_bdps=0.3",
+    )
+    + " "
+    + under(
+        "nic.nscc", "target=1us max_window=1 gamma=0.1 delay_gain=0.5 quick_adapt=false timeout=9us"
+    ),
+    RING + "nic = { qps = 2; };": "nic.qp_mode=split nic.sharp.by_default=true server.nic_ports=2",
+    ALL_TO_ALL + 'record = { packets = "host0"; };': "nic.cts_dscp=48",
+    'topology = { kind = "clos"; pods = 2; leaves = 2; hosts_per_leaf = 2; };'
+    + 'server = { gpus = 2; nic_ports = 2; }; workload = { size = "1MB"; };': under(
+        "topology",
+        """pods=3 planes=2 core_oversubscription=2 core_parallel_links=2""",
+    ),
+    'topology = { kind = "clos"; leaves = 2; hosts_per_leaf = 2; };'
+    + 'server = { gpus = 2; }; workload = { size = "1MB"; };': "topology.rails=true",
+    'topology = { kind = "torus"; dimensions = [5]; };'
+    + 'workload = { op = "all_to_all"; size = "9MB"; };': """
+        topology.dimensions=3,2 topology.wrap=false routing.lanes=off""",
+    'topology = { kind = "topoopt"; hosts = 5; };'
+    + 'workload = { size = "1MB"; };': "topology.ports=2",
     RECORDING: "workload.profiler_step=1 workload.keep_skew=false",
     TRACE: "workload.flop_rate=1TFLOP/s workload.groups=g.json",
 }
 CASES = [(scenario, change) for scenario, changes in CHANGES.items() for change in changes.split()]
 
-# Keys that offer one choice, labels for --set (see test_scenarios.py), a key that is accepted only
-# to be warned of (test_congestion.py), plug-ins (test_plugins.py), imports (test_imports.py), and a
-# key that refuses (test_llm.py).
+# Names of hosts (test_cabling.py), labels for --set (test_scenarios.py), a key that is accepted
+# only to be warned of (test_congestion.py), plug-ins (test_plugins.py), imports (test_imports.py),
+# and a key that refuses (test_llm.py).
 NOTHING_TO_CHANGE = {
     "workload.must_fit",
     "nic.dcqcn.cnp_802p_prio",
     "nic.connectx",
     "switch.sonic",
     "plugins",
-    "routing.kind",
+    "topology.slurm",
+    "topology.host_names",
+    "workload.nodes",
     "overrides.name",
     "switch.classes.name",
 }
@@ -325,15 +364,19 @@ def observe(sim, scenario, *settings):
     result = sim.run(scenario, *settings, status=(0, 3))
     tables = ["flows", "operations", "pauses", "packets"]
     tables += ["series/ports", "series/flows", "series/fabric"]
-    return result.stderr, (
-        result.digest,
-        result.json["jobs"],
-        *(result.table(t).to_csv() for t in tables),
-    )
+    with h5py.File(result.path) as file:
+        rows = [file[name][:].tolist() for name in tables]
+    return result.stderr, (result.digest, result.json["jobs"], rows)
+
+
+@pytest.fixture(scope="module")
+def unchanged():
+    """What each scenario gives as it stands, once it is known."""
+    return {}
 
 
 @pytest.mark.parametrize(("scenario", "change"), CASES, ids=[change for _, change in CASES])
-def test_it_has_an_effect(sim, scenario, change):
+def test_it_has_an_effect(sim, unchanged, scenario, change):
     for name, text in FILES.items():
         (sim.folder / name).write_text(text)
     if scenario == TRACE:
@@ -342,13 +385,15 @@ def test_it_has_an_effect(sim, scenario, change):
     if scenario == RECORDING:
         scenario = write_kineto(sim, [kineto_step(at) + kineto_step(at + 9000) for at in (0, 500)])
     warnings, changed = observe(sim, scenario, change)
-    assert changed != observe(sim, scenario)[1]
+    if scenario not in unchanged:
+        unchanged[scenario] = observe(sim, scenario)[1]
+    assert changed != unchanged[scenario]
     assert f"{change.split('=')[0]}: has no effect" not in warnings
 
 
 def test_every_key_is_tried(sim):
     declared = set(re.findall(r"^(\S+) = ", sim.call("params").stdout, re.MULTILINE))
     tried = {re.sub(r"\.(\d|o)\.", ".", change.split("=")[0]) for _, change in CASES}
-    # Those of studies have theirs in test_sweep.py and test_audit.py.
-    of_studies = {key for key in declared if key.startswith(("sweep.", "audit."))}
+    # Those of studies have theirs in test_sweep.py, test_audit.py and test_fabrics.py.
+    of_studies = {key for key in declared if key.startswith(("sweep.", "audit.", "bill."))}
     assert declared == tried | NOTHING_TO_CHANGE | of_studies

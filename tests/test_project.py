@@ -17,8 +17,15 @@ ROOMS = {
     "studies": ["sim", "scenario", "analysis"],
     "validation": ["sim", "scenario", "analysis", "studies"],
 }
-EXAMPLES = sorted(path.name for path in (ROOT / "examples").glob("*.cfg"))
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "".join(page.read_text() for page in PAGES)
+# Those that a page runs as they are have their test with the page.
+EXAMPLES = sorted(
+    path.name
+    for path in (ROOT / "examples").glob("*.cfg")
+    if not re.search(rf"^\$ build/loomsim run examples/{path.name}( -o \S+)?$", MANUAL, re.M)
+)
+HEAVY = ("llm.cfg", "dlrm.cfg", "long_link.cfg", "all_reduce.cfg")
 
 
 @pytest.mark.parametrize("room", ROOMS)
@@ -32,15 +39,17 @@ def test_a_folder_includes_only_what_it_may(room):
 
 
 def test_the_built_in_algorithms_use_only_the_public_header():
-    sources = [p.read_text() for p in (ROOT / "models" / "cc").glob("*.c")]
-    algorithms = [text for text in sources if re.search(r"^const loom_cc \w+ = ", text, re.M)]
+    sources = [p.read_text() for p in (ROOT / "models").glob("*/*.c")]
+    algorithms = [
+        text for text in sources if re.search(r"^const loom_cc \w+ = |choose = ", text, re.M)
+    ]
     included = {name for text in algorithms for name in re.findall(r"#include (\S+)", text)}
-    assert len(algorithms) == 6 and included == {"<loomsim/plugin.h>", "<math.h>"}
+    assert len(algorithms) == 10 and included == {"<loomsim/plugin.h>", "<math.h>"}
 
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(n, marks=[pytest.mark.long] * (n in ("demo.cfg", "llm.cfg"))) for n in EXAMPLES],
+    [pytest.param(n, marks=[pytest.mark.long] * (n in HEAVY)) for n in EXAMPLES],
 )
 def test_an_example_runs_without_a_warning(sim, name):
     result = sim.run(ROOT / "examples" / name, flags=())
@@ -65,9 +74,15 @@ def test_a_page_shows_what_its_commands_print(sim, page):
     assert sessions
     for command, shown in sessions:
         process = sim.call(*shlex.split(command), status=(0, 2, 3, 4))
+        assert "warning" in shown or "warning" not in process.stderr
         for line in shown.splitlines():
             if not line.startswith(("Run ", "...")):  # the first has the wall time
                 assert line in process.stdout + process.stderr
+
+
+def test_every_file_of_tests_is_run():
+    listed = re.findall(r"'(\w+)'", (ROOT / "tests" / "meson.build").read_text())
+    assert {path.stem[5:] for path in (ROOT / "tests").glob("test_*")} <= set(listed)
 
 
 def test_links_in_the_manual_lead_somewhere():
@@ -77,6 +92,7 @@ def test_links_in_the_manual_lead_somewhere():
     assert links and [to for page, to in links if not (page.parent / to).exists()] == []
 
 
+@pytest.mark.long
 def test_the_bad_link_example_shows_what_it_says(sim):
     path = ROOT / "examples" / "bad_link.cfg"
     assert sim.run(path).time > 4.29 > 10 * sim.run(path, "nic.ack_timeout=10").time

@@ -46,12 +46,10 @@ def run(sim, name, *settings):
     )
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.long] * n.startswith("stg")) for n in EXPECTED]
-)
+@pytest.mark.parametrize("name", EXPECTED)
 def test_counts_and_bytes(sim, name):
     ranks, communication = EXPECTED[name]
-    result = run(sim, name)
+    result = run(sim, name, *["fidelity=flow"] * name.startswith(("stg", "resnet")))
     table = result.table("operations")
     table["kind"] = table.kind.str.decode("ascii")
     table["us"] = (table.end_ps - table.start_ps) / 1e6
@@ -64,6 +62,7 @@ def test_counts_and_bytes(sim, name):
         assert {kind: (len(rows), rows.bytes.sum()) for kind, rows in rest} == communication
 
 
+@pytest.mark.long
 def test_the_recorded_job_takes_its_recorded_time(sim):
     assert run(sim, "pytorch_allreduce_2rank", "topology.rate=1.8Tbps").time == approx(
         0.146, rel=0.03

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import HEADER, KIB, MIB, MTU, ROOT, drop, flows, sites, star
+from harness import HEADER, KIB, MIB, MTU, ROOT, SEEDS, drop, flows, sites, star
 from pytest import approx
 
 SCHEMES = ["sdr_rto", "sdr_nack", "sdr_mds", "sdr_xor"]
@@ -206,7 +206,7 @@ def test_settings_of_other_schemes_are_warned_of(sim):
     assert all(f"{setting.split('=')[0]}: has no effect" in warnings for setting in idle)
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", range(2 * SEEDS))
 def test_every_message_completes_once_or_fails_with_a_reason(sim, seed):
     """--verify checks that each byte is delivered once, and that no packet is unaccounted for."""
     draw = random.Random(seed)

@@ -38,6 +38,7 @@
     <file>scenarios/fat-tree-320.topo</file>
     <file>scenarios/fat-tree.cfg</file>
     <file>scenarios/meta-admission.cfg</file>
+    <file>scenarios/meta-all-to-all.cfg</file>
     <file>scenarios/meta-flowlets.cfg</file>
     <file>scenarios/meta-hash.cfg</file>
     <file>scenarios/meta-pinning.cfg</file>

@@ -285,13 +285,14 @@ static void check_drops(loom_audit *audit, const outcome *outcomes) {
 
 static bool check_admission(loom_audit *audit, loom_store *store, GError **error) {
     g_autoptr(GString) evidence = g_string_new(NULL);
-    double least = INFINITY;
+    double least = INFINITY, headroom_drops = 0;
     for (int test = 0; test < LOOM_ADMITTED_COUNT; test++) {
         outcome own;
         bool is_read = read_outcome(store, audit->admitted[test][0], &own, error);
         double value = throughput_of(&own, loom_store_note(store, audit->admitted[test][1]));
         value = loom_note_is_sound(own.note) && !isnan(value) ? value : 0;
         least = fmin(least, value);
+        headroom_drops += own.headroom_drops;
         if (test == LOOM_ADMITTED_GATHER)
             g_string_append_printf(evidence, "a gather from %u senders",
                                    loom_audit_senders(audit, LOOM_TEST_LARGE_INCAST));
@@ -306,8 +307,9 @@ static bool check_admission(loom_audit *audit, loom_store *store, GError **error
     }
     if (loom_audit_find(audit, LOOM_CHECK_ADMISSION, least, g_strdup(evidence->str)))
         audit->findings[LOOM_CHECK_ADMISSION].advice =
-            g_strdup("receivers admit more than the buffers hold: lower workload.channels or "
-                     "workload.slots, or raise switch.buffer");
+            g_strconcat("receivers admit more than the buffers hold: lower workload.channels or "
+                        "workload.slots, or raise switch.buffer",
+                        headroom_drops > 0 ? " and switch.pfc.headroom" : NULL, NULL);
     return true;
 }
 

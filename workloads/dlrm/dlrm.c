@@ -201,6 +201,16 @@ static bool check_memory(const loom_dlrm *dlrm, GError **error) {
     return true;
 }
 
+/* What the dense part, and the sums of a rank's own samples, leave of a GPU's memory. */
+static double room_for_tables(const loom_dlrm *dlrm) {
+    double room =
+        (double)(dlrm->job->row.capacity_bytes - loom_memory_total(loom_dlrm_dense_memory(dlrm)));
+    for (guint i = 0; i < dlrm->tables->len; i++)
+        room -= (double)dlrm->batch / dlrm->job->ranks *
+                (double)(loom_dlrm_table(dlrm, i)->dimension * dlrm->element_bytes);
+    return room;
+}
+
 static bool build(loom_job *job, const void *config, GError **error) {
     loom_dlrm dlrm = *(const loom_dlrm *)config;
     g_autoptr(GArray) tables = dlrm.tables = g_array_new(FALSE, FALSE, sizeof(loom_embedding));
@@ -220,8 +230,7 @@ static bool build(loom_job *job, const void *config, GError **error) {
         return false;
     job->row = (loom_job_row){.samples = dlrm.batch, .capacity_bytes = job->graph->machine.memory};
     loom_program_begin(job);
-    loom_dlrm_plan(&dlrm, (double)(job->row.capacity_bytes -
-                                   loom_memory_total(loom_dlrm_dense_memory(&dlrm))));
+    loom_dlrm_plan(&dlrm, room_for_tables(&dlrm));
     loom_dlrm_exchange exchange = loom_dlrm_exchange_of(&dlrm);
     loom_dlrm_add_steps(&dlrm, &exchange);
     g_free(exchange.loads);

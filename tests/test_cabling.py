@@ -1,0 +1,221 @@
+"""Fabrics from cabling lists, ibnetdiscover and Slurm."""
+
+import json
+
+import pytest
+from harness import ROOT
+
+DATA = ROOT.parent / "shared" / "data" / "topology"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="needs the sample files")
+CABLES = (ROOT / "examples" / "cabling.csv").read_text()
+TREE = """SwitchName=top Switches=mid[1-2] LinkSpeed=900
+switchname=mid1 switches=s[1-2]  # a comment
+SwitchName=mid2 Switches=s3
+SwitchName=s1 Nodes=n[01,03]
+SwitchName=s2 Nodes=n[05-06],n08
+SwitchName=s3 Nodes=n[02,04,07]
+"""
+
+
+def on(path, workload='size = "64KiB";'):
+    return f'topology = {{ kind = "file"; path = "{path}"; }}; workload = {{ {workload} }};'
+
+
+def dump(*adapters, more=""):
+    """One switch, and an adapter for each description."""
+    lines = ['Switch\t65 "S-1"\t\t# "MF0;leaf-1:MQM9701/U1" enhanced port 0 lid 1 lmc 0']
+    lines += [
+        f'[{i}]\t"H-{i}"[1](a{i}) \t# "{name}" lid 9 4xHDR' for i, name in enumerate(adapters, 1)
+    ]
+    lines.append(more)
+    for i, name in enumerate(adapters, 1):
+        lines += [
+            "",
+            f'Ca\t1 "H-{i}"\t# "{name}"',
+            f'[1](a{i}) \t"S-1"[{i}]\t# lid 9 "x" lid 1 4xHDR',
+        ]
+    return "\n".join(lines)
+
+
+def names(result):
+    return list(result.table("nodes").name.str.decode("utf-8"))
+
+
+def test_names_of_ports_and_cables_reach_every_output(sim):
+    scenario = on(sim.write(CABLES, "c.csv"), 'kind = "incast"; size = "8MiB";')
+    scenario += 'record = { ports = "tor-a"; }; nic = { cc = "none"; };'
+    result, name = sim.run(scenario), "tor-a[swp1]->gpu01[eth0] (R1-01, DAC)"
+    assert list(result.table("links").delay_ps) == [10101] * 4 + [151515] * 4
+    assert name in sim.call("run", "case.cfg", "-o", "text.h5").stdout
+    sim.call("export", result.path, "--format", "csv", "--table", "cables", "-o", "cables.csv")
+    assert "eth0,swp1,R1-01,DAC" in (sim.folder / "cables.csv").read_text()
+    sim.call("export", result.path, "--format", "perfetto", "-o", "trace.json")
+    assert name in (sim.folder / "trace.json").read_text()
+    sim.call("report", result.path, "-o", "page.html")
+    assert name.replace(">", "&gt;") in (sim.folder / "page.html").read_text()
+    stalled = sim.run(
+        scenario, "nic.freeze.start=0s", "nic.ack_timeout=0", "stall_time=2ms", status=3
+    )
+    assert name in stalled.stderr
+
+
+def test_a_list_may_give_a_cable_from_both_ends_in_any_order(sim):
+    header, *rows = CABLES.splitlines()
+    turned = [",".join(c[2:4] + c[:2] + c[4:]) for c in (row.split(",") for row in rows)]
+    text = "\r\n".join([header.upper(), *reversed(turned), *rows]).replace(",", ";")
+    plain, other = sim.run(on(sim.write(CABLES, "a.csv"))), sim.run(on(sim.write(text, "b.csv")))
+    assert other.digest == plain.digest and other.stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ("tor-a,swp9,,", "dangle, and are left out: tor-a swp9 (line 10)"),
+        ("tor-a,swp9,agg-1,swp9,,,,T-01", "on more than one cable: T-01"),
+        ("tor-a,swp9,Agg-1,swp9", "only in letter case, and count as devices of their own: Agg-1"),
+        ("tor-a,swp9,storage1,eth0", "have one cable or none: storage1"),
+        (
+            "gpu05,eth0,tor-c,swp1\ngpu06,eth0,tor-c,swp2",
+            "cannot reach each other: gpu01 and gpu05",
+        ),
+        (
+            "gpu01,eth1,tor-b,swp9",
+            "counts as a host, until server.gpus or server.nics says that a host has 2: gpu01",
+        ),
+    ],
+)
+def test_a_doubtful_row_is_warned_of_by_name(sim, row, words):
+    assert words in sim.run(on(sim.write(CABLES + row, "c.csv"), "size = 9; ranks = 4;")).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            CABLES + "gpu09,eth0,tor-a,swp1",
+            "c.csv:10: port swp1 of tor-a already has a cable to gpu01, on line 2",
+        ),
+        (CABLES + "gpu01,eth1,gpu02,eth1", "c.csv:10: gpu01 and gpu02 are both hosts"),
+        (CABLES + "tor-a,p8,tor-a,p9", "tor-a is cabled to itself"),
+        (CABLES + "tor-a,p8,agg-1,p9,fast", "c.csv:10: rate: expected a rate"),
+        (CABLES + "gpu05,eth0,tor-c,swp1", "gpu01 cannot reach gpu05"),
+        ("from,to\na,b\n", "no device is known for a host"),
+        ("from,to,from_role\na,b,host\na,c,switch\n", "c.csv:3: a is a switch here, and not above"),
+        ("form,to\na,b\n", 'Did you mean "from"?'),
+    ],
+)
+def test_a_wrong_list_is_refused_by_name(sim, text, words):
+    assert words in sim.refuse(on(sim.write(text, "c.csv")))
+
+
+def test_a_hosts_cables_are_its_nics_in_the_order_of_their_names(sim):
+    rows = [f"n{h},eth{p},rail{p},{h}" for h in (10, 9) for p in (10, 2)] + ["n3,eth2,rail2,3"]
+    text = "\n".join(["from,from_port,to,to_port", *rows, "rail2,u,top,1", "rail10,u,top,2"])
+    result = sim.run(on(sim.write(text, "c.csv")), "server.gpus=2", "topology.host_names=N*")
+    assert names(result) == ["n9", "n10", "rail2", "rail10", "top"]
+    assert list(result.table("cables").a_port_name[:2]) == [b"eth2", b"eth10"]
+    assert "fewer cables than `server` needs, and are left out: n3" in result.stderr
+
+
+def test_a_dump_gives_names_and_rates(sim):
+    text = dump(
+        "b mlx5_1", "a mlx5_0", "b mlx5_0", "a mlx5_1", "Mellanox Technologies Aggregation Node"
+    )
+    result = sim.run(on(sim.write(text, "ib.txt")), "server.gpus=2")
+    assert names(result) == ["a", "b", "leaf-1"] and result.stderr == ""
+    assert list(result.table("links").rate_bps) == [200e9] * 4
+    assert names(sim.run(on("ib.txt"), "server.nics=1"))[:2] == ["a/mlx5_0", "a/mlx5_1"]
+
+
+def test_faults_in_a_dump_are_named(sim):
+    text = dump("a HCA-1", "a HCA-1", "b HCA-1", more='[9]\t"H-77"[1](77)\t# "c HCA-1" lid 3 4xNDR')
+    warnings = sim.run(on(sim.write(text, "ib.txt"))).stderr
+    assert "go by their ids: a HCA-1 (H-1), a HCA-1 (H-2)" in warnings
+    assert "and are left out: leaf-1[9] to H-77" in warnings
+    twice = sim.write(text + '\nSwitch 3 "S-1"', "ib.txt")
+    assert "ib.txt:15: S-1 has a record on line 1" in sim.refuse(on(twice))
+
+
+def test_placement_goes_by_slurms_tree(sim):
+    scenario = f'topology = {{ kind = "star"; slurm = "{sim.write(TREE, "t.conf")}"; }};'
+
+    def hosts(workload):
+        result = sim.run(scenario + f"workload = {{ size = 9; {workload} }};")
+        return [names(result)[node] for node in result.table("places").node]
+
+    assert hosts('placement = "topology_aware"; ranks = 3;') == ["n05", "n06", "n08"]
+    assert set(hosts('placement = "topology_aware"; ranks = 5;')) == {
+        "n01",
+        "n03",
+        "n05",
+        "n06",
+        "n08",
+    }
+    assert hosts('placement = "spread"; ranks = 3;') == ["n01", "n02", "n05"]
+    assert hosts('nodes = "n[07-08],n01";') == ["n07", "n08", "n01"]
+    assert "there is no host n09" in sim.refuse(scenario + 'workload = { nodes = "n[08-09]"; };')
+    assert "as many nodes as the 9 hosts" in sim.refuse(
+        scenario + "workload = { size = 9; };", "topology.hosts=9"
+    )
+
+
+def test_placement_keeps_to_slurms_larger_blocks(sim):
+    blocks = (
+        "".join(f"BlockName=b{i} Nodes=host[{i},{i + 4}]\n" for i in range(4)) + "BlockSizes=2,4"
+    )
+    scenario = f'topology = {{ kind = "star"; slurm = "{sim.write(blocks, "t.conf")}"; }};'
+    result = sim.run(
+        scenario + 'workload = { size = 9; placement = "topology_aware"; ranks = 4; };'
+    )
+    assert list(result.table("places").node) == [0, 4, 1, 5]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("SwitchName=s1 Nodes=x", "t.conf:7: s1 is on line 4 already"),
+        ("SwitchName=s4 Switches=s9", "t.conf:7: s4 lists s9, which has no line"),
+        ("SwitchName=s4 Switches=s4", "s4 is its own ancestor"),
+        ("SwitchName=s4 Nodes=x[3-1]", "expected rising ranges"),
+        ("SwitchName=s4 Nodes=x[1-2", "a bracket has no partner"),
+        ("SwitchName=s4 Nodes=x[0-9999][0-9999]", "too large"),
+        ("SwitchName=s4 Hosts=x", "expected Nodes="),
+        ("SwitchName=s4 Nodes=top", "top names a node and a switch"),
+    ],
+)
+def test_a_wrong_slurm_file_is_refused(sim, line, words):
+    assert words in sim.refuse(on(sim.write(TREE + line, "t.conf")))
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "hosts", "switches", "links"),
+    [
+        ("ibnetdiscover/example.out", 582 - 40, [31, 9], 1114 - 40),
+        ("slurm/tree.conf", 96, [12, 6, 1], 96 + 18),
+        ("slurm/block.conf", 96, [12, 6, 3 + 1], 96 + 21),
+        ("ns3/physical_network.txt", 16, [], 32),
+        ("htsim/fat_tree_1024.topo", 1024, [128, 128, 64], 3072),
+        ("htsim/fat_tree_128_4os.topo", 128, [32, 32, 4], 288),
+        ("htsim/leaf_spine_tiny.topo", 32, [4, 2], 40),
+        ("htsim/test.topo", 8, [4, 4, 4], 32),
+        pytest.param(
+            "htsim/leaf_spine_8192_800g.topo", 8192, [128, 64], 16384, marks=pytest.mark.long
+        ),
+    ],
+)
+def test_a_sample_has_its_counts_and_runs_an_all_reduce(sim, name, hosts, switches, links):
+    found = json.loads(sim.call("topology", DATA / name, "--json").stdout)
+    assert (found["hosts"], found["links"]) == (hosts, links)
+    assert [tier["switches"] for tier in found["tiers"]] == switches
+    assert sim.run(on(DATA / name, 'size = "8KiB"; algorithm = "tree";')).job["ranks"] == hosts
+
+
+@needs_data
+def test_the_sample_dump_has_its_parallel_links_and_the_other_none(sim):
+    links = sim.run(on(DATA / "ibnetdiscover/example.out", "size = 9; ranks = 2;")).table("links")
+    trunks = links[links.a_node >= 542].groupby(["a_node", "b_node"]).size()
+    assert dict(trunks.value_counts()) == {2: 263, 1: 6} and set(links.rate_bps) == {400e9}
+    assert "dgx-gb200-n01-c1, and no links" in sim.refuse(
+        on(DATA / "ibnetdiscover/example-bad.out")
+    )
