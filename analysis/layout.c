@@ -46,3 +46,21 @@ bool loom_is_communication(const loom_operation_row *operation) {
     static const char *const others[] = {"compute", "host", "marker", NULL};
     return !g_strv_contains(others, operation->kind);
 }
+
+bool loom_pair_matches(const loom_layout *layout, uint32_t from, uint32_t to, const char *pattern) {
+    g_auto(GStrv) ends = g_strsplit(pattern, "->", 2);
+    return ends[0] && g_pattern_match_simple(g_strstrip(ends[0]), loom_node_name(layout, from)) &&
+           (!ends[1] || g_pattern_match_simple(g_strstrip(ends[1]), loom_node_name(layout, to)));
+}
+
+bool loom_find_job(const loom_layout *layout, const char *name, uint32_t *job, GError **error) {
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (*job = 0; *job < layout->jobs->len; ++*job) {
+        g_autofree char *number = g_strdup_printf("%u", *job);
+        if (!name || g_str_equal(name, loom_job_name(layout, *job)) || g_str_equal(name, number))
+            return true;
+        g_string_append_printf(names, "%s%s", *job ? ", " : "", loom_job_name(layout, *job));
+    }
+    return loom_fail(error, LOOM_ERROR_INPUT, "there is no job \"%s\": expected one of %s",
+                     name ? name : "", names->str);
+}

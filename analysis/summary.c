@@ -95,6 +95,11 @@ static void take_port(loom_summary *summary, const loom_port_row *port) {
     total->out_of_order_packets += port->out_of_order_packets;
 }
 
+static void take_fault(loom_summary *summary, const loom_fault_row *row) {
+    if (summary->faults++ < (int64_t)G_N_ELEMENTS(summary->first_faults))
+        summary->first_faults[summary->faults - 1] = *row;
+}
+
 static void take_offloads(loom_offload_row *total, const loom_offload_row *row) {
     total->requests += row->requests;
     total->hits += row->hits;
@@ -149,6 +154,8 @@ void loom_summary_take(loom_summary *summary, loom_table_id table, const void *r
     } else if (table == LOOM_TABLE_SHARDS) {
         g_array_append_vals(loom_summary_job(summary, ((const loom_shard_row *)row)->job)->shards,
                             row, 1);
+    } else if (table == LOOM_TABLE_FAULTS) {
+        take_fault(summary, row);
     } else if (table == LOOM_TABLE_CUTS) {
         g_array_append_vals(summary->cuts, row, 1);
     } else if (table == LOOM_TABLE_CABLES) {

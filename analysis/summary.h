@@ -50,6 +50,8 @@ typedef struct {
     uint64_t digest;
     GArray *nodes, *ports, *jobs; /* of loom_node_row, loom_port_row, loom_job_tally */
     GArray *cuts, *cables;
+    int64_t faults;
+    loom_fault_row first_faults[4];
     int64_t operations, flows, completed, warm_up, retransmits, timeouts, fallbacks;
     double timeout_wait; /* picoseconds, summed over queue pairs */
     loom_distribution fct, slowdown;

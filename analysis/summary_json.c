@@ -199,6 +199,7 @@ char *loom_summary_json(loom_summary *summary, const char *file) {
                         json_pack("{sI so}", "gpus", (json_int_t)loom_summary_gpus(summary),
                                   "utilisation",
                                   loom_json_number(loom_summary_utilisation(summary))));
+    put_count(all, "faults", summary->faults);
     json_object_set_new(all, "cut", describe_cut(summary));
     json_object_set_new(all, "in_network", describe_offloads(summary));
     return loom_json_dump(all);

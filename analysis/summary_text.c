@@ -29,7 +29,7 @@ static void describe_messages(GString *out, loom_summary *summary) {
 typedef double port_score(const loom_port_row *port);
 
 static double busy_time(const loom_port_row *port) {
-    return (double)port->tx_bytes * (double)LOOM_BYTE_AT_1BPS / (double)port->rate_bps;
+    return loom_port_busy_time(port) + (double)port->slowed_ps;
 }
 
 static double paused_time(const loom_port_row *port) {
@@ -253,6 +253,24 @@ static void describe_traffic(GString *out, loom_summary *summary) {
     describe_offloads(out, summary);
 }
 
+static void describe_faults(GString *out, const loom_summary *summary) {
+    if (summary->faults)
+        g_string_append_printf(out, "\nFaults: %s struck\n", COUNT(summary->faults));
+    for (int64_t i = 0; i < MIN(summary->faults, (int64_t)G_N_ELEMENTS(summary->first_faults));
+         i++) {
+        const loom_fault_row *row = &summary->first_faults[i];
+        g_autoptr(GString) text = g_string_new(NULL);
+        g_string_printf(text, "%s, from %s", row->place, TIME(row->start_ps));
+        if (row->end_ps >= 0)
+            g_string_append_printf(text, " for %s", TIME(row->end_ps - row->start_ps));
+        if (g_str_equal(row->kind, "marginal_link"))
+            g_string_append_printf(
+                text, ": margin %.2f dB, bit error rate %.2g, %.2g%% of full frames lost",
+                row->margin_db, row->bit_error_rate, 100 * row->frame_loss);
+        line(out, row->kind, "%s", text->str);
+    }
+}
+
 char *loom_summary_text(loom_summary *summary, const char *file) {
     GString *out = g_string_new(NULL);
     g_string_printf(out, "Run %s%s: %s simulated in %.2f s, digest %016" PRIx64 "\n",
@@ -267,6 +285,7 @@ char *loom_summary_text(loom_summary *summary, const char *file) {
                                100 * loom_summary_utilisation(summary),
                                COUNT(loom_summary_gpus(summary)));
     describe_traffic(out, summary);
+    describe_faults(out, summary);
 
     g_string_append_c(out, '\n');
     loom_job_result first = loom_job_result_of(&g_array_index(summary->jobs, loom_job_tally, 0));

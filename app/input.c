@@ -57,6 +57,11 @@ loom_input *loom_input_open_fabric(const char *path, char **assignments, GError 
     if (preset)
         return open_as(path, g_strdup_printf("preset = \"%s\";\n", path), assignments, error);
     g_autofree char *text = loom_is_hdf5_file(path) ? NULL : loom_read_text(path, NULL);
+    if (text && !g_regex_match_simple("^\\s*[^#\\s]", text, G_REGEX_RAW | G_REGEX_MULTILINE, 0)) {
+        (void)loom_fail(error, LOOM_ERROR_INPUT, "%s is empty: expected a scenario or a topology",
+                        path);
+        return NULL;
+    }
     if (!text || !loom_is_topology_text(text))
         return loom_input_open(path, assignments, error);
     g_autofree char *base = g_path_get_basename(path);

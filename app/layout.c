@@ -1,5 +1,6 @@
 #include "app/layout.h"
 
+#include "topologies/faults.h"
 #include "topologies/overrides.h"
 #include "workloads/demand.h"
 #include "workloads/job.h"
@@ -34,5 +35,7 @@ loom_graph *loom_lay_out(loom_scenario *scenario, uint64_t seed, GArray **overri
         graph = demand ? loom_topology_build(scenario, demand, error) : NULL;
     }
     *overrides = graph ? loom_overrides_apply(scenario->root, graph, error) : NULL;
-    return *overrides ? g_steal_pointer(&graph) : NULL;
+    return *overrides && loom_faults_read(scenario->root, graph, seed, *overrides, error)
+               ? g_steal_pointer(&graph)
+               : NULL;
 }

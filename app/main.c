@@ -7,8 +7,9 @@
 #include <string.h>
 
 static const loom_command *const commands[] = {
-    &loom_run_command,    &loom_sweep_command,    &loom_audit_command,   &loom_tune_command,
-    &loom_scan_command,   &loom_report_command,   &loom_params_command,  &loom_export_command,
+    &loom_run_command,    &loom_sweep_command,    &loom_audit_command,    &loom_tune_command,
+    &loom_scan_command,   &loom_report_command,   &loom_diagnose_command, &loom_counters_command,
+    &loom_delays_command, &loom_forecast_command, &loom_params_command,   &loom_export_command,
     &loom_import_command, &loom_topology_command, &loom_validate_command};
 
 static void print_usage(FILE *out) {

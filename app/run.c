@@ -117,6 +117,15 @@ static void warn_if_not_repeated(const char *path, const loom_summary *summary,
                 path);
 }
 
+static void warn_of_idle_faults(const loom_simulation *simulation) {
+    for (uint32_t i = 0; i < simulation->graph->fault_count; i++) {
+        g_autofree char *text = loom_setting_message(simulation->graph->faults[i].group,
+                                                     "the run ended before it struck");
+        if (!simulation->injector.has_struck[i])
+            loom_print_warning("%s", text);
+    }
+}
+
 /* Part of a run never takes the place of an earlier result. */
 static char *final_name(const char *output, loom_status status) {
     char *name = g_strdup(output);
@@ -211,6 +220,7 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
     summary->outcome.wall_seconds = (double)(g_get_monotonic_time() - started) / G_USEC_PER_SEC;
     if (summary->outcome.status == LOOM_STOPPED && summary->flows + summary->operations == 0)
         fputs("loomsim: warning: stop_time came before the first message\n", stderr);
+    warn_of_idle_faults(simulation);
     if (scenario->saved_source)
         warn_if_not_repeated(path, summary, flags);
     return report(simulation, &to, fct, flags, error);

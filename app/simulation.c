@@ -1,6 +1,7 @@
 #include "app/simulation.h"
 
 #include "app/layout.h"
+#include "models/tracer.h"
 #include "scenario/imports/imports.h"
 #include "sim/huge_heap.h"
 #include "studies/source.h"
@@ -42,6 +43,7 @@ loom_schema *loom_full_schema(const loom_catalog *catalog) {
     loom_schema_add(schema, "", loom_plugin_params);
     loom_topology_declare(schema);
     loom_fabric_declare(schema, catalog);
+    loom_faults_declare(schema);
     loom_imports_declare(schema);
     loom_workload_declare(schema);
     loom_probes_declare(schema);
@@ -71,6 +73,11 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
     self->routes = self->graph ? loom_routes_build(scenario->root, self->graph, error) : NULL;
     if (!self->routes)
         return false;
+    const loom_fault *of_packets =
+        loom_first_fault(self->graph, LOOM_LINK_DOWN, LOOM_SLOW_RECEIVER);
+    if (self->config.fidelity == LOOM_FLOW_FIDELITY && of_packets)
+        return loom_refuse(error, of_packets->group, "%s acts on packets: expected fidelity packet",
+                           loom_fault_names[of_packets->kind]);
     if (self->config.fidelity == LOOM_FLOW_FIDELITY && !self->options.only_inspected)
         loom_prepare_huge_heap((size_t)self->graph->host_count * (size_t)self->graph->machine.gpus *
                                FLUID_BYTES_PER_GPU);
@@ -130,6 +137,8 @@ void loom_simulation_free(loom_simulation *self) {
         self->kernel->free(self->kernel);
     loom_scheduler_clear(&self->scheduler);
     loom_controller_clear(&self->controller);
+    loom_injector_clear(&self->injector);
+    loom_counters_clear(&self->counters);
     g_clear_pointer(&self->alone, g_ptr_array_unref);
     g_clear_pointer(&self->probes, loom_probes_free);
     g_clear_pointer(&self->fabric, loom_fabric_free);
@@ -164,7 +173,11 @@ void loom_simulation_start(loom_simulation *self, const loom_record_sink *sink) 
                                        .interval = self->config.schedule_interval};
     loom_scheduler_start(&self->scheduler, sink);
     loom_controller_start(&self->controller, self->fabric);
+    loom_injector_start(&self->injector, self->fabric, self->routes);
     bool is_fluid = self->fabric->fluid != NULL;
+    self->counters.due = LOOM_NEVER;
+    if (self->options.saved && self->probes->config.counters && !is_fluid)
+        loom_counters_start(&self->counters, self->fabric, self->probes->config.counter_interval);
     loom_kernel_config config = {.nodes = self->fabric->nodes,
                                  .node_count = self->fabric->node_count + is_fluid,
                                  .lookahead = is_fluid ? 0 : loom_fabric_lookahead(self->fabric),
@@ -192,6 +205,8 @@ static loom_fabric_state survey(const loom_simulation *self) {
         (state.finished || !self->scheduler.is_blocked))
         state.busy_until = MAX(state.busy_until, self->scheduler.due);
     state.finished &= !loom_scheduler_has_more(&self->scheduler);
+    if (!state.finished && !state.failed && state.has_messages)
+        state.busy_until = MAX(state.busy_until, self->injector.repaired_by);
     return state;
 }
 
@@ -212,7 +227,7 @@ static void check_for_end(loom_simulation *self) {
     self->ended = state.finished || stuck || now == last_instant(self);
     if (state.finished)
         self->outcome = (loom_outcome){.status = LOOM_COMPLETED, .sim_time = state.busy_until};
-    else if (state.failed || is_out_of_time(self))
+    else if (state.failed || (stuck && state.is_cut_off) || is_out_of_time(self))
         self->outcome =
             (loom_outcome){.status = LOOM_FAILED, .sim_time = MIN(state.busy_until, now)};
     else
@@ -220,13 +235,30 @@ static void check_for_end(loom_simulation *self) {
             (loom_outcome){.status = stuck ? LOOM_STALLED : LOOM_STOPPED, .sim_time = now};
 }
 
+/* The test for the end comes well after it, and no fault may strike in between. */
+static void inject_faults(loom_simulation *self, const loom_record_sink *sink) {
+    if (!loom_scheduler_has_more(&self->scheduler) && loom_fabric_is_finished(self->fabric))
+        self->injector.due = LOOM_NEVER;
+    else if (loom_injector_act(&self->injector, sink))
+        loom_controller_forget(&self->controller);
+}
+
 bool loom_simulation_advance(loom_simulation *self, const loom_record_sink *sink, GError **error) {
     loom_kernel *kernel = self->kernel;
-    loom_time next_sample = MIN(MIN(self->probes->due, self->overview.due), self->scheduler.due);
-    if (!kernel->advance(kernel, MIN(MIN(self->next_check, self->controller.due), next_sample),
-                         error))
+    const loom_time dues[] = {self->probes->due,   self->overview.due,   self->counters.due,
+                              self->scheduler.due, self->controller.due, self->injector.due};
+    loom_time limit = self->next_check;
+    for (size_t i = 0; i < G_N_ELEMENTS(dues); i++)
+        limit = MIN(limit, dues[i]);
+    if (!kernel->advance(kernel, limit, error))
         return false;
     loom_kernel_drain_records(kernel, sink);
+    if (kernel->now == self->counters.due)
+        loom_counters_sample(
+            &self->counters, kernel->now,
+            MIN(kernel->next(kernel), MIN(self->injector.due, self->scheduler.due)), sink);
+    if (kernel->now == self->injector.due)
+        inject_faults(self, sink);
     if (kernel->now == self->scheduler.due)
         loom_scheduler_look(&self->scheduler, kernel->now, sink);
     while (kernel->now == self->controller.due)
@@ -244,6 +276,9 @@ bool loom_simulation_conclude(loom_simulation *self, const loom_record_sink *sin
     loom_kernel *kernel = self->kernel;
     if (!self->ended)
         self->outcome = (loom_outcome){.status = LOOM_INTERRUPTED, .sim_time = kernel->now};
+    if (self->counters.fabric)
+        loom_counters_sample(&self->counters, kernel->now, LOOM_NEVER, sink);
+    loom_tracers_record(self->fabric, sink);
     loom_fabric_record_totals(self->fabric, kernel->now);
     loom_kernel_drain_records(kernel, sink);
     return !self->options.verify ||

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "analysis/summary.h"
+#include "models/counters.h"
+#include "models/injector.h"
 #include "models/overview.h"
 #include "models/probes.h"
 #include "models/routing/controller.h"
@@ -33,6 +35,8 @@ typedef struct {
     loom_scheduler scheduler;
     loom_fabric *fabric;
     loom_controller controller;
+    loom_injector injector;
+    loom_counters counters;
     loom_probes *probes;
     loom_overview overview;
     loom_kernel *kernel;

@@ -1,4 +1,5 @@
-/* What every node may know of the fabric, because it never changes during a run. */
+/* What every node may know of the fabric, because it never changes within a window. Only the routes
+ * change at all, after a fault. */
 #pragma once
 
 #include "models/port.h"

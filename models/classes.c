@@ -50,6 +50,8 @@ bool loom_classes_read(loom_setting *list, bool pfc_enabled, loom_classes *class
         if (!loom_read(entry, loom_class_params, &config, error) ||
             !claim_dscp(classes, &claimed, entry, config.dscp, error))
             return false;
+        if (!classes->lossless && config.dscp.count)
+            classes->priority = (uint8_t)(config.dscp.at[0] / 8);
         classes->names[classes->count] = config.name;
         classes->lossless |= (uint8_t)((config.lossless && pfc_enabled) << classes->count);
         classes->strict |= (uint8_t)(config.strict << classes->count);

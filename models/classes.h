@@ -9,6 +9,7 @@ typedef struct {
     uint8_t count;
     uint8_t lossless, strict; /* masks */
     bool contested;           /* two or more classes share by weight */
+    uint8_t priority;         /* by which counters know the first lossless class */
     uint8_t of_dscp[LOOM_DSCP_VALUES];
     int64_t quantum[LOOM_MOST_CLASSES];   /* bytes a round */
     const char *names[LOOM_MOST_CLASSES]; /* or NULL */

@@ -11,9 +11,9 @@ typedef struct loom_whole {
 /* Both ends use the same port, as each may be on a plane of its own. */
 static void post_to_idlest(loom_nic *ports, loom_message *message, loom_time posted) {
     int64_t count = ports->blueprint->graph->machine.nic_ports, least = INT64_MAX;
-    for (uint8_t i = 0; i < (message->offload ? 1 : count); i++) {
+    for (int64_t i = 0; i < (message->offload ? 1 : count); i++) {
         int64_t waiting = ports[i].posted_bytes - ports[i].acknowledged_bytes;
-        message->port = waiting < least ? i : message->port;
+        message->port = waiting < least ? (uint8_t)i : message->port;
         least = MIN(least, waiting);
     }
     loom_sender_post(&ports[message->port], message, posted);

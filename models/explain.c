@@ -86,6 +86,12 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
                            " sent, %" PRIu64 " posted\n    rate: %s",
                            name_of(fabric, qp->dst / nics), qp->window.acked, qp->window.highest,
                            qp->queued_end, loom_show_rate((double)qp->limits.rate).text);
+    const loom_port *dead = loom_fabric_first_outage(fabric, src, qp, false);
+    dead = dead ? dead : loom_fabric_first_outage(fabric, src, qp, true);
+    if (dead) {
+        g_string_append(text, dead->detail->is_down ? "\n    down: " : "\n    was down: ");
+        append_port(text, fabric, dead);
+    }
     describe_pauses(text, fabric, src, qp);
     return g_string_free(text, FALSE);
 }

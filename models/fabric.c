@@ -45,6 +45,31 @@ const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src
     return port ? port : first_pause_on(fabric, loom_flow_back(key), *traffic_class);
 }
 
+const loom_port *loom_fabric_first_outage(const loom_fabric *fabric, uint32_t src,
+                                          const loom_qp *qp, bool ever) {
+    loom_flow_key key = loom_qp_flow(loom_fabric_nic(fabric, src), qp);
+    for (int way = 0; way < 2 && (ever || fabric->links_down); way++, key = loom_flow_back(key)) {
+        loom_path path;
+        loom_path_find(&path, &fabric->blueprint, key);
+        for (uint32_t i = 0; i < path.count; i++) {
+            const loom_port *port = loom_fabric_port(fabric, path.hops[i].node, path.hops[i].port);
+            if (ever ? port->detail->totals.link_downs > 0 : port->detail->is_down)
+                return port;
+        }
+    }
+    return NULL;
+}
+
+bool loom_fabric_is_finished(const loom_fabric *fabric) {
+    for (uint32_t host = 0; host < fabric->host_count; host++) {
+        const loom_server *server = loom_fabric_server(fabric, host);
+        for (uint32_t slot = 0; slot < server->slot_count; slot++)
+            if (server->host.clients[slot] && !server->host.clients[slot]->finished)
+                return false;
+    }
+    return true;
+}
+
 static void survey_qp(const loom_fabric *fabric, const loom_nic *nic, const loom_qp *qp,
                       loom_time recently, loom_fabric_state *state) {
     state->failed |= qp->failed;
@@ -55,6 +80,7 @@ static void survey_qp(const loom_fabric *fabric, const loom_nic *nic, const loom
     bool livelocked = loom_qp_keeps_restarting(qp) && qp->restarted_at > recently;
     state->has_messages = true;
     state->paused |= paused;
+    state->is_cut_off |= loom_fabric_first_outage(fabric, nic->address, qp, false) != NULL;
     if (qp->deadline != LOOM_NEVER && !livelocked && (!paused || fabric->watchdog_time))
         state->busy_until = MAX(state->busy_until, qp->deadline);
     loom_time paced = loom_pacing_due(nic, qp);
@@ -68,12 +94,10 @@ static void expect(loom_fabric_state *state, loom_time due) {
 }
 
 loom_fabric_state loom_fabric_survey(const loom_fabric *fabric, loom_time recently) {
-    loom_fabric_state state = {.finished = true, .next_due = LOOM_NEVER};
+    loom_fabric_state state = {.finished = loom_fabric_is_finished(fabric), .next_due = LOOM_NEVER};
     for (uint32_t host = 0; host < fabric->host_count; host++) {
         const loom_server *server = loom_fabric_server(fabric, host);
         state.busy_until = MAX(state.busy_until, server->host.busy_until);
-        for (uint32_t slot = 0; slot < server->slot_count; slot++)
-            state.finished &= !server->host.clients[slot] || server->host.clients[slot]->finished;
         expect(&state, server->bus ? loom_bus_due(server->bus) : LOOM_NEVER);
     }
     for (uint32_t address = 0; address < loom_fabric_nic_count(fabric) && !fabric->fluid;
@@ -148,6 +172,10 @@ void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink
 static loom_port_row port_totals(const loom_fabric *fabric, uint32_t node, uint32_t port,
                                  loom_time now) {
     loom_port_row row = loom_port_totals(loom_fabric_port(fabric, node, port), now);
+    const loom_nic *nic =
+        node < fabric->host_count ? &loom_fabric_server(fabric, node)->nics[port] : NULL;
+    if (nic && !loom_fifo_is_empty(&nic->intake.packets))
+        row.slow_drain_ps += now - nic->draining_since;
     if (fabric->fluid)
         row.tx_bytes = loom_fluid_port_bytes(fabric->fluid, node, port);
     return row;

@@ -7,7 +7,7 @@
 #include "models/server.h"
 #include "models/switch.h"
 
-typedef struct {
+typedef struct loom_fabric {
     loom_blueprint blueprint;
     loom_node **nodes; /* as the graph numbers them */
     uint32_t node_count, host_count;
@@ -17,6 +17,7 @@ typedef struct {
     loom_cut_plan *cuts;
     loom_configs configs;
     loom_fluid *fluid; /* NULL at packet fidelity; or else one more node, after the others */
+    int links_down;
     size_t rider_bytes;
     uint64_t dscp_values; /* as in the plan */
     loom_time
@@ -76,12 +77,12 @@ static inline loom_port *loom_fabric_port(const loom_fabric *fabric, uint32_t no
 loom_time loom_fabric_lookahead(const loom_fabric *fabric);
 
 typedef struct {
-    bool finished;        /* every client */
-    bool failed;          /* some queue pair */
-    bool has_messages;    /* that are not yet acknowledged */
-    loom_time busy_until; /* the latest progress, or pending compute, start or retry */
-    bool paused;          /* some message's path */
-    loom_time next_due;   /* of a message on a bus or at flow fidelity, or LOOM_NEVER */
+    bool finished;           /* every client */
+    bool failed;             /* some queue pair */
+    bool has_messages;       /* that are not yet acknowledged */
+    loom_time busy_until;    /* the latest progress, or pending compute, start or retry */
+    bool paused, is_cut_off; /* some message's path */
+    loom_time next_due;      /* of a message on a bus or at flow fidelity, or LOOM_NEVER */
 } loom_fabric_state;
 
 /* A retry does not count as pending behind a pause, or in a livelock that went back after
@@ -91,6 +92,11 @@ loom_fabric_state loom_fabric_survey(const loom_fabric *fabric, loom_time recent
  * NULL. */
 const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src, const loom_qp *qp,
                                          unsigned *traffic_class);
+/* Likewise, the first whose link is down, or has `ever` been. */
+const loom_port *loom_fabric_first_outage(const loom_fabric *fabric, uint32_t src,
+                                          const loom_qp *qp, bool ever);
+/* Whether every client is. */
+bool loom_fabric_is_finished(const loom_fabric *fabric);
 int64_t loom_fabric_delivered_bytes(const loom_fabric *fabric);
 
 void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink *sink);

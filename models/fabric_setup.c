@@ -2,6 +2,7 @@
 #include "models/fabric.h"
 #include "models/in_network/header.h"
 #include "models/path.h"
+#include "topologies/faults.h"
 
 #include <string.h>
 
@@ -190,6 +191,13 @@ static bool plan_cuts(const builder *work, GError **error) {
     return fabric->cuts != NULL;
 }
 
+static void plan_slow_receivers(const loom_fabric *fabric, const loom_graph *graph) {
+    for (uint32_t i = 0; i < graph->fault_count; i++)
+        for (uint32_t j = 0;
+             graph->faults[i].kind == LOOM_SLOW_RECEIVER && j < graph->faults[i].count; j++)
+            fabric->nic_plans[graph->faults[i].components[j].node].may_slow_down = true;
+}
+
 static bool build(builder *work, GError **error) {
     loom_fabric *fabric = work->fabric;
     loom_setting *root = work->plan->scenario->root;
@@ -204,6 +212,7 @@ static bool build(builder *work, GError **error) {
     if (!configure_clearances(work, error))
         return false;
     configure_idle_classes(work);
+    plan_slow_receivers(fabric, work->plan->graph);
     if (!allow_for_offloads(work, error))
         return false;
     fabric->blueprint.longest_rtt = loom_longest_rtt(&fabric->blueprint, work->largest);

@@ -227,7 +227,10 @@ static void measure_links(loom_fluid *self, const loom_transport *transport) {
     const loom_graph *graph = self->blueprint->graph;
     uint32_t gates = loom_gate_count(&graph->machine), count = 0;
     self->first_gate = 2 * graph->link_count;
-    self->pools = loom_pool_ports(graph, transport->is_sprayed);
+    const loom_routing *routing = &self->blueprint->routing;
+    self->pools =
+        loom_pool_ports(graph, routing->needs.sprays || (transport->is_sprayed &&
+                                                         loom_routing_follows_entropy(routing)));
     self->capacities = g_new0(double, self->first_gate + graph->host_count * gates);
     for (uint32_t node = 0; node < graph->vertices->len; node++) {
         self->first_link[node] = count;

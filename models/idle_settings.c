@@ -4,7 +4,7 @@
 
 typedef struct {
     bool lossless, lossy, cnps, cnp_interval, cnp_dscp, base_rtt, intake;
-    bool timeouts, scheme_timeouts, ecn_ramp, lossy_data, pfc_or_lossy;
+    bool timeouts, scheme_timeouts, ecn_ramp, lossy_data, pfc_or_lossy, few_lanes, nics_spray;
     const loom_transport *misreads_order, *ignores_trims;
 } features;
 
@@ -13,6 +13,7 @@ static void survey_transport(features *any, const loom_transport *own) {
         any->ignores_trims = own;
         any->misreads_order = own->is_sprayed && !own->sdr ? own : any->misreads_order;
     }
+    any->nics_spray |= own->entropy >= LOOM_ENTROPY_RANDOM;
     bool answers_marks = own->flags & LOOM_PACKET_WANTS_CNP;
     bool cnps = answers_marks || own->cc->on_receive;
     any->cnps |= cnps;
@@ -44,6 +45,7 @@ static features survey(const loom_fabric *fabric) {
             any.lossy_data |= !(classes->lossless >> classes->of_dscp[__builtin_ctzll(left)] & 1);
         any.pfc_or_lossy |=
             !own->config->has_credits || classes->lossless != (1U << classes->count) - 1;
+        any.few_lanes |= own->config->lacks_lanes;
         any.lossless |= classes->lossless != 0;
         any.lossy |= classes->lossless != (1U << classes->count) - 1;
     }
@@ -83,9 +85,46 @@ static void warn_of_mismatches(const loom_fabric *fabric, const features *any,
                   any->ignores_trims->scheme->head.name);
 }
 
+/* Whether each switch's links up have one rate, and none joins two of a tier. */
+static bool is_even_clos(const loom_graph *graph) {
+    bool is_even = !graph->is_direct;
+    for (uint32_t node = graph->host_count; node < graph->vertices->len; node++) {
+        int64_t rate = 0;
+        for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++) {
+            const loom_edge *edge = loom_graph_edge(graph, node, port);
+            if (loom_graph_tier(graph, edge->peer) <= loom_graph_tier(graph, node))
+                continue;
+            is_even &= !rate || rate == edge->cable.rate;
+            rate = edge->cable.rate;
+        }
+    }
+    return is_even;
+}
+
+static void warn_of_routing(const loom_fabric *fabric, const features *any,
+                            loom_scenario *scenario) {
+    const loom_routing *routing = &fabric->blueprint.routing;
+    const loom_setting *kind = loom_setting_find(scenario->root, "routing.kind");
+    if (any->few_lanes && !fabric->fluid)
+        loom_warn(scenario, loom_setting_find(scenario->root, "routing.lanes"),
+                  "the longest routes need %u lanes in each lossless class, and a port has %d "
+                  "queues, so they may deadlock",
+                  routing->lanes, LOOM_MOST_CLASSES);
+    if (any->nics_spray && !loom_routing_is_dynamic(routing) &&
+        !loom_routing_follows_entropy(routing))
+        loom_warn(scenario, kind,
+                  "switches do not hash the UDP source port, so nic.entropy sprays nothing");
+    else if (fabric->fluid && (any->nics_spray || routing->needs.sprays) &&
+             !is_even_clos(routing->graph))
+        loom_warn(scenario, kind,
+                  "fidelity flow knows spraying only over a Clos with equal uplinks: expected "
+                  "fidelity packet");
+}
+
 void loom_fabric_mark_idle_settings(const loom_fabric *fabric, const loom_fabric_plan *plan) {
     features any = survey(fabric);
     warn_of_mismatches(fabric, &any, plan->scenario);
+    warn_of_routing(fabric, &any, plan->scenario);
     const struct {
         const char *group, *path;
         bool has_effect;
@@ -144,7 +183,7 @@ void loom_warn_of_packet_settings(loom_scenario *scenario) {
         "latency|mtu|qps|qp_mode|entropy)$)|^routing\\.(lanes$|[^.]+\\.)|"
         "\\.(ber|burst|burst_loss|reorder|duplicate|stray_delay)$|^cut\\.(?!tier|links)|"
         "\\.(loss|drop|drop_every|dscp)$|^wire\\.(cnp|pfc|gap)$|^record\\.(ports|flows|packets|"
-        "interval|start|stop|pause_table)$",
+        "delays|counters|counter_interval|interval|start|stop|pause_table)$",
         G_REGEX_RAW, 0, NULL);
     warn_below(scenario, scenario->root, lost);
 }

@@ -1,6 +1,7 @@
 /* The NIC's receive buffer. Data waits here until its payload has crossed PCIe, and is only then
  * delivered and acknowledged. ACKs and CNPs need no host memory, and pass it by. */
 #include "models/nic.h"
+#include "models/tracer.h"
 
 static bool is_frozen(const loom_nic_config *config, loom_time time) {
     return time >= config->freeze_start && time < config->freeze_end;
@@ -10,11 +11,11 @@ static void start_draining(loom_nic *nic) {
     const loom_nic_config *config = nic->config;
     loom_node *node = loom_nic_node(nic);
     loom_time done = node->now;
-    if (config->pcie_rate) {
+    if (nic->drain_rate) {
         int64_t work = nic->drain_carry +
                        loom_payload_of(nic->wire, nic->intake.packets.head) * LOOM_BYTE_AT_1BPS;
-        nic->drain_carry = work % config->pcie_rate;
-        done += work / config->pcie_rate;
+        nic->drain_carry = work % nic->drain_rate;
+        done += work / nic->drain_rate;
     }
     done = is_frozen(config, done) ? config->freeze_end : done;
     if (done == LOOM_NEVER)
@@ -50,8 +51,10 @@ void loom_intake_admit(loom_nic *nic, const loom_packet *packet) {
     }
     nic->intake.bytes = bytes;
     *loom_fifo_push(&nic->intake.packets, &node->worker->pool) = *packet;
-    if (was_empty)
-        start_draining(nic);
+    if (!was_empty)
+        return;
+    nic->draining_since = node->now;
+    start_draining(nic);
 }
 
 void loom_intake_on_timer(loom_nic *nic) {
@@ -59,6 +62,11 @@ void loom_intake_on_timer(loom_nic *nic) {
     loom_packet packet = *nic->intake.packets.head;
     loom_fifo_drop_head(&nic->intake.packets, &node->worker->pool);
     nic->intake.bytes -= loom_buffer_bytes(&nic->port, &packet);
+    nic->port.detail->totals.slow_drain_ps +=
+        MAX(node->now - nic->draining_since - loom_port_time_for(&nic->port, packet.wire_bytes), 0);
+    nic->draining_since = node->now;
+    if (nic->port.detail->tracer)
+        loom_tracer_on_drain(&nic->port, node->now, &packet);
     loom_credits_free(&nic->port, node, &packet);
     if (nic->intake.bytes <= MAX(nic->config->buffer - 2 * nic->blueprint->largest_frame, 0))
         for (unsigned c = 0; nic->port.detail->stopping; c++)

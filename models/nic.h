@@ -84,6 +84,7 @@ typedef TAILQ_HEAD(loom_qp_list, loom_qp) loom_qp_list;
 typedef struct loom_nic_plan {
     const loom_nic_config *config;
     const loom_classes *classes;
+    bool may_slow_down;                                      /* by a fault */
     const loom_transport *transports[LOOM_MOST_CLASSES];     /* NULL for a class that no job uses */
     const loom_transport *far_transports[LOOM_MOST_CLASSES]; /* to other sites, if there are any */
 } loom_nic_plan;
@@ -116,7 +117,9 @@ typedef struct loom_nic {
     loom_timers timeouts;
     loom_time timeout_timer;
     loom_queue intake;
-    int64_t drain_carry; /* in 1/pcie_rate ps */
+    int64_t drain_rate,
+        drain_carry; /* the first is 0 without a limit; the second is in 1/rate ps */
+    loom_time draining_since, timed_out_at;
     loom_time encoder_free_at, decoder_free_at;
     struct loom_arbiter *arbiter; /* of the cuts that lead from its side, if it is theirs */
     uint32_t qp_counter;
@@ -314,6 +317,8 @@ void loom_sender_record_unfinished(loom_nic *nic);
 void loom_timeout_start(loom_nic *nic, loom_qp *qp);
 void loom_timeout_set(loom_nic *nic, loom_qp *qp, loom_time deadline);
 void loom_timeout_note_progress(loom_nic *nic, loom_qp *qp);
+/* Adds one that has just run out to the NIC's counters. */
+void loom_timeout_count(loom_nic *nic, loom_time length);
 void loom_timeouts_sweep(loom_nic *nic);
 void loom_timeouts_on_timer(loom_nic *nic, uint32_t number);
 

@@ -1,5 +1,5 @@
 /* PFC at one port: the pauses that it sends and renews, and those that it obeys. */
-#include "models/port.h"
+#include "models/tracer.h"
 
 static void set_timer(const loom_port *port, loom_node *node, unsigned kind, unsigned traffic_class,
                       loom_time time) {
@@ -93,6 +93,8 @@ void loom_pfc_pause_until(loom_port *port, loom_node *node, unsigned traffic_cla
     detail->paused_until[traffic_class] = until;
     if (until <= node->now) {
         loom_pfc_record_pause(port, node, traffic_class);
+        if (detail->tracer && port->paused & bit)
+            loom_tracer_on_resume(port, node->now, traffic_class);
         loom_port_set_masks(port, port->paused & ~(unsigned)bit, port->discarding);
         loom_port_arm(port, node);
         return;

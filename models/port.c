@@ -1,6 +1,7 @@
 #include "models/port.h"
 
 #include "models/rider.h"
+#include "models/tracer.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,6 +13,7 @@ void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *p
         .edge = edge,
         .classes = plan->classes,
         .wire = plan->wire,
+        .rate = edge->cable.rate,
         .odd_bits = LOOM_BYTE_AT_1BPS % edge->cable.rate,
         .next_drop = edge->drops,
         .random =
@@ -40,9 +42,23 @@ void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *p
 }
 
 void loom_port_clear(loom_port *port) {
-    if (port->detail)
-        g_clear_pointer(&port->detail->late_arrivals, g_hash_table_unref);
+    if (!port->detail)
+        return;
+    g_clear_pointer(&port->detail->late_arrivals, g_hash_table_unref);
+    g_clear_pointer(&port->detail->tracer, loom_tracer_free);
     g_free(port->detail);
+}
+
+void loom_port_impair(loom_port *port, bool is_down, int64_t rate, const loom_signal *signal) {
+    loom_port_detail *detail = port->detail;
+    detail->totals.link_downs += is_down && !detail->is_down;
+    detail->is_down = is_down;
+    detail->signal = signal;
+    detail->carry = rate == detail->rate ? detail->carry : 0;
+    detail->rate = rate;
+    detail->odd_bits = LOOM_BYTE_AT_1BPS % rate;
+    port->ps_per_byte = (uint32_t)(LOOM_BYTE_AT_1BPS / rate);
+    port->plain = false;
 }
 
 loom_time loom_port_time_for(const loom_port *port, int64_t bytes) {
@@ -59,13 +75,15 @@ loom_time loom_port_lookahead(const loom_port *port) {
 void loom_port_occupy(loom_port *port, const loom_node *node, int64_t bytes) {
     loom_port_detail *detail = port->detail;
     /* Fractions of a picosecond add up from frame to frame, so that the long-run rate is exact. */
-    int64_t fractions = detail->carry + bytes * detail->odd_bits, rate = detail->edge->cable.rate;
+    int64_t fractions = detail->carry + bytes * detail->odd_bits, rate = detail->rate;
     loom_time time = bytes * port->ps_per_byte + fractions / rate;
     if (detail->wire->resolution == 1)
         detail->carry = fractions % rate;
     else
         time = loom_wire_round(detail->wire, time);
     port->free_at = node->now + time;
+    if (rate != detail->totals.rate_bps)
+        detail->totals.slowed_ps += MAX(time - loom_port_time_for(port, bytes), 0);
 }
 
 static bool happens(loom_port_detail *detail, double chance) {
@@ -82,6 +100,16 @@ static bool is_lost_in_burst(loom_port_detail *detail, const loom_flaws *flaws, 
     return detail->is_in_bad_spell && happens(detail, flaws->burst_loss);
 }
 
+static bool defeats_fec(loom_port_detail *detail, int64_t bytes) {
+    const loom_signal *signal = detail->signal;
+    bool lost = happens(detail, loom_signal_loss(signal, bytes));
+    detail->totals.fec_corrected +=
+        (int64_t)(8 * (double)bytes / signal->codeword_bits * signal->corrected +
+                  loom_random_unit(&detail->random));
+    detail->totals.fec_uncorrectable += lost && signal->codeword_bits > 1;
+    return lost;
+}
+
 static bool is_lost(loom_port *port, const loom_packet *packet) {
     loom_port_detail *detail = port->detail;
     const loom_flaws *flaws = detail->edge->flaws;
@@ -93,7 +121,11 @@ static bool is_lost(loom_port *port, const loom_packet *packet) {
                                        log1p(-flaws->bit_error_rate)));
     for (; detail->next_drop && *detail->next_drop == port->tx_packets; detail->next_drop++)
         lost = true;
-    return lost || (detail->edge->drop_every && port->tx_packets % detail->edge->drop_every == 0);
+    if (detail->signal && !detail->is_down)
+        lost |= defeats_fec(detail, loom_buffer_bytes(port, packet));
+    detail->totals.down_drops += detail->is_down;
+    return lost || detail->is_down ||
+           (detail->edge->drop_every && port->tx_packets % detail->edge->drop_every == 0);
 }
 
 static gboolean has_passed(void *time, void *unused G_GNUC_UNUSED, void *now) {
@@ -139,6 +171,8 @@ void loom_port_transmit_with_care(loom_port *port, loom_node *node, const loom_p
     if (port->detail->capture)
         loom_capture_frame(port->detail->capture, node, &port->detail->totals, packet);
     loom_port_occupy(port, node, packet->wire_bytes);
+    if (port->detail->tracer && packet->kind == LOOM_PACKET_DATA)
+        loom_tracer_on_send(port, node->now, packet);
     const loom_flaws *flaws = port->detail->edge->flaws;
     if (is_lost(port, packet)) {
         port->detail->totals.link_drops++;

@@ -5,6 +5,7 @@
 #include "models/capture.h"
 #include "models/timer_kinds.h"
 #include "models/wire.h"
+#include "topologies/optics.h"
 #include "topologies/topology.h"
 
 typedef struct {
@@ -17,12 +18,14 @@ typedef struct {
     const loom_edge *edge;
     const loom_classes *classes;
     const loom_wire *wire;
+    int64_t rate;            /* the cable's, unless a fault has lowered it */
     int64_t odd_bits, carry; /* the part of a byte's time that is under 1 ps, in 1/rate ps */
     const int64_t *next_drop;
     loom_random random;
     GHashTable *late_arrivals; /* a set of times, or NULL */
     guint late_arrivals_kept;
-    bool is_in_bad_spell;
+    bool is_in_bad_spell, is_down;
+    const loom_signal *signal; /* of a marginal link, or NULL */
 
     int64_t credit[LOOM_MOST_CLASSES];
     unsigned turn;
@@ -42,6 +45,7 @@ typedef struct {
     } credits;
 
     const loom_capture *capture; /* or NULL */
+    struct loom_tracer *tracer;  /* likewise */
     bool records_pauses;
     int64_t pfc_frames, lost_bytes; /* the second is less those that the link made twice */
     loom_port_row totals;           /* as far as they are not kept in loom_port */
@@ -81,6 +85,8 @@ typedef struct {
 /* `queues` has a zeroed entry for each class. */
 void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *plan);
 void loom_port_clear(loom_port *port);
+/* Between windows. `signal` may be NULL. */
+void loom_port_impair(loom_port *port, bool is_down, int64_t rate, const loom_signal *signal);
 
 static inline uint64_t loom_port_class_id(unsigned port, unsigned traffic_class) {
     return (uint64_t)port * LOOM_MOST_CLASSES + traffic_class;

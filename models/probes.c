@@ -1,5 +1,7 @@
 #include "models/probes.h"
 
+#include "models/tracer.h"
+
 #define LOOM_CONFIG loom_record_config
 static const loom_param params[] = {
     {LOOM_KEY(ports), .type = LOOM_PARAM_TEXTS, .fallback = "",
@@ -12,6 +14,15 @@ static const loom_param params[] = {
     {LOOM_KEY(packets), .type = LOOM_PARAM_TEXTS, .fallback = "",
      .help = "Ports whose links are captured, both ways, for a pcap: each frame gets a row in "
              "/packets."},
+    {LOOM_KEY(delays), .type = LOOM_PARAM_TEXTS, .fallback = "",
+     .help = "Queue pairs whose packets' delays are summed hop by hop, named as for flows: \"*\" "
+             "for all."},
+    {LOOM_KEY(counters), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help =
+         "Whether /series/counters follows every port's errors, pauses and congestion signals."},
+    {LOOM_KEY(counter_interval), LOOM_RANGE(TIME, "1us", "1d"), .fallback = "auto",
+     .only_if = "counters = true",
+     .help = "Time between its samples. auto: 100us, or 1/50 of the time so far if that is more."},
     {LOOM_KEY(interval), LOOM_RANGE(TIME, "1ns", "1d"), .fallback = "10us",
      .help = "Time between samples."},
     {LOOM_KEY(start), LOOM_RANGE(TIME, "0s", "30d"), .fallback = "0s",
@@ -38,13 +49,6 @@ void loom_probes_declare(loom_schema *schema) {
     loom_schema_add(schema, "record", params);
 }
 
-static bool matches_any(const loom_graph *graph, uint32_t from, uint32_t to,
-                        const char *const *patterns) {
-    while (patterns && *patterns && !loom_graph_pair_matches(graph, from, to, *patterns))
-        patterns++;
-    return patterns && *patterns;
-}
-
 /* Appends the matching ports to `found`, if it is given. Returns whether there are any. */
 static bool find_ports(const loom_fabric *fabric, const char *const *patterns, GArray *found) {
     const loom_graph *graph = fabric->blueprint.graph;
@@ -52,7 +56,7 @@ static bool find_ports(const loom_fabric *fabric, const char *const *patterns, G
     for (uint32_t node = 0; node < fabric->node_count; node++)
         for (uint32_t i = 0; i < loom_graph_ports(graph, node); i++) {
             port_probe probe = {.port = loom_fabric_port(fabric, node, i)};
-            if (!matches_any(graph, node, probe.port->peer, patterns))
+            if (!loom_graph_pair_matches_any(graph, node, probe.port->peer, patterns))
                 continue;
             any = true;
             if (found)
@@ -85,18 +89,27 @@ static bool check_ports(const char *const *patterns, const loom_setting *setting
     return true;
 }
 
-static bool check(const loom_record_config *config, const loom_setting *group,
-                  const loom_fabric *fabric, GError **error) {
-    g_autofree char *names = loom_graph_describe_names(fabric->blueprint.graph);
-    if (!check_ports(config->ports, loom_setting_find(group, "ports"), fabric, error) ||
-        !check_ports(config->packets, loom_setting_find(group, "packets"), fabric, error))
-        return false;
-    for (const char *const *pattern = config->flows; pattern && *pattern; pattern++)
-        if (!names_hosts(fabric->blueprint.graph, *pattern))
+static bool check_hosts(const char *const *patterns, const loom_setting *setting,
+                        const loom_graph *graph, GError **error) {
+    for (const char *const *pattern = patterns; pattern && *pattern; pattern++)
+        if (!names_hosts(graph, *pattern)) {
+            g_autofree char *names = loom_graph_describe_names(graph);
             return loom_refuse(
-                error, loom_setting_find(group, "flows"),
+                error, setting,
                 "no hosts match \"%s\": expected HOST or HOST->HOST; the nodes are %s", *pattern,
                 names);
+        }
+    return true;
+}
+
+static bool check(const loom_record_config *config, const loom_setting *group,
+                  const loom_fabric *fabric, GError **error) {
+    const loom_graph *graph = fabric->blueprint.graph;
+    if (!check_ports(config->ports, loom_setting_find(group, "ports"), fabric, error) ||
+        !check_ports(config->packets, loom_setting_find(group, "packets"), fabric, error) ||
+        !check_hosts(config->flows, loom_setting_find(group, "flows"), graph, error) ||
+        !check_hosts(config->delays, loom_setting_find(group, "delays"), graph, error))
+        return false;
     bool sampling = config->ports || config->flows;
     return config->start + (sampling ? config->interval : 1) <= config->stop ||
            loom_refuse(error, loom_setting_find(group, "stop"), "expected %s after start",
@@ -127,8 +140,8 @@ static void instruct_ports(const loom_probes *probes) {
         for (uint32_t i = 0; i < loom_graph_ports(graph, node); i++) {
             loom_port *port = loom_fabric_port(probes->fabric, node, i);
             port->detail->records_pauses = probes->config.pause_table;
-            if (matches_any(graph, node, port->peer, patterns) ||
-                matches_any(graph, port->peer, node, patterns)) {
+            if (loom_graph_pair_matches_any(graph, node, port->peer, patterns) ||
+                loom_graph_pair_matches_any(graph, port->peer, node, patterns)) {
                 port->detail->capture = &probes->capture;
                 port->plain = false;
             }
@@ -153,6 +166,8 @@ loom_probes *loom_probes_new(loom_setting *root, const loom_fabric *fabric, GErr
                             plan_capture(&config, fabric),
                             sampling && !fabric->fluid ? config.start : LOOM_NEVER};
     instruct_ports(probes);
+    if (config.delays)
+        loom_tracers_attach(fabric, config.delays);
     if (config.ports)
         find_ports(fabric, config.ports, probes->ports);
     return probes;
@@ -218,10 +233,10 @@ static bool sample_flow(const loom_probes *probes, const loom_nic *nic, loom_qp 
                         const loom_record_sink *sink) {
     uint32_t src = loom_nic_node(nic)->id;
     if (qp->probe.choice == LOOM_UNDECIDED)
-        qp->probe.choice =
-            matches_any(nic->blueprint->graph, src, host_of(probes, qp), probes->config.flows)
-                ? LOOM_WATCHED
-                : LOOM_IGNORED;
+        qp->probe.choice = loom_graph_pair_matches_any(nic->blueprint->graph, src,
+                                                       host_of(probes, qp), probes->config.flows)
+                               ? LOOM_WATCHED
+                               : LOOM_IGNORED;
     if (qp->probe.choice == LOOM_IGNORED)
         return false;
     loom_qp_catch_up(qp, probes->due - 1);

@@ -5,9 +5,9 @@
 #include "models/fabric.h"
 
 typedef struct {
-    const char *const *ports, *const *flows, *const *packets;
-    loom_time interval, start, stop;
-    bool flow_table, operation_table, pause_table, overview;
+    const char *const *ports, *const *flows, *const *packets, *const *delays;
+    loom_time interval, start, stop, counter_interval;
+    bool flow_table, operation_table, pause_table, overview, counters;
 } loom_record_config;
 
 typedef struct {

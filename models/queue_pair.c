@@ -22,7 +22,10 @@ static loom_cc_path describe_path(const loom_nic *nic, const loom_qp *qp) {
         .dst = qp->dst,
         .seed = loom_random_for(blueprint->seed, LOOM_RANDOM_CONTROL, loom_qp_key(src, qp->number))
                     .state,
-        .trims = blueprint->trims};
+        .trims = blueprint->trims,
+        .own_rtt = transport->needs.timestamps
+                       ? loom_idle_rtt(blueprint, transport, loom_qp_flow(nic, qp))
+                       : 0};
 }
 
 static void start_transport(loom_nic *nic, loom_qp *qp) {
@@ -160,6 +163,7 @@ void loom_qp_close(loom_nic *nic, loom_qp *qp) {
 
 /* Its messages stay allocated, as packets in flight point to them. */
 void loom_qp_fail(loom_nic *nic, loom_qp *qp, const char *reason) {
+    nic->port.detail->totals.failed_qps++;
     qp->failed = true;
     qp->failure = reason;
     for (const loom_transfer *transfer = qp->oldest; transfer; transfer = transfer->next) {

@@ -82,6 +82,7 @@ static void send_cnp(loom_nic *nic, uint64_t key, receiver *state) {
 
 /* A mark is answered at once, or at the end of the interval since the last CNP. */
 static void note_mark(loom_nic *nic, uint64_t key, receiver *state, const loom_packet *packet) {
+    nic->port.detail->totals.marks_received++;
     state->echo = LOOM_PACKET_MARKED;
     if (!(packet->flags & LOOM_PACKET_WANTS_CNP))
         return;
@@ -189,10 +190,11 @@ G_GNUC_NO_INLINE static void receive_by_scheme(loom_nic *nic, uint64_t key, rece
     }
     state->plain = !scheme->forgets && !window->nak_sent && !window->own;
 
+    loom_packet_kind reply = in_order ? LOOM_PACKET_ACK : LOOM_PACKET_NAK;
     if (state->transport->scheme == &loom_patient && scheme == &loom_selective &&
         arrival != LOOM_ARRIVAL_DUPLICATE) {
         if (is_worth_a_reply(state, packet, expected) || ends_message)
-            acknowledge(nic, key, state, packet, in_order ? LOOM_PACKET_ACK : LOOM_PACKET_NAK);
+            acknowledge(nic, key, state, packet, reply);
         else
             loom_packet_discard(loom_nic_node(nic), packet);
     } else if (arrival == LOOM_ARRIVAL_OPENS_GAP ||

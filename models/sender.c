@@ -182,6 +182,8 @@ void loom_sender_complete(loom_nic *nic, loom_qp *qp) {
     if (!(message->flags & LOOM_MESSAGE_UNRECORDED))
         *(loom_flow_row *)loom_node_record(node, LOOM_TABLE_FLOWS) = *row;
 
+    if (row->retransmits)
+        nic->port.detail->totals.resent_packets += row->retransmits;
     nic->acknowledged_bytes += row->size_bytes;
     message->lateness = row->fct_ps - row->ideal_fct_ps;
     message->flight = qp->flight;
@@ -194,6 +196,7 @@ void loom_sender_complete(loom_nic *nic, loom_qp *qp) {
 }
 
 static void note_cnp(loom_nic *nic, loom_qp *qp) {
+    nic->port.detail->totals.cnps_handled++;
     qp->cnps += qp->oldest != NULL;
     loom_pacing_signal(nic, qp, qp->transport->cc->on_cnp);
 }
@@ -252,6 +255,7 @@ static bool on_trim_nak(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
 G_GNUC_NO_INLINE static bool on_ack_or_nak(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
     loom_send_window *window = &qp->window;
     const loom_transport *transport = qp->transport;
+    nic->port.detail->totals.naks_received += packet->kind != LOOM_PACKET_ACK;
     if (packet->kind == LOOM_PACKET_TRIM_NAK)
         return on_trim_nak(nic, qp, packet);
     if (qp->is_sdr) {

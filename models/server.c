@@ -151,6 +151,7 @@ void loom_server_free(loom_server *server) {
     g_clear_pointer(&server->bus, loom_bus_free);
     loom_node_clear(&server->host.node);
     g_free(server->gates);
+    g_free(server->host.slowdowns);
     g_free(server->host.clients);
     g_free(server);
 }

@@ -87,6 +87,7 @@ G_GNUC_NO_INLINE static bool overflow(loom_switch *self, const loom_packet *pack
     if (account->pausing || account->bytes + account->headroom_bytes == 0)
         return kept;
     account->pausing = true;
+    self->ports[out].detail->totals.pauses_caused++;
     if (self->pausing) {
         g_array_append_val(self->pausing, index);
         note_resume_level(self, account);
@@ -108,10 +109,13 @@ G_GNUC_NO_INLINE static void maybe_mark(loom_switch *self, uint32_t out, loom_pa
         self->queue_configs[out * self->class_count + packet->traffic_class];
     if (!ecn->ecn_enabled || ecn->mark_on != (int)point || queued <= ecn->kmin)
         return;
-    if (queued > ecn->kmax ||
-        loom_random_unit(&self->ecn_random) * (double)(ecn->kmax - ecn->kmin) <
+    if (queued <= ecn->kmax &&
+        loom_random_unit(&self->ecn_random) * (double)(ecn->kmax - ecn->kmin) >=
             ecn->pmax * (double)(queued - ecn->kmin))
-        mark(&self->ports[out], packet);
+        return;
+    int64_t *least = &self->ports[out].detail->totals.least_marked_bytes;
+    *least = *least ? MIN(*least, queued) : queued;
+    mark(&self->ports[out], packet);
 }
 
 static void *cc_state_of(loom_switch *self, const loom_port *port, const loom_cc *cc) {
@@ -132,7 +136,7 @@ G_GNUC_NO_INLINE static void transmit_with_rider(loom_switch *self, loom_port *p
         loom_cc_hop hop = {.now = self->node.now,
                            .index = rider->hops,
                            .wire_bytes = packet->wire_bytes,
-                           .rate = port->detail->totals.rate_bps,
+                           .rate = port->detail->rate,
                            .sent_bytes = port->tx_bytes,
                            .queue_bytes = loom_port_queued_bytes(port) - own_bytes,
                            .header = rider->header};

@@ -148,13 +148,11 @@ static bool settle_classes(loom_switch_config *config, loom_layers layers, uint3
     if (config->has_credits && config->trims)
         return loom_refuse(error, loom_layers_find(layers, "trim.enabled"),
                            "a switch with credits does not trim: expected one or the other");
-    return loom_classes_read(config->class_list, config->pfc_enabled || config->has_credits,
-                             &config->classes, error) &&
-           (loom_classes_add_lanes(&config->classes, lanes) ||
-            loom_refuse(error, config->class_list,
-                        "the routes need %u lanes in each lossless class, and a port has %d "
-                        "queues: expected fewer classes, or routing.lanes = \"off\"",
-                        lanes, LOOM_MOST_CLASSES));
+    if (!loom_classes_read(config->class_list, config->pfc_enabled || config->has_credits,
+                           &config->classes, error))
+        return false;
+    config->lacks_lanes = !loom_classes_add_lanes(&config->classes, lanes);
+    return true;
 }
 
 loom_switch_config *loom_switch_config_read(loom_layers layers, uint32_t lanes, GError **error) {

@@ -26,6 +26,7 @@ typedef struct {
     loom_setting *class_list;
     int64_t traci_table, traci_cache, sharp_slots;
     loom_classes classes;
+    bool lacks_lanes;
     const loom_setting *buffer_setting;
 } loom_switch_config;
 

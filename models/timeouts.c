@@ -76,8 +76,17 @@ void loom_timeouts_sweep(loom_nic *nic) {
             loom_timers_push(&nic->timeouts, (loom_timer){qp->number, qp->timeout_timer});
 }
 
+/* Waits that overlap count once. */
+void loom_timeout_count(loom_nic *nic, loom_time length) {
+    loom_time now = loom_nic_node(nic)->now;
+    nic->port.detail->totals.ack_timeouts++;
+    nic->port.detail->totals.timeout_wait_ps += MIN(length, now - nic->timed_out_at);
+    nic->timed_out_at = now;
+}
+
 static void time_out(loom_nic *nic, loom_qp *qp) {
     const loom_transport *transport = qp->transport;
+    loom_timeout_count(nic, qp->timeout_length);
     qp->oldest->row.timeouts++;
     qp->oldest->row.timeout_wait_ps += qp->timeout_length;
     if (!loom_qp_keeps_restarting(qp))

@@ -139,7 +139,7 @@ static bool read_keys(loom_transport *self, const loom_blueprint *blueprint, loo
 }
 
 static void choose_sender(loom_transport *self, bool trims) {
-    if (self->scheme != &loom_selective)
+    if (self->scheme != &loom_selective || !self->scheme_config)
         return;
     int gap = ((const loom_selective_config *)self->scheme_config)->gap;
     if (gap == LOOM_GAP_AUTO ? self->is_sprayed || trims : gap == LOOM_GAP_WAITS)

@@ -87,6 +87,7 @@ struct loom_host {
     loom_time busy_until;  /* the latest progress made, or certain to come: no stall before it */
     loom_client **clients; /* by slot; NULL where a job has no part */
     uint32_t gpus;
+    double *slowdowns; /* by GPU; NULL until a fault slows one */
 
     /* What a collective library would find out. */
     double byte_time; /* picoseconds that a byte of payload takes on a NIC, or its PCIe */
@@ -110,6 +111,10 @@ struct loom_client {
 
 static inline void loom_client_post(loom_client *client, const loom_message *message) {
     client->host->ops->post(client->host, message);
+}
+
+static inline double loom_client_slowdown(const loom_client *client) {
+    return client->host->slowdowns ? client->host->slowdowns[client->gpu] : 1;
 }
 
 #define LOOM_TOKEN_START UINT32_MAX

@@ -14,6 +14,7 @@ typedef enum {
     LOOM_RANDOM_PLACEMENT,
     LOOM_RANDOM_COMPUTE,
     LOOM_RANDOM_BALANCE,
+    LOOM_RANDOM_FAULTS,
 } loom_purpose;
 
 /* SplitMix64: eight bytes of state, so every port can afford a stream. */

@@ -8,7 +8,7 @@
 #define TYPE_OF(value) _Generic(value, uint32_t: LOOM_COLUMN_U32, int64_t: LOOM_COLUMN_I64, \
                                 double: LOOM_COLUMN_F64, char *: LOOM_COLUMN_TEXT)
 #define PLACE(field, optional, undigested) {#field, TYPE_OF(((ROW *)0)->field), optional, \
-    offsetof(ROW, field), sizeof(((ROW *)0)->field), undigested}
+    undigested, offsetof(ROW, field), sizeof(((ROW *)0)->field)}
 #define COLUMN(field) PLACE(field, false, false)
 #define OPTIONAL(field) PLACE(field, true, false)
 #define UNDIGESTED(field) PLACE(field, true, true)
@@ -35,7 +35,7 @@ static const loom_column cable_columns[] = {
 
 #define ROW loom_job_row
 /* clang-format off */
-#define MEMORY(name, part) {name "_bytes", LOOM_COLUMN_I64, true, offsetof(ROW, memory.part), sizeof(int64_t), false}
+#define MEMORY(name, part) {name "_bytes", LOOM_COLUMN_I64, true, false, offsetof(ROW, memory.part), sizeof(int64_t)}
 /* clang-format on */
 static const loom_column job_columns[] = {COLUMN(job),
                                           COLUMN(ranks),
@@ -74,7 +74,7 @@ static const loom_column request_columns[] = {
 
 #define ROW loom_path_row
 /* clang-format off */
-#define PART(name, field) {name "_ps", LOOM_COLUMN_I64, true, offsetof(ROW, trail.field), sizeof(loom_time), false}
+#define PART(name, field) {name "_ps", LOOM_COLUMN_I64, true, false, offsetof(ROW, trail.field), sizeof(loom_time)}
 #define WAITS(name, use) PART(name "_wire", communication[use][LOOM_ON_WIRE]), \
     PART(name "_queueing", communication[use][LOOM_IN_QUEUE]), \
     PART(name "_paused", communication[use][LOOM_IN_PAUSE])
@@ -102,6 +102,8 @@ static const loom_column step_columns[] = {COLUMN(job),
                                            COLUMN(collective_ps),
                                            COLUMN(collective_bytes),
                                            COLUMN(bus_bytes),
+                                           OPTIONAL(work_ps),
+                                           OPTIONAL(worked_ps),
                                            {0}};
 #undef ROW
 
@@ -153,7 +155,54 @@ static const loom_column port_columns[] = {COLUMN(node),
                                            OPTIONAL(trimmed_packets),
                                            OPTIONAL(credit_wait_ps),
                                            UNDIGESTED(out_of_order_packets),
+                                           OPTIONAL(link_downs),
+                                           OPTIONAL(down_drops),
+                                           OPTIONAL(fec_corrected),
+                                           OPTIONAL(fec_uncorrectable),
+                                           OPTIONAL(slowed_ps),
+                                           UNDIGESTED(pauses_caused),
+                                           UNDIGESTED(least_marked_bytes),
+                                           UNDIGESTED(marks_received),
+                                           UNDIGESTED(cnps_handled),
+                                           UNDIGESTED(naks_received),
+                                           UNDIGESTED(resent_packets),
+                                           UNDIGESTED(ack_timeouts),
+                                           UNDIGESTED(timeout_wait_ps),
+                                           UNDIGESTED(failed_qps),
+                                           UNDIGESTED(slow_drain_ps),
                                            {0}};
+#undef ROW
+
+#define ROW loom_fault_row
+static const loom_column fault_columns[] = {COLUMN(fault),
+                                            COLUMN(kind),
+                                            COLUMN(place),
+                                            COLUMN(node),
+                                            COLUMN(index),
+                                            COLUMN(start_ps),
+                                            COLUMN(end_ps),
+                                            COLUMN(margin_db),
+                                            COLUMN(bit_error_rate),
+                                            COLUMN(frame_loss),
+                                            {0}};
+#undef ROW
+
+#define ROW loom_counter_sample
+static const loom_column counter_columns[] = {
+    COLUMN(time_ps),   COLUMN(interval_ps), COLUMN(node),  COLUMN(port),
+    COLUMN(peer_node), COLUMN(name),        COLUMN(value), {0}};
+#undef ROW
+
+#define ROW loom_delay_row
+/* clang-format off */
+#define DELAY(name, part) {name "_ps", LOOM_COLUMN_I64, false, false, offsetof(ROW, parts[part]), sizeof(loom_time)}
+static const loom_column delay_columns[] = {
+    COLUMN(job), COLUMN(src), COLUMN(dst), COLUMN(qp), COLUMN(node), COLUMN(port),
+    COLUMN(peer_node), COLUMN(packets), COLUMN(first_ps), DELAY("host", LOOM_IN_HOST),
+    DELAY("serialisation", LOOM_SERIALISING), DELAY("propagation", LOOM_PROPAGATING),
+    DELAY("switch", LOOM_SWITCHING), DELAY("queueing", LOOM_QUEUEING),
+    DELAY("paused", LOOM_PAUSED), {0}};
+/* clang-format on */
 #undef ROW
 
 #define ROW loom_shard_row
@@ -273,6 +322,10 @@ const loom_table *loom_table_of(loom_table_id id) {
                                  .digested = true, .optional = true},
         [LOOM_TABLE_SHARDS] = {TABLE("shards", loom_shard_row, shard_columns), .optional = true},
         [LOOM_TABLE_CABLES] = {TABLE("cables", loom_cable_row, cable_columns), .optional = true},
+        [LOOM_TABLE_FAULTS] = {TABLE("faults", loom_fault_row, fault_columns), .optional = true},
+        [LOOM_TABLE_COUNTERS] = {TABLE("series/counters", loom_counter_sample, counter_columns),
+                                 .optional = true},
+        [LOOM_TABLE_DELAYS] = {TABLE("delays", loom_delay_row, delay_columns), .optional = true},
         [LOOM_TABLE_PAUSES] = {TABLE("pauses", loom_pause_row, pause_columns), .optional = true},
         [LOOM_TABLE_PACKETS] = {TABLE("packets", loom_packet_row, packet_columns),
                                 .optional = true},

@@ -27,6 +27,9 @@ typedef enum {
     LOOM_TABLE_OFFLOADS,
     LOOM_TABLE_SHARDS,
     LOOM_TABLE_CABLES,
+    LOOM_TABLE_FAULTS,
+    LOOM_TABLE_COUNTERS,
+    LOOM_TABLE_DELAYS,
     LOOM_TABLE_COUNT
 } loom_table_id;
 
@@ -150,6 +153,7 @@ typedef struct {
     int64_t start_ps, end_ps;
     int64_t device_ps, exposed_comm_ps, collective_ps;
     int64_t collective_bytes, bus_bytes;
+    int64_t work_ps, worked_ps; /* its compute tasks at a GPU's rated speed, and as they took */
 } loom_step_row;
 
 typedef struct {
@@ -180,7 +184,48 @@ typedef struct {
     int64_t watchdog_storms, watchdog_drops;
     int64_t parity_bytes, resent_bytes, wasted_bytes, late_packets, duplicate_packets; /* of SDR */
     int64_t trimmed_packets, credit_wait_ps, out_of_order_packets;
+    int64_t link_downs, down_drops, fec_corrected, fec_uncorrectable, slowed_ps;
+    int64_t pauses_caused, least_marked_bytes; /* at a switch; the rest at a NIC */
+    int64_t marks_received, cnps_handled, naks_received, resent_packets;
+    int64_t ack_timeouts, timeout_wait_ps, failed_qps, slow_drain_ps;
 } loom_port_row;
+
+static inline double loom_port_busy_time(const loom_port_row *port) {
+    return (double)port->tx_bytes * (double)LOOM_BYTE_AT_1BPS / (double)MAX(port->rate_bps, 1);
+}
+
+/* One time that a fault struck one part. */
+typedef struct {
+    uint32_t fault, node, index;
+    char kind[LOOM_WORD_BYTES], place[LOOM_NAME_BYTES];
+    int64_t start_ps, end_ps;
+    double margin_db, bit_error_rate, frame_loss;
+} loom_fault_row;
+
+/* What a counter gained in the interval that ends at time_ps. */
+typedef struct {
+    int64_t time_ps, interval_ps;
+    uint32_t node, port, peer_node;
+    char name[LOOM_NAME_BYTES];
+    int64_t value;
+} loom_counter_sample;
+
+typedef enum {
+    LOOM_IN_HOST,
+    LOOM_SERIALISING,
+    LOOM_PROPAGATING,
+    LOOM_SWITCHING,
+    LOOM_QUEUEING,
+    LOOM_PAUSED,
+    LOOM_DELAY_PARTS
+} loom_delay_part;
+
+/* Sums over the data packets of one queue pair that left by one port. */
+typedef struct {
+    uint32_t job, src, dst, qp, node, port, peer_node;
+    int64_t packets, first_ps;
+    loom_time parts[LOOM_DELAY_PARTS];
+} loom_delay_row;
 
 typedef struct {
     uint32_t cut, links;
@@ -243,9 +288,9 @@ typedef enum {
 typedef struct {
     const char *name;
     loom_column_type type;
-    bool optional; /* a zero is left out of the digest, as in files that lack the column */
-    size_t offset, size;
+    bool optional;   /* a zero is left out of the digest, as in files that lack the column */
     bool undigested; /* files that lack the column may have had other values than zero */
+    size_t offset, size;
 } loom_column;
 
 typedef struct {

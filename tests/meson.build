@@ -41,6 +41,7 @@ groups = {
   'reports': ['report', 'audit', 'results', 'exports', 'imports'],
   'parameters': ['parameters'],
   'determinism': ['determinism'],
+  'faults': ['faults', 'diagnose', 'forecast'],
   'inputs': [
     'bad_input', 'scenarios', 'cabling', 'ns3_files', 'htsim_files', 'chakra', 'trace_formats',
     'real_traces', 'real_recordings', 'plugins',

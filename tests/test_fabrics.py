@@ -187,3 +187,18 @@ def test_graphviz_draws_names_as_they_are(sim):
     sim.call("topology", "cables.csv", "-o", "fabric.svg")
     picture = (sim.folder / "fabric.svg").read_text()
     assert all(text in picture for text in ("sw\\1", "a&lt;b", "né"))
+
+
+def test_topoopt_wires_for_the_chosen_algorithm(sim):
+    job = 'workload = { kind = "collective"; size = "16MiB"; algorithm = "halving_doubling"; };'
+    ports = sim.run(TOPOOPT % 16 + job).ports()
+    assert ports.rate_bps["router0->router8"] == 200e9  # the pair that exchanges half of it all
+
+
+def test_routes_too_long_for_the_lanes_draw_a_warning(sim):
+    result = sim.run(TOPOOPT % 128 + 'workload = { kind = "permutation"; size = "10kB"; };')
+    assert "they may deadlock" in result.stderr
+
+
+def test_an_empty_file_is_no_fabric(sim):
+    assert "is empty" in sim.call("topology", sim.write("# Topology file\n"), status=2).stderr

@@ -105,3 +105,25 @@ def test_a_sender_draws_from_its_entropies(sim):
     scenario = ULTRA + star(2) + flows((0, 1, MIB)) + 'record = { packets = "host0->leaf0"; };'
     rows = sim.run(scenario, "nic.entropy=random", "nic.entropies=5").table("packets")
     assert rows[rows.kind == b"data"].udp_source.nunique() == 5
+
+
+def test_nscc_shares_fairly_with_latecomers_on_a_path_shorter_than_the_longest(sim):
+    late = ", ".join(f'{{ src = {i}; dst = 0; size = "1TB"; start = "{i}ms"; }}' for i in (1, 2, 3))
+    result = sim.run(
+        f"""preset = "ultra-ethernet"; stop_time = "8ms"; record = {{ flows = "*"; interval = "1ms"; }};
+        topology = {{ leaves = 2; hosts_per_leaf = 4; }};
+        workload = {{ kind = "flows"; flows = ({late}); }};"""
+    )
+    rates = result.table("series/flows").tail(3).tx_rate_bps
+    assert rates.min() > 0.6 * 400e9 / 3
+
+
+@pytest.mark.parametrize("transport", ["roce", "ultra-ethernet"])
+@pytest.mark.parametrize("fabric", ["dgx-superpod", "meta-ai-zone"])
+def test_a_transport_replaces_that_of_a_fabric(sim, fabric, transport):
+    result = sim.run(
+        f"""preset = ["{fabric}", "{transport}"]; topology = {{ leaves = 16; hosts_per_leaf = 8; }};
+        workload = {{ kind = "incast"; senders = 8; size = "2MiB"; }};"""
+    )
+    assert result.network["ecn_marks"] > 0
+    assert result.network["longest_credit_wait_s"] == 0

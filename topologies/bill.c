@@ -84,7 +84,7 @@ static void add_link(const tally *self, uint32_t node, const loom_edge *edge) {
         add(self, "nic", g_strdup_printf("NIC ports, %s", loom_show_rate(rate).text), nic_ports,
             prices->nic_port * rate / PRICED_RATE);
     add(self, "cable",
-        g_strdup_printf("cables, %s, %s, %.4g m", type, loom_show_rate(rate).text,
+        g_strdup_printf("cables, %s, %s, %.7g m", type, loom_show_rate(rate).text,
                         (double)edge->cable.delay / LOOM_PS_PER_METRE),
         cables * (1 + graph->is_patched), prices->cable + 2 * optic * is_active);
     if (!is_active && !is_copper)

@@ -59,6 +59,11 @@ bool loom_cabling_add(loom_cabling *self, loom_laid_cable cable, GError **error)
         const loom_device *device = cable.devices[end];
         const char *port = cable.names.ports[end];
         const loom_laid_cable *old = port ? g_hash_table_lookup(device->by_port, port) : NULL;
+        if (old && is_repeated(old, &cable) &&
+            (old->cable.rate != cable.cable.rate || old->cable.delay != cable.cable.delay))
+            return loom_refuse(
+                error, &self->place,
+                "line %u has this cable with another rate or length: expected the same", old->line);
         if (old)
             return is_repeated(old, &cable) ||
                    loom_refuse(error, &self->place,

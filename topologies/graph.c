@@ -1,5 +1,7 @@
 #include "topologies/graph.h"
 
+#include "topologies/faults.h"
+
 #include "sim/records.h"
 
 #include <string.h>
@@ -96,6 +98,13 @@ bool loom_graph_pair_matches(const loom_graph *graph, uint32_t from, uint32_t to
            loom_graph_node_matches(graph, to, arrow + 2 + strspn(arrow + 2, " "));
 }
 
+bool loom_graph_pair_matches_any(const loom_graph *graph, uint32_t from, uint32_t to,
+                                 const char *const *patterns) {
+    while (patterns && *patterns && !loom_graph_pair_matches(graph, from, to, *patterns))
+        patterns++;
+    return patterns && *patterns;
+}
+
 char *loom_graph_describe_names(const loom_graph *graph) {
     GString *text = g_string_new(NULL);
     for (uint32_t first = 0, end = 0; first < graph->vertices->len; first = end) {
@@ -110,7 +119,8 @@ char *loom_graph_describe_names(const loom_graph *graph) {
 }
 
 bool loom_graph_is_flawless(const loom_graph *graph) {
-    bool has_flaw = graph->has_strays;
+    bool has_flaw =
+        graph->has_strays || loom_first_fault(graph, LOOM_LINK_DOWN, LOOM_MARGINAL_LINK);
     for (uint32_t node = 0; node < graph->vertices->len; node++)
         for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++) {
             const loom_edge *edge = loom_graph_edge(graph, node, port);

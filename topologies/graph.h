@@ -77,6 +77,8 @@ typedef struct {
     /* Slurm's levels, innermost first; or none. Each gives every host the first of its part. */
     GPtrArray *domains;
     uint32_t aggregation_nodes; /* that an import has left out */
+    const struct loom_fault *faults;
+    uint32_t fault_count;
     loom_machine machine;
     GPtrArray *owned; /* what edges point to */
 } loom_graph;
@@ -168,6 +170,10 @@ bool loom_graph_is_flawless(const loom_graph *graph);
 bool loom_graph_node_matches(const loom_graph *graph, uint32_t node, const char *pattern);
 bool loom_graph_pair_matches(const loom_graph *graph, uint32_t from, uint32_t to,
                              const char *pattern);
+
+/* `patterns` ends with a NULL, or is one. */
+bool loom_graph_pair_matches_any(const loom_graph *graph, uint32_t from, uint32_t to,
+                                 const char *const *patterns);
 
 /* "leaf0->host1", or with an import's names "leaf0[swp1]->host1[eth0]". */
 char *loom_graph_port_name(const loom_graph *graph, uint32_t node, uint32_t port);

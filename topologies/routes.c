@@ -20,13 +20,13 @@ typedef struct {
     GHashTable *offsets; /* a set, as GBytes, to its offset in `sets` */
 } router;
 
-static void pack_trunks(router *work, const loom_graph *graph) {
+static void pack_trunks(router *work, const loom_graph *graph, const bool *withdrawn) {
     GArray *trunks = g_array_sized_new(FALSE, FALSE, sizeof(trunk), 1);
     work->first = g_new0(uint32_t, work->switches + 1);
     for (uint32_t s = 0; s < work->switches; s++) {
         for (uint32_t port = 0; port < loom_graph_ports(graph, graph->host_count + s); port++) {
             const loom_edge *edge = loom_graph_edge(graph, graph->host_count + s, port);
-            if (edge->peer >= graph->host_count)
+            if (edge->peer >= graph->host_count && !(withdrawn && withdrawn[edge->link]))
                 g_array_append_vals(
                     trunks,
                     &(trunk){edge->peer - graph->host_count, (uint16_t)port, edge->dimension}, 1);
@@ -105,7 +105,7 @@ static void copy_columns(loom_routes *routes, uint32_t node_count) {
     }
 }
 
-loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart) {
+static loom_routes *build(const loom_graph *graph, const bool *apart, const bool *withdrawn) {
     loom_routes *routes = g_new0(loom_routes, 1);
     routes->host_count = graph->host_count;
     routes->nics = graph->nics;
@@ -117,7 +117,8 @@ loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart) {
     routes->column_count = routes->leaf_count;
     for (uint32_t address = 0; address < addresses; address++) {
         const loom_edge *edge = loom_graph_uplink(graph, address);
-        uint32_t column = apart[address] ? routes->column_count++ : edge->peer - graph->host_count;
+        uint32_t column =
+            apart && apart[address] ? routes->column_count++ : edge->peer - graph->host_count;
         routes->attachments[address] = (loom_attachment){edge->peer, column, edge->peer_port};
     }
 
@@ -128,7 +129,7 @@ loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart) {
     work.offsets =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
     routes->set_of = g_new0(uint32_t, (size_t)work.switches * routes->column_count);
-    pack_trunks(&work, graph);
+    pack_trunks(&work, graph, withdrawn);
     fill_sets(&work, routes);
     copy_columns(routes, graph->vertices->len);
     routes->sets_length = work.sets->len;
@@ -140,6 +141,14 @@ loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart) {
     g_free(work.distance);
     g_free(work.queue);
     return routes;
+}
+
+loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart) {
+    return build(graph, apart, NULL);
+}
+
+loom_routes *loom_routes_without(const loom_graph *graph, const bool *withdrawn) {
+    return build(graph, NULL, withdrawn);
 }
 
 uint32_t loom_routes_add_set(loom_routes *routes, const uint16_t *set) {

@@ -23,6 +23,8 @@ typedef struct {
 
 /* Each address that is `apart` gets a copy of its leaf's column. */
 loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart);
+/* Over the links that are not `withdrawn`, with no address apart. */
+loom_routes *loom_routes_without(const loom_graph *graph, const bool *withdrawn);
 void loom_routes_free(loom_routes *routes);
 
 /* Returns the offset of a copy. */

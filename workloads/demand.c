@@ -37,6 +37,29 @@ static void add_ring(loom_traffic_demand *self, const loom_job *job, const GArra
         g_array_append_vals(self->rings, &(loom_ring_demand){g_steal_pointer(&hosts), bytes}, 1);
 }
 
+/* What the rank sends under an algorithm that the user chose. Returns false for the usual ones. */
+static bool add_schedule(loom_traffic_demand *self, const loom_job *job, const loom_group *group,
+                         uint32_t rank, const loom_task *task) {
+    const loom_schedule *schedule = loom_task_is_collective(task) && group->ranks->len > 1
+                                        ? loom_program_schedule(job->program, task->op)
+                                        : NULL;
+    if (schedule != &loom_double_tree && schedule != &loom_halving_doubling)
+        return false;
+    const loom_plan plan = {.op = task->op,
+                            .ranks = group->ranks->len,
+                            .self = (uint32_t)loom_group_place(group, rank),
+                            .bytes = task->bytes,
+                            .slice = MAX(task->bytes, 1)};
+    for (uint64_t i = 0; i < schedule->shape(&plan).steps * schedule->lanes; i++) {
+        loom_step step =
+            schedule->step(&plan, (uint32_t)(i % schedule->lanes), i / schedule->lanes);
+        for (uint32_t j = 0; j < step.sends; j++)
+            add_pair(self, job, rank, g_array_index(group->ranks, uint32_t, step.to[j]),
+                     (double)MAX(step.bytes, 1));
+    }
+    return true;
+}
+
 /* An empty message needs a path too, so each counts as a byte at least. */
 static void add_task(loom_traffic_demand *self, const loom_job *job, uint32_t rank,
                      const loom_task *task, group_load *loads) {
@@ -52,7 +75,8 @@ static void add_task(loom_traffic_demand *self, const loom_job *job, uint32_t ra
         for (uint32_t to = 0, from = (uint32_t)loom_group_place(group, rank); to < count; to++)
             add_pair(self, job, rank, members[to],
                      1 + (double)loom_traffic_between(task->traffic, count, from, to));
-    else if (task->op == LOOM_OP_RECV || rank != members[0])
+    else if (task->op == LOOM_OP_RECV || add_schedule(self, job, group, rank, task) ||
+             rank != members[0])
         return;
     else if (task->op != LOOM_OP_SEND_RECV && loom_direct.ops >> task->op & 1)
         loads[index].to_each += bytes / count;

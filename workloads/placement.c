@@ -143,27 +143,41 @@ static bool check_list(loom_numbers list, uint32_t limit, const loom_setting *se
     return list.count > 0 || loom_refuse(error, setting, "expected at least one %s", thing);
 }
 
+/* Takes the name. */
+static void list_under(GHashTable *hosts, char *name, int64_t host) {
+    GArray *own = g_hash_table_lookup(hosts, name);
+    own = own ? g_array_ref(own) : g_array_new(FALSE, FALSE, sizeof host);
+    g_hash_table_insert(hosts, name, g_array_append_val(own, host));
+}
+
 /* The numbers are kept with the setting. */
 static bool find_nodes(loom_job *job, loom_setting *setting, GError **error) {
     const loom_graph *graph = job->graph;
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) hosts =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     if (loom_job_key(job, "hosts"))
         return loom_refuse(error, setting, "expected either nodes or hosts");
     if (!loom_expand_hostlist(job->nodes, names, setting, error))
         return false;
-    for (uint32_t host = 0; host < graph->host_count; host++)
-        g_hash_table_insert(hosts, (char *)loom_graph_name(graph, host),
-                            GUINT_TO_POINTER(host + 1));
-    int64_t *numbers = setting->parsed = g_renew(int64_t, setting->parsed, names->len);
+    for (uint32_t host = 0; host < graph->host_count; host++) {
+        const char *name = loom_graph_name(graph, host);
+        list_under(hosts, g_strdup(name), host);
+        if (strchr(name, '/')) /* one link of a server, which counts as a host */
+            list_under(hosts, g_strndup(name, strcspn(name, "/")), host);
+    }
+    g_autoptr(GArray) numbers = g_array_new(FALSE, FALSE, sizeof(int64_t));
     for (guint i = 0; i < names->len; i++) {
-        numbers[i] = (int64_t)GPOINTER_TO_UINT(g_hash_table_lookup(hosts, names->pdata[i])) - 1;
-        if (numbers[i] < 0)
+        const GArray *own = g_hash_table_lookup(hosts, names->pdata[i]);
+        if (!own)
             return loom_refuse(error, setting, "there is no host %s; the hosts are %s to %s",
                                (char *)names->pdata[i], loom_graph_name(graph, 0),
                                loom_graph_name(graph, graph->host_count - 1));
+        g_array_append_vals(numbers, own->data, own->len);
     }
-    job->hosts = (loom_numbers){numbers, names->len};
+    g_free(setting->parsed);
+    setting->parsed = g_array_steal(numbers, &job->hosts.count);
+    job->hosts.at = setting->parsed;
     return true;
 }
 

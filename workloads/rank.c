@@ -148,11 +148,15 @@ static void finish_timed(loom_activity *activity) {
 }
 
 static loom_time duration_of(loom_rank *self, const loom_task *task) {
-    double factor = task->kind == LOOM_TASK_COMPUTE
-                        ? self->slowdown * loom_job_jitter(self->job, &self->random)
-                        : 1;
-    return factor == 1 ? task->duration
-                       : llround(MIN(factor * (double)task->duration, LOOM_HORIZON));
+    if (task->kind != LOOM_TASK_COMPUTE)
+        return task->duration;
+    double factor = self->slowdown * loom_client_slowdown(&self->client) *
+                    loom_job_jitter(self->job, &self->random);
+    loom_time duration =
+        factor == 1 ? task->duration : llround(MIN(factor * (double)task->duration, LOOM_HORIZON));
+    self->row.work_ps += task->duration;
+    self->row.worked_ps += duration;
+    return duration;
 }
 
 /* Returns whether no phase is left. */

@@ -64,6 +64,11 @@ loom_chart *loom_load_chart(const loom_result *result);
 /* The ports that are busiest, or queue, pause or drop most. */
 loom_grid *loom_port_grid(const loom_result *result);
 
+/* health.c */
+void loom_report_diagnosis(loom_page *page, const loom_result *result);
+void loom_report_counters(loom_page *page, const loom_result *result);
+void loom_report_delays(loom_page *page, const loom_result *result);
+
 /* run_page.c */
 void loom_report_runs(loom_page *page, const GPtrArray *results, const char *metric);
 void loom_say_fidelity(loom_page *page, const GPtrArray *results);

@@ -262,6 +262,8 @@ static void report_one(loom_page *page, const GPtrArray *results, const char *me
     loom_page_lead(page, topic, headline, is_sound(result) ? NULL : "fail");
     add_tiles(page, result);
     loom_say_fidelity(page, results);
+    loom_page_heading(page, "Diagnosis");
+    loom_report_diagnosis(page, result);
     loom_report_jobs(page, results);
     if (page->draws)
         loom_page_heading(page, "Over time");
@@ -279,6 +281,8 @@ static void report_one(loom_page *page, const GPtrArray *results, const char *me
     if (value_of(result, "flows") > 0) {
         loom_page_heading(page, "Ports");
         add_places(page, result);
+        loom_report_counters(page, result);
+        loom_report_delays(page, result);
         loom_page_heading(page, "Messages");
         add_messages(page, results);
     }
@@ -300,6 +304,7 @@ void loom_report_comparison(loom_page *page, const GPtrArray *results) {
         const loom_result *result = result_at(results, i);
         page->subject = result->label;
         loom_page_heading(page, result->label);
+        loom_report_diagnosis(page, result);
         loom_page_chart(page, loom_timeline_chart(result));
         add_series(page, result);
         add_places(page, result);

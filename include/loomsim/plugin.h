@@ -95,6 +95,8 @@ typedef struct {
     uint32_t src, dst;        /* hosts */
     uint64_t seed;            /* random bits of this queue pair's own */
     bool trims; /* switches cut packets that find a queue full, and each draws on_loss */
+    loom_time
+        own_rtt; /* as base_rtt, but always of its own path; 0 unless it asks for timestamps */
 } loom_cc_path;
 
 #define LOOM_CC_NO_WINDOW INT64_MAX

@@ -69,7 +69,7 @@ static void start(void *data, loom_cc_limits *limits, const void *settings,
                           .most = LOOM_MAX(config->max_window * bdp, (double)path->frame_bytes),
                           .scale = bdp / REFERENCE_BDP * (double)path->mtu,
                           .network_rtt = rtt,
-                          .base_rtt = rtt,
+                          .base_rtt = path->own_rtt,
                           .target = loom_cc_or(config->target, path->trims ? rtt * 3 / 4 : rtt),
                           .adjusted_at = now,
                           .nudged_at = now};

@@ -122,6 +122,18 @@ static void install(const loom_fabric *fabric, const loom_demand *demand) {
     }
 }
 
+void loom_controller_forget(loom_controller *self) {
+    const loom_fabric *fabric = self->fabric;
+    for (uint32_t node = fabric->host_count; node < fabric->node_count && self->due != LOOM_NEVER;
+         node++) {
+        loom_id_map *rules = &loom_fabric_switch(fabric, node)->steering->rules;
+        loom_id_map_clear(rules, NULL);
+        *rules = (loom_id_map){0};
+    }
+    if (self->planned)
+        g_array_set_size(self->planned, 0);
+}
+
 void loom_controller_act(loom_controller *self, loom_time next_event) {
     const loom_blueprint *blueprint = &self->fabric->blueprint;
     loom_time period = config_of(self)->period;

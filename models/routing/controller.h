@@ -16,3 +16,5 @@ void loom_controller_start(loom_controller *self, const loom_fabric *fabric);
 void loom_controller_clear(loom_controller *self);
 /* When it is due. Nothing happens in the fabric before `next_event`. */
 void loom_controller_act(loom_controller *self, loom_time next_event);
+/* The routes have changed, so its rules go, and it starts afresh with the next period. */
+void loom_controller_forget(loom_controller *self);

@@ -31,11 +31,15 @@ void loom_routing_declare(loom_schema *schema, const loom_catalog *catalog);
 /* `routing` comes with its graph and routes. */
 bool loom_routing_read(loom_routing *routing, const loom_catalog *catalog, loom_setting *root,
                        GError **error);
-void loom_routing_clear(loom_routing *routing);
+void loom_routing_clear(loom_routing *self);
 
 /* Whether a packet's way depends on more than its header. */
 static inline bool loom_routing_is_dynamic(const loom_routing *routing) {
     return routing->balancer->choose || routing->balancer == &loom_te;
+}
+
+static inline bool loom_routing_follows_entropy(const loom_routing *routing) {
+    return routing->rule == LOOM_BY_HASH && routing->tuple_mask & UINT16_MAX;
 }
 
 /* Whether loom_ecmp_port says it all. */
@@ -45,7 +49,7 @@ static inline bool loom_routing_is_plain(const loom_routing *routing) {
 }
 
 /* fixed.c */
-void loom_routing_number_destinations(loom_routing *routing);
+void loom_routing_number_destinations(loom_routing *self);
 /* A place in `set`, from 0, which the switch `node` has for the packet. `seed` is the switch's. */
-uint32_t loom_fixed_way(const loom_routing *routing, uint32_t node, uint64_t seed,
-                        const uint16_t *set, const loom_packet *packet);
+uint32_t loom_fixed_way(const loom_routing *self, uint32_t node, uint64_t seed, const uint16_t *set,
+                        const loom_packet *packet);

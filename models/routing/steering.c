@@ -77,7 +77,7 @@ static loom_lb_way look(const loom_lb_packet *packet, int64_t way) {
     int64_t bytes = MAX(port->free_at - packet->now, 0) / MAX(port->ps_per_byte, 1);
     for (unsigned left = port->backlog; left; left &= left - 1)
         bytes += port->queues[__builtin_ctz(left)].bytes;
-    return (loom_lb_way){port->detail->totals.rate_bps, port->tx_bytes, bytes,
+    return (loom_lb_way){port->detail->rate, port->tx_bytes, bytes,
                          port->paused >> self->traffic_class & 1};
 }
 

@@ -342,6 +342,7 @@ void loom_sdr_on_timeout(loom_nic *nic, loom_qp *qp) {
             set_timer(self, message, chunk); /* the RTT has grown */
             continue;
         }
+        loom_timeout_count(nic, timeout_of(self));
         message->transfer->row.timeouts++;
         message->transfer->row.timeout_wait_ps +=
             MIN(timeout_of(self), now - message->timed_out_at);

@@ -38,7 +38,7 @@ typedef struct {
 
 static void take_port(reading *self, const loom_port_row *port) {
     outcome *own = self->own;
-    double paused = (double)port->paused_ps / (double)MAX(self->end, 1);
+    double paused = (double)(port->paused_ps + port->credit_wait_ps) / (double)MAX(self->end, 1);
     int64_t drops = port->headroom_drops + port->buffer_drops + port->watchdog_drops;
     own->nics_pause |=
         port->pauses_sent &&
@@ -152,7 +152,8 @@ static char *advise(const loom_audit *audit, const outcome *own) {
         return g_strdup(
             "packets are lost or late: see topology.loss, nic.ack_timeout and nic.reliability");
     if (strcmp(facts->cc, "none") == 0)
-        return g_strdup("only PFC holds senders back: choose a congestion control with nic.cc");
+        return g_strdup(
+            "only flow control holds senders back: choose a congestion control with nic.cc");
     if (own->paused > HEAVY_PAUSING)
         return g_strdup_printf("PFC acts before %s does: raise switch.pfc.alpha or switch.buffer%s",
                                facts->cc,

@@ -34,6 +34,8 @@ static const struct {
     {"hpcc", "nic.hpcc.additive_step", LOOM_UNIT_RATE, OF_LINE_RATE, 1. / 10000, 1. / 100},
     {"timely", "nic.timely.t_low", LOOM_UNIT_TIME, OF_RTT, 1, 8},
     {"timely", "nic.timely.additive_step", LOOM_UNIT_RATE, OF_LINE_RATE, 1. / 10000, 1. / 100},
+    {"nscc", "nic.nscc.target", LOOM_UNIT_TIME, OF_RTT, 0.25, 2},
+    {"nscc", "nic.nscc.max_window", LOOM_UNIT_RATIO, ABSOLUTE, 0.5, 3},
     {"dctcp", "switch.ecn.kmin", LOOM_UNIT_SIZE, OF_BDP, 0.125, 4},
     {"dctcp", "nic.dctcp.g", LOOM_UNIT_RATIO, ABSOLUTE, 0.004, 0.25},
 };

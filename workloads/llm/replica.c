@@ -18,6 +18,7 @@ typedef struct {
     const loom_job *job;
     uint32_t number;
     loom_step_row row;
+    loom_time worked; /* by this GPU, where the row has the slowest one's */
 
     /* The rest is the first rank's. */
     const loom_service *service;
@@ -123,9 +124,14 @@ static loom_time start_batch(server *self, double tokens, double requests, doubl
     double time = loom_inference_time(&(loom_roofline){&job->graph->machine, llm, tokens}, requests,
                                       pairs, cached),
            slowest = 0;
-    for (uint32_t i = 0; i < llm->tp; i++)
-        slowest = fmax(slowest, loom_job_slowdown(job, self->number + i) *
-                                    loom_job_jitter(job, &self->random));
+    for (uint32_t i = 0; i < llm->tp; i++) {
+        server *rank = rank_at(self, i);
+        double factor = loom_job_slowdown(job, self->number + i) *
+                        loom_client_slowdown(&rank->client) * loom_job_jitter(job, &self->random);
+        slowest = fmax(slowest, factor);
+        rank->worked += llround(fmin(time * factor, LOOM_HORIZON));
+    }
+    self->row.work_ps += llround(fmin(time, LOOM_HORIZON));
     self->is_busy = true;
     self->began = now_of(self);
     self->computed = llround(fmin(time * slowest, LOOM_HORIZON));
@@ -192,6 +198,7 @@ static void finish(server *self) {
     for (uint32_t i = 0; i < self->service->llm.tp; i++) {
         self->row.rank = self->number + i;
         self->row.end_ps = now_of(self);
+        self->row.worked_ps = rank_at(self, i)->worked;
         *(loom_step_row *)loom_node_record(&self->client.host->node, LOOM_TABLE_STEPS) = self->row;
         rank_at(self, i)->client.finished = true;
     }

@@ -1,5 +1,6 @@
 /* A training job. The ranks of a stage share one task graph, or two if their experts' loads differ.
  */
+#include "topologies/faults.h"
 #include "workloads/llm/stage.h"
 
 static bool check_size(const loom_job *job, const loom_parallel_plan *plan, GError **error) {
@@ -25,7 +26,8 @@ static bool check_size(const loom_job *job, const loom_parallel_plan *plan, GErr
 static bool may_fold(const loom_job *job, const loom_parallel_plan *plan) {
     return loom_job_is_fluid(job) && loom_uses_nccl(job->program) && job->nvlink && !job->gpus.at &&
            plan->llm->tp > 1 && plan->llm->tp == job->gpus_per_host && plan->tp_stride == 1 &&
-           job->compute_speed == 1 && job->compute_jitter == 0 && job->stragglers.count == 0;
+           job->compute_speed == 1 && job->compute_jitter == 0 && job->stragglers.count == 0 &&
+           !loom_first_fault(job->graph, LOOM_SLOW_GPU, LOOM_SLOW_GPU);
 }
 
 static void add_graph(loom_job *job, const loom_parallel_plan *plan, int64_t number, double load) {

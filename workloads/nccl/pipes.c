@@ -166,7 +166,7 @@ static bool may_send(const lane *self) {
     const loom_lane_plan *plan = &self->plan;
     bool may = self->sent < plan->steps && plan->sink_count > 0;
     for (uint32_t i = 0; i < plan->source_count; i++)
-        may &= self->arrivals[i]->count + plan->lag > self->sent;
+        may &= self->arrivals[i] && self->arrivals[i]->count + plan->lag > self->sent;
     for (uint32_t i = 0; i < plan->sink_count; i++)
         may &=
             !self->clearances[i] || (self->clearances[i]->count &&

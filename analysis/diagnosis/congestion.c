@@ -1,0 +1,173 @@
+/* Where the traffic asks more of a link than of any NIC. The excess is time that the run cannot do
+ * without. */
+#include "analysis/diagnosis/inquiry.h"
+
+typedef struct {
+    const loom_port_row *port;
+    double lost, mean; /* the second is the busy time of the links that share its work */
+    uint32_t links;
+    double narrowing; /* the switch's rate down, over that of those links */
+} suspect;
+
+static void keep_worse(suspect *worst, suspect own) {
+    *worst = own.lost > worst->lost ? own : *worst;
+}
+
+/* A switch's links to higher tiers, or else to its own, in one direction. */
+static suspect weigh_links(const loom_inquiry *self, uint32_t node, bool is_level, bool inward) {
+    suspect own = {0};
+    double bytes = 0, rate = 0, rate_down = 0;
+    for (uint32_t i = self->first_port[node]; i < self->first_port[node + 1]; i++) {
+        const loom_port_row *port = loom_inquiry_port(self, i);
+        int rise = self->tiers[port->peer_node] - self->tiers[node];
+        rate_down += rise < 0 ? (double)port->rate_bps : 0;
+        if (is_level ? rise != 0 : rise <= 0)
+            continue;
+        port = inward ? loom_far_port(self, port) : port;
+        bytes += (double)port->tx_bytes;
+        rate += (double)port->rate_bps;
+        own.links++;
+        if (!self->is_explained[port->link] &&
+            (!own.port || loom_port_busy_time(port) > loom_port_busy_time(own.port)))
+            own.port = port;
+    }
+    own.mean = bytes * (double)LOOM_BYTE_AT_1BPS / fmax(rate, 1);
+    own.narrowing = rate_down / fmax(rate, 1);
+    return own;
+}
+
+static void find_narrow_tier(loom_inquiry *self, suspect own, double nic_time) {
+    uint32_t lower = MIN(own.port->node, own.port->peer_node),
+             upper = MAX(own.port->node, own.port->peer_node);
+    g_string_printf(
+        loom_find(self, NULL,
+                  (loom_finding){"oversubscribed_tier",
+                                 g_strdup_printf("%s-%s", loom_inquiry_tier(self, lower),
+                                                 loom_inquiry_tier(self, upper)),
+                                 false, own.lost,
+                                 .advice = "keep the job's heavy traffic below this tier, by "
+                                           "placement or rank order, or add links"}),
+        "%u link%s of %s, at %.3g:1, %s busy for %s, and no NIC for more than %s", own.links,
+        own.links > 1 ? "s" : "",
+        loom_node_name(self->layout,
+                       self->tiers[lower] == self->tiers[upper] ? own.port->node : lower),
+        own.narrowing, own.links > 1 ? "were" : "was", TIME(own.mean), TIME(nic_time));
+}
+
+static void find_uneven_links(loom_inquiry *self, uint8_t tier, double nic_time) {
+    suspect narrow = {0}, uneven = {0};
+    for (size_t i = 0; i < 3 * (size_t)self->layout->nodes->len; i++) {
+        bool is_level = i % 3 == 2;
+        suspect own = self->tiers[i / 3] == tier
+                          ? weigh_links(self, (uint32_t)(i / 3), is_level, i % 3 == 1)
+                          : (suspect){0};
+        if (!own.port)
+            continue;
+        if (is_level) { /* each leads somewhere else, so no hash chooses among them */
+            own.narrowing *= own.links;
+            own.links = 1;
+            own.mean = loom_port_busy_time(own.port);
+        }
+        own.lost = own.mean - nic_time;
+        keep_worse(&narrow, own);
+        own.lost = loom_port_busy_time(own.port) - fmax(own.mean, nic_time);
+        keep_worse(&uneven, own);
+    }
+    if (narrow.port && loom_is_notable(self, narrow.lost))
+        find_narrow_tier(self, narrow, nic_time);
+    if (uneven.port && loom_is_notable(self, uneven.lost))
+        g_string_printf(
+            loom_find(self, uneven.port,
+                      (loom_finding){
+                          "hash_collision", loom_inquiry_name(self, uneven.port), false,
+                          uneven.lost,
+                          .advice = "raise nic.qps, or set routing.kind to te, adaptive or spray"}),
+            "it was busy for %s, %.2fx the mean of the %u links that share its traffic; no NIC was "
+            "for more than %s",
+            TIME(loom_port_busy_time(uneven.port)), loom_port_busy_time(uneven.port) / uneven.mean,
+            uneven.links, TIME(nic_time));
+}
+
+typedef struct {
+    uint32_t receiver;
+    GHashTable *senders;
+} fan_in;
+
+static void note_sender(void *context, loom_table_id table G_GNUC_UNUSED, const void *data) {
+    const fan_in *own = context;
+    const loom_flow_row *flow = data;
+    if (flow->dst == own->receiver && flow->src != flow->dst)
+        g_hash_table_add(own->senders, GUINT_TO_POINTER(flow->src));
+}
+
+static void find_incast(loom_inquiry *self, double sending_time) {
+    suspect worst = {0};
+    for (guint i = 0; i < self->ports->len; i++) {
+        const loom_port_row *port = loom_inquiry_port(self, i);
+        double queue_time = (double)port->max_queue_bytes * (double)LOOM_BYTE_AT_1BPS /
+                            (double)MAX(port->rate_bps, 1);
+        if (self->tiers[port->peer_node] == LOOM_HOSTS && !self->is_explained[port->link])
+            keep_worse(&worst,
+                       (suspect){port, .lost = fmax(loom_port_busy_time(port) - sending_time,
+                                                    queue_time)});
+    }
+    const loom_port_row *port = worst.port;
+    if (!port || !loom_is_notable(self, worst.lost))
+        return;
+    g_autoptr(GHashTable) senders = g_hash_table_new(NULL, NULL);
+    loom_inquiry_scan(self, LOOM_TABLE_FLOWS, note_sender, &(fan_in){port->peer_node, senders});
+    if (g_hash_table_size(senders) == 1)
+        return;
+    GString *text = loom_find(
+        self, port,
+        (loom_finding){"incast", loom_inquiry_name(self, port), false, worst.lost,
+                       .advice = "spread the receivers, or let them admit senders as a collective "
+                                 "library does; `loomsim tune` can shorten the queue"});
+    if (g_hash_table_size(senders))
+        g_string_printf(text, "%u hosts sent to it; ", g_hash_table_size(senders));
+    g_string_append_printf(text, "it was busy for %s, and no sender for more than %s",
+                           TIME(loom_port_busy_time(port)), TIME(sending_time));
+    if (port->max_queue_bytes)
+        g_string_append_printf(text, "; its queue reached %s, with %s marks",
+                               SIZE(port->max_queue_bytes), COUNT(port->ecn_marks));
+}
+
+static void find_discards(loom_inquiry *self) {
+    suspect worst = {0};
+    int64_t all = 0;
+    for (guint i = 0; i < self->ports->len; i++) {
+        const loom_port_row *port = loom_inquiry_port(self, i);
+        int64_t own = port->buffer_drops + port->headroom_drops + port->watchdog_drops;
+        all += own;
+        keep_worse(&worst, (suspect){port, .lost = (double)own});
+    }
+    if (worst.port && loom_is_notable(self, loom_cost_of_drops(self, all)))
+        g_string_printf(
+            loom_find(
+                self, NULL,
+                (loom_finding){
+                    "discards", loom_inquiry_name(self, worst.port), false,
+                    loom_cost_of_drops(self, all),
+                    .advice =
+                        "turn PFC on or give it headroom, mark earlier, or use nic.reliability = "
+                        "\"selective\"; `loomsim audit` checks the settings"}),
+            "buffers discarded %s packets, and this port %s; one NIC spent %s on timeouts and "
+            "resending",
+            COUNT(all), COUNT(worst.lost), TIME(self->recovery_time));
+}
+
+void loom_find_congestion(loom_inquiry *self) {
+    double sending_time = 0, nic_time = 0;
+    for (guint i = 0; i < self->ports->len; i++) {
+        const loom_port_row *port = loom_inquiry_port(self, i);
+        if (self->tiers[port->node] != LOOM_HOSTS)
+            continue;
+        sending_time = fmax(sending_time, loom_port_busy_time(port));
+        nic_time =
+            fmax(nic_time, fmax(sending_time, loom_port_busy_time(loom_far_port(self, port))));
+    }
+    find_incast(self, sending_time);
+    for (uint8_t tier = LOOM_HOSTS + 1; tier < LOOM_TIERS; tier++)
+        find_uneven_links(self, tier, nic_time);
+    find_discards(self);
+}

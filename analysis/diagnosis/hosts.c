@@ -1,0 +1,130 @@
+/* Receivers and GPUs that are slower than their peers. */
+#include "analysis/diagnosis/inquiry.h"
+
+#include <gsl/gsl_cdf.h>
+
+#define MAD_TO_SIGMA 1.4826
+#define MAD_EFFICIENCY 0.37
+#define FALSE_ALARMS 1e-3 /* a job, from jitter alone */
+#define LEAST_SLOWDOWN 0.01
+
+static double lag_of(const loom_port_row *port) {
+    return (double)port->slow_drain_ps / (double)MAX(port->delivered_bytes, 1);
+}
+
+static void find_slow_receiver(loom_inquiry *self, const loom_port_row *port, bool is_faulty) {
+    GString *text = loom_find(
+        self, port,
+        (loom_finding){"slow_receiver", loom_inquiry_nic_name(self, port), is_faulty,
+                       (double)port->slow_drain_ps,
+                       .advice = is_faulty ? "check its PCIe link's width and speed, and the "
+                                             "host's memory load; a PFC watchdog limits the harm"
+                                           : "the hosts' PCIe is the limit: raise nic.pcie_rate"});
+    g_string_printf(text, "moving %s into memory took %s longer than its link needs",
+                    SIZE(port->delivered_bytes), TIME(port->slow_drain_ps));
+    if (port->pauses_sent + port->buffer_drops)
+        g_string_append_printf(text, "; it sent %s pauses and dropped %s packets",
+                               COUNT(port->pauses_sent), COUNT(port->buffer_drops));
+}
+
+void loom_find_slow_receivers(loom_inquiry *self) {
+    g_autoptr(GArray) lags = g_array_new(FALSE, FALSE, sizeof(double));
+    for (guint i = 0; i < self->ports->len; i++)
+        if (loom_inquiry_port(self, i)->delivered_bytes > 0)
+            g_array_append_vals(lags, &(double){lag_of(loom_inquiry_port(self, i))}, 1);
+    double usual = lags->len > 1 ? loom_median_of(lags) : 0;
+    const loom_port_row *worst_usual = NULL;
+    for (guint i = 0; i < self->ports->len; i++) {
+        const loom_port_row *port = loom_inquiry_port(self, i);
+        if (lag_of(port) > 2 * usual &&
+            (double)port->slow_drain_ps >
+                LEAST_SLOWDOWN * loom_port_busy_time(loom_far_port(self, port)))
+            find_slow_receiver(self, port, true);
+        else if (!worst_usual || port->slow_drain_ps > worst_usual->slow_drain_ps)
+            worst_usual = port;
+    }
+    if (worst_usual && loom_is_notable(self, (double)worst_usual->slow_drain_ps))
+        find_slow_receiver(self, worst_usual, false);
+}
+
+typedef struct {
+    loom_place_row place;
+    double work, worked;
+} effort;
+
+static void take_effort(void *context, loom_table_id table, const void *row) {
+    GPtrArray *jobs = context;
+    const loom_place_row *place = row;
+    const loom_step_row *step = row;
+    uint32_t job = table == LOOM_TABLE_PLACES ? place->job : step->job;
+    GArray *ranks = job < jobs->len ? jobs->pdata[job] : NULL;
+    if (ranks && table == LOOM_TABLE_PLACES) {
+        g_array_append_vals(ranks, &(effort){.place = *place}, 1);
+    } else if (ranks && step->rank < ranks->len) {
+        g_array_index(ranks, effort, step->rank).work += (double)step->work_ps;
+        g_array_index(ranks, effort, step->rank).worked += (double)step->worked_ps;
+    }
+}
+
+static double pace_of(const effort *own) {
+    return own->work > 0 && own->worked > 0 ? log(own->worked / own->work) : NAN;
+}
+
+/* The pace that jitter does not explain, by Student's t on the median and its absolute deviation.
+ */
+static double limit_of(const GArray *ranks, double *usual) {
+    g_autoptr(GArray) paces = g_array_new(FALSE, FALSE, sizeof(double));
+    for (guint i = 0; i < ranks->len; i++)
+        if (!isnan(pace_of(&g_array_index(ranks, effort, i))))
+            g_array_append_vals(paces, &(double){pace_of(&g_array_index(ranks, effort, i))}, 1);
+    *usual = loom_median_of(paces);
+    if (paces->len < 2 || (paces->len == 2 && *usual != 0))
+        return INFINITY;
+    for (guint i = 0; i < paces->len; i++)
+        g_array_index(paces, double, i) = fabs(g_array_index(paces, double, i) - *usual);
+    double deviations =
+        gsl_cdf_tdist_Qinv(FALSE_ALARMS / paces->len, fmax(MAD_EFFICIENCY * paces->len, 1));
+    return *usual + fmax(deviations * MAD_TO_SIGMA * loom_median_of(paces), LEAST_SLOWDOWN);
+}
+
+static void find_straggler(loom_inquiry *self, const effort *own, bool is_whole_host,
+                           double usual) {
+    const char *host = loom_node_name(self->layout, own->place.node);
+    double due = own->work * exp(usual);
+    g_string_printf(
+        loom_find(self, NULL,
+                  (loom_finding){"straggler",
+                                 is_whole_host ? g_strdup(host)
+                                               : g_strdup_printf("%s GPU %u", host, own->place.gpu),
+                                 true, own->worked - due,
+                                 .advice = "check its clocks, temperature and power cap, or place "
+                                           "the job without this host"}),
+        "rank %u of %s computed for %s, %.2fx what the job's other GPUs take for such work",
+        own->place.rank, loom_job_name(self->layout, own->place.job), TIME(own->worked),
+        own->worked / due);
+}
+
+static void find_stragglers_of(loom_inquiry *self, const GArray *ranks) {
+    double usual, limit = limit_of(ranks, &usual);
+    const effort *all = (const effort *)ranks->data;
+    for (guint first = 0, end; first < ranks->len; first = end) {
+        uint32_t node = all[first].place.node, slow = 0;
+        for (end = first; end < ranks->len && all[end].place.node == node; end++)
+            slow += pace_of(&all[end]) > limit;
+        bool is_whole_host = node < self->layout->nodes->len &&
+                             slow == g_array_index(self->layout->nodes, loom_node_row, node).gpus;
+        for (guint i = first; i < (is_whole_host ? first + 1 : end); i++)
+            if (pace_of(&all[i]) > limit)
+                find_straggler(self, &all[i], is_whole_host, usual);
+    }
+}
+
+void loom_find_stragglers(loom_inquiry *self) {
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (guint i = 0; i < self->layout->jobs->len; i++)
+        g_ptr_array_add(jobs, g_array_new(FALSE, FALSE, sizeof(effort)));
+    loom_inquiry_scan(self, LOOM_TABLE_PLACES, take_effort, jobs);
+    loom_inquiry_scan(self, LOOM_TABLE_STEPS, take_effort, jobs);
+    for (guint i = 0; i < jobs->len; i++)
+        find_stragglers_of(self, jobs->pdata[i]);
+}

@@ -1,0 +1,76 @@
+/* What the detectors share. */
+#pragma once
+
+#include "analysis/diagnosis/diagnosis.h"
+#include "scenario/units.h"
+
+#include <math.h>
+
+#define TIME(ps) loom_show_time((double)(ps)).text
+#define SIZE(bytes) loom_show_size((double)(bytes)).text
+#define RATE(bps) loom_show_rate((double)(bps)).text
+#define COUNT(count) loom_show_count((int64_t)(count)).text
+
+/* A cause that is no faulty part is named from this share of the run. */
+#define LOOM_NOTABLE 0.02
+
+enum { LOOM_HOSTS, LOOM_TIERS = 5 };
+
+typedef struct {
+    loom_reader *reader;
+    const loom_layout *layout;
+    loom_diagnosis *diagnosis;
+    GError *error;
+
+    GArray *links, *ports;
+    uint32_t *first_port;       /* by node, and one more */
+    const loom_port_row **ends; /* two for each link, its lower node's first */
+    uint8_t *tiers;             /* by node */
+    loom_span *trouble;         /* by link: when its errors or outages were counted */
+    bool *is_explained;         /* by link */
+    double recovery_time,
+        drops; /* the most that one NIC spent on timeouts and resending; over all ports */
+} loom_inquiry;
+
+static inline const loom_port_row *loom_inquiry_port(const loom_inquiry *self, uint32_t index) {
+    return &g_array_index(self->ports, loom_port_row, index);
+}
+
+static inline const loom_port_row *loom_far_port(const loom_inquiry *self,
+                                                 const loom_port_row *port) {
+    return self->ends[2 * (size_t)port->link + (port == self->ends[2 * (size_t)port->link])];
+}
+
+static inline const char *loom_inquiry_tier(const loom_inquiry *self, uint32_t node) {
+    return g_array_index(self->layout->nodes, loom_node_row, node).tier;
+}
+
+static inline bool loom_is_notable(const loom_inquiry *self, double lost) {
+    return lost >= LOOM_NOTABLE * self->diagnosis->run_time;
+}
+
+/* What these drops cost, as their share of all recovery. */
+static inline double loom_cost_of_drops(const loom_inquiry *self, int64_t drops) {
+    return self->recovery_time * (double)drops / fmax(self->drops, 1);
+}
+
+char *loom_inquiry_name(const loom_inquiry *self, const loom_port_row *port);
+/* "host3", or "host3 NIC 1" */
+char *loom_inquiry_nic_name(const loom_inquiry *self, const loom_port_row *port);
+void loom_inquiry_scan(loom_inquiry *self, loom_table_id table,
+                       void (*take)(void *, loom_table_id, const void *), void *context);
+
+/* Takes the place. Returns the evidence, to be written. `port` is on the link that it explains, or
+ * NULL. */
+GString *loom_find(loom_inquiry *self, const loom_port_row *port, loom_finding finding);
+
+/* The lower one, if there are two. Sorts them. */
+double loom_median_of(GArray *values);
+
+/* In this order, as each passes over what those before it have explained. */
+void loom_find_sick_links(loom_inquiry *self);
+void loom_find_slow_receivers(loom_inquiry *self);
+void loom_find_stragglers(loom_inquiry *self);
+void loom_find_drift(loom_inquiry *self);
+void loom_find_congestion(loom_inquiry *self);
+void loom_find_pause_trees(loom_inquiry *self);

@@ -1,0 +1,188 @@
+/* Links that were down, lost frames or ran slowly. */
+#include "analysis/diagnosis/inquiry.h"
+
+#define CODEWORD_BYTES 642.5
+
+static void note_trouble(void *context, loom_table_id table G_GNUC_UNUSED, const void *data) {
+    static const char *const errors[] = {"flap_count", "link_down_events_phy", "rx_crc_errors_phy",
+                                         "SAI_PORT_STAT_IF_IN_ERRORS", NULL};
+    const loom_inquiry *self = context;
+    const loom_counter_sample *row = data;
+    if (row->node >= self->layout->nodes->len ||
+        row->port >= self->first_port[row->node + 1] - self->first_port[row->node] ||
+        !g_strv_contains(errors, row->name))
+        return;
+    loom_span *span =
+        &self->trouble[loom_inquiry_port(self, self->first_port[row->node] + row->port)->link];
+    *span = (loom_span){span->to ? span->from : row->time_ps - row->interval_ps,
+                        MIN(row->time_ps, loom_reader_sim_time(self->reader))};
+}
+
+static void say_when(const loom_inquiry *self, GString *text, const loom_port_row *port) {
+    loom_span span = self->trouble[port->link];
+    if (span.to)
+        g_string_append_printf(text, " between %s and %s", TIME(span.from), TIME(span.to));
+}
+
+static void say_recovery(const loom_inquiry *self, GString *text) {
+    int64_t timeouts = 0, resent = 0, failed = 0;
+    for (guint i = 0; i < self->ports->len; i++) {
+        timeouts += loom_inquiry_port(self, i)->ack_timeouts;
+        resent += loom_inquiry_port(self, i)->resent_packets;
+        failed += loom_inquiry_port(self, i)->failed_qps;
+    }
+    g_string_append_printf(text, "; over all NICs, ACK timeouts: %s, packets sent again: %s",
+                           COUNT(timeouts), COUNT(resent));
+    if (failed)
+        g_string_append_printf(text, ", queue pairs out of retries: %s", COUNT(failed));
+}
+
+/* The ports from `first` up to `end` are one link, or all that a node has. */
+static void find_outage(loom_inquiry *self, const loom_port_row *first, const loom_port_row *end) {
+    int64_t drops = 0, times = INT64_MAX;
+    for (const loom_port_row *port = first; port < end; port++) {
+        drops += port->down_drops + loom_far_port(self, port)->down_drops;
+        times = MIN(times, port->link_downs);
+        self->is_explained[port->link] = true;
+    }
+    bool is_whole = end - first > 1, is_switch = is_whole && self->tiers[first->node] != LOOM_HOSTS;
+    GString *text = loom_find(
+        self, first,
+        (loom_finding){is_switch   ? "switch_down"
+                       : times > 1 ? "flap"
+                                   : "link_down",
+                       is_whole ? g_strdup(loom_node_name(self->layout, first->node))
+                                : loom_inquiry_name(self, first),
+                       true, loom_cost_of_drops(self, drops),
+                       .advice = times > 1 ? "shut the port until its cable and optics are "
+                                             "replaced; a lower nic.ack_timeout shortens each stall"
+                                           : "repair it; a lower nic.ack_timeout, or faster "
+                                             "detection, shortens the stall"});
+    g_string_printf(text, "%s went down %s time%s", is_whole ? "all its links" : "it", COUNT(times),
+                    times > 1 ? "s" : "");
+    say_when(self, text, first);
+    g_string_append_printf(text, ", and lost %s packets", COUNT(drops));
+    say_recovery(self, text);
+}
+
+static void find_outages(loom_inquiry *self) {
+    for (uint32_t node = self->layout->nodes->len; node-- > 0;) {
+        const loom_port_row *first = loom_inquiry_port(self, self->first_port[node]),
+                            *end = loom_inquiry_port(self, self->first_port[node + 1]);
+        bool all = end - first > 1, any_new = false;
+        for (const loom_port_row *port = first; port < end; port++) {
+            all &= port->link_downs > 0;
+            any_new |= !self->is_explained[port->link];
+        }
+        if (all && any_new)
+            find_outage(self, first, end);
+    }
+    for (size_t link = 0; link < self->links->len; link++)
+        if (self->ends[2 * link]->link_downs && !self->is_explained[link])
+            find_outage(self, self->ends[2 * link], self->ends[2 * link] + 1);
+}
+
+/* What most links between the same two tiers are built to. */
+typedef struct {
+    double rate, loss;
+} norm;
+
+static size_t class_of(const loom_inquiry *self, size_t link) {
+    return (size_t)self->tiers[self->ends[2 * link]->node] * LOOM_TIERS +
+           self->tiers[self->ends[2 * link]->peer_node];
+}
+
+static norm norm_of(const loom_inquiry *self, size_t class) {
+    g_autoptr(GArray) rates = g_array_new(FALSE, FALSE, sizeof(double));
+    g_autoptr(GArray) losses = g_array_new(FALSE, FALSE, sizeof(double));
+    for (size_t i = 0; i < self->links->len; i++) {
+        const loom_link_row *link = &g_array_index(self->links, loom_link_row, i);
+        if (class_of(self, i) != class)
+            continue;
+        g_array_append_vals(rates, &(double){(double)link->rate_bps}, 1);
+        g_array_append_vals(losses, &link->loss, 1);
+    }
+    if (isnan(loom_median_of(rates)))
+        return (norm){0};
+    /* Where over a quarter are slower, the mix is by design. */
+    return (norm){g_array_index(rates, double, (rates->len + 2) / 4), loom_median_of(losses)};
+}
+
+/* Returns its errors, if they are no more than its kind of link is expected to have. */
+static int64_t find_errors(loom_inquiry *self, size_t link, norm usual) {
+    const loom_port_row *a = self->ends[2 * link], *b = self->ends[2 * link + 1];
+    int64_t errors = a->link_drops - a->down_drops + b->link_drops - b->down_drops,
+            corrected = a->fec_corrected + b->fec_corrected;
+    double codewords = (double)(a->tx_bytes + b->tx_bytes) / CODEWORD_BYTES;
+    bool is_long = self->tiers[a->node] == LOOM_TIERS - 1 && self->tiers[b->node] == LOOM_TIERS - 1;
+    bool is_expected =
+        is_long ||
+        (usual.loss > 0 && g_array_index(self->links, loom_link_row, link).loss <= usual.loss);
+    if ((errors == 0 && (double)corrected <= codewords / 2) || (is_expected && !corrected))
+        return errors;
+    GString *text = loom_find(
+        self, a,
+        (loom_finding){"marginal_link", loom_inquiry_name(self, a), true,
+                       loom_cost_of_drops(self, errors),
+                       .advice = "clean its connectors or replace its optics; until then, shut it, "
+                                 "or use nic.reliability = \"selective\""});
+    g_string_printf(text, "%s of its %s frames had CRC errors", COUNT(errors),
+                    COUNT(a->tx_packets + b->tx_packets));
+    say_when(self, text, a);
+    if (corrected)
+        g_string_append_printf(text, "; FEC corrected %s codewords and failed on %s",
+                               COUNT(corrected),
+                               COUNT(a->fec_uncorrectable + b->fec_uncorrectable));
+    say_recovery(self, text);
+    return 0;
+}
+
+static void find_slowness(loom_inquiry *self, size_t link, norm usual) {
+    const loom_port_row *a = self->ends[2 * link], *b = self->ends[2 * link + 1];
+    const loom_port_row *worse = a->slowed_ps + (int64_t)loom_port_busy_time(a) >
+                                         b->slowed_ps + (int64_t)loom_port_busy_time(b)
+                                     ? a
+                                     : b;
+    bool has_peers = self->tiers[a->node] != self->tiers[b->node];
+    double full_rate = fmax(has_peers ? usual.rate : 0, (double)a->rate_bps);
+    double took = loom_port_busy_time(worse) + (double)worse->slowed_ps,
+           due = (double)worse->tx_bytes * (double)LOOM_BYTE_AT_1BPS / full_rate;
+    if (!a->slowed_ps && !b->slowed_ps && !loom_is_notable(self, took - due))
+        return;
+    g_string_printf(
+        loom_find(self, a,
+                  (loom_finding){"slow_link", loom_inquiry_name(self, a), true,
+                                 fmax(took - due, (double)MAX(a->slowed_ps, b->slowed_ps)),
+                                 .advice = "check the speed and lanes that it negotiated; until "
+                                           "then, shut it, so that routes avoid it"}),
+        "%s from %s took %s on the wire, where %s takes %s", SIZE(worse->tx_bytes),
+        loom_node_name(self->layout, worse->node), TIME(took), RATE(full_rate), TIME(due));
+}
+
+void loom_find_sick_links(loom_inquiry *self) {
+    norm norms[LOOM_TIERS * LOOM_TIERS];
+    for (size_t i = 0; i < G_N_ELEMENTS(norms); i++)
+        norms[i] = norm_of(self, i);
+    loom_inquiry_scan(self, LOOM_TABLE_COUNTERS, note_trouble, self);
+    find_outages(self);
+    int64_t expected = 0, most = 0;
+    size_t worst = 0;
+    for (size_t link = 0; link < self->links->len; link++) {
+        int64_t errors = find_errors(self, link, norms[class_of(self, link)]);
+        find_slowness(self, link, norms[class_of(self, link)]);
+        expected += errors;
+        worst = errors > most ? link : worst;
+        most = MAX(most, errors);
+    }
+    if (!expected || !loom_is_notable(self, loom_cost_of_drops(self, expected)))
+        return;
+    GString *text =
+        loom_find(self, NULL,
+                  (loom_finding){"link_loss", loom_inquiry_name(self, self->ends[2 * worst]), false,
+                                 loom_cost_of_drops(self, expected),
+                                 .advice = "choose a nic.reliability that resends less: selective, "
+                                           "or over long links one of SDR's"});
+    g_string_printf(text, "links that are built to lose packets lost %s, and this one %s",
+                    COUNT(expected), COUNT(most));
+    say_recovery(self, text);
+}

@@ -1,0 +1,78 @@
+#include "analysis/diagnosis/inquiry.h"
+#include "analysis/json.h"
+
+enum { MOST_SHOWN = 10 };
+
+static const loom_finding *finding_at(const loom_diagnosis *self, guint index) {
+    return self->findings->pdata[index];
+}
+
+static char *title_of(const loom_finding *finding) {
+    return g_strdelimit(g_strdup(finding->kind), "_", ' ');
+}
+
+static char *cost_of(const loom_diagnosis *self, const loom_finding *finding) {
+    if (isnan(finding->lost))
+        return g_strdup("cost unknown");
+    return g_strdup_printf("about %s, %.0f%% of the run", TIME(finding->lost),
+                           100 * finding->lost / self->run_time);
+}
+
+char *loom_diagnosis_verdict(const loom_diagnosis *self) {
+    guint faulty = 0;
+    while (faulty < self->findings->len && finding_at(self, faulty)->is_faulty)
+        faulty++;
+    if (faulty)
+        return g_strdup_printf("%u part%s faulty.", faulty, faulty > 1 ? "s look" : " looks");
+    return g_strdup_printf(
+        self->findings->len
+            ? "No part looks faulty. The traffic itself costs %g%% of the run or more in these "
+              "places."
+            : "No part looks faulty, and no cause that is looked for costs %g%% of the run.",
+        100 * LOOM_NOTABLE);
+}
+
+char *loom_diagnosis_text(const loom_diagnosis *self) {
+    GString *out = g_string_new(NULL);
+    g_autofree char *verdict = loom_diagnosis_verdict(self);
+    g_string_printf(out, "%s\n", verdict);
+    for (guint i = 0; i < MIN(self->findings->len, MOST_SHOWN); i++) {
+        const loom_finding *own = finding_at(self, i);
+        g_autofree char *title = title_of(own), *cost = cost_of(self, own);
+        g_string_append_printf(out, "\n%u. %s: %s (%s)\n   evidence  %s\n   try       %s\n", i + 1,
+                               title, own->place, cost, own->evidence->str, own->advice);
+    }
+    if (self->findings->len > MOST_SHOWN)
+        g_string_append_printf(out, "\nand %u more; --json has all\n",
+                               self->findings->len - MOST_SHOWN);
+    return g_string_free(out, FALSE);
+}
+
+json_t *loom_diagnosis_json(const loom_diagnosis *self) {
+    json_t *findings = json_array();
+    for (guint i = 0; i < self->findings->len; i++) {
+        const loom_finding *own = finding_at(self, i);
+        json_array_append_new(
+            findings,
+            json_pack("{ss so sb so so ss}", "kind", own->kind, "place", loom_json_text(own->place),
+                      "faulty", own->is_faulty, "lost_s", loom_json_number(own->lost / LOOM_SECOND),
+                      "evidence", loom_json_text(own->evidence->str), "advice", own->advice));
+    }
+    return json_pack("{sf so}", "run_time_s", self->run_time / LOOM_SECOND, "findings", findings);
+}
+
+loom_grid *loom_diagnosis_grid(const loom_diagnosis *self) {
+    static const char *const headings[] = {"Cause", "Place", "Time lost", "Evidence", "Try"};
+    loom_grid *grid = loom_grid_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
+        loom_grid_add(grid, "%s", headings[i]);
+    for (guint i = 0; i < MIN(self->findings->len, MOST_SHOWN); i++) {
+        const loom_finding *own = finding_at(self, i);
+        g_autofree char *title = title_of(own), *cost = cost_of(self, own);
+        const char *const cells[] = {title, own->place, cost, own->evidence->str, own->advice};
+        loom_grid_begin_row(grid, own->is_faulty ? "fail" : NULL);
+        for (size_t j = 0; j < G_N_ELEMENTS(cells); j++)
+            loom_grid_add(grid, "%s", cells[j]);
+    }
+    return grid;
+}

@@ -1,0 +1,18 @@
+/* A command's RESULT.h5 operand. */
+#pragma once
+
+#include "analysis/grid.h"
+#include "analysis/layout.h"
+
+typedef struct {
+    loom_reader *reader;
+    loom_layout *layout;
+} loom_saved;
+
+bool loom_saved_open(loom_saved *self, const char *path, GError **error);
+void loom_saved_clear(loom_saved *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(loom_saved, loom_saved_clear)
+
+/* Both take their argument. */
+void loom_print_grid(loom_grid *grid);
+void loom_print_json(json_t *value);
