@@ -219,3 +219,11 @@ def test_under_random_faults_bytes_are_conserved_and_digests_agree(sim, seed):
     assert expected["faults"] > 0 or expected["sim_time_s"] < 500e-6
     assert outcome(sim, scenario, "--verify") == expected
     assert outcome(sim, sim.folder / "saved.h5", "--threads", 3, "--force-threads") == expected
+
+
+@pytest.mark.long
+def test_one_marginal_link_in_thousands_costs_go_back_n_far_more(sim):
+    path = ROOT / "examples" / "faults" / "marginal_link.cfg"
+    healthy = sim.run(path, "faults=()")
+    assert len(healthy.table("links")) > 2000
+    assert sim.run(path).time > 10 * sim.run(path, "nic.reliability=selective").time > 15 * healthy.time
