@@ -5,8 +5,20 @@ import random
 
 import h5py
 import pytest
-from harness import DELAY, HEADER, MIB, MTU, NIC_LATENCY, ROOT, SEEDS, SWITCH_LATENCY
-from harness import flows, incast, servers, star
+from harness import (
+    DELAY,
+    HEADER,
+    MIB,
+    MTU,
+    NIC_LATENCY,
+    ROOT,
+    SEEDS,
+    SWITCH_LATENCY,
+    flows,
+    incast,
+    servers,
+    star,
+)
 from test_faults import CLOS, STREAM, fault
 
 JOBS = [
@@ -33,7 +45,16 @@ TRANSPORTS = [
     ["routing.kind=adaptive"],
     ["switch.ecn.kmin=5kB", "switch.ecn.kmax=200kB", "switch.ecn.pmax=0.01"],
 ]
-KINDS = "link_down switch_down flap marginal_link slow_link slow_receiver slow_gpu drift".split()
+KINDS = [
+    "link_down",
+    "switch_down",
+    "flap",
+    "marginal_link",
+    "slow_link",
+    "slow_receiver",
+    "slow_gpu",
+    "drift",
+]
 
 
 def findings(sim, result):
@@ -119,12 +140,31 @@ PAUSING = 'preset = "pfc-only"; switch = { pool = "400kB"; };'
     ("scenario", "kind", "place", "faulty", "lost"),
     [
         (incast(4, "8MiB"), "incast", "leaf0->host0", False, 3),
-        (CLOS.replace("spines = 2", "spines = 1") + ACROSS, "oversubscribed_tier", "leaf-spine", False, 1),
+        (
+            CLOS.replace("spines = 2", "spines = 1") + ACROSS,
+            "oversubscribed_tier",
+            "leaf-spine",
+            False,
+            1,
+        ),
         (CLOS + 'routing = { hash = ["qp"]; };' + ACROSS, "hash_collision", "spine", False, 1),
-        (CLOS + ACROSS + 'overrides = ({ link = "host2"; rate = "100G"; });', "slow_link", "host2->leaf1", True, 3),
+        (
+            CLOS + ACROSS + 'overrides = ({ link = "host2"; rate = "100G"; });',
+            "slow_link",
+            "host2->leaf1",
+            True,
+            3,
+        ),
         (star(4) + ACROSS + 'nic = { pcie_rate = "200G"; };', "slow_receiver", "host", False, 0.96),
-        (star(4) + """workload = { kind = "data_parallel"; gradients = "1kB"; forward = "57us";
-                                   stragglers = [2]; straggler_slowdown = 2; };""", "straggler", "host2", True, 1),
+        (
+            star(4)
+            + """workload = { kind = "data_parallel"; gradients = "1kB"; forward = "57us";
+                                   stragglers = [2]; straggler_slowdown = 2; };""",
+            "straggler",
+            "host2",
+            True,
+            1,
+        ),
     ],
 )
 def test_it_names_a_cause_with_its_cost(sim, scenario, kind, place, faulty, lost):
@@ -160,7 +200,9 @@ def counted(result):
 
 
 def test_counters_add_up_to_what_the_packets_did(sim):
-    scenario = incast(3, "8MiB") + 'switch = { pool = "4MB"; };' + fault("marginal_link", link="host1")
+    scenario = (
+        incast(3, "8MiB") + 'switch = { pool = "4MB"; };' + fault("marginal_link", link="host1")
+    )
     result = sim.run(scenario, "nic.ack_timeout=6", "record.packets=host1")
     totals, network = counted(result).groupby("name").value.sum(), result.network
     packets = result.table("packets").query("peer_node == 1").kind
@@ -185,7 +227,13 @@ def test_counters_are_tied_to_the_job_and_the_step(sim):
         "record.counter_interval=10us",
     )
     heading, *steps = sim.call("counters", result.path, "--job", "b").stdout.splitlines()[1:]
-    assert heading.split() == ["Step", "Time", "link_down_events_phy", "tx_discards_phy", "local_ack_timeout_err"]
+    assert heading.split() == [
+        "Step",
+        "Time",
+        "link_down_events_phy",
+        "tx_discards_phy",
+        "local_ack_timeout_err",
+    ]
     assert [line.split()[-1] for line in steps] == ["0", "0", "2", "0"]
     assert "local_ack" not in sim.call("counters", result.path, "--job", "a").stdout
     assert "120 us  130 us  1" in sim.call("counters", result.path, "--at", "leaf0->host3").stdout
@@ -203,14 +251,24 @@ def test_a_lone_packet_has_the_delays_of_its_path(sim):
     hops = budget(sim, result, "--flow", "host0->host2")
     assert [name[:4] for name in hops] == ["host", "leaf", "spin", "leaf"]
     wire = (MTU + HEADER) * 8 / 400e9
-    expected = {"host_s": NIC_LATENCY, "serialisation_s": 4 * wire, "propagation_s": 4 * DELAY,
-        "switch_s": 3 * SWITCH_LATENCY, "queueing_s": 0, "paused_s": 0}
-    assert {key: sum(hop[key] for hop in hops.values()) for key in expected} == pytest.approx(expected)
+    expected = {
+        "host_s": NIC_LATENCY,
+        "serialisation_s": 4 * wire,
+        "propagation_s": 4 * DELAY,
+        "switch_s": 3 * SWITCH_LATENCY,
+        "queueing_s": 0,
+        "paused_s": 0,
+    }
+    assert {key: sum(hop[key] for hop in hops.values()) for key in expected} == pytest.approx(
+        expected
+    )
 
 
 def test_queueing_and_pauses_in_the_budget_agree_with_other_records(sim):
     scenario = PAUSING + incast(3, "8MiB")
-    result = sim.run(scenario, "record.delays=*", "record.ports=leaf0->host0", "record.interval=1us")
+    result = sim.run(
+        scenario, "record.delays=*", "record.ports=leaf0->host0", "record.interval=1us"
+    )
     assert result.digest == sim.run(scenario).digest
     hops, packets = budget(sim, result), 3 * 8 * MIB / MTU
     held = result.table("series/ports").queue_bytes.sum() / (MTU + HEADER - 20) * 1e-6
@@ -224,7 +282,9 @@ def test_a_slow_receivers_wait_is_the_hosts(sim):
     result = sim.run(star(2) + flows((0, 1, MIB)), "record.delays=host0", "nic.pcie_rate=100G")
     mean_wait = 256 / 2 * (MTU * 8 / 100e9 - (MTU + HEADER) * 8 / 400e9)
     assert budget(sim, result)["leaf->host"]["host_s"] == pytest.approx(mean_wait, rel=0.04)
-    assert "record.delays=host1" in sim.call("delays", result.path, "--flow", "host1", status=2).stderr
+    assert (
+        "record.delays=host1" in sim.call("delays", result.path, "--flow", "host1", status=2).stderr
+    )
 
 
 def test_the_report_has_the_findings_the_counters_and_the_budget(sim):

@@ -94,8 +94,11 @@ def test_a_slow_part_sets_the_rate_while_it_lasts(sim, kind):
 
 @pytest.mark.parametrize("fidelity", ["packet", "flow"])
 def test_a_slow_gpu_slows_the_tasks_that_start_meanwhile(sim, fidelity):
-    job = star(2) + """workload = { kind = "data_parallel"; gradients = "1kB"; forward = "1ms";
+    job = (
+        star(2)
+        + """workload = { kind = "data_parallel"; gradients = "1kB"; forward = "1ms";
                                     backward = "2ms"; steps = 3; };"""
+    )
     slow = fault("slow_gpu", node="host1", slowdown=2, start="2.99ms", duration="5.9ms")
     result = sim.run(job + slow, f"fidelity={fidelity}")
     steps = result.table("steps").query("rank == 1").worked_ps
@@ -145,7 +148,9 @@ def test_drawn_faults_come_at_their_rate_whatever_the_traffic(sim):
     assert len(rows) == pytest.approx(20 * 100 / 5, rel=0.15)
     lives = rows.start_ps - rows.groupby("node").end_ps.shift()
     assert lives.std() / lives.mean() == pytest.approx(1, abs=0.2)
-    assert rows.equals(sim.run(job + drawn, "nic.cc=swift").table("faults").query("start_ps < 1e11"))
+    assert rows.equals(
+        sim.run(job + drawn, "nic.cc=swift").table("faults").query("start_ps < 1e11")
+    )
 
 
 @pytest.mark.parametrize(
@@ -209,7 +214,8 @@ def random_faults(seed):
         routing = {{ kind = "{routing}"; te = {{ period = "15us"; }}; }};
         nic = {{ ack_timeout = 5; retry_count = {pick([1, 1000, 1000, 1000])}; buffer = "30kB"; }};
         record = {{ delays = "{pick(["*", "host1"])}"; }}; stop_time = "20ms";
-        workload = ({random_job(rng, 6)}, {{ size = 2000001; }}); faults = ({", ".join(entries)});"""
+        workload = ({random_job(rng, 6)}, {{ size = 2000001; }});
+        faults = ({", ".join(entries)});"""
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
@@ -226,4 +232,8 @@ def test_one_marginal_link_in_thousands_costs_go_back_n_far_more(sim):
     path = ROOT / "examples" / "faults" / "marginal_link.cfg"
     healthy = sim.run(path, "faults=()")
     assert len(healthy.table("links")) > 2000
-    assert sim.run(path).time > 10 * sim.run(path, "nic.reliability=selective").time > 15 * healthy.time
+    assert (
+        sim.run(path).time
+        > 10 * sim.run(path, "nic.reliability=selective").time
+        > 15 * healthy.time
+    )

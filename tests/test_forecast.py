@@ -25,8 +25,11 @@ def test_the_published_times_to_failure(sim, gpus, hours):
     [(16000, 300, 0, 300), (16000, 600, 60, 300), (2048, 3600, 300, 1200), (16000, 3600, 0, 300)],
 )
 def test_the_effective_training_time(sim, gpus, interval, cost, restart):
-    own = forecast(sim, f"""--gpus {gpus} --step-time 1s --checkpoint-interval {interval}s
-        --checkpoint-cost {cost}s --restart {restart}s""")
+    own = forecast(
+        sim,
+        f"""--gpus {gpus} --step-time 1s --checkpoint-interval {interval}s
+        --checkpoint-cost {cost}s --restart {restart}s""",
+    )
     mttf = 1000 * 24 * HOUR / (gpus / 8 * 6.5)
     exact = interval / (mttf * math.exp(restart / mttf) * math.expm1((interval + cost) / mttf))
     assert own["ettr"] == pytest.approx(exact, rel=0.002)
@@ -48,16 +51,27 @@ def test_the_best_interval_beats_its_neighbours(sim):
 
 
 def test_it_takes_the_step_and_the_parts_from_a_result(sim):
-    result = sim.run(servers(2) + """fidelity = "flow"; workload = { kind = "llm"; layers = 2;
-        hidden = 256; heads = 8; sequence = 256; vocab = 512; global_batch = 16; };""")
-    counts = {"server": 2, "gpu": 16, "nic": 16, "link": len(result.table("links")), "switch": len(result.table("nodes")) - 2}
+    result = sim.run(
+        servers(2)
+        + """fidelity = "flow"; workload = { kind = "llm"; layers = 2;
+        hidden = 256; heads = 8; sequence = 256; vocab = 512; global_batch = 16; };"""
+    )
+    counts = {
+        "server": 2,
+        "gpu": 16,
+        "nic": 16,
+        "link": len(result.table("links")),
+        "switch": len(result.table("nodes")) - 2,
+    }
     for part, count in counts.items():
         own = forecast(sim, f"{result.path} --server-failures 0 --{part}-failures 10 --tokens 1e9")
         assert own["mttf_s"] == pytest.approx(100 * 24 * HOUR / count)
     assert own["steps"] == math.ceil(1e9 / (16 * 256))
     assert own["step_time_s"] == result.job["step_time_s"]
     flags = f"{result.path} --gpus 160000"
-    assert forecast(sim, flags + " --steps 99999999 --seed 2") != forecast(sim, flags + " --steps 99999999")
+    assert forecast(sim, flags + " --steps 99999999 --seed 2") != forecast(
+        sim, flags + " --steps 99999999"
+    )
 
 
 def test_its_extremes_end(sim):

@@ -28,9 +28,12 @@ BOTH_WAYS = star(3) + flows((1, 0, "4MiB"), (2, 0, "4MiB"), (0, 1, "4MiB"), (2, 
 BLOCKED = CLOS + 'switch = { buffer = "1MB"; }; overrides = ({ link = "host3"; rate = "10G"; });'
 PERMUTED = """topology = { leaves = 4; hosts_per_leaf = 4; };
     workload = { kind = "permutation"; size = "2MiB"; };"""
-FAULTY = CLOS + 'nic = { ack_timeout = 4; }; faults = ({ %s });'
-OUTAGE = FAULTY % """kind = "flap"; link = "leaf0->spine*"; duration = "20us"; detection = "1us";
+FAULTY = CLOS + "nic = { ack_timeout = 4; }; faults = ({ %s });"
+OUTAGE = (
+    FAULTY
+    % """kind = "flap"; link = "leaf0->spine*"; duration = "20us"; detection = "1us";
     reroute = "1us";"""
+)
 ALL_GPUS = TRAINING + 'server = { gpus = 2; }; faults = ({ kind = "slow_gpu"; node = "host0"; });'
 TRACE, RECORDING = "trace", "recording"
 ALL_TO_ALL = servers(2) + 'server = { gpus = 4; }; workload = { op = "all_to_all"; size = "1MB"; };'
@@ -342,10 +345,17 @@ CHANGES = {
         topology.dimensions=3,2 topology.wrap=false routing.lanes=off""",
     'topology = { kind = "topoopt"; hosts = 5; };'
     + 'workload = { size = "1MB"; };': "topology.ports=2",
-    OUTAGE: under("faults.0", "kind=link_down link=host0 start=5us duration=9us mtbf=9us times=1 period=30us pick=1 port=2 detection=never reroute=1ms"),
+    OUTAGE: under(
+        "faults.0",
+        "kind=link_down link=host0 start=5us duration=9us mtbf=9us"
+        " times=1 period=30us pick=1 port=2 detection=never reroute=1ms",
+    ),
     FAULTY % 'kind = "slow_link"; link = "host0";': "faults.0.rate=9G",
-    FAULTY % 'kind = "marginal_link"; link = "host0";': under("faults.0", """launch_dbm=-0.9 sensitivity_dbm=-4.3 connectors=1 connector_db=0.6 dirt_db=3.3
-        length=1m fibre_db_per_km=1 fec=none"""),
+    FAULTY % 'kind = "marginal_link"; link = "host0";': under(
+        "faults.0",
+        """launch_dbm=-0.9 sensitivity_dbm=-4.3 connectors=1 connector_db=0.6 dirt_db=3.3
+        length=1m fibre_db_per_km=1 fec=none""",
+    ),
     ALL_GPUS: under("faults.0", "node=host1 gpu=1 slowdown=2"),
     CONGESTED + "seed = 1;": under("record", "delays=host1 counters=false counter_interval=9us"),
     RECORDING: "workload.profiler_step=1 workload.keep_skew=false",

@@ -110,7 +110,8 @@ def test_a_sender_draws_from_its_entropies(sim):
 def test_nscc_shares_fairly_with_latecomers_on_a_path_shorter_than_the_longest(sim):
     late = ", ".join(f'{{ src = {i}; dst = 0; size = "1TB"; start = "{i}ms"; }}' for i in (1, 2, 3))
     result = sim.run(
-        f"""preset = "ultra-ethernet"; stop_time = "8ms"; record = {{ flows = "*"; interval = "1ms"; }};
+        f"""preset = "ultra-ethernet"; stop_time = "8ms";
+        record = {{ flows = "*"; interval = "1ms"; }};
         topology = {{ leaves = 2; hosts_per_leaf = 4; }};
         workload = {{ kind = "flows"; flows = ({late}); }};"""
     )

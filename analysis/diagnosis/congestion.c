@@ -54,7 +54,7 @@ static void find_narrow_tier(loom_inquiry *self, suspect own, double nic_time) {
         own.narrowing, own.links > 1 ? "were" : "was", TIME(own.mean), TIME(nic_time));
 }
 
-static void find_uneven_links(loom_inquiry *self, uint8_t tier, double nic_time) {
+static void find_uneven_links(loom_inquiry *self, int tier, double nic_time) {
     suspect narrow = {0}, uneven = {0};
     for (size_t i = 0; i < 3 * (size_t)self->layout->nodes->len; i++) {
         bool is_level = i % 3 == 2;
@@ -167,7 +167,7 @@ void loom_find_congestion(loom_inquiry *self) {
             fmax(nic_time, fmax(sending_time, loom_port_busy_time(loom_far_port(self, port))));
     }
     find_incast(self, sending_time);
-    for (uint8_t tier = LOOM_HOSTS + 1; tier < LOOM_TIERS; tier++)
+    for (int tier = LOOM_HOSTS + 1; tier < LOOM_TIERS; tier++)
         find_uneven_links(self, tier, nic_time);
     find_discards(self);
 }

@@ -73,9 +73,10 @@ static bool index_ports(loom_inquiry *self) {
     }
     for (guint node = 0; node < nodes; node++) {
         self->first_port[node + 1] += self->first_port[node];
-        for (uint8_t tier = 0; tier < LOOM_TIERS; tier++)
-            self->tiers[node] =
-                g_str_equal(loom_inquiry_tier(self, node), tiers[tier]) ? tier : self->tiers[node];
+        for (int tier = 0; tier < LOOM_TIERS; tier++)
+            self->tiers[node] = g_str_equal(loom_inquiry_tier(self, node), tiers[tier])
+                                    ? (uint8_t)tier
+                                    : self->tiers[node];
     }
     for (size_t i = 0; i < 2 * (size_t)self->links->len; i++)
         if (!self->ends[i])
@@ -92,13 +93,6 @@ static int by_rank(const void *left, const void *right) {
 }
 
 static void inquire(loom_inquiry *self) {
-    guint nodes = self->layout->nodes->len, links = self->links->len;
-    g_autofree uint32_t *first_port = self->first_port = g_new0(uint32_t, nodes + 1);
-    g_autofree const loom_port_row **ends = self->ends =
-        g_new0(const loom_port_row *, 2 * (size_t)links + 1);
-    g_autofree uint8_t *tiers = self->tiers = g_new0(uint8_t, nodes + 1);
-    g_autofree loom_span *trouble = self->trouble = g_new0(loom_span, links + 1);
-    g_autofree bool *is_explained = self->is_explained = g_new0(bool, links + 1);
     if (!index_ports(self)) {
         (void)loom_fail(&self->error, LOOM_ERROR_INPUT,
                         "the result is damaged: its nodes, links and ports do not agree");
@@ -124,7 +118,14 @@ loom_diagnosis *loom_diagnose(loom_reader *reader, const loom_layout *layout, GE
     g_autoptr(loom_diagnosis) diagnosis = g_new(loom_diagnosis, 1);
     *diagnosis = (loom_diagnosis){g_ptr_array_new_with_free_func(free_finding),
                                   (double)MAX(loom_reader_sim_time(reader) - start, 1)};
-    loom_inquiry self = {reader, layout, diagnosis, .links = links, .ports = ports};
+    g_autofree uint32_t *first_port = g_new0(uint32_t, layout->nodes->len + 1);
+    g_autofree const loom_port_row **ends =
+        g_new0(const loom_port_row *, 2 * (size_t)links->len + 1);
+    g_autofree uint8_t *tiers = g_new0(uint8_t, layout->nodes->len + 1);
+    g_autofree loom_span *trouble = g_new0(loom_span, links->len + 1);
+    g_autofree bool *is_explained = g_new0(bool, links->len + 1);
+    loom_inquiry self = {reader,     layout, diagnosis, NULL,    links,        ports,
+                         first_port, ends,   tiers,     trouble, is_explained, .drops = 0};
     inquire(&self);
     if (!self.error)
         return g_steal_pointer(&diagnosis);
