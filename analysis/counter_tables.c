@@ -1,6 +1,7 @@
 #include "analysis/counter_tables.h"
 
 #include "scenario/units.h"
+#include "sim/random.h"
 
 #include <string.h>
 
@@ -63,7 +64,7 @@ static bool is_higher(const loom_counter_sample *a, const loom_counter_sample *b
 }
 
 loom_grid *loom_counter_totals(loom_reader *reader, const loom_layout *layout, GError **error) {
-    g_autoptr(GHashTable) by_port = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) by_port = g_hash_table_new_full(loom_hash_packed_key, NULL, NULL, g_free);
     tally self = {layout, .by_port = by_port};
     if (!scan(reader, LOOM_TABLE_COUNTERS, add_to_port, &self, error))
         return NULL;

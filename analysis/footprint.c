@@ -13,9 +13,13 @@ bool loom_footprint_read(loom_reader *reader, const loom_layout *layout, const c
         return false;
     const loom_job_row *row = &g_array_index(layout->jobs, loom_job_row, job);
     g_autoptr(GHashTable) held = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < places->len; i++)
-        if (g_array_index(places, loom_place_row, i).job == job)
-            g_hash_table_add(held, GUINT_TO_POINTER(g_array_index(places, loom_place_row, i).node));
+    double gpus = places->len ? 0 : row->ranks;
+    for (guint i = 0; i < places->len; i++) {
+        if (g_array_index(places, loom_place_row, i).job != job)
+            continue;
+        gpus++;
+        g_hash_table_add(held, GUINT_TO_POINTER(g_array_index(places, loom_place_row, i).node));
+    }
     double hosts = 0, nics = 0, servers = places->len ? g_hash_table_size(held) : row->ranks;
     for (guint i = 0; i < layout->nodes->len; i++) {
         const loom_node_row *node = &g_array_index(layout->nodes, loom_node_row, i);
@@ -24,7 +28,7 @@ bool loom_footprint_read(loom_reader *reader, const loom_layout *layout, const c
     }
     double share = servers / MAX(hosts, 1);
     *self = (loom_footprint){
-        {servers, MAX(row->ranks, 1), share * nics,
+        {servers, MAX(gpus, 1), share * nics,
          share * (double)loom_reader_count(reader, LOOM_TABLE_LINKS),
          share * (layout->nodes->len - hosts)},
         loom_json_number_at(json_array_get(json_object_get(summary, "jobs"), job), "step_time_s"),

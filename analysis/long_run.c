@@ -9,7 +9,12 @@
 
 #define FORMULA_HOLDS_BELOW 0.15 /* of the MTTF lost to each failure */
 
-enum { MOST_TRIALS = 2000, MOST_FAILURES_IN_TRIAL = 100000, MOST_FAILURES = 3000000 };
+enum {
+    MANY_CHECKPOINTS = 50,
+    MOST_TRIALS = 2000,
+    MOST_FAILURES_IN_TRIAL = 100000,
+    MOST_FAILURES = 3000000
+};
 
 typedef struct {
     double done, time, failures;
@@ -57,8 +62,9 @@ loom_forecast loom_forecast_of(const loom_long_run *run, double interval) {
     self.time_p95 = self.ettr_p5 > 0 ? work / self.ettr_p5 : INFINITY;
     self.failures = done > 0 ? failures * work / done : INFINITY;
     double lost = (run->restart_time + self.interval / 2) / run->mttf;
-    self.formula =
-        lost <= FORMULA_HOLDS_BELOW ? (1 - lost) / (1 + run->checkpoint_cost / self.interval) : NAN;
+    self.formula = lost <= FORMULA_HOLDS_BELOW && work >= MANY_CHECKPOINTS * self.interval
+                       ? (1 - lost) / (1 + run->checkpoint_cost / self.interval)
+                       : NAN;
     return self;
 }
 

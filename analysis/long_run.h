@@ -17,7 +17,7 @@ typedef struct {
     double time, time_p5, time_p95, failures; /* the first is INFINITY if it never ends */
     uint32_t trials;
     bool is_extrapolated; /* each trial was cut short, and its pace carried on */
-    double formula;       /* arXiv:2410.21680's ETTR; NAN where failures are too frequent for it */
+    double formula;       /* arXiv:2410.21680's ETTR; NAN where it does not hold */
 } loom_forecast;
 
 loom_forecast loom_forecast_of(const loom_long_run *run, double interval);

@@ -3,6 +3,7 @@
 #include "analysis/draft.h"
 #include "analysis/frames.h"
 #include "analysis/layout.h"
+#include "sim/random.h"
 
 #include <pcap/pcap.h>
 #include <string.h>
@@ -117,7 +118,8 @@ static bool dump_all(exporter *self, loom_reader *reader, FILE *out, GError **er
 bool loom_export_pcap(loom_reader *reader, const loom_pcap_request *request, FILE *out,
                       uint64_t *frames, GError **error) {
     g_autoptr(loom_layout) layout = loom_layout_read(reader, error);
-    g_autoptr(GHashTable) links = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    g_autoptr(GHashTable) links =
+        g_hash_table_new_full(loom_hash_wide_key, g_int64_equal, g_free, NULL);
     g_autoptr(GHashTable) starts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GByteArray) frame = g_byte_array_new();
     exporter self = {.request = request, .links = links, .starts = starts, .frame = frame};

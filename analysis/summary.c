@@ -1,5 +1,7 @@
 #include "analysis/summary.h"
 
+#include "sim/random.h"
+
 #include <math.h>
 
 typedef struct {
@@ -251,7 +253,7 @@ static int by_start(const void *a, const void *b) {
 /* A GPU that jobs share counts once. */
 double loom_summary_utilisation(const loom_summary *summary) {
     g_autoptr(GPtrArray) jobs = g_ptr_array_new();
-    g_autoptr(GHashTable) last_holder = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) last_holder = g_hash_table_new(loom_hash_wide_key, g_int64_equal);
     g_autofree loom_time *ends = g_new(loom_time, summary->jobs->len);
     loom_time first = LOOM_NEVER, last = summary->outcome.sim_time;
     double held = 0;

@@ -8,7 +8,8 @@ enum { MOST_STEPS = 20, MOST_JOBS = 8 };
 
 static bool print(loom_grid *grid) {
     if (grid && grid->rows->len < 2) {
-        puts("  No counter moved, or record.counters was off.");
+        puts("  No counter moved, or none was kept: that takes packet fidelity and "
+             "record.counters.");
         loom_grid_free(grid);
     } else if (grid) {
         loom_print_grid(grid);

@@ -26,10 +26,11 @@ static int run(char **arguments, GError **error) {
     if (!hops)
         return 0;
     if (!json_array_size(hops))
-        return loom_fail(error, LOOM_ERROR_INPUT,
-                         "%s has no such packets' delays. If there are any, this records them:\n  "
-                         "loomsim run %s --set \"record.delays=%s\" -o delays.h5",
-                         *operands, *operands, flows ? flows : "*");
+        return loom_fail(
+            error, LOOM_ERROR_INPUT,
+            "%s has no such packets' delays. At packet fidelity, this records them:\n  "
+            "loomsim run %s --set \"record.delays=%s\" -o delays.h5",
+            *operands, *operands, flows ? flows : "*");
     if (json) {
         loom_print_json(json_pack("{sO}", "hops", hops));
         return 0;

@@ -35,8 +35,8 @@ static const loom_param flags[] = {
     {LOOM_FIELD("--tokens", tokens), LOOM_RANGE(RATIO, "1", "1e18")},
     {LOOM_FIELD("--seed", seed), LOOM_RANGE(COUNT, "0", "1e18")}};
 
-static const char *const components[LOOM_COMPONENT_KINDS] = {"servers", "GPUs", "NICs", "links",
-                                                             "switches"};
+static const char *const components[LOOM_COMPONENT_KINDS] = {"servers", "GPUs", "NIC ports",
+                                                             "links", "switches"};
 
 static bool measure(const request *asked, const char *path, const char *job,
                     loom_footprint *footprint, GError **error) {
@@ -143,9 +143,8 @@ static void print(const request *asked, const loom_footprint *footprint, const l
     printf("  MTTF            %s\n", isinf(run->mttf) ? "nothing fails" : show(run->mttf).text);
     for (int i = 0; i < LOOM_COMPONENT_KINDS; i++)
         if (asked->rates[i] > 0)
-            printf("                  %s %s, each with %g failures in 1,000 days\n",
-                   loom_show_count(llround(footprint->counts[i])).text, components[i],
-                   asked->rates[i]);
+            printf("                  %s: %s, each failing at %g in 1,000 days\n", components[i],
+                   loom_show_count(llround(footprint->counts[i])).text, asked->rates[i]);
     printf("  checkpoints     every %s, %s each; a restart takes %s\n", show(own->interval).text,
            show(run->checkpoint_cost).text, show(run->restart_time).text);
     printf("  ETTR            %.3f; %.3f to %.3f in 90%% of %s trials", own->ettr, own->ettr_p5,

@@ -117,11 +117,19 @@ static void warn_if_not_repeated(const char *path, const loom_summary *summary,
                 path);
 }
 
-static void warn_of_idle_faults(const loom_simulation *simulation) {
+static void warn_of_idle_faults(const loom_simulation *simulation, const loom_summary *summary) {
+    bool may_compute = false;
+    for (guint i = 0; i < summary->jobs->len; i++) {
+        loom_job_result job = loom_job_result_of(loom_summary_job(summary, i));
+        may_compute |= !job.finished || job.compute > 0;
+    }
     for (uint32_t i = 0; i < simulation->graph->fault_count; i++) {
-        g_autofree char *text = loom_setting_message(simulation->graph->faults[i].group,
-                                                     "the run ended before it struck");
-        if (!simulation->injector.has_struck[i])
+        const loom_fault *fault = &simulation->graph->faults[i];
+        bool has_struck = simulation->injector.has_struck[i];
+        g_autofree char *text =
+            loom_setting_message(fault->group, has_struck ? "no job computes, so it has no effect"
+                                                          : "the run ended before it struck");
+        if (!has_struck || (fault->kind == LOOM_SLOW_GPU && !may_compute))
             loom_print_warning("%s", text);
     }
 }
@@ -220,7 +228,7 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
     summary->outcome.wall_seconds = (double)(g_get_monotonic_time() - started) / G_USEC_PER_SEC;
     if (summary->outcome.status == LOOM_STOPPED && summary->flows + summary->operations == 0)
         fputs("loomsim: warning: stop_time came before the first message\n", stderr);
-    warn_of_idle_faults(simulation);
+    warn_of_idle_faults(simulation, summary);
     if (scenario->saved_source)
         warn_if_not_repeated(path, summary, flags);
     return report(simulation, &to, fct, flags, error);

@@ -64,6 +64,14 @@ static void warn_of_shared_class(const loom_simulation *self, const loom_job *jo
                   "switch.classes");
 }
 
+static void warn_of_offloaded_receivers(const loom_fabric_plan *plan) {
+    const loom_fault *fault = loom_first_fault(plan->graph, LOOM_SLOW_RECEIVER, LOOM_SLOW_RECEIVER);
+    if (fault && (plan->has_sharp || plan->has_gets))
+        loom_warn(
+            plan->scenario, fault->group,
+            "what SHARP and TRACI deliver passes a NIC's receive buffer by, and is not slowed");
+}
+
 static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_catalog *catalog,
                      GError **error) {
     if (!loom_read(scenario->root, params, &self->config, error))
@@ -113,6 +121,7 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
     const loom_setting *policy = loom_setting_find(scenario->root, "cut.policy");
     if (!has_tasks && policy && g_strcmp0(policy->text, "critical") == 0)
         loom_warn(scenario, policy, "no job has a graph of tasks, so critical is as fifo");
+    warn_of_offloaded_receivers(&plan);
     self->fabric = loom_fabric_new(&plan, error);
     for (guint i = 0; self->fabric && i < self->jobs->len; i++)
         warn_of_shared_class(self, self->jobs->pdata[i], scenario);
@@ -278,6 +287,7 @@ bool loom_simulation_conclude(loom_simulation *self, const loom_record_sink *sin
         self->outcome = (loom_outcome){.status = LOOM_INTERRUPTED, .sim_time = kernel->now};
     if (self->counters.fabric)
         loom_counters_sample(&self->counters, kernel->now, LOOM_NEVER, sink);
+    loom_injector_conclude(&self->injector, self->outcome.sim_time);
     loom_tracers_record(self->fabric, sink);
     loom_fabric_record_totals(self->fabric, kernel->now);
     loom_kernel_drain_records(kernel, sink);

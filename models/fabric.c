@@ -160,7 +160,9 @@ void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink
                                                     edge->peer_port,
                                                     edge->cable.rate,
                                                     edge->cable.delay,
-                                                    edge->cable.loss};
+                                                    edge->cable.loss,
+                                                    edge->flaws ? edge->flaws->bit_error_rate : 0,
+                                                    edge->flaws ? MAX(edge->flaws->burst, 0) : 0};
         }
     }
     for (uint32_t link = 0; link < graph->link_count; link++)

@@ -78,6 +78,15 @@ static bool covers(const loom_injector *self, const target *own, uint32_t node,
                : loom_fault_is_of_links(own->fault) && edge_of(self, own)->link == edge->link;
 }
 
+static void note_if_isolated(const loom_injector *self, uint32_t node) {
+    uint32_t ports = loom_graph_ports(graph_of(self), node);
+    for (uint32_t i = 0; i < ports; i++)
+        if (!loom_fabric_port(self->fabric, node, i)->detail->is_down)
+            return;
+    for (uint32_t i = 0; i < ports; i++)
+        loom_fabric_port(self->fabric, node, i)->detail->totals.isolations++;
+}
+
 /* Where faults overlap, the worst of each kind counts. */
 static void refresh_link(const loom_injector *self, uint32_t node, uint32_t index) {
     const loom_edge *edge = loom_graph_edge(graph_of(self), node, index);
@@ -96,10 +105,15 @@ static void refresh_link(const loom_injector *self, uint32_t node, uint32_t inde
             signal = &own->signal;
     }
     loom_port *port = loom_fabric_port(self->fabric, node, index);
-    self->fabric->links_down += is_down - port->detail->is_down;
-    loom_port_impair(port, is_down, rate, signal);
-    loom_port_impair(loom_fabric_port(self->fabric, edge->peer, edge->peer_port), is_down, rate,
-                     signal);
+    int change = is_down - port->detail->is_down;
+    self->fabric->links_down += change;
+    loom_port_impair(port, self->due, is_down, rate, signal);
+    loom_port_impair(loom_fabric_port(self->fabric, edge->peer, edge->peer_port), self->due,
+                     is_down, rate, signal);
+    if (change <= 0)
+        return;
+    note_if_isolated(self, node);
+    note_if_isolated(self, edge->peer);
 }
 
 static bool is_like(const target *a, const target *b) {
@@ -236,4 +250,13 @@ bool loom_injector_act(loom_injector *self, const loom_record_sink *sink) {
         loom_detours_install(self->detours);
     self->due = loom_timers_next(&self->events);
     return has_news;
+}
+
+void loom_injector_conclude(loom_injector *self, loom_time end) {
+    self->due = end;
+    for (guint i = 0; i < self->struck->len; i++) {
+        const target *own = self->struck->pdata[i];
+        for (uint32_t port = own->at.index; port < end_of_ports(self, own); port++)
+            refresh_link(self, own->at.node, port);
+    }
 }

@@ -22,3 +22,5 @@ void loom_injector_clear(loom_injector *self);
 
 /* Does what is due. Returns whether the switches have new routes. */
 bool loom_injector_act(loom_injector *self, const loom_record_sink *sink);
+/* Brings the time that links have been down up to the run's end. */
+void loom_injector_conclude(loom_injector *self, loom_time end);

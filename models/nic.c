@@ -23,6 +23,7 @@ void loom_nic_init(loom_nic *nic, loom_host *host, uint32_t index, const loom_bl
                       .blueprint = blueprint};
     loom_port_init(&nic->port, nic->replies, &port);
     nic->port.strict |= (uint8_t)(nic->acks_pass_pauses << LOOM_EXPRESS_QUEUE);
+    nic->port.detail->totals.pcie_rate_bps = plan->config->pcie_rate;
     nic->port.detail->quanta = LOOM_MOST_QUANTA;
     if (nic->has_intake && plan->classes->lossless)
         nic->port.detail->totals.headroom_bytes =

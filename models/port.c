@@ -49,9 +49,12 @@ void loom_port_clear(loom_port *port) {
     g_free(port->detail);
 }
 
-void loom_port_impair(loom_port *port, bool is_down, int64_t rate, const loom_signal *signal) {
+void loom_port_impair(loom_port *port, loom_time now, bool is_down, int64_t rate,
+                      const loom_signal *signal) {
     loom_port_detail *detail = port->detail;
     detail->totals.link_downs += is_down && !detail->is_down;
+    detail->totals.down_ps += detail->is_down ? MAX(now - detail->down_since, 0) : 0;
+    detail->down_since = now;
     detail->is_down = is_down;
     detail->signal = signal;
     detail->carry = rate == detail->rate ? detail->carry : 0;

@@ -25,6 +25,7 @@ typedef struct {
     GHashTable *late_arrivals; /* a set of times, or NULL */
     guint late_arrivals_kept;
     bool is_in_bad_spell, is_down;
+    loom_time down_since;
     const loom_signal *signal; /* of a marginal link, or NULL */
 
     int64_t credit[LOOM_MOST_CLASSES];
@@ -86,7 +87,8 @@ typedef struct {
 void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *plan);
 void loom_port_clear(loom_port *port);
 /* Between windows. `signal` may be NULL. */
-void loom_port_impair(loom_port *port, bool is_down, int64_t rate, const loom_signal *signal);
+void loom_port_impair(loom_port *port, loom_time now, bool is_down, int64_t rate,
+                      const loom_signal *signal);
 
 static inline uint64_t loom_port_class_id(unsigned port, unsigned traffic_class) {
     return (uint64_t)port * LOOM_MOST_CLASSES + traffic_class;

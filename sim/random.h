@@ -32,6 +32,15 @@ static inline uint64_t loom_hash(uint64_t so_far, uint64_t value) {
     return loom_mix((so_far ^ value) + UINT64_C(0x9e3779b97f4a7c15));
 }
 
+/* For GHashTable, whose own hashes of wide keys and of pointers drop the upper half. */
+static inline unsigned loom_hash_wide_key(const void *key) {
+    return (unsigned)loom_mix(*(const uint64_t *)key);
+}
+
+static inline unsigned loom_hash_packed_key(const void *key) {
+    return (unsigned)loom_mix((uintptr_t)key);
+}
+
 static inline loom_random loom_random_for(uint64_t seed, loom_purpose purpose, uint64_t owner) {
     return (loom_random){loom_hash(loom_hash(loom_hash(0, seed), purpose), owner)};
 }

@@ -22,9 +22,17 @@ static const loom_column node_columns[] = {
 #undef ROW
 
 #define ROW loom_link_row
-static const loom_column link_columns[] = {COLUMN(link),     COLUMN(a_node), COLUMN(a_port),
-                                           COLUMN(b_node),   COLUMN(b_port), COLUMN(rate_bps),
-                                           COLUMN(delay_ps), COLUMN(loss),   {0}};
+static const loom_column link_columns[] = {COLUMN(link),
+                                           COLUMN(a_node),
+                                           COLUMN(a_port),
+                                           COLUMN(b_node),
+                                           COLUMN(b_port),
+                                           COLUMN(rate_bps),
+                                           COLUMN(delay_ps),
+                                           COLUMN(loss),
+                                           OPTIONAL(ber),
+                                           OPTIONAL(burst),
+                                           {0}};
 #undef ROW
 
 #define ROW loom_cable_row
@@ -160,6 +168,9 @@ static const loom_column port_columns[] = {COLUMN(node),
                                            OPTIONAL(fec_corrected),
                                            OPTIONAL(fec_uncorrectable),
                                            OPTIONAL(slowed_ps),
+                                           OPTIONAL(down_ps),
+                                           OPTIONAL(isolations),
+                                           UNDIGESTED(pcie_rate_bps),
                                            UNDIGESTED(pauses_caused),
                                            UNDIGESTED(least_marked_bytes),
                                            UNDIGESTED(marks_received),

@@ -45,7 +45,7 @@ typedef struct {
 typedef struct {
     uint32_t link, a_node, a_port, b_node, b_port;
     int64_t rate_bps, delay_ps;
-    double loss;
+    double loss, ber, burst;
 } loom_link_row;
 
 /* What an imported link is called where it is installed. */
@@ -185,6 +185,7 @@ typedef struct {
     int64_t parity_bytes, resent_bytes, wasted_bytes, late_packets, duplicate_packets; /* of SDR */
     int64_t trimmed_packets, credit_wait_ps, out_of_order_packets;
     int64_t link_downs, down_drops, fec_corrected, fec_uncorrectable, slowed_ps;
+    int64_t down_ps, isolations, pcie_rate_bps;
     int64_t pauses_caused, least_marked_bytes; /* at a switch; the rest at a NIC */
     int64_t marks_received, cnps_handled, naks_received, resent_packets;
     int64_t ack_timeouts, timeout_wait_ps, failed_qps, slow_drain_ps;

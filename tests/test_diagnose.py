@@ -17,6 +17,7 @@ from harness import (
     flows,
     incast,
     servers,
+    sites,
     star,
 )
 from test_faults import CLOS, STREAM, fault
@@ -292,3 +293,48 @@ def test_the_report_has_the_findings_the_counters_and_the_budget(sim):
     sim.call("report", result.path)
     page = (sim.folder / "report.html").read_text()
     assert all(text in page for text in ("marginal link", "rx_crc_errors_phy", "Serialisation"))
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        incast(3, "2MiB") + 'nic = { pcie_rate = "200G"; };',
+        star(4)
+        + ACROSS
+        + """nic = { pcie_rate = "200G"; };
+            overrides = ({ link = ["host0", "host2"]; rate = "200G"; });""",
+        sites(loss=0.001, burst=20, delay="20us") + flows((0, 1, "20MB")),
+    ],
+)
+def test_what_is_built_so_is_no_faulty_part(sim, scenario):
+    found = findings(sim, sim.run(scenario, "nic.ack_timeout=8"))
+    assert found and not any(own["faulty"] for own in found)
+
+
+def test_a_link_that_is_far_worse_than_it_was_built_is_marginal(sim):
+    scenario = CLOS + ACROSS + fault("marginal_link", link="host3", dirt_db=5)
+    first = findings(sim, sim.run(scenario, "topology.loss=1e-9", status=3))[0]
+    assert (first["kind"], first["place"]) == ("marginal_link", "host3->leaf1")
+
+
+def test_a_link_that_is_routed_around_costs_its_capacity(sim):
+    dead = fault("link_down", link="leaf0->spine0", detection="0s", reroute="0s")
+    found = findings(sim, sim.run(CLOS + ACROSS + dead, "routing.kind=spray", "nic.cc=none"))
+    assert found[0]["lost_s"] == pytest.approx(ALONE_S, rel=0.03)
+    assert "hash_collision" not in [own["kind"] for own in found]
+
+
+def test_links_that_fail_at_different_times_are_no_dead_switch(sim):
+    entry = '{ kind = "link_down"; link = "leaf%d->spine0"; start = "%dus"; duration = "9us"; }'
+    result = sim.run(CLOS + ACROSS + f"faults = ({entry % (0, 9)}, {entry % (1, 99)});")
+    assert [own["kind"] for own in findings(sim, result) if own["faulty"]] == ["link_down"] * 2
+
+
+def test_a_glaring_straggler_is_found_beside_one_other_gpu_with_jitter(sim):
+    job = (
+        star(2)
+        + """workload = { kind = "data_parallel"; gradients = "1kB"; forward = "1ms";
+                                    compute_jitter = 0.02; };"""
+    )
+    assert findings(sim, sim.run(job)) == []
+    assert findings(sim, sim.run(job + fault("slow_gpu", node="host1", slowdown=3)))[0]["faulty"]

@@ -181,6 +181,7 @@ def test_a_fault_or_key_without_effect_draws_a_warning(sim):
     result = sim.run(STREAM + late)
     assert "ended before it struck" in result.stderr and "detection" in result.stderr
     assert result.digest == sim.run(STREAM).digest
+    assert "no job computes" in sim.run(STREAM + fault("slow_gpu", node="host0")).stderr
 
 
 def random_faults(seed):

@@ -29,11 +29,10 @@ BLOCKED = CLOS + 'switch = { buffer = "1MB"; }; overrides = ({ link = "host3"; r
 PERMUTED = """topology = { leaves = 4; hosts_per_leaf = 4; };
     workload = { kind = "permutation"; size = "2MiB"; };"""
 FAULTY = CLOS + "nic = { ack_timeout = 4; }; faults = ({ %s });"
-OUTAGE = (
-    FAULTY
-    % """kind = "flap"; link = "leaf0->spine*"; duration = "20us"; detection = "1us";
-    reroute = "1us";"""
+OUTAGE = 'routing = { kind = "spray"; };' + FAULTY % (
+    'kind = "flap"; link = "spine0"; duration = "9us"; detection = "1us"; reroute = "1us";'
 )
+DRIFT = FAULTY % 'kind = "drift"; node = "*0"; nic = { mtu = 999; };'
 ALL_GPUS = TRAINING + 'server = { gpus = 2; }; faults = ({ kind = "slow_gpu"; node = "host0"; });'
 TRACE, RECORDING = "trace", "recording"
 ALL_TO_ALL = servers(2) + 'server = { gpus = 4; }; workload = { op = "all_to_all"; size = "1MB"; };'
@@ -347,8 +346,8 @@ CHANGES = {
     + 'workload = { size = "1MB"; };': "topology.ports=2",
     OUTAGE: under(
         "faults.0",
-        "kind=link_down link=host0 start=5us duration=9us mtbf=9us"
-        " times=1 period=30us pick=1 port=2 detection=never reroute=1ms",
+        "kind=link_down link=host0 start=5us duration=3us mtbf=90us"
+        " times=1 period=30us pick=1 port=1 detection=never reroute=1ms",
     ),
     FAULTY % 'kind = "slow_link"; link = "host0";': "faults.0.rate=9G",
     FAULTY % 'kind = "marginal_link"; link = "host0";': under(
@@ -356,6 +355,7 @@ CHANGES = {
         """launch_dbm=-0.9 sensitivity_dbm=-4.3 connectors=1 connector_db=0.6 dirt_db=3.3
         length=1m fibre_db_per_km=1 fec=none""",
     ),
+    DRIFT: 'faults=() faults.0.nic={mtu=500;} faults.0.switch={latency="9us";}',
     ALL_GPUS: under("faults.0", "node=host1 gpu=1 slowdown=2"),
     CONGESTED + "seed = 1;": under("record", "delays=host1 counters=false counter_interval=9us"),
     RECORDING: "workload.profiler_step=1 workload.keep_skew=false",

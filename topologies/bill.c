@@ -80,12 +80,14 @@ static void add_link(const tally *self, uint32_t node, const loom_edge *edge) {
     bool is_copper = g_regex_match_simple("\\b(DAC|ACC|AEC)|copper|twinax", type,
                                           G_REGEX_CASELESS | G_REGEX_RAW, 0);
     double optic = prices->optic * rate / PRICED_RATE;
+    double metres = (double)edge->cable.delay / LOOM_PS_PER_METRE;
+    bool is_far = metres > 9999;
     if (nic_ports)
         add(self, "nic", g_strdup_printf("NIC ports, %s", loom_show_rate(rate).text), nic_ports,
             prices->nic_port * rate / PRICED_RATE);
     add(self, "cable",
-        g_strdup_printf("cables, %s, %s, %.7g m", type, loom_show_rate(rate).text,
-                        (double)edge->cable.delay / LOOM_PS_PER_METRE),
+        g_strdup_printf("cables, %s, %s, %.4g %s", type, loom_show_rate(rate).text,
+                        is_far ? metres / 1000 : metres, is_far ? "km" : "m"),
         cables * (1 + graph->is_patched), prices->cable + 2 * optic * is_active);
     if (!is_active && !is_copper)
         add(self, "optic", g_strdup_printf("optics, %s", loom_show_rate(rate).text), 2 * cables,

@@ -80,19 +80,51 @@ static void gather_ports(const router *work, uint32_t s, uint16_t *set) {
         }
 }
 
+/* Whether the leaf is joined to the same switches as the one before it. */
+static bool is_twin(const router *work, uint32_t leaf) {
+    uint32_t count = work->first[leaf + 1] - work->first[leaf];
+    bool same = leaf > 0 && count == work->first[leaf] - work->first[leaf - 1];
+    for (uint32_t i = work->first[leaf]; same && i < work->first[leaf + 1]; i++)
+        same = work->trunks[i].peer == work->trunks[i - count].peer;
+    return same;
+}
+
+static void fill_entry(router *work, loom_routes *routes, uint32_t s, uint32_t leaf,
+                       uint16_t *set) {
+    gather_ports(work, s, set);
+    uint32_t *entry = &routes->set_of[(size_t)s * routes->column_count + leaf];
+    if (work->distance[s] != UNREACHED)
+        routes->most_links = MAX(routes->most_links, work->distance[s] + 2);
+    if (work->distance[s] != UNREACHED && s < routes->leaf_count)
+        routes->diameter = MAX(routes->diameter, work->distance[s] + 2);
+    *entry = intern(work, set, leaf > 0 ? entry[-1] : 0);
+}
+
+/* Twins look alike from everywhere but each other and their neighbours, so a pod needs one search.
+ */
+static void follow_twin(router *work, loom_routes *routes, uint32_t leaf, uint16_t *set) {
+    work->distance[leaf - 1] = work->distance[leaf];
+    work->distance[leaf] = 0;
+    for (uint32_t s = 0; s < work->switches; s++) {
+        uint32_t *entry = &routes->set_of[(size_t)s * routes->column_count + leaf];
+        *entry = entry[-1];
+    }
+    fill_entry(work, routes, leaf - 1, leaf, set);
+    fill_entry(work, routes, leaf, leaf, set);
+    for (uint32_t i = work->first[leaf]; i < work->first[leaf + 1]; i++)
+        fill_entry(work, routes, work->trunks[i].peer, leaf, set);
+}
+
 static void fill_sets(router *work, loom_routes *routes) {
     g_autofree uint16_t *set = g_new(uint16_t, LOOM_MOST_PORTS + 1);
     for (uint32_t leaf = 0; leaf < routes->leaf_count; leaf++) {
-        measure_from(work, leaf);
-        for (uint32_t s = 0; s < work->switches; s++) {
-            gather_ports(work, s, set);
-            uint32_t *entry = &routes->set_of[(size_t)s * routes->column_count + leaf];
-            if (work->distance[s] != UNREACHED)
-                routes->most_links = MAX(routes->most_links, work->distance[s] + 2);
-            if (work->distance[s] != UNREACHED && s < routes->leaf_count)
-                routes->diameter = MAX(routes->diameter, work->distance[s] + 2);
-            *entry = intern(work, set, leaf > 0 ? entry[-1] : 0);
+        if (is_twin(work, leaf)) {
+            follow_twin(work, routes, leaf, set);
+            continue;
         }
+        measure_from(work, leaf);
+        for (uint32_t s = 0; s < work->switches; s++)
+            fill_entry(work, routes, s, leaf, set);
     }
 }
 

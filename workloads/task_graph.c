@@ -1,5 +1,7 @@
 #include "workloads/task_graph.h"
 
+#include "sim/random.h"
+
 #include <inttypes.h>
 
 enum { LONGEST_CYCLE_SHOWN = 20 };
@@ -38,7 +40,7 @@ void loom_task_graph_require(loom_task_graph *graph, uint32_t before, uint32_t a
 }
 
 static void follow_added_order(loom_task_graph *graph) {
-    g_autoptr(GHashTable) last_of_stream = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) last_of_stream = g_hash_table_new(loom_hash_wide_key, g_int64_equal);
     g_autoptr(GHashTable) last_of_group = g_hash_table_new(g_int_hash, g_int_equal);
     for (uint32_t i = 0; i < graph->tasks->len; i++) {
         loom_task *task = loom_task_at(graph, i);

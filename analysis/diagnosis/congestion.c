@@ -25,8 +25,8 @@ static suspect weigh_links(const loom_inquiry *self, uint32_t node, bool is_leve
             continue;
         port = inward ? loom_far_port(self, port) : port;
         bytes += (double)port->tx_bytes;
-        rate += (double)port->rate_bps;
-        own.links++;
+        rate += (double)port->rate_bps * (1 - loom_share_down(self, port));
+        own.links += loom_share_down(self, port) < 1;
         if (!self->is_explained[port->link] &&
             (!own.port || loom_port_busy_time(port) > loom_port_busy_time(own.port)))
             own.port = port;
@@ -54,6 +54,17 @@ static void find_narrow_tier(loom_inquiry *self, suspect own, double nic_time) {
         own.narrowing, own.links > 1 ? "were" : "was", TIME(own.mean), TIME(nic_time));
 }
 
+/* Then loads are uneven whatever the hash. */
+static bool has_detours(const loom_inquiry *self) {
+    bool any = false;
+    for (guint i = 0; i < self->ports->len; i++) {
+        const loom_port_row *port = loom_inquiry_port(self, i);
+        any |= self->tiers[MIN(port->node, port->peer_node)] != LOOM_HOSTS &&
+               loom_is_notable(self, (double)port->down_ps);
+    }
+    return any;
+}
+
 static void find_uneven_links(loom_inquiry *self, int tier, double nic_time) {
     suspect narrow = {0}, uneven = {0};
     for (size_t i = 0; i < 3 * (size_t)self->layout->nodes->len; i++) {
@@ -75,7 +86,7 @@ static void find_uneven_links(loom_inquiry *self, int tier, double nic_time) {
     }
     if (narrow.port && loom_is_notable(self, narrow.lost))
         find_narrow_tier(self, narrow, nic_time);
-    if (uneven.port && loom_is_notable(self, uneven.lost))
+    if (uneven.port && loom_is_notable(self, uneven.lost) && !has_detours(self))
         g_string_printf(
             loom_find(self, uneven.port,
                       (loom_finding){
@@ -157,17 +168,8 @@ static void find_discards(loom_inquiry *self) {
 }
 
 void loom_find_congestion(loom_inquiry *self) {
-    double sending_time = 0, nic_time = 0;
-    for (guint i = 0; i < self->ports->len; i++) {
-        const loom_port_row *port = loom_inquiry_port(self, i);
-        if (self->tiers[port->node] != LOOM_HOSTS)
-            continue;
-        sending_time = fmax(sending_time, loom_port_busy_time(port));
-        nic_time =
-            fmax(nic_time, fmax(sending_time, loom_port_busy_time(loom_far_port(self, port))));
-    }
-    find_incast(self, sending_time);
+    find_incast(self, self->sending_time);
     for (int tier = LOOM_HOSTS + 1; tier < LOOM_TIERS; tier++)
-        find_uneven_links(self, tier, nic_time);
+        find_uneven_links(self, tier, self->nic_time);
     find_discards(self);
 }

@@ -98,6 +98,14 @@ static void inquire(loom_inquiry *self) {
                         "the result is damaged: its nodes, links and ports do not agree");
         return;
     }
+    for (guint i = 0; i < self->ports->len; i++) {
+        const loom_port_row *port = loom_inquiry_port(self, i);
+        if (self->tiers[port->node] != LOOM_HOSTS)
+            continue;
+        self->sending_time = fmax(self->sending_time, loom_port_busy_time(port));
+        self->nic_time = fmax(self->nic_time, fmax(self->sending_time,
+                                                   loom_port_busy_time(loom_far_port(self, port))));
+    }
     loom_find_sick_links(self);
     loom_find_slow_receivers(self);
     loom_find_stragglers(self);

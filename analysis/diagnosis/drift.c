@@ -6,27 +6,34 @@ enum { MANY_MARKS = 100, FAR_SOONER = 8 };
 static const char advice[] =
     "compare its settings and firmware with those of its tier; `loomsim import` reads them";
 
-/* Queues are in seconds at their port's rate, as thresholds follow the rate. */
+/* Thresholds may be set in bytes or follow a port's rate, so a queue must stand out either way. */
 typedef struct {
-    int64_t discards, marks, headroom, least_marked_bytes;
-    double least_marked, most_unmarked;
+    double bytes, seconds;
+} depth;
+
+typedef struct {
+    int64_t lossy_drops, headroom_drops, marks, headroom;
+    depth least_marked, most_unmarked;
 } conduct;
 
+static bool dwarfs(depth a, depth b) {
+    return a.bytes > FAR_SOONER * b.bytes && a.seconds > FAR_SOONER * b.seconds;
+}
+
 static conduct conduct_of(const loom_inquiry *self, uint32_t node) {
-    conduct own = {.least_marked = INFINITY};
+    conduct own = {.least_marked = {INFINITY, INFINITY}};
     for (uint32_t i = self->first_port[node]; i < self->first_port[node + 1]; i++) {
         const loom_port_row *port = loom_inquiry_port(self, i);
-        double unmarked =
-            (double)(port->ecn_marks ? port->least_marked_bytes : port->max_queue_bytes) /
-            (double)MAX(port->rate_bps, 1);
-        own.discards += port->buffer_drops + port->headroom_drops;
+        double bytes = (double)(port->ecn_marks ? port->least_marked_bytes : port->max_queue_bytes);
+        depth unmarked = {bytes, 8 * bytes / (double)MAX(port->rate_bps, 1)};
+        own.lossy_drops += port->buffer_drops;
+        own.headroom_drops += port->headroom_drops;
         own.marks += port->ecn_marks;
         own.headroom = MAX(own.headroom, port->headroom_bytes);
-        own.most_unmarked = fmax(own.most_unmarked, unmarked);
-        if (port->least_marked_bytes && unmarked < own.least_marked) {
+        if (bytes > own.most_unmarked.bytes)
+            own.most_unmarked = unmarked;
+        if (port->least_marked_bytes && bytes < own.least_marked.bytes)
             own.least_marked = unmarked;
-            own.least_marked_bytes = port->least_marked_bytes;
-        }
     }
     return own;
 }
@@ -39,24 +46,25 @@ static void judge(loom_inquiry *self, const conduct *all, uint32_t node) {
             continue;
         peers++;
         roomier += all[other].headroom > 2 * own->headroom;
-        more_patient += all[other].most_unmarked > FAR_SOONER * own->least_marked;
-        as_eager += all[other].least_marked < FAR_SOONER * own->least_marked;
+        more_patient += dwarfs(all[other].most_unmarked, own->least_marked);
+        as_eager += !dwarfs(all[other].least_marked, own->least_marked);
     }
     const char *name = loom_node_name(self->layout, node), *tier = loom_inquiry_tier(self, node);
-    if (own->discards && 2 * roomier > peers)
+    int64_t discards = own->headroom ? own->headroom_drops : own->lossy_drops;
+    if (discards && 2 * roomier > peers)
         g_string_printf(
             loom_find(self, NULL,
                       (loom_finding){"drift", g_strdup(name), true,
-                                     loom_cost_of_drops(self, own->discards), .advice = advice}),
+                                     loom_cost_of_drops(self, discards), .advice = advice}),
             "it discarded %s packets, and has %s PFC headroom that most %s switches have",
-            COUNT(own->discards), own->headroom ? "under half the" : "none of the", tier);
+            COUNT(discards), own->headroom ? "under half the" : "none of the", tier);
     else if (own->marks >= MANY_MARKS && more_patient && !as_eager)
         g_string_printf(
             loom_find(self, NULL,
                       (loom_finding){"drift", g_strdup(name), true, NAN, .advice = advice}),
             "it marked %s packets, from a queue of %s on; %u of the other %s switches held %d "
             "times that and marked nothing",
-            COUNT(own->marks), SIZE(own->least_marked_bytes), more_patient, tier, FAR_SOONER);
+            COUNT(own->marks), SIZE(own->least_marked.bytes), more_patient, tier, FAR_SOONER);
 }
 
 void loom_find_drift(loom_inquiry *self) {
@@ -65,6 +73,7 @@ void loom_find_drift(loom_inquiry *self) {
     for (uint32_t node = 0; node < nodes; node++)
         all[node] = conduct_of(self, node);
     for (uint32_t node = 0; node < nodes; node++)
-        if (self->tiers[node] != LOOM_HOSTS && (all[node].discards || all[node].marks))
+        if (self->tiers[node] != LOOM_HOSTS &&
+            all[node].lossy_drops + all[node].headroom_drops + all[node].marks)
             judge(self, all, node);
 }

@@ -7,9 +7,12 @@
 #define MAD_EFFICIENCY 0.37
 #define FALSE_ALARMS 1e-3 /* a job, from jitter alone */
 #define LEAST_SLOWDOWN 0.01
+#define GLARING 1.5 /* a slowdown that counts even among a few GPUs */
 
-static double lag_of(const loom_port_row *port) {
-    return (double)port->slow_drain_ps / (double)MAX(port->delivered_bytes, 1);
+/* Over its link's time, if it had the PCIe that most hosts have. */
+static double lag_due(const loom_port_row *port, double usual_rate) {
+    return (double)port->delivered_bytes * (double)LOOM_BYTE_AT_1BPS *
+           fmax(1 / usual_rate - 1 / (double)MAX(port->rate_bps, 1), 0);
 }
 
 static void find_slow_receiver(loom_inquiry *self, const loom_port_row *port, bool is_faulty) {
@@ -28,17 +31,20 @@ static void find_slow_receiver(loom_inquiry *self, const loom_port_row *port, bo
 }
 
 void loom_find_slow_receivers(loom_inquiry *self) {
-    g_autoptr(GArray) lags = g_array_new(FALSE, FALSE, sizeof(double));
-    for (guint i = 0; i < self->ports->len; i++)
-        if (loom_inquiry_port(self, i)->delivered_bytes > 0)
-            g_array_append_vals(lags, &(double){lag_of(loom_inquiry_port(self, i))}, 1);
-    double usual = lags->len > 1 ? loom_median_of(lags) : 0;
+    g_autoptr(GArray) rates = g_array_new(FALSE, FALSE, sizeof(double));
+    for (guint i = 0; i < self->ports->len; i++) {
+        const loom_port_row *port = loom_inquiry_port(self, i);
+        if (self->tiers[port->node] == LOOM_HOSTS)
+            g_array_append_vals(
+                rates, &(double){port->pcie_rate_bps ? -(double)port->pcie_rate_bps : -INFINITY},
+                1);
+    }
+    double usual_rate = -loom_median_of(rates); /* the higher, if there are two */
     const loom_port_row *worst_usual = NULL;
     for (guint i = 0; i < self->ports->len; i++) {
         const loom_port_row *port = loom_inquiry_port(self, i);
-        if (lag_of(port) > 2 * usual &&
-            (double)port->slow_drain_ps >
-                LEAST_SLOWDOWN * loom_port_busy_time(loom_far_port(self, port)))
+        double excess = (double)port->slow_drain_ps - lag_due(port, usual_rate);
+        if (excess > LEAST_SLOWDOWN * loom_port_busy_time(loom_far_port(self, port)))
             find_slow_receiver(self, port, true);
         else if (!worst_usual || port->slow_drain_ps > worst_usual->slow_drain_ps)
             worst_usual = port;
@@ -78,13 +84,15 @@ static double limit_of(const GArray *ranks, double *usual) {
         if (!isnan(pace_of(&g_array_index(ranks, effort, i))))
             g_array_append_vals(paces, &(double){pace_of(&g_array_index(ranks, effort, i))}, 1);
     *usual = loom_median_of(paces);
-    if (paces->len < 2 || (paces->len == 2 && *usual != 0))
+    if (paces->len < 2)
         return INFINITY;
     for (guint i = 0; i < paces->len; i++)
         g_array_index(paces, double, i) = fabs(g_array_index(paces, double, i) - *usual);
+    /* Of two GPUs, only the faster one's distance from its rated speed shows the jitter. */
+    double sigma = paces->len == 2 ? fabs(*usual) : MAD_TO_SIGMA * loom_median_of(paces);
     double deviations =
         gsl_cdf_tdist_Qinv(FALSE_ALARMS / paces->len, fmax(MAD_EFFICIENCY * paces->len, 1));
-    return *usual + fmax(deviations * MAD_TO_SIGMA * loom_median_of(paces), LEAST_SLOWDOWN);
+    return *usual + fmax(fmin(deviations * sigma, fmax(log(GLARING), 10 * sigma)), LEAST_SLOWDOWN);
 }
 
 static void find_straggler(loom_inquiry *self, const effort *own, bool is_whole_host,

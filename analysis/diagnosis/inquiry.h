@@ -30,6 +30,8 @@ typedef struct {
     bool *is_explained;         /* by link */
     double recovery_time,
         drops; /* the most that one NIC spent on timeouts and resending; over all ports */
+    double sending_time,
+        nic_time; /* the longest that a NIC's link was busy: outward, and either way */
 } loom_inquiry;
 
 static inline const loom_port_row *loom_inquiry_port(const loom_inquiry *self, uint32_t index) {
@@ -49,9 +51,15 @@ static inline bool loom_is_notable(const loom_inquiry *self, double lost) {
     return lost >= LOOM_NOTABLE * self->diagnosis->run_time;
 }
 
-/* What these drops cost, as their share of all recovery. */
+/* What these drops cost, as their share of all recovery; NAN if none was made. */
 static inline double loom_cost_of_drops(const loom_inquiry *self, int64_t drops) {
-    return self->recovery_time * (double)drops / fmax(self->drops, 1);
+    return drops && self->recovery_time == 0
+               ? NAN
+               : self->recovery_time * (double)drops / fmax(self->drops, 1);
+}
+
+static inline double loom_share_down(const loom_inquiry *self, const loom_port_row *port) {
+    return fmin((double)port->down_ps / self->diagnosis->run_time, 1);
 }
 
 char *loom_inquiry_name(const loom_inquiry *self, const loom_port_row *port);

@@ -37,31 +37,58 @@ static void say_recovery(const loom_inquiry *self, GString *text) {
         g_string_append_printf(text, ", queue pairs out of retries: %s", COUNT(failed));
 }
 
+/* What the links beside it carried in its place, as far as that made them the bottleneck. */
+static double cost_of_detour(const loom_inquiry *self, const loom_port_row *port) {
+    const loom_port_row *up = self->ends[2 * (size_t)port->link];
+    double busiest = 0, rate = 0, missing = 0;
+    for (uint32_t i = self->first_port[up->node]; i < self->first_port[up->node + 1]; i++) {
+        const loom_port_row *own = loom_inquiry_port(self, i);
+        if (self->tiers[own->peer_node] != self->tiers[up->peer_node])
+            continue;
+        busiest = fmax(
+            busiest, fmax(loom_port_busy_time(own), loom_port_busy_time(loom_far_port(self, own))));
+        rate += (double)own->rate_bps;
+        missing += own->down_ps > 0 && (double)own->down_ps >= (double)up->down_ps / 2
+                       ? (double)own->rate_bps
+                       : 0;
+    }
+    return fmax(fmin(busiest * missing / fmax(rate, 1), busiest - self->nic_time), 0);
+}
+
 /* The ports from `first` up to `end` are one link, or all that a node has. */
 static void find_outage(loom_inquiry *self, const loom_port_row *first, const loom_port_row *end) {
-    int64_t drops = 0, times = INT64_MAX;
-    for (const loom_port_row *port = first; port < end; port++) {
-        drops += port->down_drops + loom_far_port(self, port)->down_drops;
-        times = MIN(times, port->link_downs);
-        self->is_explained[port->link] = true;
-    }
     bool is_whole = end - first > 1, is_switch = is_whole && self->tiers[first->node] != LOOM_HOSTS;
+    int64_t drops = 0, down = INT64_MAX, times = is_whole ? first->isolations : first->link_downs;
+    double detour = 0;
+    const loom_port_row *example = first;
+    for (const loom_port_row *port = first; port < end; port++) {
+        if (port->link_downs > times) /* it has trouble of its own */
+            continue;
+        drops += port->down_drops + loom_far_port(self, port)->down_drops;
+        down = MIN(down, port->down_ps);
+        detour = fmax(detour, cost_of_detour(self, port));
+        self->is_explained[port->link] = true;
+        example = port;
+    }
+    if (down == INT64_MAX)
+        return;
+    double lost = loom_cost_of_drops(self, drops) + fmin(detour, (double)down);
+    const char *kind = times > 1 ? "flap" : "link_down";
     GString *text = loom_find(
-        self, first,
-        (loom_finding){is_switch   ? "switch_down"
-                       : times > 1 ? "flap"
-                                   : "link_down",
+        self, NULL,
+        (loom_finding){is_switch ? "switch_down" : kind,
                        is_whole ? g_strdup(loom_node_name(self->layout, first->node))
                                 : loom_inquiry_name(self, first),
-                       true, loom_cost_of_drops(self, drops),
-                       .advice = times > 1 ? "shut the port until its cable and optics are "
-                                             "replaced; a lower nic.ack_timeout shortens each stall"
-                                           : "repair it; a lower nic.ack_timeout, or faster "
-                                             "detection, shortens the stall"});
-    g_string_printf(text, "%s went down %s time%s", is_whole ? "all its links" : "it", COUNT(times),
-                    times > 1 ? "s" : "");
-    say_when(self, text, first);
-    g_string_append_printf(text, ", and lost %s packets", COUNT(drops));
+                       true, lost,
+                       .advice = times > 1 && !is_switch
+                                     ? "shut the port until its cable and optics are replaced; a "
+                                       "lower nic.ack_timeout shortens each stall"
+                                     : "repair it; a lower nic.ack_timeout, or faster detection, "
+                                       "shortens the stall"});
+    g_string_printf(text, "%s went down %s%s", is_whole ? "all its links" : "it",
+                    times > 1 ? COUNT(times) : "once", times > 1 ? " times" : "");
+    say_when(self, text, example);
+    g_string_append_printf(text, ", for %s in all, and lost %s packets", TIME(down), COUNT(drops));
     say_recovery(self, text);
 }
 
@@ -69,12 +96,10 @@ static void find_outages(loom_inquiry *self) {
     for (uint32_t node = self->layout->nodes->len; node-- > 0;) {
         const loom_port_row *first = loom_inquiry_port(self, self->first_port[node]),
                             *end = loom_inquiry_port(self, self->first_port[node + 1]);
-        bool all = end - first > 1, any_new = false;
-        for (const loom_port_row *port = first; port < end; port++) {
-            all &= port->link_downs > 0;
+        bool any_new = false;
+        for (const loom_port_row *port = first; port < end; port++)
             any_new |= !self->is_explained[port->link];
-        }
-        if (all && any_new)
+        if (end - first > 1 && first->isolations && any_new)
             find_outage(self, first, end);
     }
     for (size_t link = 0; link < self->links->len; link++)
@@ -84,7 +109,7 @@ static void find_outages(loom_inquiry *self) {
 
 /* What most links between the same two tiers are built to. */
 typedef struct {
-    double rate, loss;
+    double rate, loss, ber;
 } norm;
 
 static size_t class_of(const loom_inquiry *self, size_t link) {
@@ -94,18 +119,31 @@ static size_t class_of(const loom_inquiry *self, size_t link) {
 
 static norm norm_of(const loom_inquiry *self, size_t class) {
     g_autoptr(GArray) rates = g_array_new(FALSE, FALSE, sizeof(double));
+    g_autoptr(GArray) bers = g_array_new(FALSE, FALSE, sizeof(double));
     g_autoptr(GArray) losses = g_array_new(FALSE, FALSE, sizeof(double));
     for (size_t i = 0; i < self->links->len; i++) {
         const loom_link_row *link = &g_array_index(self->links, loom_link_row, i);
         if (class_of(self, i) != class)
             continue;
         g_array_append_vals(rates, &(double){(double)link->rate_bps}, 1);
+        g_array_append_vals(bers, &link->ber, 1);
         g_array_append_vals(losses, &link->loss, 1);
     }
     if (isnan(loom_median_of(rates)))
         return (norm){0};
     /* Where over a quarter are slower, the mix is by design. */
-    return (norm){g_array_index(rates, double, (rates->len + 2) / 4), loom_median_of(losses)};
+    return (norm){g_array_index(rates, double, (rates->len + 2) / 4), loom_median_of(losses),
+                  loom_median_of(bers)};
+}
+
+/* The most errors that chance could give a link that is built like its kind, or is a long one. */
+static double allowance_of(const loom_inquiry *self, size_t link, norm usual) {
+    const loom_link_row *built = &g_array_index(self->links, loom_link_row, link);
+    const loom_port_row *a = self->ends[2 * link], *b = self->ends[2 * link + 1];
+    bool is_long = self->tiers[a->node] == LOOM_TIERS - 1 && self->tiers[b->node] == LOOM_TIERS - 1;
+    double mean = (is_long ? built->loss : usual.loss) * (double)(a->tx_packets + b->tx_packets) +
+                  (is_long ? built->ber : usual.ber) * 8 * (double)(a->tx_bytes + b->tx_bytes);
+    return mean > 0 ? 2 * mean + 8 * fmax(built->burst, 1) : 0;
 }
 
 /* Returns its errors, if they are no more than its kind of link is expected to have. */
@@ -114,11 +152,7 @@ static int64_t find_errors(loom_inquiry *self, size_t link, norm usual) {
     int64_t errors = a->link_drops - a->down_drops + b->link_drops - b->down_drops,
             corrected = a->fec_corrected + b->fec_corrected;
     double codewords = (double)(a->tx_bytes + b->tx_bytes) / CODEWORD_BYTES;
-    bool is_long = self->tiers[a->node] == LOOM_TIERS - 1 && self->tiers[b->node] == LOOM_TIERS - 1;
-    bool is_expected =
-        is_long ||
-        (usual.loss > 0 && g_array_index(self->links, loom_link_row, link).loss <= usual.loss);
-    if ((errors == 0 && (double)corrected <= codewords / 2) || (is_expected && !corrected))
+    if ((double)errors <= allowance_of(self, link, usual) && (double)corrected <= codewords / 2)
         return errors;
     GString *text = loom_find(
         self, a,
@@ -154,7 +188,7 @@ static void find_slowness(loom_inquiry *self, size_t link, norm usual) {
                   (loom_finding){"slow_link", loom_inquiry_name(self, a), true,
                                  fmax(took - due, (double)MAX(a->slowed_ps, b->slowed_ps)),
                                  .advice = "check the speed and lanes that it negotiated; until "
-                                           "then, shut it, so that routes avoid it"}),
+                                           "then, keep traffic off it"}),
         "%s from %s took %s on the wire, where %s takes %s", SIZE(worse->tx_bytes),
         loom_node_name(self->layout, worse->node), TIME(took), RATE(full_rate), TIME(due));
 }
