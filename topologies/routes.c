@@ -155,7 +155,7 @@ static loom_routes *build(const loom_graph *graph, const bool *apart, const bool
     }
 
     router work = {.switches = graph->vertices->len - graph->host_count};
-    work.distance = g_new(uint32_t, work.switches);
+    work.distance = g_new0(uint32_t, work.switches);
     work.queue = g_new(uint32_t, work.switches);
     work.sets = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint16_t)), 1); /* the empty set */
     work.offsets =
