@@ -252,7 +252,9 @@ static void inject_faults(loom_simulation *self, const loom_record_sink *sink) {
         loom_controller_forget(&self->controller);
 }
 
-bool loom_simulation_advance(loom_simulation *self, const loom_record_sink *sink, GError **error) {
+/* Kept apart, for bench/instructions.py to count. */
+G_GNUC_NO_INLINE bool loom_simulation_advance(loom_simulation *self, const loom_record_sink *sink,
+                                              GError **error) {
     loom_kernel *kernel = self->kernel;
     const loom_time dues[] = {self->probes->due,   self->overview.due,   self->counters.due,
                               self->scheduler.due, self->controller.due, self->injector.due};
