@@ -2,20 +2,32 @@
 
 #include "analysis/draft.h"
 #include "analysis/hdf5_support.h"
+#include "analysis/packer.h"
 
 #include <inttypes.h>
 #include <string.h>
 
+enum { MOST_IN_BACKGROUND = 16 };
+
 typedef struct {
-    hid_t dataset, row_type;
-    hsize_t written;
+    hid_t dataset;
+    loom_row_layout layout;
+    hsize_t written, chunk_rows;
     GArray *pending; /* rows go out a whole chunk at a time */
 } table_writer;
+
+typedef struct {
+    table_writer *table;
+    hsize_t rows;
+    loom_packer *packer;
+} chunk;
 
 struct loom_writer {
     char *path, *draft;
     hid_t file;
     table_writer tables[LOOM_TABLE_COUNT];
+    GQueue chunks; /* that are being packed */
+    guint most_chunks;
     GError *error; /* the first */
 };
 
@@ -25,16 +37,30 @@ static void check(loom_writer *writer, int64_t result) {
         loom_fail_to_write(&writer->error, writer->path);
 }
 
+static loom_row_layout layout_of(const loom_table *table, hid_t stored_type) {
+    size_t size = H5Tget_size(stored_type);
+    uint16_t *sources = g_new(uint16_t, size);
+    for (const loom_column *column = table->columns; column->name; column++) {
+        size_t offset = H5Tget_member_offset(
+            stored_type, (unsigned)H5Tget_member_index(stored_type, column->name));
+        for (size_t i = 0; i < column->size; i++)
+            sources[offset + i] = (uint16_t)(column->offset + i);
+    }
+    return (loom_row_layout){table->row_size, size, sources};
+}
+
 /* With its first rows, so that a small table need not compress a whole chunk. */
 static void create_table(loom_writer *writer, table_writer *own) {
     const loom_table *table = loom_table_of((loom_table_id)(own - writer->tables));
-    g_auto(loom_hid) stored_type = H5Tcopy(own->row_type);
+    g_auto(loom_hid) stored_type = loom_hdf5_row_type(table);
     g_auto(loom_hid) space = H5Screate_simple(1, &(hsize_t){0}, &(hsize_t){H5S_UNLIMITED});
     g_auto(loom_hid) naming = H5Pcreate(H5P_LINK_CREATE);
     g_auto(loom_hid) layout = H5Pcreate(H5P_DATASET_CREATE);
     H5Tpack(stored_type);
+    own->layout = layout_of(table, stored_type);
+    own->chunk_rows = MAX(own->pending->len, 1);
     H5Pset_create_intermediate_group(naming, 1);
-    H5Pset_chunk(layout, 1, &(hsize_t){MAX(own->pending->len, 1)});
+    H5Pset_chunk(layout, 1, &own->chunk_rows);
     H5Pset_shuffle(layout);
     H5Pset_deflate(layout, 1);
     own->dataset =
@@ -42,20 +68,40 @@ static void create_table(loom_writer *writer, table_writer *own) {
     check(writer, own->dataset);
 }
 
-static void write_pending(loom_writer *writer, table_writer *own) {
-    hsize_t count = own->pending->len, total = own->written + count;
-    if (own->dataset < 0 && !writer->error)
-        create_table(writer, own);
-    if (count > 0 && !writer->error) {
-        check(writer, H5Dset_extent(own->dataset, &total));
-        g_auto(loom_hid) from = H5Screate_simple(1, &count, NULL);
-        g_auto(loom_hid) to = H5Dget_space(own->dataset);
-        check(writer, H5Sselect_hyperslab(to, H5S_SELECT_SET, &own->written, NULL, &count, NULL));
-        check(writer,
-              H5Dwrite(own->dataset, own->row_type, from, to, H5P_DEFAULT, own->pending->data));
+static void write_chunks(loom_writer *writer, guint left) {
+    while (writer->chunks.length > left) {
+        g_autofree chunk *next = g_queue_pop_head(&writer->chunks);
+        g_autoptr(GBytes) bytes = loom_packer_finish(next->packer);
+        table_writer *own = next->table;
+        hsize_t first = own->written;
+        own->written += next->rows;
+        if (writer->error)
+            continue;
+        check(writer, H5Dset_extent(own->dataset, &own->written));
+        check(writer, H5Dwrite_chunk(own->dataset, H5P_DEFAULT, 0, &first, g_bytes_get_size(bytes),
+                                     g_bytes_get_data(bytes, NULL)));
     }
-    own->written = total;
-    g_array_set_size(own->pending, 0);
+}
+
+static GArray *new_rows(size_t row_size, hsize_t count) {
+    return g_array_sized_new(FALSE, FALSE, (guint)row_size, (guint)count);
+}
+
+static void pack_pending(loom_writer *writer, table_writer *own) {
+    if (!own->layout.sources)
+        create_table(writer, own);
+    GArray *rows = own->pending;
+    size_t row_size = own->layout.row_size, count = rows->len;
+    if (count == 0)
+        return;
+    own->pending = new_rows(row_size, count);
+    g_array_set_size(rows, (guint)own->chunk_rows);
+    memset(rows->data + count * row_size, 0, (own->chunk_rows - count) * row_size);
+    chunk next = {
+        own, count,
+        loom_packer_start(&own->layout, rows, writer->most_chunks > 0 && count == LOOM_CHUNK_ROWS)};
+    g_queue_push_tail(&writer->chunks, g_memdup2(&next, sizeof next));
+    write_chunks(writer, writer->most_chunks);
 }
 
 static void write_text(loom_writer *writer, const char *name, const char *text) {
@@ -79,23 +125,23 @@ static void write_text_attribute(loom_writer *writer, const char *name, const ch
     write_attribute(writer, name, type, &text);
 }
 
-loom_writer *loom_writer_open(const char *path, const char *scenario, GError **error) {
+loom_writer *loom_writer_open(const char *path, const char *scenario, uint32_t threads,
+                              GError **error) {
     char *draft = loom_draft_begin(path, error);
     if (!draft)
         return NULL;
     g_autoptr(loom_writer) writer = g_new0(loom_writer, 1);
     writer->path = g_strdup(path);
     writer->draft = draft;
+    writer->most_chunks = MIN(4 * (threads - 1), MOST_IN_BACKGROUND);
     loom_hdf5_start();
     g_auto(loom_hid) access = loom_hdf5_access();
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110); /* for its checksums */
     writer->file = H5Fcreate(draft, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     check(writer, writer->file);
     for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++)
-        writer->tables[id] = (table_writer){
-            .dataset = H5I_INVALID_HID,
-            .row_type = loom_hdf5_row_type(loom_table_of(id)),
-            .pending = g_array_new(FALSE, FALSE, (guint)loom_table_of(id)->row_size)};
+        writer->tables[id] = (table_writer){.dataset = H5I_INVALID_HID,
+                                            .pending = new_rows(loom_table_of(id)->row_size, 0)};
     write_text(writer, "scenario", scenario);
     check(writer, H5Fflush(writer->file, H5F_SCOPE_LOCAL)); /* a full disk shows before the run */
     return loom_writer_check(writer, error) ? g_steal_pointer(&writer) : NULL;
@@ -104,7 +150,7 @@ loom_writer *loom_writer_open(const char *path, const char *scenario, GError **e
 void loom_writer_take(loom_writer *writer, loom_table_id table, const void *row) {
     table_writer *own = &writer->tables[table];
     if (g_array_append_vals(own->pending, row, 1)->len == LOOM_CHUNK_ROWS)
-        write_pending(writer, own);
+        pack_pending(writer, own);
 }
 
 bool loom_writer_check(const loom_writer *writer, GError **error) {
@@ -114,11 +160,10 @@ bool loom_writer_check(const loom_writer *writer, GError **error) {
 }
 
 static void close_file(loom_writer *writer) {
-    for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++) {
+    write_chunks(writer, 0);
+    for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++)
         if (writer->tables[id].dataset >= 0)
             check(writer, H5Dclose(writer->tables[id].dataset));
-        H5Tclose(writer->tables[id].row_type);
-    }
     check(writer, H5Fclose(writer->file));
     writer->file = H5I_INVALID_HID;
 }
@@ -126,7 +171,7 @@ static void close_file(loom_writer *writer) {
 bool loom_writer_finish(loom_writer *writer, loom_summary *summary, const char *path,
                         GError **error) {
     for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++)
-        write_pending(writer, &writer->tables[id]);
+        pack_pending(writer, &writer->tables[id]);
     g_autofree char *digest = g_strdup_printf("%016" PRIx64, summary->digest);
     g_autofree char *json = loom_summary_json(summary, NULL);
     write_text(writer, "summary", json);
@@ -147,8 +192,10 @@ void loom_writer_free(loom_writer *writer) {
         close_file(writer);
     if (writer->draft)
         loom_draft_discard(writer->draft);
-    for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++)
+    for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++) {
         g_array_unref(writer->tables[id].pending);
+        g_free(writer->tables[id].layout.sources);
+    }
     g_clear_error(&writer->error);
     g_free(writer->path);
     g_free(writer->draft);

@@ -6,7 +6,8 @@
 
 typedef struct loom_writer loom_writer;
 
-loom_writer *loom_writer_open(const char *path, const char *scenario, GError **error);
+loom_writer *loom_writer_open(const char *path, const char *scenario, uint32_t threads,
+                              GError **error);
 
 /* Discards the file, unless it was finished. */
 void loom_writer_free(loom_writer *writer);

@@ -211,7 +211,7 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
     loom_catch_interruptions();
     g_autofree char *resolved = loom_write_settings(scenario->root);
     g_autoptr(loom_writer) writer =
-        flags->output ? loom_writer_open(flags->output, resolved, error) : NULL;
+        flags->output ? loom_writer_open(flags->output, resolved, options.threads, error) : NULL;
     g_autoptr(loom_summary) summary = loom_summary_new();
     g_autoptr(loom_text_draft) fct = scenario->fct_path && !flags->no_fct_file && !*error
                                          ? loom_text_draft_begin(scenario->fct_path, error)

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-enum { FLUID_BYTES_PER_GPU = 64 << 10 };
+enum { HEAP_BYTES_PER_GPU = 128 << 10 };
 
 #define LOOM_CONFIG loom_run_config
 static const loom_param params[] = {
@@ -86,9 +86,9 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
     if (self->config.fidelity == LOOM_FLOW_FIDELITY && of_packets)
         return loom_refuse(error, of_packets->group, "%s acts on packets: expected fidelity packet",
                            loom_fault_names[of_packets->kind]);
-    if (self->config.fidelity == LOOM_FLOW_FIDELITY && !self->options.only_inspected)
+    if (!self->options.only_inspected)
         loom_prepare_huge_heap((size_t)self->graph->host_count * (size_t)self->graph->machine.gpus *
-                               FLUID_BYTES_PER_GPU);
+                               HEAP_BYTES_PER_GPU);
     self->jobs = loom_workload_build(scenario, self->graph, self->routes, seed, error);
     if (!self->jobs)
         return false;

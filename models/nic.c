@@ -3,7 +3,7 @@
 #include "models/cut/cut.h"
 #include "models/in_network/endpoint.h"
 
-enum { MANY_QPS = 8, MOST_PREFETCHES = 96, MOST_PREFETCHED_STATE = 256 };
+enum { MANY_QPS = 8, MOST_PREFETCHES = 96, MOST_PREFETCHED_STATE = 256, RECEIVER_HOT_BYTES = 128 };
 
 void loom_nic_init(loom_nic *nic, loom_host *host, uint32_t index, const loom_blueprint *blueprint,
                    const loom_nic_plan *plan) {
@@ -110,7 +110,7 @@ void loom_nic_prefetch(const loom_nic *nic, const loom_packet *const *packets, s
         if (state && own->map == &nic->senders)
             loom_qp_prefetch(nic, state);
         else if (state)
-            __builtin_prefetch(state);
+            loom_prefetch(state, RECEIVER_HOT_BYTES);
     }
 }
 

@@ -132,28 +132,35 @@ static inline void loom_port_arm(loom_port *port, loom_node *node) {
 void loom_port_occupy(loom_port *port, const loom_node *node, int64_t bytes);
 void loom_port_transmit_with_care(loom_port *port, loom_node *node, const loom_packet *packet);
 
-/* The port must be free. */
-static inline void loom_port_transmit(loom_port *port, loom_node *node, const loom_packet *packet) {
+/* The port must be free. A plain one returns the packet that is on its way. */
+static inline loom_packet *loom_port_transmit(loom_port *port, loom_node *node,
+                                              const loom_packet *packet) {
     port->tx_packets++;
     port->tx_data_packets += packet->kind == LOOM_PACKET_DATA;
     port->tx_bytes += packet->wire_bytes;
     if (G_UNLIKELY(!port->plain)) {
         loom_port_transmit_with_care(port, node, packet);
-        return;
+        return NULL;
     }
     port->free_at = node->now + (loom_time)packet->wire_bytes * port->ps_per_byte;
-    loom_node_send(node, packet, port->peer, port->peer_port, port->free_at + port->flight);
+    return loom_node_send(node, packet, port->peer, port->peer_port, port->free_at + port->flight);
 }
 
-/* Returns the queued copy. */
-static inline loom_packet *loom_port_enqueue(loom_port *port, loom_node *node,
-                                             unsigned traffic_class, const loom_packet *packet) {
+/* Returns the queued copy. It asks for no timer. */
+static inline loom_packet *loom_port_hold(loom_port *port, loom_node *node, unsigned traffic_class,
+                                          const loom_packet *packet) {
     loom_queue *queue = &port->queues[traffic_class];
     loom_packet *copy = loom_fifo_push(&queue->packets, &node->worker->pool);
     *copy = *packet;
     queue->bytes += loom_buffer_bytes(port, packet);
     queue->peak_bytes = MAX(queue->peak_bytes, queue->bytes);
     port->backlog |= (uint8_t)(1U << traffic_class);
+    return copy;
+}
+
+static inline loom_packet *loom_port_enqueue(loom_port *port, loom_node *node,
+                                             unsigned traffic_class, const loom_packet *packet) {
+    loom_packet *copy = loom_port_hold(port, node, traffic_class, packet);
     loom_port_arm(port, node);
     return copy;
 }

@@ -122,7 +122,7 @@ static void describe_network(loom_host *host, const loom_nic *nic) {
 
 loom_server *loom_server_new(const loom_blueprint *blueprint, uint32_t id, uint32_t job_count,
                              const loom_nic_plan *plan) {
-    static const loom_node_ops ops = {on_packet, on_timer, check, prefetch};
+    static const loom_node_ops ops = {on_packet, on_timer, check, prefetch, NULL};
     static const loom_host_ops host_ops = {post, paused_time};
     const loom_graph *graph = blueprint->graph;
     loom_server *server = g_malloc0(sizeof *server + graph->nics * sizeof(loom_nic));

@@ -2,18 +2,9 @@
 #include "models/switch.h"
 
 #include "models/in_network/in_network.h"
+#include "models/marking.h"
 #include "models/routing/steering.h"
 #include "topologies/lanes.h"
-
-static inline bool is_lossless(const loom_switch *self, const loom_packet *packet) {
-    return self->lossless >> packet->traffic_class & 1;
-}
-
-static inline uint32_t account_of(const loom_switch *self, const loom_packet *packet,
-                                  uint32_t out) {
-    return (is_lossless(self, packet) ? packet->port : out) * self->class_count +
-           packet->traffic_class;
-}
 
 static inline void note_resume_level(loom_switch *self, const loom_account *account) {
     int64_t level = loom_buffer_resume_level(&self->buffer, account);
@@ -72,12 +63,12 @@ static bool shared_headroom_holds(const loom_switch *self, int64_t bytes) {
 
 /* A packet is past its threshold. Returns whether it is kept. */
 G_GNUC_NO_INLINE static bool overflow(loom_switch *self, const loom_packet *packet, uint32_t out) {
-    if (!is_lossless(self, packet)) {
+    if (!loom_switch_is_lossless(self, packet)) {
         drop(self, packet, &self->ports[out].detail->totals.buffer_drops);
         return false;
     }
     loom_port *in = &self->ports[packet->port];
-    uint32_t index = account_of(self, packet, out);
+    uint32_t index = loom_switch_account(self, packet, out);
     loom_account *account = &self->accounts[index];
     int64_t bytes = loom_buffer_bytes(in, packet);
     bool kept = shared_headroom_holds(self, bytes) && loom_account_use_headroom(account, bytes);
@@ -96,65 +87,10 @@ G_GNUC_NO_INLINE static bool overflow(loom_switch *self, const loom_packet *pack
     return kept;
 }
 
-static void mark(loom_port *port, loom_packet *packet) {
-    port->detail->totals.ecn_marks += !(packet->flags & LOOM_PACKET_MARKED);
-    packet->flags |= LOOM_PACKET_MARKED;
-}
-
 G_GNUC_NO_INLINE static void maybe_mark(loom_switch *self, uint32_t out, loom_packet *packet,
                                         int64_t queued, loom_marking_point point) {
-    if (packet->kind != LOOM_PACKET_DATA || packet->flags & LOOM_PACKET_MARKED)
-        return;
-    const loom_queue_config *ecn =
-        self->queue_configs[out * self->class_count + packet->traffic_class];
-    if (!ecn->ecn_enabled || ecn->mark_on != (int)point || queued <= ecn->kmin)
-        return;
-    if (queued <= ecn->kmax &&
-        loom_random_unit(&self->ecn_random) * (double)(ecn->kmax - ecn->kmin) >=
-            ecn->pmax * (double)(queued - ecn->kmin))
-        return;
-    int64_t *least = &self->ports[out].detail->totals.least_marked_bytes;
-    *least = *least ? MIN(*least, queued) : queued;
-    mark(&self->ports[out], packet);
-}
-
-static void *cc_state_of(loom_switch *self, const loom_port *port, const loom_cc *cc) {
-    uint64_t key = (uint64_t)(uintptr_t)cc << 16 | port->index;
-    void *state = cc->port_size ? loom_id_map_get(&self->cc_states, key) : NULL;
-    if (cc->port_size && !state)
-        loom_id_map_set(&self->cc_states, key, state = g_malloc0(cc->port_size));
-    return state;
-}
-
-/* `own_bytes` is the packet's share of the port's queues. */
-G_GNUC_NO_INLINE static void transmit_with_rider(loom_switch *self, loom_port *port,
-                                                 const loom_packet *packet, int64_t own_bytes) {
-    loom_packet copy = *packet;
-    loom_rider *rider = packet->cargo.rider;
-    const loom_transport *transport = rider->transport;
-    if (packet->kind == LOOM_PACKET_DATA && transport->cc->on_switch) {
-        loom_cc_hop hop = {.now = self->node.now,
-                           .index = rider->hops,
-                           .wire_bytes = packet->wire_bytes,
-                           .rate = port->detail->rate,
-                           .sent_bytes = port->tx_bytes,
-                           .queue_bytes = loom_port_queued_bytes(port) - own_bytes,
-                           .header = rider->header};
-        if (transport->cc->on_switch(cc_state_of(self, port, transport->cc), transport->cc_config,
-                                     &hop))
-            mark(port, &copy);
-    }
-    if (packet->kind == LOOM_PACKET_DATA)
-        rider->hops++;
-    loom_port_transmit(port, &self->node, &copy);
-}
-
-static inline void transmit(loom_switch *self, loom_port *port, const loom_packet *packet,
-                            int64_t own_bytes) {
-    if (loom_rider_of(packet))
-        transmit_with_rider(self, port, packet, own_bytes);
-    else
-        loom_port_transmit(port, &self->node, packet);
+    if (loom_may_be_marked(packet))
+        loom_mark_by_chance(self, out, packet, queued, point);
 }
 
 /* The class in which the packet crosses the next link. */
@@ -177,7 +113,8 @@ static inline void hand_on(loom_switch *self, loom_packet *packet, unsigned lane
 }
 
 static inline bool is_over_limit(const loom_switch *self, const loom_packet *packet, uint32_t out) {
-    return self->queue_limits && packet->kind == LOOM_PACKET_DATA && !is_lossless(self, packet) &&
+    return self->queue_limits && packet->kind == LOOM_PACKET_DATA &&
+           !loom_switch_is_lossless(self, packet) &&
            self->ports[out].queues[packet->traffic_class].bytes >= self->queue_limits[out];
 }
 
@@ -194,18 +131,18 @@ forward(loom_switch *self, const loom_packet *packet, uint32_t out, bool is_full
             leaving = *packet;
             hand_on(self, &leaving, lane);
         }
-        transmit(self, port, is_full ? &leaving : packet, 0);
+        loom_switch_transmit(self, port, is_full ? &leaving : packet, 0);
         return;
     }
     if (G_UNLIKELY(port->discarding) && port->discarding >> lane & 1) {
         drop(self, packet, &port->detail->totals.watchdog_drops);
         return;
     }
-    loom_account *account = &self->accounts[account_of(self, packet, out)];
+    loom_account *account = &self->accounts[loom_switch_account(self, packet, out)];
     if ((is_full && is_over_limit(self, packet, out)) ||
         !loom_buffer_admit(&self->buffer, account, loom_buffer_bytes(port, packet))) {
         if (is_full && self->config->trims && packet->kind == LOOM_PACKET_DATA &&
-            !is_lossless(self, packet)) {
+            !loom_switch_is_lossless(self, packet)) {
             trim(self, packet, out);
             return;
         }
@@ -257,11 +194,11 @@ forward_from_queue(loom_switch *self, loom_port *port, bool is_full) {
     int64_t bytes = loom_buffer_bytes(port, packet);
     if (G_UNLIKELY(queue->bytes - bytes > self->markers[port->index].departure_threshold))
         maybe_mark(self, port->index, packet, queue->bytes - bytes, LOOM_MARK_ON_DEPARTURE);
-    uint32_t account = account_of(self, packet, port->index);
+    uint32_t account = loom_switch_account(self, packet, port->index);
     bool is_offloaded = loom_rider_of(packet) && packet->kind == LOOM_PACKET_OFFLOAD;
     if (is_full && !is_offloaded)
         hand_on(self, packet, traffic_class);
-    transmit(self, port, packet, bytes);
+    loom_switch_transmit(self, port, packet, bytes);
     loom_port_charge(port, packet);
     loom_port_dequeue(port, &self->node, traffic_class);
     if (is_offloaded)
@@ -281,7 +218,8 @@ void loom_switch_flush(loom_switch *self, loom_port *port, unsigned traffic_clas
             continue;
         }
         drop(self, &packet, &port->detail->totals.watchdog_drops);
-        release(self, account_of(self, &packet, port->index), loom_buffer_bytes(port, &packet));
+        release(self, loom_switch_account(self, &packet, port->index),
+                loom_buffer_bytes(port, &packet));
     }
 }
 
@@ -354,5 +292,6 @@ static void on_timer_in_full(loom_node *node, loom_timer_id id) {
     wake(node, id, true);
 }
 
-const loom_node_ops loom_switch_ops = {on_packet, on_timer, check, prefetch};
-const loom_node_ops loom_full_switch_ops = {on_packet_in_full, on_timer_in_full, check, prefetch};
+const loom_node_ops loom_switch_ops = {on_packet, on_timer, check, prefetch, loom_switch_run_ahead};
+const loom_node_ops loom_full_switch_ops = {on_packet_in_full, on_timer_in_full, check, prefetch,
+                                            NULL};

@@ -24,6 +24,7 @@ typedef struct {
     uint64_t ecmp_seed;
     uint32_t port_count, class_count;
     uint8_t lossless; /* mask of classes */
+    bool marks_on_arrival;
     loom_port *ports;
     loom_marker *markers;   /* by port */
     loom_queue *queues;     /* by port, then class */
@@ -56,6 +57,21 @@ void loom_switch_free(loom_switch *self);
 
 /* Drops all that the queue holds. */
 void loom_switch_flush(loom_switch *self, loom_port *port, unsigned traffic_class);
+
+static inline bool loom_switch_is_lossless(const loom_switch *self, const loom_packet *packet) {
+    return self->lossless >> packet->traffic_class & 1;
+}
+
+/* The index of the account that a packet for the port `out` is charged to. */
+static inline uint32_t loom_switch_account(const loom_switch *self, const loom_packet *packet,
+                                           uint32_t out) {
+    return (loom_switch_is_lossless(self, packet) ? packet->port : out) * self->class_count +
+           packet->traffic_class;
+}
+
+/* lazy_drain.c */
+size_t loom_switch_run_ahead(loom_node *node, const loom_packet *const *packets, size_t count,
+                             loom_time through);
 
 /* watchdog.c */
 void loom_watchdog_on_pfc(loom_switch *self, const loom_packet *frame);

@@ -161,8 +161,10 @@ loom_switch *loom_switch_new(const loom_blueprint *blueprint, uint32_t id,
     loom_node_init(&self->node, self->steering ? &loom_full_switch_ops : &loom_switch_ops, id,
                    blueprint->seed);
 
-    for (uint32_t i = 0; i < ports; i++)
+    for (uint32_t i = 0; i < ports; i++) {
         set_up_port(self, blueprint, i, scenario);
+        self->marks_on_arrival |= self->markers[i].arrival_threshold != INT64_MAX;
+    }
     self->set_aside = divide_buffer(self, usual_buffer(self, blueprint->graph));
     int64_t needed = self->set_aside + self->buffer.pool;
     if (needed <= self->buffer_size || blueprint->only_inspected)

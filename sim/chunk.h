@@ -82,11 +82,24 @@ static inline bool loom_fifo_is_empty(const loom_fifo *fifo) {
 /* Returns the place for the new packet. */
 static inline loom_packet *loom_fifo_push(loom_fifo *fifo, loom_pool *pool) {
     if (loom_chunk_ends_at(fifo->tail)) {
-        loom_packet *fresh = ((loom_chunk *)loom_pool_take(pool))->packets;
+        loom_chunk *chunk = loom_pool_take(pool);
+        /* Most queues are short: if all began at a chunk's start, they would crowd a few cache
+         * sets. */
+        loom_packet *fresh = &chunk->packets[fifo->tail ? 0 : (uintptr_t)chunk / 4096 % 16];
         *(fifo->tail ? &loom_chunk_before(fifo->tail)->link : &fifo->head) = fresh;
         fifo->tail = fresh;
     }
     return fifo->tail++;
+}
+
+/* Long queues leave the cache. This fetches what lies some way behind the head, in whichever chunk.
+ */
+static inline void loom_fifo_prefetch(loom_packet *head) {
+    enum { AHEAD = 8 * sizeof *head, SPAN = LOOM_CHUNK_PACKETS * sizeof *head };
+    const loom_chunk *chunk = loom_chunk_before(head);
+    uintptr_t offset = (uintptr_t)head + AHEAD - (uintptr_t)chunk->packets;
+    uintptr_t base = offset < SPAN ? (uintptr_t)chunk->packets : (uintptr_t)chunk->link - SPAN;
+    __builtin_prefetch((const void *)(base + offset)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 static inline void loom_fifo_drop_head(loom_fifo *fifo, loom_pool *pool) {
@@ -97,9 +110,8 @@ static inline void loom_fifo_drop_head(loom_fifo *fifo, loom_pool *pool) {
     } else if (loom_chunk_ends_at(next)) {
         fifo->head = loom_chunk_before(next)->link;
         loom_pool_give(pool, loom_chunk_before(next));
-        loom_prefetch(fifo->head, 4 * sizeof *next);
     } else {
-        __builtin_prefetch((const char *)next + 3 * sizeof *next); /* long queues leave the cache */
+        loom_fifo_prefetch(next);
     }
 }
 

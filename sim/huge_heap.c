@@ -7,7 +7,7 @@
 #if defined(__GLIBC__) && defined(MADV_HUGEPAGE)
 #include <malloc.h>
 
-enum { HUGE_PAGE = 2 << 20, LEAST_BYTES = 32 << 20, MOST_BYTES = 1 << 30, USUAL_MMAP_MAX = 65536 };
+enum { HUGE_PAGE = 2 << 20, LEAST_BYTES = 16 << 20, MOST_BYTES = 1 << 30, USUAL_MMAP_MAX = 65536 };
 
 /* A block that is taken from the heap's top and given back untouched keeps its advice. */
 void loom_prepare_huge_heap(size_t bytes) {

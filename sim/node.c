@@ -47,6 +47,6 @@ loom_packet *loom_worker_extend_inbox(loom_worker *worker, uint32_t slot, uint32
     loom_chunk *chunk = loom_pool_take(&worker->pool);
     chunk->link = worker->inboxes[slot][to];
     if (!chunk->link)
-        g_array_append_val(worker->addressed[slot], to);
+        loom_node_list_add(&worker->addressed[slot], to);
     return chunk->packets;
 }

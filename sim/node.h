@@ -16,22 +16,41 @@ typedef struct {
     const char *(*check)(const loom_node *node);
     /* A look at a window's packets, in no order, so as to fetch into cache what they will need. */
     void (*prefetch)(const loom_node *node, const loom_packet *const *packets, size_t count);
+    /* May be NULL. A shortcut through a window's packets, which are in order, and its timers up to
+     * `through`. Returns how many packets it has handled; the kernel runs whatever is left. */
+    size_t (*run_ahead)(loom_node *node, const loom_packet *const *packets, size_t count,
+                        loom_time through);
 } loom_node_ops;
 
 /* Inboxes exist for this many windows, the current one included. */
 enum { LOOM_SLOTS = 8 };
+
+/* Ids of nodes. A GArray's calls would be a tenth of the work of a window with few packets. */
+typedef struct {
+    uint32_t *ids;
+    uint32_t count, capacity;
+} loom_node_list;
+
+static inline void loom_node_list_add(loom_node_list *list, uint32_t id) {
+    if (G_UNLIKELY(list->count == list->capacity))
+        list->ids = g_renew(uint32_t, list->ids, list->capacity = 2 * list->count + 64);
+    list->ids[list->count++] = id;
+}
 
 /* The thread that is running a node. Whatever the node sends stays here, unseen by the other
  * threads, until the window ends. */
 typedef struct {
     loom_time window_end;
     uint64_t near_span; /* how far past the window's end the slots reach */
-    uint32_t width, slot;
-    loom_packet **inboxes[LOOM_SLOTS]; /* for each node, the end of its newest chunk */
-    GArray *addressed[LOOM_SLOTS];     /* ids of nodes that have something to do */
-    GArray *far_packets, *notices;     /* of loom_event */
+    uint64_t per_width; /* see loom_worker_windows_in */
+    uint32_t slot;
+    loom_packet **inboxes[LOOM_SLOTS];    /* for each node, the end of its newest chunk */
+    loom_node_list addressed[LOOM_SLOTS]; /* those that have something to do */
+    GArray *far_packets, *notices;        /* of loom_event */
     loom_time notice_delay;
     loom_batch records;
+    void *scratch;
+    size_t scratch_bytes;
     loom_pool pool, riders;
 } loom_worker;
 
@@ -66,6 +85,20 @@ static inline void *loom_node_record(loom_node *node, loom_table_id table) {
     return loom_batch_add(&node->worker->records, table, node->now, node->id);
 }
 
+/* Memory for the running node, until it returns. Asking for more keeps what is there. */
+static inline void *loom_worker_scratch(loom_worker *worker, size_t bytes) {
+    if (G_UNLIKELY(bytes > worker->scratch_bytes))
+        worker->scratch = g_realloc(worker->scratch, worker->scratch_bytes = 2 * bytes);
+    return worker->scratch;
+}
+
+enum { LOOM_WIDTH_SHIFT = 50 };
+
+/* Division by the windows' width, as a product: exact over the span of the slots, and quicker. */
+static inline uint32_t loom_worker_windows_in(const loom_worker *worker, uint64_t time) {
+    return (uint32_t)(time * worker->per_width >> LOOM_WIDTH_SHIFT);
+}
+
 loom_packet *loom_worker_post_far(loom_worker *worker, uint32_t to, loom_time time);
 loom_packet *loom_worker_extend_inbox(loom_worker *worker, uint32_t slot, uint32_t to);
 
@@ -85,7 +118,7 @@ static inline loom_packet *loom_node_send(loom_node *node, const loom_packet *pa
     uint64_t ahead = (uint64_t)(time - worker->window_end);
     loom_packet *copy;
     if (G_LIKELY(ahead < worker->near_span)) {
-        uint32_t slot = (worker->slot + 1 + (uint32_t)ahead / worker->width) % LOOM_SLOTS;
+        uint32_t slot = (worker->slot + 1 + loom_worker_windows_in(worker, ahead)) % LOOM_SLOTS;
         copy = loom_worker_post(worker, slot, to);
     } else {
         copy = loom_worker_post_far(worker, to, time);

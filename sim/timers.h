@@ -96,3 +96,14 @@ static inline loom_timer loom_timers_pop(loom_timers *timers) {
     loom_timers_settle(timers);
     return first;
 }
+
+static inline void loom_timers_remove_kind(loom_timers *timers, unsigned kind) {
+    uint32_t count = timers->count;
+    timers->count = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        loom_timer timer = timers->heap[i];
+        timers->heap[i].time = LOOM_NEVER;
+        if (loom_timer_kind(timer.id) != kind)
+            loom_timers_push(timers, timer);
+    }
+}

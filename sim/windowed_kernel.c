@@ -16,6 +16,7 @@ enum { TIME_BITS = 22, INDEX_BITS = 64 - TIME_BITS - LOOM_TIE_BITS };
 enum {
     EVENTS_PER_STRETCH = 500000,
     EVENTS_WORTH_SHARING = 600,
+    FEW_PACKETS = 8,
     CACHE_LINE = 128,
     NODE_HOT_BYTES = 384
 };
@@ -27,10 +28,10 @@ typedef struct {
     uint32_t *due; /* nodes */
 
     _Alignas(CACHE_LINE) loom_worker *worker;
-    GArray *sleepers; /* nodes whose alarm must move */
+    loom_node_list sleepers; /* those whose alarm must move */
     uint64_t events;
     /* The inbox of the node that is running. */
-    const loom_packet **packets;
+    const loom_packet **packets, **sorted;
     uint64_t *keys, *scratch;
     loom_packet **chunk_ends;
     size_t capacity;
@@ -62,6 +63,7 @@ static void grow_inbox(share *own) {
     if (own->capacity > (size_t)1 << INDEX_BITS)
         g_error("more packets reach one node in one window than the kernel can sort");
     own->packets = g_renew(const loom_packet *, own->packets, own->capacity);
+    own->sorted = g_renew(const loom_packet *, own->sorted, own->capacity);
     own->keys = g_renew(uint64_t, own->keys, own->capacity);
     own->scratch = g_renew(uint64_t, own->scratch, own->capacity);
     own->chunk_ends = g_renew(loom_packet *, own->chunk_ends, own->capacity);
@@ -115,6 +117,8 @@ static size_t sort_inbox(const windowed_kernel *kernel, share *own, const loom_n
     }
     node->ops->prefetch(node, own->packets, count);
     loom_sort_keys(keys, own->scratch, count);
+    for (size_t i = 0; i < count; i++)
+        own->sorted[i] = own->packets[keys[i] % (1U << INDEX_BITS)];
     return count;
 }
 
@@ -132,28 +136,37 @@ static inline uint64_t run_timers(loom_node *node, loom_time through) {
 static void book_next_timer(const windowed_kernel *kernel, share *own, const loom_node *node) {
     loom_time time = loom_timers_next(&node->timers), ahead = time - kernel->start;
     if (ahead < LOOM_SLOTS * kernel->width) {
-        uint32_t slot = (kernel->slot + (uint32_t)ahead / own->worker->width) % LOOM_SLOTS;
+        uint32_t slot =
+            (kernel->slot + loom_worker_windows_in(own->worker, (uint64_t)ahead)) % LOOM_SLOTS;
         if (!own->worker->inboxes[slot][node->id])
-            g_array_append_val(own->worker->addressed[slot], node->id);
+            loom_node_list_add(&own->worker->addressed[slot], node->id);
     } else if (time != loom_alarm_of(&kernel->alarms, node->id)) {
-        g_array_append_val(own->sleepers, node->id);
+        loom_node_list_add(&own->sleepers, node->id);
     }
+}
+
+/* For a window that is cut short. Returns how many packets are left. */
+static size_t put_back_late_packets(const windowed_kernel *kernel, share *own,
+                                    const loom_node *node, size_t count) {
+    while (count > 0 && own->sorted[count - 1]->time >= kernel->cut)
+        *loom_worker_post(own->worker, kernel->slot, node->id) = *own->sorted[--count];
+    return count;
 }
 
 static void run_node(const windowed_kernel *kernel, share *own, loom_node *node) {
     loom_worker *worker = node->worker = own->worker;
     size_t chunks = take_chunks(kernel, own, node->id);
-    size_t count = sort_inbox(kernel, own, node, chunks);
-    uint64_t events = count;
-    for (size_t i = 0; i < count; i++) {
-        const loom_packet *packet = own->packets[own->keys[i] % (1U << INDEX_BITS)];
-        if (G_UNLIKELY(packet->time >= kernel->cut)) {
-            *loom_worker_post(worker, kernel->slot, node->id) = *packet;
-            continue;
-        }
-        events += run_timers(node, packet->time);
-        node->now = packet->time;
-        node->ops->on_packet(node, packet);
+    size_t count = sort_inbox(kernel, own, node, chunks), done = 0;
+    const loom_packet *const *packets = own->sorted;
+    if (G_UNLIKELY(kernel->cut < worker->window_end))
+        count = put_back_late_packets(kernel, own, node, count);
+    if (count >= FEW_PACKETS && node->ops->run_ahead)
+        done = node->ops->run_ahead(node, packets, count, kernel->cut - 1);
+    uint64_t events = count + done / 2; /* about half of those would have set a timer */
+    for (; done < count; done++) {
+        events += run_timers(node, packets[done]->time);
+        node->now = packets[done]->time;
+        node->ops->on_packet(node, packets[done]);
     }
     own->events += events + run_timers(node, kernel->cut - 1);
     for (size_t i = 0; i < chunks; i++)
@@ -213,15 +226,15 @@ static void open_window(windowed_kernel *kernel, loom_time first, loom_time limi
     kernel->sender_count = 0;
     for (uint32_t i = 0; i < kernel->config.threads; i++) {
         loom_worker *worker = kernel->base.workers[i];
-        GArray *addressed = worker->addressed[kernel->slot];
+        loom_node_list *addressed = &worker->addressed[kernel->slot];
         worker->window_end = end;
         worker->slot = kernel->slot;
-        if (addressed->len == 0)
+        if (addressed->count == 0)
             continue;
         kernel->senders[kernel->sender_count++] = worker;
-        for (guint j = 0; j < addressed->len; j++)
-            make_due(kernel, g_array_index(addressed, uint32_t, j));
-        g_array_set_size(addressed, 0);
+        for (uint32_t j = 0; j < addressed->count; j++)
+            make_due(kernel, addressed->ids[j]);
+        addressed->count = 0;
     }
 }
 
@@ -239,11 +252,13 @@ static void file_far_events(windowed_kernel *kernel, share *own) {
         loom_node_set_timer(kernel->config.nodes[notice->node], notice->time, notice->order);
         set_alarm(kernel, notice->node);
     }
-    for (guint i = 0; i < own->sleepers->len; i++)
-        set_alarm(kernel, g_array_index(own->sleepers, uint32_t, i));
+    for (uint32_t i = 0; i < own->sleepers.count; i++)
+        set_alarm(kernel, own->sleepers.ids[i]);
+    own->sleepers.count = 0;
+    if (worker->far_packets->len + worker->notices->len == 0)
+        return;
     g_array_set_size(worker->far_packets, 0);
     g_array_set_size(worker->notices, 0);
-    g_array_set_size(own->sleepers, 0);
 }
 
 static void run_window(windowed_kernel *kernel) {
@@ -270,7 +285,7 @@ static loom_time next(const loom_kernel *base) {
         MIN(loom_far_packets_next(&kernel->far_packets), loom_alarms_next(&kernel->alarms));
     for (uint32_t ahead = 0; ahead < LOOM_SLOTS; ahead++)
         for (uint32_t i = 0; i < base->worker_count; i++)
-            if (base->workers[i]->addressed[(kernel->slot + ahead) % LOOM_SLOTS]->len)
+            if (base->workers[i]->addressed[(kernel->slot + ahead) % LOOM_SLOTS].count)
                 return MAX(base->now, MIN(far, kernel->start + ahead * kernel->width));
     return MAX(base->now, far);
 }
@@ -301,11 +316,12 @@ static void destroy(loom_kernel *base) {
         share *own = &kernel->shares[i];
         for (uint32_t slot = 0; slot < LOOM_SLOTS; slot++) {
             g_free(own->worker->inboxes[slot]);
-            g_array_unref(own->worker->addressed[slot]);
+            g_free(own->worker->addressed[slot].ids);
         }
-        g_array_unref(own->sleepers);
+        g_free(own->sleepers.ids);
         g_free(own->due);
         g_free(own->packets);
+        g_free(own->sorted);
         g_free(own->keys);
         g_free(own->scratch);
         g_free(own->chunk_ends);
@@ -322,13 +338,10 @@ static void destroy(loom_kernel *base) {
 static void init_share(const windowed_kernel *kernel, share *own, loom_worker *worker) {
     own->worker = worker;
     own->due = g_new(uint32_t, kernel->config.node_count);
-    own->sleepers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    worker->width = (uint32_t)kernel->width;
+    worker->per_width = (UINT64_C(1) << LOOM_WIDTH_SHIFT) / (uint64_t)kernel->width + 1;
     worker->near_span = (uint64_t)kernel->width * (LOOM_SLOTS - 1);
-    for (uint32_t slot = 0; slot < LOOM_SLOTS; slot++) {
+    for (uint32_t slot = 0; slot < LOOM_SLOTS; slot++)
         worker->inboxes[slot] = g_new0(loom_packet *, kernel->config.node_count);
-        worker->addressed[slot] = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    }
 }
 
 loom_kernel *loom_windowed_kernel_new(const loom_kernel_config *config) {

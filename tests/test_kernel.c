@@ -49,7 +49,7 @@ static void prefetch(const loom_node *node G_GNUC_UNUSED,
 
 /* 0 threads: the heap. The run is cut at every multiple of `stride`. */
 static uint64_t run(uint32_t threads, loom_time stride, bool faulty, GError **error) {
-    static const loom_node_ops ops = {on_packet, on_timer, check, prefetch};
+    static const loom_node_ops ops = {on_packet, on_timer, check, prefetch, NULL};
     g_autofree toy *toys = g_new0(toy, NODES);
     loom_node *nodes[NODES];
     for (uint32_t i = 0; i < NODES; i++) {

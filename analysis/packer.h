@@ -1,0 +1,19 @@
+/* Rows into the bytes of an HDF5 chunk, as its shuffle and deflate filters would leave them, but
+ * several times faster, and on another thread if one is allowed. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    size_t row_size, stored_size; /* of a row in memory, and in the file */
+    uint16_t *sources;            /* for each stored byte, its place in the row */
+} loom_row_layout;
+
+typedef struct loom_packer loom_packer;
+
+/* Takes `rows`, which are a whole chunk. `layout` must last until the packer is finished. */
+loom_packer *loom_packer_start(const loom_row_layout *layout, GArray *rows, bool in_background);
+/* Waits for it, and frees it. */
+GBytes *loom_packer_finish(loom_packer *packer);
