@@ -19,7 +19,7 @@ enum { THREADS_UNASKED = G_MININT, MOST_THREADS = 256, MOST_THREADS_UNASKED = 16
 typedef struct {
     GStrv assignments;
     char *output;
-    gboolean json, verify, force_threads, no_fct_file;
+    gboolean json, verify, force_threads, no_fct_file, timing;
     gint threads;
 } run_flags;
 
@@ -188,12 +188,25 @@ static int report(const loom_simulation *simulation, const destination *to, loom
     return status == LOOM_INTERRUPTED ? loom_interruption() : 0;
 }
 
+static void print_timing(const loom_simulation *simulation, int64_t started, int64_t ready) {
+    int64_t shared = simulation->kernel->large_windows_us;
+    fprintf(stderr,
+            "loomsim: %.3f s of set-up, %.3f s in windows that threads can share, %.3f s of other "
+            "work\n",
+            (double)(ready - started) / G_USEC_PER_SEC, (double)shared / G_USEC_PER_SEC,
+            (double)(g_get_monotonic_time() - ready - shared) / G_USEC_PER_SEC);
+}
+
+/* A thread with no core of its own only keeps the others waiting. */
+static uint32_t threads_for(const run_flags *flags) {
+    bool is_asked = flags->threads != THREADS_UNASKED;
+    uint32_t most = is_asked ? (uint32_t)flags->threads : MOST_THREADS_UNASKED;
+    return is_asked && flags->force_threads ? most : MIN(most, loom_usable_cores());
+}
+
 static int run_file(const char *path, const run_flags *flags, GError **error) {
     int64_t started = g_get_monotonic_time();
-    uint32_t cores = loom_usable_cores();
-    loom_run_options options = {.threads = flags->threads != THREADS_UNASKED
-                                               ? (uint32_t)flags->threads
-                                               : MIN(cores, MOST_THREADS_UNASKED),
+    loom_run_options options = {.threads = threads_for(flags),
                                 .force_threads = flags->force_threads,
                                 .verify = flags->verify,
                                 .saved = flags->output != NULL};
@@ -206,6 +219,7 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
         loom_simulation_new(scenario, input->catalog, options, error);
     if (!simulation)
         return 0;
+    int64_t ready = g_get_monotonic_time();
     print_warnings(scenario, flags);
 
     loom_catch_interruptions();
@@ -231,7 +245,10 @@ static int run_file(const char *path, const run_flags *flags, GError **error) {
     warn_of_idle_faults(simulation, summary);
     if (scenario->saved_source)
         warn_if_not_repeated(path, summary, flags);
-    return report(simulation, &to, fct, flags, error);
+    int status = report(simulation, &to, fct, flags, error);
+    if (flags->timing)
+        print_timing(simulation, started, ready);
+    return status;
 }
 
 static int run(char **arguments, GError **error) {
@@ -242,6 +259,7 @@ static int run(char **arguments, GError **error) {
                                     {"threads", 0, 0, G_OPTION_ARG_INT, &flags.threads, NULL, NULL},
                                     LOOM_BARE_FLAG("force-threads", flags.force_threads),
                                     LOOM_BARE_FLAG("no-fct-file", flags.no_fct_file),
+                                    LOOM_BARE_FLAG("timing", flags.timing),
                                     LOOM_BARE_FLAG("verify", flags.verify),
                                     {0}};
     g_auto(GStrv) operands = loom_parse_options(&loom_run_command, arguments, options, 1, 1, error);
@@ -264,9 +282,9 @@ const loom_command loom_run_command = {
     "  --set KEY=VALUE   Change a setting; see `loomsim params`\n"
     "  -o RESULT.h5      Save the results\n"
     "  --json            Print the summary as JSON\n"
-    "  --threads N       Use up to N threads (default: the cores, up to 16). Results do not "
-    "change\n"
+    "  --threads N       Use up to N threads, one to a core (default: 16). Results do not change\n"
     "  --force-threads   Use them all for every window, however small; for testing\n"
+    "  --timing          Say how much of the real time more threads could shorten\n"
     "  --no-fct-file     Do not write an ns-3 config file's FCT_OUTPUT_FILE\n"
     "  --verify          Run on the slow checking kernel, which must give the same digest\n",
     run};

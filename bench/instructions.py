@@ -15,7 +15,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from speed import ROOT
+from timing import ROOT
 
 TOLERANCE = 1.05
 TREE = 'topology = { kind = "fat_tree"; k = 4; };'
@@ -23,11 +23,11 @@ INCAST = TREE + 'workload = { kind = "incast"; size = "3MiB"; };'
 PERMUTATION = TREE + 'workload = { kind = "permutation"; size = "3MiB"; };'
 # Each has its scenario, and its budget of instructions for a data packet-hop.
 CASES = {
-    "permutation": (PERMUTATION + 'nic = { cc = "none"; };', 488),
-    "dcqcn incast": (INCAST, 641),
-    "swift incast": (INCAST + 'nic = { cc = "swift"; };', 1030),
-    "spraying": (PERMUTATION + 'preset = "ultra-ethernet";', 1020),
-    "ring": (TREE + 'workload = { size = "3MiB"; };', 494),
+    "permutation": (PERMUTATION + 'nic = { cc = "none"; };', 471),
+    "dcqcn incast": (INCAST, 613),
+    "swift incast": (INCAST + 'nic = { cc = "swift"; };', 1020),
+    "spraying": (PERMUTATION + 'preset = "ultra-ethernet";', 1017),
+    "ring": (TREE + 'workload = { size = "3MiB"; };', 478),
 }
 
 

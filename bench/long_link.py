@@ -11,7 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from speed import CASES, ROOT, commands_for, measure
+from speed import CASES, commands_for
+from timing import ROOT, measure
 
 SCHEMES = ("sdr_nack", "sdr_mds")
 

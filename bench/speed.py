@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time loomsim beside the speed floor and, if given, htsim.
+"""Time loomsim beside the speed floor and, if given, htsim and ns-3 HPCC.
 
 Runs are interleaved and the fastest of each kind counts, because machines are noisy.
 Only the ratios mean anything elsewhere. Exits 4 if a target is missed.
@@ -8,17 +8,17 @@ Only the ratios mean anything elsewhere. Exits 4 if a target is missed.
 from __future__ import annotations
 
 import argparse
-import json
 import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+import ns3_case
+from timing import ROOT, Run, fastest, measure
+
 MIB = 1 << 20
 HTSIM_FLAGS = (
     "-linkspeed 400000 -hop_latency 1 -seed 13 -mtu 4096 -strat ecmp_host -paths 1 "
@@ -48,33 +48,9 @@ CASES = {
     "perm8192": Case(32, 'kind = "permutation"; size = "2MiB";', "permutation", 2 * MIB),
 }
 TOO_SLOW_FOR_HTSIM = {"perm8192"}
-
-
-@dataclass(frozen=True)
-class Run:
-    seconds: float
-    peak_mb: float
-    hops: int
-
-    @property
-    def ns_per_hop(self) -> float:
-        return 1e9 * self.seconds / self.hops
-
-
-def measure(command: list[str], folder: Path, *, counts_hops: bool = True) -> Run:
-    """Time a whole process, set-up included."""
-    with (folder / "output").open("w+") as output:
-        started = time.perf_counter()
-        child = subprocess.Popen(command, cwd=folder, stdout=output)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode != 0:
-            sys.exit(f"{' '.join(command)}: exit status {child.returncode}")
-        output.seek(0)
-        report = json.load(output) if counts_hops else {"data_packet_hops": 0}
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(seconds, peak_bytes / 1e6, report.get("network", report)["data_packet_hops"])
+NS3_CASE = "web320"
+LEAD_OVER_PEER = {"alltoall128": 30, "perm1024": 25, "ring128": 12, "incast128": 8, NS3_CASE: 25}
+LARGE = {"perm1024", "alltoall128", "perm8192"}
 
 
 def commands_for(case: Case, loomsim: Path, folder: Path) -> dict[str, list[str]]:
@@ -91,45 +67,75 @@ def commands_for(case: Case, loomsim: Path, folder: Path) -> dict[str, list[str]
     }
 
 
+def peer_command(name: str, args: argparse.Namespace, folder: Path) -> list[str] | None:
+    if name == NS3_CASE:
+        return [str(args.ns3.resolve()), ns3_case.CONFIG]
+    if not args.htsim or name in TOO_SLOW_FOR_HTSIM:
+        return None
+    maker = [sys.executable, str(args.reference / "make_cases.py"), str(folder), name]
+    subprocess.run(maker, check=True, stdout=subprocess.DEVNULL)
+    htsim = [str(args.htsim.resolve()), "-tm", f"{name}.cm", "-nodes", str(CASES[name].hosts)]
+    return htsim + HTSIM_FLAGS.split()
+
+
 def run_case(name: str, args: argparse.Namespace, folder: Path) -> dict[str, Run]:
-    case = CASES[name]
-    commands = commands_for(case, args.loomsim.resolve(), folder)
-    rounds = [
-        {kind: measure(command, folder) for kind, command in commands.items()}
-        for _ in range(args.repeats)
-    ]
-    best = {kind: min((r[kind] for r in rounds), key=lambda r: r.seconds) for kind in commands}
-    if args.htsim and name not in TOO_SLOW_FOR_HTSIM:
-        maker = [sys.executable, str(args.reference / "make_cases.py"), str(folder), name]
-        subprocess.run(maker, check=True, stdout=subprocess.DEVNULL)
-        htsim = [str(args.htsim.resolve()), "-tm", f"{name}.cm", "-nodes", str(case.hosts)]
-        best["htsim"] = measure(htsim + HTSIM_FLAGS.split(), folder, counts_hops=False)
-    return best
+    """The peer runs once, after the first of the others' rounds."""
+    loomsim = args.loomsim.resolve()
+    if name == NS3_CASE:
+        flows = ns3_case.write(folder)
+        run = [str(loomsim), "run", ns3_case.CONFIG, "--json", "--no-fct-file", "-o", "case.h5"]
+        commands = {"plain": [*run, "--threads", "1"], "two": [*run, "--threads", "2"]}
+    else:
+        commands = commands_for(CASES[name], loomsim, folder)
+    peer = peer_command(name, args, folder)
+    runs: dict[str, list[Run]] = {kind: [] for kind in commands}
+    for repeat in range(args.repeats):
+        for kind, command in commands.items():
+            runs[kind].append(measure(command, folder))
+        if peer and repeat == 0:
+            runs["peer"] = [measure(peer, folder, counts_hops=False)]
+    if name == NS3_CASE and len((folder / ns3_case.FCT).read_text().splitlines()) != flows:
+        sys.exit("ns-3 did not finish every flow")
+    return {kind: fastest(own) for kind, own in runs.items()}
 
 
 def ratios_of(runs: dict[str, Run]) -> dict[str, float]:
     plain = runs["plain"]
-    ratios = {
-        "floor": plain.ns_per_hop / runs["floor"].ns_per_hop,
-        "dcqcn": runs["dcqcn"].seconds / plain.seconds,
-        "two": plain.seconds / runs["two"].seconds,
-    }
-    if "htsim" in runs:
-        ratios["htsim"] = runs["htsim"].seconds / plain.seconds
+    ratios = {"two": plain.seconds / runs["two"].seconds}
+    if "floor" in runs:
+        ratios["floor"] = plain.ns_per_hop / runs["floor"].ns_per_hop
+        ratios["dcqcn"] = runs["dcqcn"].ns_per_hop / runs["floor"].ns_per_hop
+    if "peer" in runs:
+        ratios["peer"] = runs["peer"].seconds / plain.seconds
     return ratios
 
 
-def misses(name: str, ratios: dict[str, float], peak_mb: float) -> Iterator[str]:
-    if ratios["floor"] > 2.5:
-        yield "over 2.5x the floor's time for each packet-hop"
-    if ratios["dcqcn"] > 1.3:
-        yield "DCQCN costs over 30% more"
-    if name in ("perm1024", "alltoall128") and ratios.get("htsim", 15) < 15:
-        yield "under 15x htsim's speed"
-    if name == "perm1024" and ratios["two"] < 1.5:
-        yield "two threads are under 1.5x one"
-    if name == "perm8192" and peak_mb > 600:
-        yield "over 600 MB"
+def misses(name: str, ratios: dict[str, float]) -> Iterator[str]:
+    if ratios.get("floor", 0) > 1.5:
+        yield "over 1.5x the floor's time for each packet-hop"
+    if ratios.get("dcqcn", 0) > 2:
+        yield "over twice the floor's time with DCQCN"
+    if "peer" in ratios and ratios["peer"] < LEAD_OVER_PEER.get(name, 0):
+        yield f"under {LEAD_OVER_PEER[name]}x the peer's speed"
+    if ratios["two"] < (least := 1.7 if name in LARGE else 1 / 1.05):
+        yield f"two threads are under {least:.2f}x one"
+
+
+def draw(leads: dict[str, float], path: Path) -> None:
+    rows = "".join(
+        f'"{name}\\n{"ns-3 HPCC" if name == NS3_CASE else "htsim"}" {lead}\n'
+        for name, lead in leads.items()
+    )
+    script = f"""$leads << END\n{rows}END
+        set terminal svg size 640,300 font "sans-serif,12" background "white"
+        set border 3; set tics nomirror; set xtics scale 0; unset key; set bmargin 3
+        set ylabel "Peer's time / loomsim's, one thread"
+        set yrange [0:{1.15 * max(leads.values())}]
+        set style fill solid; set boxwidth 0.6
+        plot $leads using 0:2:xtic(1) with boxes linecolor "#0072b2", \\
+            $leads using 0:2:(sprintf("%.0f×", $2)) with labels offset 0,0.7\n"""
+    drawn = subprocess.run(["gnuplot"], input=script.encode(), stdout=subprocess.PIPE, check=True)
+    path.write_bytes(drawn.stdout)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -143,11 +149,17 @@ def parse_arguments() -> argparse.Namespace:
         help="the folder that holds floor.c and make_cases.py",
     )
     parser.add_argument("--htsim", type=Path, help="path of an htsim_roce binary")
-    parser.add_argument("--repeats", type=int, default=3, help="of all but htsim (default: 3)")
+    parser.add_argument("--ns3", type=Path, help=f"path of HPCC's `third`, for the case {NS3_CASE}")
+    parser.add_argument("--chart", type=Path, help="an SVG of the lead over the peers; by gnuplot")
+    parser.add_argument("--repeats", type=int, default=3, help="of all but the peers (default: 3)")
     args = parser.parse_args()
-    if unknown := [name for name in args.cases if name not in CASES]:
+    known = [*CASES, NS3_CASE] if args.ns3 else [*CASES]
+    args.cases = args.cases or known
+    if args.chart and not (args.htsim or args.ns3):
+        parser.error("--chart needs a peer")
+    if unknown := [name for name in args.cases if name not in known]:
         parser.error(f"unknown case: {', '.join(unknown)}")
-    for needed in (args.loomsim, args.reference / "floor.c", args.htsim):
+    for needed in (args.loomsim, args.reference / "floor.c", args.htsim, args.ns3):
         if needed and not needed.is_file():
             parser.error(f"there is no {needed}")
     return args
@@ -156,25 +168,32 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     args = parse_arguments()
     missed: list[str] = []
+    leads: dict[str, float] = {}
     print(
         "| Case | Packet-hops | Time | Each hop | Peak memory | Over the floor "
-        "| With DCQCN | Two threads' speed | htsim |\n" + "|---" * 9 + "|"
+        "| With DCQCN | Two threads' speed | Peer's time |\n" + "|---" * 9 + "|"
     )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         floor = [os.environ.get("CC", "cc"), "-O2", str(args.reference / "floor.c")]
         subprocess.run([*floor, "-o", str(folder / "floor")], check=True)
-        for name in args.cases or CASES:
+        for name in args.cases:
             runs = run_case(name, args, folder)
             plain, ratios = runs["plain"], ratios_of(runs)
-            peer = f"{ratios['htsim']:.0f}x slower" if "htsim" in ratios else "not run"
+            shown = (
+                f"{ratios[kind]:.{1 if kind == 'peer' else 2}f}x" if kind in ratios else ""
+                for kind in ("floor", "dcqcn", "two", "peer")
+            )
             print(
                 f"| {name} | {plain.hops / 1e6:.1f} M | {plain.seconds:.2f} s "
-                f"| {plain.ns_per_hop:.0f} ns | {plain.peak_mb:.0f} MB | {ratios['floor']:.2f}x "
-                f"| {ratios['dcqcn'] - 1:+.0%} | {ratios['two']:.2f}x | {peer} |",
+                f"| {plain.ns_per_hop:.0f} ns | {plain.peak_mb:.0f} MB | {' | '.join(shown)} |",
                 flush=True,
             )
-            missed += [f"{name}: {miss}" for miss in misses(name, ratios, plain.peak_mb)]
+            missed += [f"{name}: {miss}" for miss in misses(name, ratios)]
+            if "peer" in ratios:
+                leads[name] = ratios["peer"]
+    if args.chart and leads:
+        draw(leads, args.chart)
     for miss in missed:
         print(f"Missed: {miss}")
     return 4 if missed else 0

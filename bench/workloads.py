@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from speed import ROOT, measure
+from timing import ROOT, fastest, measure
 
 TREE = 'topology = { kind = "fat_tree"; k = 8; };'
 INCAST = TREE + 'workload = { kind = "incast"; size = "16MiB"; };'
@@ -49,9 +49,7 @@ def main() -> int:
                 [measure([*run, f"--threads={count}"], folder) for count in THREADS]
                 for _ in range(args.repeats)
             ]
-            one, two, eight = (
-                min((own[i] for own in rounds), key=lambda r: r.seconds) for i in range(3)
-            )
+            one, two, eight = (fastest(own[i] for own in rounds) for i in range(3))
             missed |= two.seconds > 1.05 * one.seconds or eight.seconds > 1.3 * two.seconds
             print(
                 f"| {name} | {one.hops / 1e6:.1f} M | {one.ns_per_hop:.0f} ns "

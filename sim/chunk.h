@@ -82,10 +82,7 @@ static inline bool loom_fifo_is_empty(const loom_fifo *fifo) {
 /* Returns the place for the new packet. */
 static inline loom_packet *loom_fifo_push(loom_fifo *fifo, loom_pool *pool) {
     if (loom_chunk_ends_at(fifo->tail)) {
-        loom_chunk *chunk = loom_pool_take(pool);
-        /* Most queues are short: if all began at a chunk's start, they would crowd a few cache
-         * sets. */
-        loom_packet *fresh = &chunk->packets[fifo->tail ? 0 : (uintptr_t)chunk / 4096 % 16];
+        loom_packet *fresh = ((loom_chunk *)loom_pool_take(pool))->packets;
         *(fifo->tail ? &loom_chunk_before(fifo->tail)->link : &fifo->head) = fresh;
         fifo->tail = fresh;
     }

@@ -27,7 +27,8 @@ struct loom_kernel {
     void (*book)(loom_kernel *kernel, loom_node *node);
     void (*free)(loom_kernel *kernel);
 
-    loom_time now; /* every event before this has run, and no other */
+    loom_time now;            /* every event before this has run, and no other */
+    int64_t large_windows_us; /* real time in those that threads can share */
     loom_worker **workers;
     uint32_t worker_count;
     loom_depot depot, rider_depot;

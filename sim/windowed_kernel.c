@@ -15,7 +15,7 @@
 enum { TIME_BITS = 22, INDEX_BITS = 64 - TIME_BITS - LOOM_TIE_BITS };
 enum {
     EVENTS_PER_STRETCH = 500000,
-    EVENTS_WORTH_SHARING = 600,
+    EVENTS_WORTH_A_THREAD = 125,
     FEW_PACKETS = 8,
     CACHE_LINE = 128,
     NODE_HOT_BYTES = 384
@@ -48,7 +48,7 @@ typedef struct {
     loom_time width, start, cut; /* the window runs from start to cut: at most its width */
     uint64_t round, last_events;
     uint32_t slot;
-    bool shared;
+    bool is_large, shared;
     share *shares;
     seat *seats;
     loom_worker **senders; /* the workers that hold something for this window */
@@ -216,8 +216,10 @@ static void open_window(windowed_kernel *kernel, loom_time first, loom_time limi
     kernel->cut = MIN(end, limit);
     kernel->slot = (uint32_t)(index % LOOM_SLOTS);
     kernel->round++;
-    kernel->shared = kernel->config.threads > 1 &&
-                     (kernel->config.force_threads || kernel->last_events >= EVENTS_WORTH_SHARING);
+    kernel->is_large =
+        kernel->last_events / EVENTS_WORTH_A_THREAD >= CLAMP(kernel->config.threads, 2, 8);
+    kernel->shared =
+        kernel->config.threads > 1 && (kernel->config.force_threads || kernel->is_large);
 
     if (loom_far_packets_next(&kernel->far_packets) < end)
         loom_far_packets_deliver(&kernel->far_packets, kernel->base.workers[0], kernel->slot, end);
@@ -262,6 +264,7 @@ static void file_far_events(windowed_kernel *kernel, share *own) {
 }
 
 static void run_window(windowed_kernel *kernel) {
+    int64_t began = kernel->is_large ? g_get_monotonic_time() : 0;
     if (kernel->shared) {
         if (!kernel->crew)
             kernel->crew = loom_crew_new(kernel->config.threads, run_share, kernel);
@@ -269,6 +272,8 @@ static void run_window(windowed_kernel *kernel) {
     } else {
         run_due_nodes(kernel, kernel->shares, kernel->shares);
     }
+    if (kernel->is_large)
+        kernel->base.large_windows_us += g_get_monotonic_time() - began;
     kernel->last_events = 0;
     for (uint32_t i = 0; i < (kernel->shared ? kernel->config.threads : 1); i++) {
         share *own = &kernel->shares[i];

@@ -2,9 +2,10 @@
 
 import json
 import random
+import re
 
 import pytest
-from harness import SEEDS, flow_list
+from harness import SEEDS, flow_list, read_table, star
 
 CONTROLS = ["none", "paper", "swift", "connectx", "hpcc", "ns3", "timely", "dctcp"]
 
@@ -123,6 +124,51 @@ def test_one_digest(sim, seed):
         "record.interval=3.3us",
     ]
     assert outcome(sim, sim.folder / "saved.h5", *watched) == expected
+
+
+def busy_switches(seed):
+    """Ports that drain lazily, with the thresholds of ECN, PFC and loss all within reach."""
+    rng = random.Random(seed)
+    pick = rng.choice
+    jobs = (
+        f'{{ kind = "{pick(["incast", "permutation"])}"; size = 500001; dscp = {dscp}; }}'
+        for dscp in (26, 10, 26)
+    )
+    return f"""seed = {seed}; workload = ({", ".join(jobs)});
+        topology = {{ kind = "fat_tree"; k = 4; delay = "{pick(["300ns", "1us", "3us"])}"; }};
+        switch = {{ pool = "2MB"; lossy_alpha = {pick([0.1, 2])};
+            pfc = {{ alpha = {pick([0.02, 0.1, 2])}; quanta = {pick([65535, 9000])}; }};
+            ecn = {{ kmin = 5000; kmax = "400kB"; pmax = 0.5; }};
+            classes = ({{ dscp = [26]; weight = 3; }},
+                       {{ dscp = [10]; lossless = {pick(["true", "false"])}; }},
+                       {{ dscp = [48]; strict = true; lossless = false; }}); }};
+        nic = {{ cc = "{["dcqcn", "none", "dctcp", "hpcc", "swift"][seed % 5]}";
+                ack_every = {pick([1, 4])}; ack_timeout = 6; retry_count = 1000; }};"""
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_lazy_ports_give_the_checkers_digest(sim, seed):
+    scenario = busy_switches(seed)
+    assert outcome(sim, scenario, "--threads", 1) == outcome(sim, scenario, "--verify")
+
+
+def test_tables_of_many_chunks_are_whole_on_any_threads(sim):
+    scenario = "topology = { leaves = 8; hosts_per_leaf = 16; }; workload = { size = 128000; };"
+    for threads in (1, 4):
+        outcome(sim, scenario, "--threads", threads, "--force-threads", "-o", f"{threads}.h5")
+    one, four = (read_table(sim.folder / f"{threads}.h5", "flows") for threads in (1, 4))
+    assert one.equals(four)
+    assert len(one) == 128 * 2 * 127 and (one.size_bytes == 1000).all()
+    assert (one.start_ps + one.fct_ps).is_monotonic_increasing
+
+
+def test_timing_tells_large_windows_from_small(sim):
+    def shared_seconds(hosts):
+        scenario = star(hosts) + 'workload = { kind = "permutation"; size = "8MiB"; };'
+        said = sim.call(*sim.arguments(scenario, []), "--timing").stderr
+        return float(re.search(r"([\d.]+) s in windows that threads can share", said)[1])
+
+    assert shared_seconds(2) == 0 < shared_seconds(128)
 
 
 def random_cluster(seed):
