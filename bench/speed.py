@@ -50,6 +50,7 @@ CASES = {
 TOO_SLOW_FOR_HTSIM = {"perm8192"}
 NS3_CASE = "web320"
 LEAD_OVER_PEER = {"alltoall128": 30, "perm1024": 25, "ring128": 12, "incast128": 8, NS3_CASE: 25}
+BRIEF = {"incast128", "perm128"}
 LARGE = {"perm1024", "alltoall128", "perm8192"}
 
 
@@ -79,7 +80,7 @@ def peer_command(name: str, args: argparse.Namespace, folder: Path) -> list[str]
 
 
 def run_case(name: str, args: argparse.Namespace, folder: Path) -> dict[str, Run]:
-    """The peer runs once, after the first of the others' rounds."""
+    """Brief cases are repeated more often, and a slow peer runs only in the first round."""
     loomsim = args.loomsim.resolve()
     if name == NS3_CASE:
         flows = ns3_case.write(folder)
@@ -89,11 +90,11 @@ def run_case(name: str, args: argparse.Namespace, folder: Path) -> dict[str, Run
         commands = commands_for(CASES[name], loomsim, folder)
     peer = peer_command(name, args, folder)
     runs: dict[str, list[Run]] = {kind: [] for kind in commands}
-    for repeat in range(args.repeats):
+    for repeat in range(args.repeats * (4 if name in BRIEF else 1)):
         for kind, command in commands.items():
             runs[kind].append(measure(command, folder))
-        if peer and repeat == 0:
-            runs["peer"] = [measure(peer, folder, counts_hops=False)]
+        if peer and (repeat == 0 or (name in BRIEF and repeat % 4 == 0)):
+            runs.setdefault("peer", []).append(measure(peer, folder, counts_hops=False))
     if name == NS3_CASE and len((folder / ns3_case.FCT).read_text().splitlines()) != flows:
         sys.exit("ns-3 did not finish every flow")
     return {kind: fastest(own) for kind, own in runs.items()}
@@ -151,7 +152,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--htsim", type=Path, help="path of an htsim_roce binary")
     parser.add_argument("--ns3", type=Path, help=f"path of HPCC's `third`, for the case {NS3_CASE}")
     parser.add_argument("--chart", type=Path, help="an SVG of the lead over the peers; by gnuplot")
-    parser.add_argument("--repeats", type=int, default=3, help="of all but the peers (default: 3)")
+    parser.add_argument("--repeats", type=int, default=3, help="(default: 3)")
     args = parser.parse_args()
     known = [*CASES, NS3_CASE] if args.ns3 else [*CASES]
     args.cases = args.cases or known

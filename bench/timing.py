@@ -27,14 +27,15 @@ class Run:
 
 def measure(command: list[str], folder: Path, *, counts_hops: bool = True) -> Run:
     """Time a whole process, set-up included."""
-    with (folder / "output").open("w+") as output:
+    with (folder / "output").open("w+") as output, (folder / "errors").open("w") as errors:
         started = time.perf_counter()
-        child = subprocess.Popen(command, cwd=folder, stdout=output)
+        child = subprocess.Popen(command, cwd=folder, stdout=output, stderr=errors)
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - started
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode != 0:
-            sys.exit(f"{' '.join(command)}: exit status {child.returncode}")
+            said = (folder / "errors").read_text()
+            sys.exit(f"{' '.join(command)}: exit status {child.returncode}\n{said}")
         output.seek(0)
         report = json.load(output) if counts_hops else {"data_packet_hops": 0}
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -4,10 +4,30 @@
 
 enum { SLAB_BYTES = 2 << 20, BATCH = LOOM_POOL_BLOCKS / 2 };
 
+/* Not from the heap, where aligning would leave a gap as large, in huge pages, before each. */
+static char *map_slab(void) {
+    char *room = mmap(NULL, 2 * (size_t)SLAB_BYTES, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        g_error("failed to allocate memory for packets");
+    size_t before = SLAB_BYTES - (uintptr_t)room % SLAB_BYTES;
+    munmap(room, before);
+    if (before < SLAB_BYTES)
+        munmap(room + before + SLAB_BYTES, SLAB_BYTES - before);
+#ifdef MADV_HUGEPAGE
+    madvise(room + before, SLAB_BYTES, MADV_HUGEPAGE); /* packets are scattered over all slabs */
+#endif
+    return room + before;
+}
+
+static void unmap_slab(void *slab) {
+    munmap(slab, SLAB_BYTES);
+}
+
 void loom_depot_init(loom_depot *depot, size_t block_bytes) {
     depot->block_bytes = block_bytes;
     pthread_mutex_init(&depot->lock, NULL);
-    depot->slabs = g_ptr_array_new_with_free_func(g_aligned_free);
+    depot->slabs = g_ptr_array_new_with_free_func(unmap_slab);
     depot->spare = g_ptr_array_new();
 }
 
@@ -18,10 +38,7 @@ void loom_depot_clear(loom_depot *depot) {
 }
 
 static void add_slab(loom_depot *depot) {
-    char *slab = g_aligned_alloc(1, SLAB_BYTES, SLAB_BYTES);
-#ifdef MADV_HUGEPAGE
-    madvise(slab, SLAB_BYTES, MADV_HUGEPAGE); /* packets are scattered over all slabs */
-#endif
+    char *slab = map_slab();
     g_ptr_array_add(depot->slabs, slab);
     for (size_t i = 0; i < SLAB_BYTES / depot->block_bytes; i++)
         g_ptr_array_add(depot->spare, slab + i * depot->block_bytes);
