@@ -70,6 +70,7 @@ core = static_library(
     'sim/huge_heap.c',
     'sim/kernel.c',
     'sim/node.c',
+    'sim/pace.c',
     'sim/records.c',
     'sim/sort.c',
     'sim/windowed_kernel.c',

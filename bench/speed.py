@@ -134,7 +134,7 @@ def draw(leads: dict[str, float], path: Path) -> None:
         set yrange [0:{1.15 * max(leads.values())}]
         set style fill solid; set boxwidth 0.6
         plot $leads using 0:2:xtic(1) with boxes linecolor "#0072b2", \\
-            $leads using 0:2:(sprintf("%.0f×", $2)) with labels offset 0,0.7\n"""
+            $leads using 0:2:(sprintf("%.1f×", $2)) with labels offset 0,0.7\n"""
     drawn = subprocess.run(["gnuplot"], input=script.encode(), stdout=subprocess.PIPE, check=True)
     path.write_bytes(drawn.stdout)
 

@@ -7,6 +7,7 @@
 #include "sim/crew.h"
 #include "sim/far_packets.h"
 #include "sim/kernel.h"
+#include "sim/pace.h"
 #include "sim/sort.h"
 
 #include <stdatomic.h>
@@ -16,6 +17,7 @@ enum { TIME_BITS = 22, INDEX_BITS = 64 - TIME_BITS - LOOM_TIE_BITS };
 enum {
     EVENTS_PER_STRETCH = 500000,
     EVENTS_WORTH_A_THREAD = 125,
+    BEYOND_DOUBT = 8,
     FEW_PACKETS = 8,
     CACHE_LINE = 128,
     NODE_HOT_BYTES = 384
@@ -48,7 +50,8 @@ typedef struct {
     loom_time width, start, cut; /* the window runs from start to cut: at most its width */
     uint64_t round, last_events;
     uint32_t slot;
-    bool is_large, shared;
+    bool is_large, is_in_doubt, shared;
+    loom_pace pace;
     share *shares;
     seat *seats;
     loom_worker **senders; /* the workers that hold something for this window */
@@ -209,6 +212,19 @@ static void make_due(windowed_kernel *kernel, uint32_t node) {
     home->due[home->due_count++] = node;
 }
 
+/* By the last window's work. */
+static void choose_threads(windowed_kernel *kernel) {
+    uint32_t threads = kernel->config.threads;
+    uint64_t least = (uint64_t)EVENTS_WORTH_A_THREAD * CLAMP(threads, 2, 8);
+    kernel->is_large = kernel->last_events >= least;
+    kernel->is_in_doubt =
+        threads > 1 && kernel->is_large && kernel->last_events < BEYOND_DOUBT * least;
+    kernel->shared =
+        threads > 1 &&
+        (kernel->config.force_threads ||
+         (kernel->is_in_doubt ? loom_pace_wants_threads(&kernel->pace) : kernel->is_large));
+}
+
 static void open_window(windowed_kernel *kernel, loom_time first, loom_time limit) {
     loom_time index = first / kernel->width;
     loom_time end = (index + 1) * kernel->width;
@@ -216,10 +232,7 @@ static void open_window(windowed_kernel *kernel, loom_time first, loom_time limi
     kernel->cut = MIN(end, limit);
     kernel->slot = (uint32_t)(index % LOOM_SLOTS);
     kernel->round++;
-    kernel->is_large =
-        kernel->last_events / EVENTS_WORTH_A_THREAD >= CLAMP(kernel->config.threads, 2, 8);
-    kernel->shared =
-        kernel->config.threads > 1 && (kernel->config.force_threads || kernel->is_large);
+    choose_threads(kernel);
 
     if (loom_far_packets_next(&kernel->far_packets) < end)
         loom_far_packets_deliver(&kernel->far_packets, kernel->base.workers[0], kernel->slot, end);
@@ -272,8 +285,8 @@ static void run_window(windowed_kernel *kernel) {
     } else {
         run_due_nodes(kernel, kernel->shares, kernel->shares);
     }
-    if (kernel->is_large)
-        kernel->base.large_windows_us += g_get_monotonic_time() - began;
+    int64_t took = kernel->is_large ? g_get_monotonic_time() - began : 0;
+    kernel->base.large_windows_us += took;
     kernel->last_events = 0;
     for (uint32_t i = 0; i < (kernel->shared ? kernel->config.threads : 1); i++) {
         share *own = &kernel->shares[i];
@@ -282,6 +295,8 @@ static void run_window(windowed_kernel *kernel) {
         own->events = own->due_count = 0;
         atomic_store_explicit(&own->taken, 0, memory_order_relaxed);
     }
+    if (kernel->is_in_doubt)
+        loom_pace_note(&kernel->pace, took, kernel->last_events);
 }
 
 static loom_time next(const loom_kernel *base) {

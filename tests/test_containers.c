@@ -2,6 +2,7 @@
 #include "analysis/distribution.h"
 #include "models/id_map.h"
 #include "sim/chunk.h"
+#include "sim/pace.h"
 #include "sim/random.h"
 #include "sim/sort.h"
 
@@ -82,11 +83,30 @@ static void test_distribution(void) {
     }
 }
 
+/* Returns the share of the time that went the slower way. */
+static double waste(loom_pace *pace, int64_t with_threads, int64_t without) {
+    double all = 0, slow = 0;
+    for (int window = 0; window < 100000; window++) {
+        int64_t took = loom_pace_wants_threads(pace) ? with_threads : without;
+        loom_pace_note(pace, took, 500);
+        all += (double)took;
+        slow += took == MAX(with_threads, without) ? (double)took : 0;
+    }
+    return slow / all;
+}
+
+static void test_pace_follows_the_faster_way(void) {
+    loom_pace pace = {0};
+    g_assert_cmpfloat(waste(&pace, 30, 20), <, 0.04);
+    g_assert_cmpfloat(waste(&pace, 10, 20), <, 0.04);
+}
+
 int main(int count, char **arguments) {
     g_test_init(&count, &arguments, NULL);
     g_test_add_func("/containers/sort", test_sort);
     g_test_add_func("/containers/id_map", test_id_map);
     g_test_add_func("/containers/fifo", test_fifo);
     g_test_add_func("/containers/distribution", test_distribution);
+    g_test_add_func("/pace", test_pace_follows_the_faster_way);
     return g_test_run();
 }

@@ -91,7 +91,7 @@ static void test_broken_invariant(void) {
 
 static void test_broken_lookahead(void) {
     if (g_test_subprocess()) {
-        loom_node node = {.worker = &(loom_worker){.window_end = 10, .near_span = 70, .width = 10}};
+        loom_node node = {.worker = &(loom_worker){.window_end = 10, .near_span = 70}};
         loom_node_send(&node, &(loom_packet){0}, 0, 0, 9);
         return;
     }
