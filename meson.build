@@ -30,7 +30,6 @@ foreach name : ['gio-2.0', 'gmodule-no-export-2.0', 'libconfig', 'zlib', 'gsl', 
 endforeach
 
 public_headers = include_directories('include')
-install_headers('include/loomsim/plugin.h', subdir: 'loomsim')
 
 presets = import('gnome').compile_resources(
   'presets', 'scenario/presets/presets.gresource.xml',
@@ -39,6 +38,10 @@ presets = import('gnome').compile_resources(
 cases = import('gnome').compile_resources(
   'cases', 'validation/cases.gresource.xml',
   source_dir: 'validation',
+)
+starters = import('gnome').compile_resources(
+  'starters', 'examples/starters/starters.gresource.xml',
+  source_dir: 'examples/starters',
 )
 chakra_schema = custom_target(
   input: 'workloads/chakra/trace.proto',
@@ -51,7 +54,7 @@ chakra_schema = custom_target(
   ],
 )
 generated = static_library(
-  'generated', presets, cases, chakra_schema,
+  'generated', presets, cases, starters, chakra_schema,
   dependencies: libraries,
   c_args: '-w',
 )
@@ -69,6 +72,7 @@ core = static_library(
     'sim/heap_kernel.c',
     'sim/huge_heap.c',
     'sim/kernel.c',
+    'sim/memory.c',
     'sim/node.c',
     'sim/pace.c',
     'sim/records.c',
@@ -91,6 +95,7 @@ core = static_library(
     'scenario/scenario.c',
     'scenario/schema.c',
     'scenario/setting.c',
+    'scenario/sheet.c',
     'scenario/syntax.c',
     'scenario/units.c',
     'topologies/bill.c',
@@ -326,7 +331,6 @@ core = static_library(
     'studies/axis.c',
     'studies/batch.c',
     'studies/fingerprint.c',
-    'studies/memory.c',
     'studies/scan/log.c',
     'studies/scan/scan.c',
     'studies/scan/text.c',
@@ -373,6 +377,7 @@ loom = declare_dependency(
 loomsim = executable(
   'loomsim',
   files(
+    'app/assembly.c',
     'app/audit.c',
     'app/command.c',
     'app/counters.c',
@@ -381,11 +386,13 @@ loomsim = executable(
     'app/export.c',
     'app/forecast.c',
     'app/import.c',
+    'app/init.c',
     'app/input.c',
     'app/inspection.c',
     'app/interruption.c',
     'app/layout.c',
     'app/main.c',
+    'app/man_page.c',
     'app/params.c',
     'app/progress.c',
     'app/report.c',
@@ -404,9 +411,7 @@ loomsim = executable(
   install: true,
 )
 
-# Users build a plug-in with one line of cc. This has the compiler and the linters check the examples.
-foreach name : ['backlog', 'two_choices']
-  shared_module(name, 'examples/plugin' / name + '.c', include_directories: public_headers)
-endforeach
-
-subdir('tests')
+subdir('packaging')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,5 +1,8 @@
 #include "analysis/hdf5_support.h"
 
+#include <string.h>
+#include <zlib.h>
+
 /* Errors are reported by us; and after a failed close, 1.10's own exit handler crashes. */
 void loom_hdf5_start(void) {
     H5dont_atexit();
@@ -32,4 +35,8 @@ hid_t loom_hdf5_access(void) {
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_file_locking(access, false, true);
     return access;
+}
+
+uint32_t loom_text_checksum(const char *text) {
+    return (uint32_t)crc32_z(0, (const Bytef *)text, strlen(text));
 }

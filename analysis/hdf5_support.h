@@ -19,3 +19,5 @@ void loom_hdf5_start(void);
 hid_t loom_hdf5_text_type(size_t size);
 hid_t loom_hdf5_row_type(const loom_table *table);
 hid_t loom_hdf5_access(void);
+/* For the attribute crc32 of a text, which HDF5's own checksums do not cover. */
+uint32_t loom_text_checksum(const char *text);

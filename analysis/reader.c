@@ -31,12 +31,15 @@ static bool refuse_damaged(const loom_reader *reader, const char *part, GError *
                      reader->path, part);
 }
 
-static bool check_version(const loom_reader *reader, GError **error) {
-    g_auto(loom_hid) attribute = H5Aopen(reader->file, "format_version", H5P_DEFAULT);
+static bool read_number(hid_t owner, const char *name, hid_t type, void *value) {
+    g_auto(loom_hid) attribute = H5Aopen(owner, name, H5P_DEFAULT);
     g_auto(loom_hid) space = H5Aget_space(attribute);
+    return H5Sget_simple_extent_npoints(space) == 1 && H5Aread(attribute, type, value) >= 0;
+}
+
+static bool check_version(const loom_reader *reader, GError **error) {
     int version;
-    if (H5Sget_simple_extent_npoints(space) != 1 ||
-        H5Aread(attribute, H5T_NATIVE_INT, &version) < 0)
+    if (!read_number(reader->file, "format_version", H5T_NATIVE_INT, &version))
         return refuse_damaged(reader, "its format version", error);
     return version <= LOOM_FORMAT_VERSION ||
            loom_fail(error, LOOM_ERROR_INPUT,
@@ -64,12 +67,16 @@ void loom_reader_free(loom_reader *reader) {
 }
 
 loom_time loom_reader_sim_time(loom_reader *reader) {
-    g_auto(loom_hid) attribute = H5Aopen(reader->file, "sim_time_ps", H5P_DEFAULT);
-    g_auto(loom_hid) space = H5Aget_space(attribute);
     loom_time time = 0;
-    if (H5Sget_simple_extent_npoints(space) == 1)
-        H5Aread(attribute, H5T_NATIVE_INT64, &time);
+    read_number(reader->file, "sim_time_ps", H5T_NATIVE_INT64, &time);
     return time;
+}
+
+/* Earlier releases wrote no checksum. */
+static bool is_intact(hid_t dataset, const char *text) {
+    uint32_t expected;
+    return !read_number(dataset, "crc32", H5T_NATIVE_UINT32, &expected) ||
+           expected == loom_text_checksum(text);
 }
 
 char *loom_reader_text(loom_reader *reader, const char *name, GError **error) {
@@ -80,7 +87,8 @@ char *loom_reader_text(loom_reader *reader, const char *name, GError **error) {
     if (H5Tget_class(type) == H5T_STRING && H5Tis_variable_str(type) == 0 &&
         size < MOST_TEXT_BYTES && H5Sget_simple_extent_npoints(space) == 1) {
         g_autofree char *text = g_malloc0(size + 1);
-        if (H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text) >= 0)
+        if (H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text) >= 0 &&
+            is_intact(dataset, text))
             return g_steal_pointer(&text);
     }
     refuse_damaged(reader, name, error);

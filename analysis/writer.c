@@ -104,25 +104,28 @@ static void pack_pending(loom_writer *writer, table_writer *own) {
     write_chunks(writer, writer->most_chunks);
 }
 
+static void write_attribute(loom_writer *writer, hid_t owner, const char *name, hid_t type,
+                            const void *value) {
+    g_auto(loom_hid) space = H5Screate(H5S_SCALAR);
+    hid_t attribute = H5Acreate2(owner, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
+    check(writer, H5Awrite(attribute, type, value));
+    check(writer, H5Aclose(attribute));
+}
+
 static void write_text(loom_writer *writer, const char *name, const char *text) {
     g_auto(loom_hid) type = loom_hdf5_text_type(strlen(text) + 1);
     g_auto(loom_hid) space = H5Screate(H5S_SCALAR);
     hid_t dataset =
         H5Dcreate2(writer->file, name, type, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
     check(writer, H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text));
+    write_attribute(writer, dataset, "crc32", H5T_NATIVE_UINT32,
+                    &(uint32_t){loom_text_checksum(text)});
     check(writer, H5Dclose(dataset));
-}
-
-static void write_attribute(loom_writer *writer, const char *name, hid_t type, const void *value) {
-    g_auto(loom_hid) space = H5Screate(H5S_SCALAR);
-    hid_t attribute = H5Acreate2(writer->file, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
-    check(writer, H5Awrite(attribute, type, value));
-    check(writer, H5Aclose(attribute));
 }
 
 static void write_text_attribute(loom_writer *writer, const char *name, const char *text) {
     g_auto(loom_hid) type = loom_hdf5_text_type(H5T_VARIABLE);
-    write_attribute(writer, name, type, &text);
+    write_attribute(writer, writer->file, name, type, &text);
 }
 
 loom_writer *loom_writer_open(const char *path, const char *scenario, uint32_t threads,
@@ -175,8 +178,10 @@ bool loom_writer_finish(loom_writer *writer, loom_summary *summary, const char *
     g_autofree char *digest = g_strdup_printf("%016" PRIx64, summary->digest);
     g_autofree char *json = loom_summary_json(summary, NULL);
     write_text(writer, "summary", json);
-    write_attribute(writer, "format_version", H5T_NATIVE_INT, &(int){LOOM_FORMAT_VERSION});
-    write_attribute(writer, "sim_time_ps", H5T_NATIVE_INT64, &summary->outcome.sim_time);
+    write_attribute(writer, writer->file, "format_version", H5T_NATIVE_INT,
+                    &(int){LOOM_FORMAT_VERSION});
+    write_attribute(writer, writer->file, "sim_time_ps", H5T_NATIVE_INT64,
+                    &summary->outcome.sim_time);
     write_text_attribute(writer, "status", loom_status_name(summary->outcome.status));
     write_text_attribute(writer, "digest", digest);
     write_text_attribute(writer, "loomsim_version", LOOM_VERSION);

@@ -1,16 +1,18 @@
 #include "analysis/draft.h"
 #include "app/command.h"
+#include "app/man_page.h"
 #include "scenario/setting.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const loom_command *const commands[] = {
-    &loom_run_command,    &loom_sweep_command,    &loom_audit_command,    &loom_tune_command,
-    &loom_scan_command,   &loom_report_command,   &loom_diagnose_command, &loom_counters_command,
-    &loom_delays_command, &loom_forecast_command, &loom_params_command,   &loom_export_command,
-    &loom_import_command, &loom_topology_command, &loom_validate_command};
+    &loom_init_command,     &loom_run_command,    &loom_sweep_command,    &loom_audit_command,
+    &loom_tune_command,     &loom_scan_command,   &loom_report_command,   &loom_diagnose_command,
+    &loom_counters_command, &loom_delays_command, &loom_forecast_command, &loom_params_command,
+    &loom_export_command,   &loom_import_command, &loom_topology_command, &loom_validate_command};
 
 static void print_usage(FILE *out) {
     fputs("loomsim simulates AI training fabrics, packet by packet.\n\n", out);
@@ -37,6 +39,8 @@ static int dispatch(char **arguments, GError **error) {
     }
     if (strcmp(arguments[0], "--version") == 0)
         puts("loomsim " LOOM_VERSION);
+    else if (strcmp(arguments[0], "--man") == 0)
+        loom_print_man_page(commands, G_N_ELEMENTS(commands));
     else if (strcmp(arguments[0], "help") == 0 || asks_for_help(arguments))
         print_usage(stdout);
     else
@@ -46,12 +50,25 @@ static int dispatch(char **arguments, GError **error) {
     return 0;
 }
 
+/* GLib would abort, with a message for programmers. */
+static void on_fatal_error(const char *domain, GLogLevelFlags level, const char *message,
+                           void *data) {
+    if (!strstr(message, "failed to allocate")) {
+        g_log_default_handler(domain, level, message, data);
+        return;
+    }
+    fputs("loomsim: out of memory\n", stderr);
+    _exit(LOOM_ERROR_ENVIRONMENT);
+}
+
 int main(int count, char **arguments) {
     if (count < 2) {
         print_usage(stderr);
         return LOOM_ERROR_INPUT;
     }
     g_set_prgname(arguments[0]);
+    g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, on_fatal_error, NULL);
+    g_log_set_handler(NULL, G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, on_fatal_error, NULL);
     signal(SIGXFSZ, SIG_IGN); /* a size limit then shows as a failed write */
     g_autoptr(GError) error = NULL;
     int status = dispatch(arguments + 1, &error);

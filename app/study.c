@@ -4,7 +4,7 @@
 #include "app/interruption.h"
 #include "scenario/syntax.h"
 #include "sim/crew.h"
-#include "studies/memory.h"
+#include "sim/memory.h"
 
 #include <glib/gstdio.h>
 #include <string.h>

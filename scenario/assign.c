@@ -33,7 +33,8 @@ static loom_setting *enter(const loom_setting *root, loom_setting *group, const 
         return loom_setting_put(group, inherited ? loom_setting_copy(inherited)
                                                  : loom_param_default(key->param, name));
     }
-    member = loom_setting_group(group, name);
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    member = loom_setting_group(group, lower);
     member->source = SOURCE;
     return member;
 }
@@ -85,7 +86,8 @@ bool loom_assign(const loom_schema *schema, loom_setting *root, const char *assi
     if (!group)
         return false;
 
-    const char *name = names[g_strv_length(names) - 1], *text = g_strstrip(sides[1]);
+    g_autofree char *name = g_ascii_strdown(names[g_strv_length(names) - 1], -1);
+    const char *text = g_strstrip(sides[1]);
     loom_setting *value = *text && strchr("{([\"", *text)
                               ? loom_parse_value(name, text, SOURCE, error)
                               : loom_setting_new(LOOM_VALUE, name, text);

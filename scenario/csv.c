@@ -1,100 +1,198 @@
 #include "scenario/csv.h"
 
+#include "scenario/sheet.h"
+
 #include <string.h>
 
-static GPtrArray *split(const char *line, char separator) {
-    GPtrArray *cells = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GString) cell = g_string_new(NULL);
-    for (bool quoted = false;; line++) {
-        if (!*line || (*line == separator && !quoted)) {
-            g_ptr_array_add(cells, g_strstrip(g_strdup(cell->str)));
-            g_string_truncate(cell, 0);
-        } else if (*line == '"') {
-            quoted = !quoted;
-        } else {
-            g_string_append_c(cell, *line);
-        }
-        if (!*line)
-            return cells;
+enum { MOST_TITLE_ROWS = 20, MOST_HEAD_BYTES = 1 << 16, MOST_COLUMNS = 1024 };
+
+typedef struct {
+    const loom_param *param; /* NULL if the column is left out */
+    char *name, *unit;       /* the second may be NULL */
+} heading;
+
+static void clear_heading(heading *own) {
+    g_free(own->name);
+    g_free(own->unit);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(heading, clear_heading)
+
+static const loom_param *column_named(const loom_param *columns, const char *name) {
+    while (columns->name && strcmp(columns->name, name) != 0)
+        columns++;
+    return columns->name ? columns : NULL;
+}
+
+/* "From port" is from_port, and "Start (us)" is start, in microseconds. */
+static heading heading_of(const char *cell, const loom_param *columns) {
+    heading own = {.name = g_ascii_strdown(cell, -1)};
+    if ((own.param = column_named(columns, own.name)))
+        return own;
+    size_t length = strcspn(cell, "([");
+    if (length > 0 && cell[length]) {
+        own.unit = g_strndup(cell + length + 1, strcspn(cell + length + 1, ")]"));
+        own.name[length] = '\0';
+        if (g_ascii_strcasecmp(own.unit, "bytes") == 0 || g_str_equal(own.unit, "B"))
+            g_clear_pointer(&own.unit, g_free); /* as a bare size is */
     }
+    own.param = column_named(columns, g_strdelimit(g_strchomp(own.name), " -", '_'));
+    return own;
 }
 
-/* A spreadsheet's #N/A or #DIV/0! is no comment: skipping it would lose a row. */
-static bool is_blank_or_comment(const char *line) {
-    line += strspn(line, " \t,;\"");
-    return !*line ||
-           (*line == '#' && !g_regex_match_simple("^#(N/A|[A-Z/0]+[!?]|#*)\"?[,;\t]", line, 0, 0));
+/* Of the line's cells: how many name a column, or without `columns` are not empty. */
+static guint count_cells(const char *line, char separator, const loom_param *columns) {
+    g_auto(GStrv) cells = g_strsplit_set(line, (char[]){separator, '\0'}, MOST_COLUMNS);
+    guint count = 0;
+    for (char **cell = cells; *cell; cell++) {
+        g_strstrip(g_strdelimit(*cell, "\"", ' '));
+        g_auto(heading) own = columns ? heading_of(*cell, columns) : (heading){0};
+        count += columns ? own.param != NULL : **cell != '\0';
+    }
+    return count;
 }
 
-static bool has_open_quote(const char *line) {
-    bool open = false;
-    for (; *line; line++)
-        open ^= *line == '"';
-    return open;
+/* Moves to the header, and takes its separator. Without one, the sheet stays where it is. */
+static bool find_header(loom_sheet *sheet, const loom_param *columns) {
+    loom_sheet ahead = *sheet;
+    const char *separators = sheet->is_declared ? (char[]){sheet->separator, '\0'} : ",;\t";
+    for (int row = 0; row <= MOST_TITLE_ROWS && loom_sheet_has_row(&ahead); row++) {
+        g_autofree char *line = loom_sheet_peek(&ahead);
+        for (const char *separator = separators; *separator; separator++)
+            if (count_cells(line, *separator, columns) >= 2) {
+                *sheet = ahead;
+                sheet->separator = *separator;
+                return true;
+            }
+        loom_sheet_skip(&ahead);
+    }
+    return false;
 }
 
-static bool check_header(const loom_setting *row, GPtrArray *header, const loom_param *columns,
-                         GError **error) {
+bool loom_csv_has_header(const char *text, const loom_param *columns) {
+    g_autofree char *head = g_strndup(text, strnlen(text, MOST_HEAD_BYTES));
+    g_auto(loom_sheet) sheet = loom_sheet_begin(head, "");
+    return find_header(&sheet, columns);
+}
+
+/* A row as full as the header is data, which would be lost. */
+static bool check_title(loom_sheet title, const loom_sheet *sheet, GError **error) {
+    g_autofree char *header = loom_sheet_peek(sheet);
+    guint width = MAX(count_cells(header, sheet->separator, NULL), 3);
+    for (; loom_sheet_has_row(&title) && title.rest < sheet->rest; loom_sheet_skip(&title)) {
+        g_autofree char *line = loom_sheet_peek(&title);
+        if (count_cells(line, sheet->separator, NULL) >= width)
+            return loom_refuse(error, &title.place,
+                               "expected at most a title above the header, which is on line %u",
+                               sheet->place.line);
+    }
+    return true;
+}
+
+static bool has_column(const GArray *header, guint end, const loom_param *column) {
+    for (guint i = 0; i < end; i++)
+        if (g_array_index(header, heading, i).param == column)
+            return true;
+    return false;
+}
+
+/* A column that the header lacks, and that `name` may be a slip for; or NULL. */
+static const char *meant_by(const char *name, const GArray *header, const loom_param *columns) {
+    for (const loom_param *column = columns; column->name; column++) {
+        size_t length = strlen(column->name);
+        bool is_near = loom_edit_distance(name, column->name) <= (length > 4 ? 2U : 1U) ||
+                       (g_str_has_prefix(name, column->name) && name[length] == '_');
+        if (is_near && !has_column(header, header->len, column))
+            return column->name;
+    }
+    return NULL;
+}
+
+static bool check_header(const loom_sheet *sheet, const GArray *header, const loom_param *columns,
+                         bool is_found, GPtrArray *warnings, GError **error) {
     g_autoptr(GPtrArray) known = g_ptr_array_new();
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
     for (const loom_param *column = columns; column->name; column++)
         g_ptr_array_add(known, (char *)column->name);
-    for (guint i = 0, first; i < header->len; i++) {
-        char *name = header->pdata[i];
-        for (char *c = name; *c; c++)
-            *c = g_ascii_tolower(*c);
-        if (*name && !g_ptr_array_find_with_equal_func(known, name, g_str_equal, NULL))
+    for (guint i = 0; i < header->len; i++) {
+        const heading *own = &g_array_index(header, heading, i);
+        if (own->param && has_column(header, i, own->param))
+            return loom_refuse(error, &sheet->place, "the column \"%s\" comes twice", own->name);
+        if (own->param || !*own->name)
+            continue;
+        const char *meant =
+            is_found ? meant_by(own->name, header, columns) : loom_nearest(own->name, known);
+        if (meant)
             return loom_refuse(
-                error, row,
-                "expected a header of column names; \"%s\" is none. Did you mean \"%s\"?", name,
-                loom_nearest(name, known));
-        if (*name && g_ptr_array_find_with_equal_func(header, name, g_str_equal, &first) &&
-            first < i)
-            return loom_refuse(error, row, "the column \"%s\" comes twice", name);
+                error, &sheet->place,
+                "expected a header of column names; \"%.60s\" is none. Did you mean \"%s\"?",
+                own->name, meant);
+        g_ptr_array_add(others, own->name);
+    }
+    g_autofree char *left_out = loom_join_names(others), *all = loom_join_names(known);
+    if (warnings && others->len)
+        g_ptr_array_add(warnings,
+                        loom_setting_message(&sheet->place,
+                                             "these columns are left out: %s. Those that count: %s",
+                                             left_out, all));
+    return true;
+}
+
+static bool read_header(loom_sheet *sheet, GArray *header, const loom_param *columns,
+                        GPtrArray *warnings, GError **error) {
+    loom_sheet title = *sheet;
+    bool is_found = find_header(sheet, columns);
+    g_autofree char *line = loom_sheet_peek(sheet);
+    if (!is_found && !sheet->is_declared && strpbrk(line, ",;\t"))
+        sheet->separator = *strpbrk(line, ",;\t");
+    if (!check_title(title, sheet, error) || !loom_sheet_take(sheet, error))
+        return false;
+    for (guint i = 0; i < MIN(sheet->cells->len, MOST_COLUMNS); i++) {
+        heading own = heading_of(sheet->cells->pdata[i], columns);
+        g_array_append_val(header, own);
+    }
+    return check_header(sheet, header, columns, is_found, warnings, error);
+}
+
+static char *value_of(const loom_sheet *sheet, const heading *column, const char *cell,
+                      GError **error) {
+    if (!column->param->min)
+        return g_strdup(cell);
+    g_autofree char *whole =
+        g_strconcat(cell, cell[strspn(cell, "0123456789.,eE+-")] ? NULL : column->unit, NULL);
+    return loom_sheet_number(sheet, column->name, whole, error);
+}
+
+/* Only the first column may have no name, as pandas leaves its index. */
+static bool fill_row(loom_setting *row, const loom_sheet *sheet, const GArray *header,
+                     GError **error) {
+    for (guint i = 0; i < sheet->cells->len; i++) {
+        const heading *column = i < header->len ? &g_array_index(header, heading, i) : NULL;
+        const char *cell = sheet->cells->pdata[i];
+        if (*cell && (!column || (i > 0 && !*column->name)))
+            return loom_refuse(error, row, "\"%s\" is in a column that has no name", cell);
+        if (!*cell || !column->param)
+            continue;
+        g_autofree char *value = value_of(sheet, column, cell, error);
+        if (!value)
+            return false;
+        loom_setting_put(row, loom_setting_new(LOOM_VALUE, column->name, value));
     }
     return true;
 }
 
-static bool fill_row(loom_setting *row, const GPtrArray *header, const GPtrArray *cells,
-                     char separator, GError **error) {
-    for (guint i = 0; i < cells->len; i++) {
-        const char *name = i < header->len ? header->pdata[i] : "", *text = cells->pdata[i];
-        if (separator == ';' && strchr(text, '.') &&
-            g_regex_match_simple("^[0-9]{1,3}(\\.[0-9]{3})+$", text, 0, 0))
-            return loom_refuse(error, row, "%s: is the point in %s a decimal one? Write it without",
-                               name, text);
-        if (*text && !*name)
-            return loom_refuse(error, row, "\"%s\" is in a column that has no name", text);
-        if (*text)
-            loom_setting_put(row, loom_setting_new(LOOM_VALUE, name, text));
-    }
-    return true;
-}
-
-bool loom_parse_csv(char *text, const char *path, const loom_param *columns,
+bool loom_parse_csv(char *text, const char *path, const loom_param *columns, GPtrArray *warnings,
                     loom_csv_handler *handle, void *context, GError **error) {
-
-    g_autoptr(GPtrArray) header = NULL;
-    char separator = ',';
-    unsigned number = 1;
-    for (char *line = text, *end; (end = strchr(line, '\n')); line = end + 1, number++) {
-        *end = '\0';
-        if (is_blank_or_comment(line))
-            continue;
+    g_auto(loom_sheet) sheet = loom_sheet_begin(text, path);
+    g_autoptr(GArray) header = g_array_new(FALSE, FALSE, sizeof(heading));
+    g_array_set_clear_func(header, (GDestroyNotify)clear_heading);
+    if (loom_sheet_has_row(&sheet) && !read_header(&sheet, header, columns, warnings, error))
+        return false;
+    while (loom_sheet_has_row(&sheet)) {
         g_autoptr(loom_setting) row = loom_setting_new(LOOM_GROUP, NULL, NULL);
-        row->source = g_intern_string(path);
-        row->line = number;
-        if (has_open_quote(line))
-            return loom_refuse(error, row, "a quote is never closed");
-        if (!header) {
-            const char *found = strpbrk(line, ",;") ? strpbrk(line, ",;") : "\t";
-            separator = *found;
-            header = split(line, separator);
-            if (!check_header(row, header, columns, error))
-                return false;
-            continue;
-        }
-        g_autoptr(GPtrArray) cells = split(line, separator);
-        if (!fill_row(row, header, cells, separator, error) || !handle(context, row, error))
+        row->source = sheet.place.source;
+        row->line = sheet.place.line;
+        if (!loom_sheet_take(&sheet, error) || !fill_row(row, &sheet, header, error) ||
+            !handle(context, row, error))
             return false;
     }
     return true;

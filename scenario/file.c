@@ -5,7 +5,7 @@
 #include <string.h>
 #include <zlib.h>
 
-enum { BLOCK_BYTES = 1 << 16, MOST_BYTES = 1 << 30, GZIP_ONLY = 16 };
+enum { BLOCK_BYTES = 1 << 16, MOST_BYTES = 1 << 30, MOST_LINE_BYTES = 1 << 24, GZIP_ONLY = 16 };
 
 #define TOO_LARGE "it holds more than the limit of 1 GiB"
 
@@ -64,6 +64,20 @@ static const char *encoding_of(const char *data, gsize size) {
     return g_utf8_validate_len(data, size, NULL) ? "UTF-8" : "WINDOWS-1252";
 }
 
+/* JSON is often one line. */
+static bool check_lines(const char *text, const char *path, GError **error) {
+    if (text[strspn(text, " \t\n")] == '{')
+        return true;
+    for (unsigned line = 1; *text; line++) {
+        size_t length = strcspn(text, "\n");
+        if (length > MOST_LINE_BYTES)
+            return loom_fail(error, LOOM_ERROR_INPUT, "%s:%u: the line is past the limit of 16 MiB",
+                             path, line);
+        text += length + 1;
+    }
+    return true;
+}
+
 static char *decode(GBytes *bytes, const char *path, GError **error) {
     gsize size, length = 0;
     const char *data = g_bytes_get_data(bytes, &size);
@@ -85,7 +99,7 @@ static char *decode(GBytes *bytes, const char *path, GError **error) {
     }
     if (text->len > 0 && text->str[text->len - 1] != '\n')
         g_string_append_c(text, '\n');
-    return g_string_free(text, FALSE);
+    return g_string_free(text, !check_lines(text->str, path, error));
 }
 
 char *loom_read_text(const char *path, GError **error) {

@@ -7,6 +7,11 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
+/* As json_loads, but # and // start comments. */
+json_t *loom_load_json(const char *text, size_t flags, json_error_t *problem);
+/* By how it starts. */
+bool loom_is_json_text(const char *text);
+
 /* Both refuse anything but an object. */
 json_t *loom_parse_json(const char *text, const char *path, GError **error);
 json_t *loom_read_json(const char *path, GError **error);

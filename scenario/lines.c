@@ -27,13 +27,25 @@ void loom_lines_free(loom_lines *lines) {
     g_free(lines);
 }
 
+/* Cuts off the next line. One that ends in a backslash goes on in the next, unless in a comment. */
+static char *take_line(loom_lines *lines) {
+    char *line = lines->rest, *end = line;
+    lines->place.line = lines->lines_taken + 1;
+    for (bool goes_on = true; goes_on; lines->lines_taken++) {
+        size_t length = strcspn(lines->rest, "\n");
+        goes_on =
+            length > 0 && lines->rest[length - 1] == '\\' && !memchr(lines->rest, '#', length);
+        end = (char *)memmove(end, lines->rest, length) + length - goes_on;
+        lines->rest += length + (lines->rest[length] != '\0');
+    }
+    *end = '\0';
+    return line;
+}
+
 bool loom_lines_next(loom_lines *lines) {
     g_ptr_array_set_size(lines->words, 0);
     while (lines->words->len == 0 && *lines->rest) {
-        char *line = lines->rest, *end = line + strcspn(line, "\n"), *state;
-        lines->rest = end + (*end != '\0');
-        lines->place.line++;
-        *end = '\0';
+        char *line = take_line(lines), *state;
         for (char *word = strtok_r(line, BLANKS, &state); word && *word != '#';
              word = strtok_r(NULL, BLANKS, &state))
             g_ptr_array_add(lines->words, word);

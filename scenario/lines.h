@@ -8,6 +8,7 @@ typedef struct {
     loom_setting place; /* the current line, to blame with loom_refuse and loom_warn */
     GPtrArray *words;
     char *text, *rest;
+    unsigned lines_taken;
 } loom_lines;
 
 /* Both stand at the first line that has words. The first takes the text. */

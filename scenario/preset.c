@@ -35,7 +35,8 @@ GPtrArray *loom_preset_names(void) {
 }
 
 char *loom_preset_text(const char *name) {
-    g_autofree char *path = g_strconcat(RESOURCES, name, ".cfg", NULL);
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    g_autofree char *path = g_strconcat(RESOURCES, lower, ".cfg", NULL);
     g_autoptr(GBytes) bytes = g_resources_lookup_data(path, 0, NULL);
     return bytes ? g_strdup(g_bytes_get_data(bytes, NULL)) : NULL;
 }
@@ -80,7 +81,10 @@ static bool lay_over(loom_setting *base, loom_setting *fragment, int depth, int 
     loom_setting *list = loom_setting_find(own, "preset");
     for (const char *const *name = config.preset; name && *name; name++) {
         if (depth == MOST_NESTING || ++*loaded > MOST_PRESETS)
-            return loom_refuse(error, list, "too many presets; does \"%s\" name itself?", *name);
+            return loom_refuse(
+                error, list,
+                "too many presets: expected at most %d, and %d deep; does \"%s\" name itself?",
+                MOST_PRESETS, MOST_NESTING, *name);
         if (!lay_over(base, load(list, *name, error), depth + 1, loaded, warnings, error))
             return false;
     }

@@ -13,7 +13,7 @@ void loom_scenario_declare(loom_schema *schema) {
 }
 
 bool loom_assigns_preset(const char *assignment) {
-    return g_regex_match_simple("^\\s*preset\\s*=", assignment, G_REGEX_RAW, 0);
+    return g_regex_match_simple("^\\s*preset\\s*=", assignment, G_REGEX_RAW | G_REGEX_CASELESS, 0);
 }
 
 static bool assign_all(const loom_schema *schema, loom_setting *root,

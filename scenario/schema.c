@@ -73,7 +73,7 @@ loom_key *loom_schema_mirror(loom_schema *schema, const char *group, const char 
 /* What follows "group." in the key, or NULL if it is not inside the group. */
 static const char *inside(const char *key, const char *group) {
     size_t length = strlen(group);
-    if (strncmp(key, group, length) != 0 || (length > 0 && key[length] != '.'))
+    if (g_ascii_strncasecmp(key, group, length) != 0 || (length > 0 && key[length] != '.'))
         return NULL;
     return &key[length + (length > 0)];
 }
@@ -83,7 +83,7 @@ static char *descend(const loom_schema *schema, const char *group, const char *n
     g_autofree char *joined = join(group, name);
     for (guint i = 0; i < schema->keys->len; i++) {
         const loom_key *key = schema->keys->pdata[i];
-        if (key->mirror_of && strcmp(key->key, joined) == 0)
+        if (key->mirror_of && g_ascii_strcasecmp(key->key, joined) == 0)
             return g_strdup(key->mirror_of);
     }
     return join(group, name);
@@ -105,7 +105,7 @@ const loom_key *loom_schema_find(const loom_schema *schema, const char *key) {
     }
     for (guint i = 0; i < schema->keys->len; i++) {
         const loom_key *candidate = schema->keys->pdata[i];
-        if (strcmp(candidate->key, declared) == 0)
+        if (g_ascii_strcasecmp(candidate->key, declared) == 0)
             return candidate;
     }
     return NULL;
@@ -116,7 +116,7 @@ static bool may_repeat(const loom_schema *schema, const char *group, const char 
     bool may = false;
     for (guint i = 0; i < schema->keys->len; i++) {
         const loom_key *key = schema->keys->pdata[i];
-        may |= key->may_repeat && strcmp(key->key, joined) == 0;
+        may |= key->may_repeat && g_ascii_strcasecmp(key->key, joined) == 0;
     }
     return may;
 }
@@ -177,7 +177,7 @@ static bool check(const loom_schema *schema, loom_setting *setting, const char *
     for (guint i = 0; i < schema->keys->len; i++) {
         const loom_key *candidate = schema->keys->pdata[i];
         has_members |= inside(candidate->key, key) != NULL;
-        if (!accepted && candidate->param && g_strcmp0(candidate->key, key) == 0)
+        if (!accepted && candidate->param && g_ascii_strcasecmp(candidate->key, key) == 0)
             accepted = loom_param_accepts(candidate->param, setting, fault ? NULL : &fault);
     }
     if (!accepted && fault) {
@@ -231,7 +231,7 @@ char *loom_schema_condition(const loom_schema *schema, const loom_setting *setti
     g_autoptr(GString) conditions = g_string_new(NULL);
     for (guint i = 0; i < schema->keys->len; i++) {
         const loom_key *key = schema->keys->pdata[i];
-        if (!key->when || strcmp(key->key, declared) != 0)
+        if (!key->when || g_ascii_strcasecmp(key->key, declared) != 0)
             continue;
         if (holds_around(schema, setting, key->when))
             return NULL;

@@ -37,7 +37,7 @@ void loom_setting_free(loom_setting *setting) {
 static loom_setting *child_named(const loom_setting *group, const char *name, size_t length) {
     for (guint i = 0; group->form == LOOM_GROUP && i < group->children->len; i++) {
         loom_setting *child = loom_setting_at(group, i);
-        if (strncmp(child->name, name, length) == 0 && !child->name[length])
+        if (g_ascii_strncasecmp(child->name, name, length) == 0 && !child->name[length])
             return child;
     }
     return NULL;
@@ -139,7 +139,7 @@ void loom_set_input_error(GError **error, char *message) {
     g_free(message);
 }
 
-static size_t edit_distance(const char *a, const char *b) {
+size_t loom_edit_distance(const char *a, const char *b) {
     size_t length = strlen(b);
     g_autofree size_t *row = g_new(size_t, length + 1);
     for (size_t j = 0; j <= length; j++)
@@ -161,7 +161,8 @@ const char *loom_nearest(const char *word, const GPtrArray *names) {
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
         /* Relative, or a short name would be the nearest to everything. */
-        double distance = (double)edit_distance(word, name) / (double)(strlen(word) + strlen(name));
+        double distance =
+            (double)loom_edit_distance(word, name) / (double)(strlen(word) + strlen(name));
         if (distance < least) {
             least = distance;
             nearest = name;

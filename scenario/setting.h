@@ -67,6 +67,7 @@ void loom_set_input_error(GError **error, char *message);
 #define loom_refuse(error, setting, ...)                                                           \
     (loom_set_input_error(error, loom_setting_message(setting, __VA_ARGS__)), false)
 
+size_t loom_edit_distance(const char *a, const char *b);
 /* The nearest of the names by edit distance; NULL if there are none. */
 const char *loom_nearest(const char *word, const GPtrArray *names);
 

@@ -73,7 +73,8 @@ static char *copy_word(scanner *scan) {
     g_autofree char *word = g_strndup(start, (size_t)(scan->at - start));
     if (g_ascii_isdigit(word[strspn(word, "+-.")]))
         return copy_number(scan, word);
-    g_string_append(scan->copy, word);
+    for (const char *c = word; *c; c++) /* keys may have any letter case */
+        g_string_append_c(scan->copy, g_ascii_tolower(*c));
     if (g_ascii_strcasecmp(word, "true") == 0 || g_ascii_strcasecmp(word, "false") == 0)
         return NULL;
     if (scan->last == '=' || scan->last == ':')
@@ -99,7 +100,7 @@ static char *copy_punctuation(scanner *scan) {
     if ((unsigned char)c >= 0x80)
         return g_strdup("expected plain ASCII outside strings; are these curly quotes?");
     if (strchr("{([", c) && ++scan->depth > MOST_DEPTH)
-        return g_strdup("groups and lists are nested too deeply");
+        return g_strdup("groups and lists are nested too deeply: expected at most 16 levels");
     if (strchr("})]", c) && scan->depth > 0)
         scan->depth--;
     if (strchr(")]", c) && scan->last == ',')

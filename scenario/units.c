@@ -9,14 +9,14 @@ typedef struct {
     double scale;
 } multiple;
 
-static const multiple times[] = {{"ps", 1},      {"ns", 1e3},     {"us", 1e6}, {"µs", 1e6},
-                                 {"μs", 1e6},    {"ms", 1e9},     {"s", 1e12}, {"min", 60e12},
-                                 {"h", 3600e12}, {"d", 86400e12}, {0}};
+static const multiple times[] = {{"ps", 1},      {"ns", 1e3},    {"us", 1e6},     {"µs", 1e6},
+                                 {"μs", 1e6},    {"Μs", 1e6},    {"ms", 1e9},     {"s", 1e12},
+                                 {"min", 60e12}, {"h", 3600e12}, {"d", 86400e12}, {0}};
 static const multiple lengths[] = {{"m", LOOM_PS_PER_METRE}, {"km", 1e3 * LOOM_PS_PER_METRE}, {0}};
 static const multiple prefixes[] = {
     {"ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"k", 1e3},
     {"M", 1e6},     {"G", 1e9},     {"T", 1e12},    {"P", 1e15},    {0}};
-static const multiple rates[] = {{"bps", 1}, {"b/s", 1}, {"bit/s", 1}, {"Bps", 8}, {"B/s", 8}, {0}};
+static const multiple rates[] = {{"bps", 1}, {"b/s", 1}, {"bit/s", 1}, {0}};
 static const multiple flops[] = {{"flops", 1}, {"flop/s", 1}, {0}};
 
 /* These return 0 for a symbol that they do not know. */
@@ -37,6 +37,14 @@ static double take_prefix(const char **symbol) {
     return 1;
 }
 
+/* Only the b's own case tells bits from bytes. "BPS" is refused, as most mean bits by it. */
+static double bits_in(const char *symbol) {
+    bool is_bytes = *symbol == 'B' && g_ascii_strcasecmp(symbol, "bit/s") != 0;
+    return strcmp(symbol, "BPS") == 0
+               ? 0
+               : look_up(rates, symbol, g_ascii_strcasecmp) * (is_bytes ? 8 : 1);
+}
+
 static double scale_of(const char *symbol, loom_unit unit) {
     if (unit == LOOM_UNIT_TIME || unit == LOOM_UNIT_DELAY) {
         double scale = look_up(times, symbol, g_ascii_strcasecmp);
@@ -48,11 +56,11 @@ static double scale_of(const char *symbol, loom_unit unit) {
     if (unit == LOOM_UNIT_RATIO)
         return strcmp(symbol, "%") == 0 ? 0.01 : 0;
     double prefix = take_prefix(&symbol);
-    /* Only the case of the b tells bits from bytes. "1G" is no size: some mean 2^30 by it. */
+    /* "1G" is no size: some mean 2^30 by it. */
     if (unit == LOOM_UNIT_SIZE)
         return strcmp(symbol, "B") == 0 ? prefix : 0;
     if (unit == LOOM_UNIT_RATE)
-        return *symbol ? prefix * look_up(rates, symbol, strcmp) : prefix;
+        return *symbol ? prefix * bits_in(symbol) : prefix;
     if (unit == LOOM_UNIT_FLOPS)
         return *symbol ? prefix * look_up(flops, symbol, g_ascii_strcasecmp) : prefix;
     return 0;

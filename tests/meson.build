@@ -1,5 +1,7 @@
 test_env = {
   'LOOMSIM': loomsim.full_path(),
+  'LOOMSIM_BUILD': meson.project_build_root(),
+  'LOOMSIM_SANITIZED': get_option('b_sanitize') in ['none', ''] ? '' : '1',
   'PYTHONDONTWRITEBYTECODE': '1',
   'G_SLICE': 'always-malloc',
   'LSAN_OPTIONS': 'print_suppressions=0:suppressions=' + meson.current_source_dir() / 'leaks.supp',
@@ -12,7 +14,21 @@ foreach name : ['containers', 'kernel', 'schedules', 'units']
   test(name, program, protocol: 'tap', env: test_env, timeout: 300)
 endforeach
 
-shared_module('witness', 'witness.c', include_directories: public_headers)
+# Users build a plug-in with one line of cc. This has the compiler and the linters check them.
+foreach source : ['witness.c', '../examples/plugin/backlog.c', '../examples/plugin/two_choices.c']
+  shared_module(source.split('/')[-1].split('.')[0], source, include_directories: public_headers)
+endforeach
+
+if get_option('fuzzer')
+  executable(
+    'fuzzer', 'fuzzer.c',
+    objects: loomsim.extract_objects('app/assembly.c', 'app/layout.c'),
+    dependencies: loom,
+    link_args: '-fsanitize=fuzzer',
+  )
+else
+  static_library('fuzzer', 'fuzzer.c', dependencies: loom)
+endif
 
 python = ''
 foreach name : [get_option('python'), 'python3', '/usr/bin/python3']
@@ -46,6 +62,7 @@ groups = {
     'bad_input', 'scenarios', 'cabling', 'ns3_files', 'htsim_files', 'chakra', 'trace_formats',
     'real_traces', 'real_recordings', 'plugins',
   ],
+  'strangers': ['saved_forms', 'limits', 'damage', 'install'],
   'network': [
     'closed_forms', 'switch', 'nic', 'congestion', 'recovery', 'pathologies', 'pitfalls',
     'routing', 'transports', 'fabrics', 'sites', 'sdr', 'cut',

@@ -3,9 +3,11 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
-from harness import ROOT
+from harness import LOOMSIM, ROOT
 
 ROOMS = {
     "sim": [],
@@ -78,6 +80,33 @@ def test_a_page_shows_what_its_commands_print(sim, page):
         for line in shown.splitlines():
             if not line.startswith(("Run ", "...")):  # the first has the wall time
                 assert line in process.stdout + process.stderr
+
+
+def blocks(page, language):
+    return "".join(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S))
+
+
+@pytest.mark.long
+@pytest.mark.skipif(not shutil.which("gnuplot"), reason="needs gnuplot")
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh")], ids=lambda p: p.name)
+def test_a_pages_scripts_run(sim, page):
+    for folder in ("examples", "include", "validation/scenarios"):
+        shutil.copytree(ROOT / folder, sim.folder / folder)
+    (sim.folder / "build").mkdir()
+    (sim.folder / "build" / "loomsim").symlink_to(LOOMSIM)
+    script = "PATH=$PWD/build:$PATH\n" + blocks(page, "sh").replace(" && ", "\n")
+    subprocess.run(["bash", "-ec", script], cwd=sim.folder, check=True)
+    subprocess.run([sys.executable, "-c", blocks(page, "python")], cwd=sim.folder, check=True)
+
+
+def test_the_other_commands_have_real_flags_and_examples(sim):
+    text = "".join(blocks(page, "shell") for page in PAGES).replace("\\\n", "")
+    commands = re.findall(r"loomsim (\w+) ([^#&\n]*)", text)
+    assert commands
+    for name, rest in commands:
+        words, known = shlex.split(rest), sim.call(name, "--help").stdout
+        assert [w for w in words if w[0] == "-" and w.split("=")[0] not in known] == []
+        assert all((ROOT / w).exists() for w in words if w.startswith("examples/"))
 
 
 def test_every_file_of_tests_is_run():

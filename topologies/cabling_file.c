@@ -108,6 +108,15 @@ static bool find_hosts(const reader *self, const char *const *patterns, GError *
                               "either topology.host_names to match some, or from_role and to_role");
 }
 
+/* The second test lets a header with slips get the message that it deserves. */
+bool loom_is_cabling_list(const char *text) {
+    return loom_csv_has_header(text, columns) ||
+           g_regex_match_simple(
+               "\\A(\\s*(#.*|[,;\"]*)\\n)*+ *(?!Nodes\\s|Tiers\\s|Podsize\\s)\"?[a-z_]+\"? "
+               "*[,;\\t][^=\\n]*\\n",
+               text, G_REGEX_RAW | G_REGEX_CASELESS, 0);
+}
+
 bool loom_read_cabling_list(loom_cabling *cabling, char *text, const char *const *host_names,
                             GError **error) {
     g_autoptr(GHashTable) has_role = g_hash_table_new(NULL, NULL);
@@ -118,7 +127,8 @@ bool loom_read_cabling_list(loom_cabling *cabling, char *text, const char *const
     g_autoptr(GPtrArray) lookalikes = g_ptr_array_new();
     reader self = {cabling,         has_role,   labels, spellings, dangling,
                    repeated_labels, lookalikes, false,  false};
-    if (!loom_parse_csv(text, cabling->place.source, columns, take_row, &self, error) ||
+    if (!loom_parse_csv(text, cabling->place.source, columns, cabling->site->scenario->warnings,
+                        take_row, &self, error) ||
         !find_hosts(&self, host_names, error))
         return false;
     loom_file_takes_cable(cabling->site, self.lacks_rate, self.lacks_length);

@@ -29,13 +29,6 @@ void loom_file_takes_cable(const loom_site *site, bool rate, bool delay) {
         loom_setting_find(site->group, "delay")->used = delay;
 }
 
-static bool is_table(const char *text) {
-    return g_regex_match_simple(
-        "\\A(\\s*(#.*|[,;\"]*)\\n)*+ *(?!Nodes\\s|Tiers\\s|Podsize\\s)\"?[a-z_]+\"? "
-        "*[,;\\t][^=\\n]*\\n",
-        text, G_REGEX_RAW | G_REGEX_CASELESS, 0);
-}
-
 static bool is_htsim(const loom_lines *lines) {
     return loom_lines_has(lines, 0, "Nodes") || loom_lines_has(lines, 0, "Tiers") ||
            loom_lines_has(lines, 0, "Podsize");
@@ -43,8 +36,8 @@ static bool is_htsim(const loom_lines *lines) {
 
 bool loom_is_topology_text(const char *text) {
     g_autoptr(loom_lines) lines = loom_lines_new(g_strdup(text), "");
-    return loom_is_ibnetdiscover(text) || is_table(text) || loom_is_slurm_topology(lines) ||
-           is_htsim(lines) || loom_lines_has_number(lines, 0);
+    return loom_is_ibnetdiscover(text) || loom_is_cabling_list(text) ||
+           loom_is_slurm_topology(lines) || is_htsim(lines) || loom_lines_has_number(lines, 0);
 }
 
 static bool read_simulators(loom_graph *graph, loom_lines *lines, const loom_site *site,
@@ -77,7 +70,7 @@ static bool build(loom_graph *graph, const void *data, const loom_site *site, GE
     loom_setting_find(site->group, "host_names")->used = false;
     if (loom_is_ibnetdiscover(text))
         return loom_read_ibnetdiscover(cabling, text, error);
-    if (is_table(text))
+    if (loom_is_cabling_list(text))
         return loom_read_cabling_list(cabling, text, config->host_names, error);
     g_autoptr(loom_lines) lines = loom_lines_new(g_steal_pointer(&text), config->path);
     return loom_is_slurm_topology(lines) ? loom_read_slurm_topology(cabling, lines, error)

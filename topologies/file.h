@@ -13,6 +13,7 @@ void loom_file_takes_cable(const loom_site *site, bool rate, bool delay);
 /* These two cut up the text. */
 bool loom_is_ibnetdiscover(const char *text);
 bool loom_read_ibnetdiscover(loom_cabling *cabling, char *text, GError **error);
+bool loom_is_cabling_list(const char *text);
 bool loom_read_cabling_list(loom_cabling *cabling, char *text, const char *const *host_names,
                             GError **error);
 

@@ -72,7 +72,7 @@ static bool add_record(dump *self, GStrv fields, GError **error) {
                            old->id, old->line);
     record *own = g_new(record, 1);
     *own = (record){
-        .id = g_strdup(fields[2]), .is_switch = strchr("SR", *fields[1]), .line = place->line};
+        .id = g_strdup(fields[2]), .is_switch = strchr("SsRr", *fields[1]), .line = place->line};
     name_record(own, fields[3] ? fields[3] : "");
     g_ptr_array_add(self->records, own);
     g_hash_table_insert(self->by_id, own->id, own);
@@ -81,8 +81,8 @@ static bool add_record(dump *self, GStrv fields, GError **error) {
 }
 
 static bool read_lines(dump *self, char *text, GError **error) {
-    g_autoptr(GRegex) of_record = g_regex_new(RECORD, G_REGEX_RAW, 0, NULL);
-    g_autoptr(GRegex) of_port = g_regex_new(PORT, G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) of_record = g_regex_new(RECORD, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GRegex) of_port = g_regex_new(PORT, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
     loom_setting *place = &self->cabling->place;
     for (char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
         *end = '\0';
@@ -179,7 +179,8 @@ static bool add_cables(const dump *self, GError **error) {
 }
 
 bool loom_is_ibnetdiscover(const char *text) {
-    return g_regex_match_simple(RECORD, text, G_REGEX_RAW | G_REGEX_MULTILINE, 0);
+    return g_regex_match_simple(RECORD, text, G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_MULTILINE,
+                                0);
 }
 
 bool loom_read_ibnetdiscover(loom_cabling *cabling, char *text, GError **error) {

@@ -137,15 +137,25 @@ static void copy_columns(loom_routes *routes, uint32_t node_count) {
     }
 }
 
+static uint32_t count_leaves(const loom_graph *graph) {
+    uint32_t count = 0;
+    for (uint32_t address = 0; address < loom_graph_addresses(graph); address++)
+        count = MAX(count, loom_graph_uplink(graph, address)->peer - graph->host_count + 1);
+    return count;
+}
+
+double loom_routes_least_bytes(const loom_graph *graph) {
+    return (double)(graph->vertices->len - graph->host_count) * count_leaves(graph) *
+           sizeof(uint32_t);
+}
+
 static loom_routes *build(const loom_graph *graph, const bool *apart, const bool *withdrawn) {
     loom_routes *routes = g_new0(loom_routes, 1);
     routes->host_count = graph->host_count;
     routes->nics = graph->nics;
     uint32_t addresses = loom_graph_addresses(graph);
     routes->attachments = g_new(loom_attachment, addresses);
-    for (uint32_t address = 0; address < addresses; address++)
-        routes->leaf_count = MAX(routes->leaf_count,
-                                 loom_graph_uplink(graph, address)->peer - graph->host_count + 1);
+    routes->leaf_count = count_leaves(graph);
     routes->column_count = routes->leaf_count;
     for (uint32_t address = 0; address < addresses; address++) {
         const loom_edge *edge = loom_graph_uplink(graph, address);

@@ -25,6 +25,7 @@ typedef struct {
 loom_routes *loom_routes_new(const loom_graph *graph, const bool *apart);
 /* Over the links that are not `withdrawn`, with no address apart. */
 loom_routes *loom_routes_without(const loom_graph *graph, const bool *withdrawn);
+double loom_routes_least_bytes(const loom_graph *graph);
 void loom_routes_free(loom_routes *routes);
 
 /* Returns the offset of a copy. */

@@ -48,8 +48,18 @@ static loom_slurm_part *add_part(reader *self, const char *name) {
     return part;
 }
 
+static void drop_quotes(char *word) {
+    char *end = word;
+    for (; *word; word++)
+        if (*word != '"')
+            *end++ = *word;
+    *end = '\0';
+}
+
 static bool read_line(reader *self, GError **error) {
     const loom_lines *lines = self->lines;
+    for (guint i = 0; i < lines->words->len; i++)
+        drop_quotes(lines->words->pdata[i]);
     const char *first = loom_lines_word(lines, 0), *block = value_in(first, "BlockName");
     const char *name = block ? block : value_in(first, "SwitchName");
     if (value_in(first, "BlockSizes"))
@@ -67,7 +77,7 @@ static bool read_line(reader *self, GError **error) {
     for (guint i = 1; i < lines->words->len; i++) {
         const char *word = loom_lines_word(lines, i), *nodes = value_in(word, "Nodes");
         const char *list = nodes || block ? nodes : value_in(word, "Switches");
-        if (!list && !value_in(word, "LinkSpeed"))
+        if (!list && !value_in(word, "LinkSpeed") && !value_in(word, "Level"))
             return loom_refuse(error, &lines->place, "expected Nodes=%s; got \"%.40s\"",
                                block ? "" : ", Switches= or LinkSpeed=", word);
         if (list && !loom_expand_hostlist(list, nodes ? part->nodes : part->child_names,

@@ -1,5 +1,7 @@
 #include "topologies/static_routes.h"
 
+#include "sim/memory.h"
+
 typedef struct {
     loom_setting *routes;
     const char *const *at, *const *to, *const *via;
@@ -175,6 +177,8 @@ loom_routes *loom_routes_build(loom_setting *root, const loom_graph *graph, GErr
         for (uint32_t address = 0; address < loom_graph_addresses(graph); address++)
             apart[address] |= leads_to(graph, route, address);
     }
+    if (!loom_check_memory(loom_routes_least_bytes(graph), "the table of routes", error))
+        return NULL;
     loom_routes *routes = loom_routes_new(graph, apart);
     if ((routes->most_links <= LOOM_MOST_HOPS ||
          loom_refuse(error, group, "a shortest path has %u links: expected at most %d",

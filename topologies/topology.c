@@ -1,5 +1,6 @@
 #include "topologies/topology.h"
 
+#include "sim/memory.h"
 #include "topologies/flaws.h"
 #include "topologies/slurm.h"
 #include "topologies/static_routes.h"
@@ -43,10 +44,11 @@ void loom_topology_declare(loom_schema *schema) {
 }
 
 bool loom_site_check_size(const loom_site *site, double most_ports, double links, GError **error) {
-    return (most_ports <= LOOM_MOST_PORTS && links <= LOOM_MOST_LINKS) ||
-           loom_refuse(error, site->group,
-                       "too large: expected at most %d ports a switch and %d links",
-                       LOOM_MOST_PORTS, LOOM_MOST_LINKS);
+    if (most_ports > LOOM_MOST_PORTS || links > LOOM_MOST_LINKS)
+        return loom_refuse(error, site->group,
+                           "too large: expected at most %d ports a switch and %d links",
+                           LOOM_MOST_PORTS, LOOM_MOST_LINKS);
+    return loom_check_memory(3 * links * sizeof(loom_edge), "the topology", error);
 }
 
 loom_graph *loom_topology_build_from(loom_scenario *scenario, loom_layers layers,

@@ -44,6 +44,9 @@ static bool build(loom_job *job, const void *data, GError **error) {
         loom_warn(job->scenario, loom_setting_find(job->settings, config->size ? "ranks" : "size"),
                   "the %s has %s, and sends nothing", loom_op_name(op),
                   config->size ? "one rank" : "0 bytes");
+    if (op == LOOM_OP_ALL_TO_ALL && config->size >= job->ranks)
+        job->least_connections =
+            job->ranks * MAX((double)job->ranks - (double)job->graph->machine.gpus, 0);
     loom_program_begin(job);
     loom_task_graph *graph = loom_task_graph_new();
     g_ptr_array_add(job->program->graphs, graph);

@@ -1,6 +1,10 @@
 #include "workloads/flow_sizes.h"
 
-#include "scenario/lines.h"
+#include "scenario/file.h"
+#include "scenario/param.h"
+#include "scenario/sheet.h"
+
+#include <string.h>
 
 /* As tabulated for "HPCC: High Precision Congestion Control" (SIGCOMM 2019), from the measurements
  * in "Data Center TCP" (SIGCOMM 2010) and "Inside the Social Network's (Datacenter) Network"
@@ -27,32 +31,64 @@ static const loom_param columns[] = {
     {LOOM_KEY(percent), LOOM_RANGE(RATIO, "0", "100"), .help = ""},
     {0}};
 
+/* Skips a title and a header. The first row of numbers shows the separator. */
+static void find_numbers(loom_sheet *sheet) {
+    for (; loom_sheet_has_row(sheet); loom_sheet_skip(sheet)) {
+        g_autofree char *line = loom_sheet_peek(sheet);
+        line[strcspn(line, "#")] = '\0';
+        if (!g_regex_match_simple("^[\\s\"]*[-+.]?\\d(?!.*[a-z]{3})", line,
+                                  G_REGEX_RAW | G_REGEX_CASELESS, 0))
+            continue;
+        bool has_blanks = g_regex_match_simple("[\\d\"]\\s+[.\\d\"]", line, G_REGEX_RAW, 0);
+        if (!sheet->is_declared)
+            sheet->separator = (char)(strchr(line, ';') ? ';' : has_blanks ? ' ' : ',');
+        return;
+    }
+}
+
+static bool read_point(loom_sheet *sheet, loom_cdf_point *point, GError **error) {
+    GPtrArray *cells = sheet->cells;
+    if (!loom_sheet_take(sheet, error))
+        return false;
+    while (cells->len > 0 && !*(char *)cells->pdata[cells->len - 1])
+        g_ptr_array_set_size(cells, (gint)cells->len - 1);
+    if (cells->len != 2)
+        return loom_refuse(error, &sheet->place, "expected 2 values (bytes, percent); got %u",
+                           cells->len);
+    g_strdelimit(cells->pdata[1], "%", ' '); /* "15%" is 15, not 0.15 */
+    for (guint i = 0; i < 2; i++) {
+        g_autofree char *text = loom_sheet_number(sheet, columns[i].name, cells->pdata[i], error);
+        loom_setting cell = {
+            .name = (char *)columns[i].name, .text = text, .parent = &sheet->place};
+        if (!text ||
+            !loom_parse_quantity_of(&columns[i], &cell, (char *)point + columns[i].offset, error))
+            return false;
+    }
+    return true;
+}
+
 GArray *loom_cdf_read(const char *path, GError **error) {
-    g_autoptr(loom_lines) lines = loom_lines_open(path, error);
-    if (!lines)
+    g_autofree char *text = loom_read_text(path, error);
+    if (!text)
         return NULL;
+    g_auto(loom_sheet) sheet = loom_sheet_begin(text, path);
     g_autoptr(GArray) cdf = g_array_new(FALSE, FALSE, sizeof(loom_cdf_point));
     loom_cdf_point point, last = {0, 0};
-    loom_setting place;
-    do {
-        place = lines->place;
-        if (lines->words->len == 2) /* "15%" is 15, not 0.15 */
-            g_strdelimit(lines->words->pdata[1], "%", ' ');
-        if (!loom_lines_read_row(lines, columns, &point, error))
+    for (find_numbers(&sheet); loom_sheet_has_row(&sheet); last = point) {
+        if (!read_point(&sheet, &point, error))
             return NULL;
         if (point.bytes < last.bytes || point.percent < last.percent) {
-            (void)loom_refuse(error, &place, "expected neither column to fall");
+            (void)loom_refuse(error, &sheet.place, "expected neither column to fall");
             return NULL;
         }
-        last = point;
         g_array_append_val(cdf, point);
-    } while (loom_lines_next(lines));
+    }
     for (guint i = 0; last.percent == 1 && i < cdf->len; i++)
         g_array_index(cdf, loom_cdf_point, i).percent *= 100;
     if ((last.percent == 1 || last.percent == 100) && loom_cdf_mean(cdf) >= 1)
         return g_steal_pointer(&cdf);
     (void)loom_refuse(
-        error, &place,
+        error, &sheet.place,
         "expected the last row to reach 100 (or 1), and a mean size of at least a byte");
     return NULL;
 }

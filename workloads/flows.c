@@ -39,7 +39,7 @@ static bool add_flow(void *job, loom_setting *entry, GError **error) {
            loom_job_add_flow(job, flow, entry, error);
 }
 
-/* The first line tells the format. */
+/* The first lines tell the format. */
 static bool read_file(loom_job *job, const flows_config *config, GError **error) {
     static const loom_time units[] = {1, LOOM_NS, LOOM_US};
     g_autofree char *text = loom_read_text(config->path, error);
@@ -48,9 +48,11 @@ static bool read_file(loom_job *job, const flows_config *config, GError **error)
     g_autoptr(loom_lines) lines = loom_lines_new(g_strdup(text), config->path);
     if (loom_lines_has(lines, 0, "Nodes") || loom_lines_has(lines, 0, "Connections"))
         return loom_read_htsim_matrix(job, lines, units[config->start_unit], error);
-    if (loom_lines_has_number(lines, 0) && !strpbrk(loom_lines_word(lines, 0), ",;"))
+    if (loom_lines_has_number(lines, 0) && !strpbrk(loom_lines_word(lines, 0), ",;") &&
+        !loom_csv_has_header(text, flow_params))
         return loom_read_ns3_flows(job, lines, error);
-    return loom_parse_csv(text, config->path, flow_params, add_flow, job, error);
+    return loom_parse_csv(text, config->path, flow_params, job->scenario->warnings, add_flow, job,
+                          error);
 }
 
 static bool build(loom_job *job, const void *data, GError **error) {

@@ -154,7 +154,8 @@ struct loom_job {
     const loom_driver *driver; /* unless a kind has its own, ranks run their task graphs */
     void *script;              /* for that driver; freed with the job */
     uint32_t ranks;
-    double planned_bytes; /* in one step, roughly; for the progress bar */
+    double planned_bytes;     /* in one step, roughly; for the progress bar */
+    double least_connections; /* that it will have open at once, as far as is known */
     char *own_name;
 };
 

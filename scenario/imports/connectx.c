@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { ROCE_PRIORITY = 3 };
+enum { ROCE_PRIORITY = 3, MOST_READ_OF_LINE = 1024 };
 
 static const struct {
     const char *key, *in_debugfs;
@@ -63,7 +63,8 @@ bool loom_is_connectx_key(const char *name) {
 }
 
 static GStrv words_of(const char *line) {
-    g_autofree char *start = g_strchomp(g_strdup(line + strspn(line, " \t*\"")));
+    g_autofree char *start =
+        g_strchomp(g_strndup(line + strspn(line, " \t*\""), MOST_READ_OF_LINE));
     /* A colon within a path belongs to a PCI address. */
     return g_regex_split_simple("(?:[\\s=,;\"]|:(?![^\\s]*/))+(?=.)|[\\s,;\"]+$", start, 0, 0);
 }

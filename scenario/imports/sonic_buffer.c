@@ -22,7 +22,7 @@ static loom_sonic_entry profile_named(const importer *self, const char *key) {
 
 static const char *read_cable(loom_sonic_db *db, loom_sonic_entry entry, const char *field) {
     const char *text = loom_sonic_text(db, entry, field);
-    if (!text || g_regex_match_simple("^\\d{1,7}(\\.\\d+)?m$", text, 0, 0))
+    if (!text || g_regex_match_simple("^\\d{1,7}(\\.\\d+)?m$", text, G_REGEX_CASELESS, 0))
         return text;
     loom_sonic_object(db, entry, field, "a length, such as \"40m\"");
     return NULL;
@@ -68,7 +68,7 @@ static void add_lookup_rows(importer *self, double speed, const char *cable) {
     loom_sonic_foreach (self->db, LOOM_SONIC_LOOKUP, row) {
         double own_speed = loom_sonic_number(self->db, row, "speed", 1, 1e8);
         const char *own_cable = read_cable(self->db, row, "cable");
-        if (!own_cable || (cable && strcmp(cable, own_cable) != 0) ||
+        if (!own_cable || (cable && g_ascii_strcasecmp(cable, own_cable) != 0) ||
             (!isnan(speed) && speed != own_speed))
             continue;
         loom_setting place = loom_sonic_place(self->db, row, NULL);
@@ -78,7 +78,8 @@ static void add_lookup_rows(importer *self, double speed, const char *cable) {
 
 static bool is_in_lookup(const importer *self, double speed, const char *cable) {
     loom_sonic_foreach (self->db, LOOM_SONIC_LOOKUP, row)
-        if (g_strcmp0(cable, loom_sonic_text(self->db, row, "cable")) == 0 &&
+        if (loom_sonic_text(self->db, row, "cable") &&
+            g_ascii_strcasecmp(cable, loom_sonic_text(self->db, row, "cable")) == 0 &&
             (isnan(speed) || speed == loom_sonic_number(self->db, row, "speed", 1, 1e8)))
             return true;
     return false;

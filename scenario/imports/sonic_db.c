@@ -61,7 +61,7 @@ static json_t *read_lookup(loom_lines *lines, GError **error) {
 }
 
 static json_t *read_tables(const sonic_file *file, GError **error) {
-    if (strspn(file->text + strspn(file->text, " \t\n"), "{[") > 0)
+    if (loom_is_json_text(file->text))
         return loom_parse_json(file->text, file->path, error);
     g_autoptr(loom_lines) lines = loom_lines_new(g_strdup(file->text), file->path);
     g_autoptr(GRegex) pattern = g_regex_new("^\\s*#\\s*(name\\s+lanes.*?)\\s*$",

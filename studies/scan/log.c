@@ -59,21 +59,21 @@ static void read_comment(reader *self, const char *line, char **words) {
                                          {" reduce_perf", "reduce"},
                                          {"_perf", "another"},
                                          {NULL}};
-    static const char *const gpus[][2] = {{"V100", "v100"},
-                                          {"A100-SXM4-40GB", "a100_40gb"},
-                                          {"A100", "a100"},
-                                          {"H100", "h100"},
-                                          {"H200", "h200"},
-                                          {"B200", "b200"},
+    static const char *const gpus[][2] = {{"v100", "v100"},
+                                          {"a100-sxm4-40gb", "a100_40gb"},
+                                          {"a100", "a100"},
+                                          {"h100", "h100"},
+                                          {"h200", "h200"},
+                                          {"b200", "b200"},
                                           {NULL}};
     if (strstr(line, "test starting")) {
         close_scan(self);
         self->next_op = first_contained(line, ops);
-    } else if (find_word(words, "nGpus") >= 0) {
+    } else if (find_word(words, "ngpus") >= 0) {
         close_scan(self);
         open_scan(self)->gpus_in_thread =
-            CLAMP(g_ascii_strtoll(words[find_word(words, "nGpus") + 1], NULL, 10), 1, 128);
-    } else if (find_word(words, "Rank") == 1 && find_word(words, "on") >= 0) {
+            CLAMP(g_ascii_strtoll(words[find_word(words, "ngpus") + 1], NULL, 10), 1, 128);
+    } else if (find_word(words, "rank") == 1 && find_word(words, "on") >= 0) {
         open_scan(self)->ranks++;
         self->scan->hosts +=
             g_hash_table_add(self->hosts, g_strdup(words[find_word(words, "on") + 1]));
@@ -119,7 +119,8 @@ GPtrArray *loom_read_nccl_log(const char *path, GError **error) {
     g_autoptr(GHashTable) hosts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GRegex) label =
         g_regex_new("^(\\[[0-9,]+\\](<stdout>)?:|\\s*[0-9]+:)?\\s*", G_REGEX_RAW, 0, NULL);
-    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+    g_autofree char *lower = g_ascii_strdown(text, -1);
+    g_auto(GStrv) lines = g_strsplit(lower, "\n", 0);
     reader self = {scans, .hosts = hosts};
     for (unsigned i = 0; lines[i]; i++) {
         g_autofree char *line =

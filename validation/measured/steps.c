@@ -28,7 +28,7 @@ static bool read_table(table *self, const char *path, const char *const *names,
     self->file = file;
     for (char *c = text; c && *c && *c != '\n'; c++) /* "# GPUs" is a heading, and no comment */
         *c = *c == '#' ? ' ' : *c;
-    bool is_read = text && loom_parse_csv(text, path, columns, take, self, error);
+    bool is_read = text && loom_parse_csv(text, path, columns, NULL, take, self, error);
     self->file = NULL;
     return is_read;
 }

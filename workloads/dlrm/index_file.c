@@ -1,6 +1,7 @@
 /* A line for each sample, and a column for each table. A cell lists rows. Criteo's files have a
  * label and dense features first, and hashes in hexadecimal. */
 #include "scenario/file.h"
+#include "scenario/sheet.h"
 #include "workloads/dlrm/dlrm.h"
 
 #include <string.h>
@@ -11,30 +12,27 @@ enum { SPARE_LINES = 1000 };
 
 typedef struct {
     const loom_dlrm *dlrm;
-    unsigned line;
-    char separator;
+    loom_sheet *sheet;
     guint columns; /* of the first sample; 0 before it */
     uint64_t lookups;
 } reader;
 
-static char separator_of(const char *line, guint tables) {
-    if (strchr(line, '\t'))
-        return '\t';
-    return tables > 1 && !strchr(line, ',') ? ';' : ',';
+static bool fits(const loom_dlrm *dlrm, const char *line, char separator) {
+    guint cells = 1, with_dense = dlrm->tables->len + (guint)dlrm->dense_features;
+    for (bool is_quoted = false; *line; line++) {
+        is_quoted ^= *line == '"';
+        cells += *line == separator && !is_quoted;
+    }
+    return cells == dlrm->tables->len || cells == with_dense || cells == with_dense + 1;
 }
 
-/* Cuts the line up in place. */
-static void split(char *line, char separator, GPtrArray *cells) {
-    bool is_quoted = false;
-    g_ptr_array_set_size(cells, 0);
-    g_ptr_array_add(cells, line);
-    for (char *c = line; *c; c++) {
-        is_quoted ^= *c == '"';
-        if (*c == separator && !is_quoted) {
-            *c = '\0';
-            g_ptr_array_add(cells, c + 1);
-        }
-    }
+/* Commas may also be decimal ones, or part a cell's rows. */
+static char separator_of(const loom_dlrm *dlrm, const char *line) {
+    if (strchr(line, '\t'))
+        return '\t';
+    if (fits(dlrm, line, ',') || !strchr(line, ';'))
+        return ',';
+    return fits(dlrm, line, ';') || !strchr(line, ',') ? ';' : ',';
 }
 
 /* Such as "label", "table_3" or "C26", but no hash of eight digits. */
@@ -45,7 +43,7 @@ static bool is_heading(const char *cell) {
 }
 
 static bool refuse(const reader *self, GError **error, const char *what) {
-    return loom_fail(error, LOOM_ERROR_INPUT, "%s:%u: %s", self->dlrm->indices, self->line, what);
+    return loom_refuse(error, &self->sheet->place, "%s", what);
 }
 
 static bool read_cell(reader *self, const char *cell, uint32_t number, GError **error) {
@@ -102,29 +100,31 @@ static bool read_sample(reader *self, const GPtrArray *cells, GError **error) {
 }
 
 static bool has_heading(const GPtrArray *cells) {
-    return is_heading(cells->pdata[0]) || is_heading(cells->pdata[cells->len - 1]);
+    return is_heading(cells->pdata[0]) || is_heading(cells->pdata[cells->len - 1]) ||
+           g_regex_match_simple("[g-z]{3}", cells->pdata[0], G_REGEX_RAW | G_REGEX_CASELESS, 0);
 }
 
 /* Returns the samples read, or -1. */
-static int64_t read_samples(reader *self, char *text, GError **error) {
-    g_autoptr(GPtrArray) cells = g_ptr_array_new();
+static int64_t read_samples(const loom_dlrm *dlrm, char *text, GError **error) {
+    g_auto(loom_sheet) sheet = loom_sheet_begin(text, dlrm->indices);
+    reader self = {.dlrm = dlrm, .sheet = &sheet};
+    const GPtrArray *cells = sheet.cells;
     int64_t samples = 0;
     bool has_passed_heading = false;
-    for (char *line = text, *end; samples < self->dlrm->batch && (end = strchr(line, '\n'));
-         line = end + 1) {
-        *end = '\0';
-        self->line++;
-        if (*line == '#' || !line[strspn(line, " \t,;")])
-            continue;
-        if (samples == 0)
-            self->separator = separator_of(line, self->dlrm->tables->len);
-        split(line, self->separator, cells);
-        if (samples == 0 && !has_passed_heading && has_heading(cells)) {
-            has_passed_heading =
-                cells->len > 1 && *(const char *)cells->pdata[1]; /* or it is a title */
+    while (samples < dlrm->batch && loom_sheet_has_row(&sheet)) {
+        if (samples == 0 && !sheet.is_declared) {
+            g_autofree char *line = loom_sheet_peek(&sheet);
+            if (!has_passed_heading || !fits(dlrm, line, sheet.separator))
+                sheet.separator = separator_of(dlrm, line);
+        }
+        if (!loom_sheet_take(&sheet, error))
+            return -1;
+        if (samples == 0 && has_heading(cells)) {
+            has_passed_heading = cells->len >= MAX(dlrm->tables->len, 2) &&
+                                 *(const char *)cells->pdata[1]; /* or it is a title */
             continue;
         }
-        if (!read_sample(self, cells, error))
+        if (!read_sample(&self, cells, error))
             return -1;
         samples++;
     }
@@ -139,7 +139,7 @@ bool loom_dlrm_read_indices(loom_dlrm *dlrm, bool may_shrink, GError **error) {
             g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint32_t)), 1);
         loom_dlrm_table(dlrm, i)->indices = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     }
-    int64_t samples = text ? read_samples(&(reader){.dlrm = dlrm}, text, error) : -1;
+    int64_t samples = text ? read_samples(dlrm, text, error) : -1;
     if (samples < 0)
         return false;
     int64_t least = may_shrink ? dlrm->job->ranks : dlrm->batch;

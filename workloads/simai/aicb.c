@@ -57,9 +57,7 @@ bool loom_simai_read_aicb(loom_simai_job *self, char *text, const char *path, GE
                                          {.name = "busbw"},
                                          {.name = "count"},
                                          {0}};
-    if (*text == '[') /* "[rank0 ~ rank127]" */
-        *text = '#';
-    bool is_read = loom_parse_csv(text, path, columns, take_row, self, error);
+    bool is_read = loom_parse_csv(text, path, columns, NULL, take_row, self, error);
     self->gpus = self->tp * self->dp;
     return is_read &&
            (self->script.graph->tasks->len > 0 ||

@@ -44,8 +44,9 @@ typedef struct {
 /* Comments become blanks, and punctuation words of its own. */
 static char *tidy(const char *text) {
     GString *out = g_string_new(NULL);
+    const char *last_end = g_strrstr(text, "*/");
     while (*text) {
-        bool is_block = g_str_has_prefix(text, "/*") && strstr(text + 2, "*/");
+        bool is_block = g_str_has_prefix(text, "/*") && last_end && last_end >= text + 2;
         const char *end = is_block                       ? strstr(text + 2, "*/") + 2
                           : g_str_has_prefix(text, "//") ? strchr(text, '\n')
                                                          : text;

@@ -1,4 +1,5 @@
 #include "scenario/file.h"
+#include "scenario/json_file.h"
 #include "workloads/traces/trace.h"
 
 #include <string.h>
@@ -41,24 +42,12 @@ bool loom_trace_groups_define(loom_trace_groups *groups, const char *name, const
     return json_is_array(list);
 }
 
-static void blank_comments(char *text) {
-    for (bool quoted = false; *text; text++) {
-        if (quoted && text[0] == '\\' && text[1])
-            text++;
-        else if (*text == '"')
-            quoted = !quoted;
-        else if (!quoted && text[0] == '/' && text[1] == '/')
-            memset(text, ' ', strcspn(text, "\n"));
-    }
-}
-
 bool loom_trace_groups_read(loom_trace_groups *groups, const char *path, GError **error) {
     g_autofree char *text = loom_read_text(path, error);
     if (!text)
         return false;
-    blank_comments(text);
     json_error_t problem;
-    g_autoptr(json_t) all = json_loads(text, JSON_REJECT_DUPLICATES, &problem);
+    g_autoptr(json_t) all = loom_load_json(text, JSON_REJECT_DUPLICATES, &problem);
     if (!json_is_object(all))
         return loom_fail(error, LOOM_ERROR_INPUT,
                          "%s:%d: %s: expected groups such as {\"1\": [0, 1]}", path,

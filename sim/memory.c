@@ -1,8 +1,12 @@
-#include "studies/memory.h"
+#include "sim/memory.h"
 
 #include <glib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#define MEGABYTE 1e6
+#define SURELY_FITS (32 * MEGABYTE)
 
 /* The number after `label` in a file, or 0. */
 static int64_t number_in(const char *path, const char *label) {
@@ -47,4 +51,26 @@ int64_t loom_available_memory(void) {
 int64_t loom_resident_memory(int process) {
     g_autofree char *path = g_strdup_printf("/proc/%d/status", process);
     return 1024 * number_in(path, "VmHWM:");
+}
+
+static double own_limit(void) {
+    struct rlimit addresses = {.rlim_cur = RLIM_INFINITY}, data = addresses;
+    getrlimit(RLIMIT_AS, &addresses);
+    getrlimit(RLIMIT_DATA, &data);
+    return (double)MIN(addresses.rlim_cur, data.rlim_cur) - (double)loom_resident_memory(getpid());
+}
+
+bool loom_check_memory(double bytes, const char *what, GError **error) {
+    if (bytes < SURELY_FITS)
+        return true;
+    const char *told = g_getenv("LOOMSIM_MEMORY_MB");
+    double swap = 1024 * (double)number_in("/proc/meminfo", "SwapFree:");
+    double room = told ? g_ascii_strtod(told, NULL) * MEGABYTE
+                       : MIN((double)loom_available_memory() + swap, own_limit());
+    return bytes <= room ||
+           loom_fail(
+               error, LOOM_ERROR_ENVIRONMENT,
+               "not enough memory: %s would take at least %.0f MB, and %.0f MB are free. Make "
+               "it smaller, or set LOOMSIM_MEMORY_MB to try anyway",
+               what, bytes / MEGABYTE, MAX(room, 0) / MEGABYTE);
 }

@@ -1,6 +1,8 @@
 /* What the system says of memory, in bytes. */
 #pragma once
 
+#include "sim/error.h"
+
 #include <stdint.h>
 
 /* What this process and its children may yet take, within their control group's limit. */
@@ -8,3 +10,6 @@ int64_t loom_available_memory(void);
 
 /* 0 where the system does not say. */
 int64_t loom_resident_memory(int process);
+
+/* Fails if that much more cannot be had. `what` completes "... would take". */
+bool loom_check_memory(double bytes, const char *what, GError **error);

@@ -1,0 +1,38 @@
+# What `meson install` puts beside the program. The program itself needs none of it.
+data = get_option('datadir') / 'loomsim'
+manual = get_option('datadir') / 'doc' / 'loomsim'
+
+install_headers('../include/loomsim/plugin.h', subdir: 'loomsim')
+import('pkgconfig').generate(
+  name: 'loomsim',
+  description: 'The header of plug-ins for loomsim',
+  install_dir: get_option('datadir') / 'pkgconfig',
+  extra_cflags: '-fPIC',
+  libraries: '-lm',
+)
+
+install_subdir(
+  '../examples',
+  install_dir: data,
+  exclude_files: [
+    'starters/starters.gresource.xml', 'plugin/backlog.so', 'plugin/two_choices.so', 'ns3/fct.txt',
+  ],
+)
+install_subdir('../scenario/presets', install_dir: data, exclude_files: ['presets.gresource.xml'])
+install_subdir('../validation/cases', install_dir: data / 'validation')
+install_subdir('../validation/scenarios', install_dir: data / 'validation')
+install_subdir('../docs', install_dir: manual)
+install_data('../README.md', install_dir: manual)
+install_data(
+  'completion.bash',
+  rename: 'loomsim',
+  install_dir: get_option('datadir') / 'bash-completion' / 'completions',
+)
+
+custom_target(
+  output: 'loomsim.1',
+  command: [loomsim, '--man'],
+  capture: true,
+  install: true,
+  install_dir: get_option('mandir') / 'man1',
+)

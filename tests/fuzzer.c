@@ -1,0 +1,50 @@
+/* libFuzzer's entry. It runs in a copy of one folder of samples/, and each input replaces the file
+ * that LOOMSIM_FUZZED names. The case is then set up as for a run. See fuzz.sh. */
+#include "app/simulation.h"
+#include "scenario/file.h"
+#include "studies/scan/scan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data,
+                           size_t size); /* NOLINT(readability-identifier-naming) */
+
+static void set_up(const char *path, GError **error) {
+    static loom_catalog *catalog;
+    static loom_schema *schema;
+    if (!catalog)
+        schema = loom_full_schema(catalog = loom_catalog_new());
+    g_autofree char *text = loom_read_text("case.cfg", error);
+    g_autoptr(loom_scenario) scenario =
+        text ? loom_scenario_load(schema, text, "case.cfg", NULL, error) : NULL;
+    if (!scenario)
+        return;
+    /* The check takes half the time, and is the same each time unless the input gives settings. */
+    bool gives_settings =
+        g_str_equal(path, "case.cfg") || strstr(text, "sonic") || strstr(text, "connectx");
+    scenario->schema = schema;
+    if (gives_settings && !loom_scenario_check(scenario, schema, error))
+        return;
+    loom_simulation *simulation =
+        loom_simulation_new(scenario, catalog, (loom_run_options){.threads = 1}, error);
+    if (simulation)
+        loom_simulation_free(simulation);
+    else if (!*error)
+        g_error("refused without a message");
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data,
+                           size_t size) { /* NOLINT(readability-identifier-naming) */
+    const char *path = g_getenv("LOOMSIM_FUZZED");
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(data, 1, size, file) != size || fclose(file) != 0)
+        abort();
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) scans =
+        g_str_has_suffix(path, ".log") ? loom_read_nccl_log(path, &error) : NULL;
+    if (!scans && !error)
+        set_up(path, &error);
+    return 0;
+}

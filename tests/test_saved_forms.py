@@ -1,0 +1,171 @@
+"""Every reader, given its sample as people, Windows and spreadsheets save files."""
+
+import gzip
+import json
+import os
+import random
+import re
+import shutil
+
+import pytest
+from harness import ROOT, SEEDS, read_table
+
+SAMPLES = ROOT / "tests" / "samples"
+READERS = sorted(path.name for path in SAMPLES.iterdir())
+TEXT_READERS = [name for name in READERS if name != "chakra"]
+SHEETS = ["flows_csv", "cabling", "aicb", "indices", "cdf"]
+JSON = ["sonic_json", "kineto", "groups"]  # programs write these, keys and all
+
+
+def outside_quotes(change):
+    return lambda text: re.sub(r'(^|"[^"]*")([^"]*)', lambda m: m[1] + change(m[2]), text)
+
+
+ENCODINGS = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "mark": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16-be": lambda text: text.encode("utf-16-be"),
+    "no last newline": lambda text: text.rstrip("\n").encode(),
+    "gzip": lambda text: gzip.compress(text.encode("utf-16")),
+    "blank lines": lambda text: ("\n" + text.replace("\n", " \n\n")).encode(),
+    "comments": lambda text: ("# café\n" + text.replace("\n", "\n# a, b\n")).encode("cp1252"),
+}
+SHEET_FORMS = {
+    "title": lambda text: "2026 plan, second draft\n,,\n" + text,
+    "empty rows": lambda text: text.replace("\n", "\n,,,\n"),
+    "semicolons": lambda text: re.sub(r"(\d)\.(\d)", r"\1,\2", text.replace(",", ";")),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "declared": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "quoted": lambda text: re.sub(r"[^,\n]+", r'"\g<0>"', text),
+}
+
+
+class Sample:
+    def __init__(self, sim, reader):
+        self.sim, self.reader = sim, reader
+        shutil.copytree(SAMPLES / reader, sim.folder, dirs_exist_ok=True)
+        self.path = min(sim.folder.rglob("input*"), default=sim.folder / "case.cfg")
+        self.data = self.path.read_bytes()
+
+    @property
+    def text(self):
+        return self.data.decode()
+
+    def call(self, data, *more, status=0):
+        self.path.write_bytes(data.encode() if isinstance(data, str) else data)
+        if self.reader == "nccl_log":
+            return self.sim.call("scan", "case.cfg", "--log", self.path, "--json", status=status)
+        return self.sim.call("run", "case.cfg", "--json", *more, status=status)
+
+    def outcome(self, data):
+        """With the settings, as a small run may not feel them all."""
+        report = json.loads(self.call(data, "-o", "out.h5").stdout)
+        if self.reader == "nccl_log":
+            return report
+        assert report["flows"]["completed"] > 0
+        saved = (self.sim.folder / "out.h5").read_bytes()
+        # A GOAL task's id, which is in the digest, is its line.
+        run = report["jobs"] if self.reader == "goal" else report["digest"]
+        return run, re.search(rb"seed = \d+;\n.*?\0", saved, re.S)[0].lower()
+
+    def check(self, forms):
+        clean = self.outcome(self.data)
+        assert {name: self.outcome(form) for name, form in forms.items()} == dict.fromkeys(
+            forms, clean
+        )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("reader", TEXT_READERS)
+def test_any_encoding_gives_the_clean_result(sim, reader):
+    sample = Sample(sim, reader)
+    forms = {name: form(sample.text) for name, form in ENCODINGS.items()}
+    if reader not in SHEETS:
+        forms["tabs"] = outside_quotes(lambda part: part.replace(" ", "\t"))(sample.text)
+    sample.check(forms)
+
+
+@pytest.mark.parametrize("reader", [name for name in TEXT_READERS if name not in JSON])
+def test_any_letter_case_gives_the_clean_result(sim, reader):
+    """But for names of files and devices, and the b of bits and bytes."""
+    sample = Sample(sim, reader)
+    kept = r'(\w+\.txt|(?:leaf|spine|host|gpu)[\d*]\w*|"[SH]-\d"|(?<=[\dkiGM])[bB](?:ps)?)'
+    parts = re.split(kept, sample.text)
+    sample.check(
+        {
+            change.__name__: "".join(p if i % 2 else change(p) for i, p in enumerate(parts))
+            for change in (str.upper, str.lower)
+        }
+    )
+
+
+@pytest.mark.parametrize("reader", SHEETS)
+def test_a_spreadsheet_gives_the_clean_result(sim, reader):
+    sample = Sample(sim, reader)
+    text = "bytes,percent\n" + sample.text.replace(" ", ",") if reader == "cdf" else sample.text
+    sample.check({name: form(text) for name, form in SHEET_FORMS.items()})
+
+
+def test_a_header_may_have_units_and_other_columns(sim):
+    text = """Flows\n,Note,SRC,Dst,Size (bytes),Start [µs]
+        0,"two\nlines, ""quoted"" ",0,1,"90000",0\n1,,2,1,1536,"2,5"\n2,19" rack,3,0,40kB,10\n"""
+    sample = Sample(sim, "flows_csv")
+    sample.check({"own columns": text})
+    assert "input.csv:2: these columns are left out: note" in sample.call(text).stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "size"),
+    [('0,1,"1,048,576"', 1048576), ("0;1;1.048.576", 1048576), ("0;1;1,250kB", 1250)],
+)
+def test_marks_in_numbers(sim, rows, size):
+    Sample(sim, "flows_csv").call("src,dst,size\n".replace(",", rows[1]) + rows, "-o", "out.h5")
+    assert list(read_table(sim.folder / "out.h5", "flows").size_bytes) == [size]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('src,dst,size\n0,1,"1,500"', ":2: size: is the comma in 1,500 a decimal one"),
+        ("src;dst;size\n0;1;2,000", ":2: size: is the comma"),
+        ("src,dst,size,start_us\n0,1,5,2", '"start_us" is none. Did you mean "start"'),
+        ("0,1,5\nsrc,dst,size\n0,1,5", ":1: expected at most a title above the header"),
+        ('src,dst,size,note\n0,1,5,"a\n1,0,5,"b\n', ":2: a quote is never closed"),
+        ("src,dst,size\n0,1,5\nTotal,,5", ":3: src: expected a whole number"),
+    ],
+)
+def test_an_ambiguous_sheet_gets_its_cause(sim, text, message):
+    assert message in Sample(sim, "flows_csv").call(text, status=2).stderr
+
+
+def test_slurms_continued_lines_and_quotes(sim):
+    sample = Sample(sim, "slurm")
+    text = sample.text.replace("n[05-06],", "n[05-06],\\\n").replace("=s3\n", '="s3" Level=1\n')
+    sample.check({"continued": text})
+    assert "input.conf:8:" in sample.call(text + "nonsense", status=2).stderr
+
+
+def test_a_key_in_two_cases_is_a_duplicate(sim):
+    assert "duplicate" in sim.refuse("seed = 1; SEED = 2;")
+
+
+@pytest.mark.parametrize("locale", ["C", "de_DE.UTF-8", "tr_TR.ISO-8859-9"])
+def test_any_path_and_locale(sim, locale):
+    clean = Sample(sim, "flows_csv").call((SAMPLES / "flows_csv" / "input.csv").read_text())
+    folder = shutil.copytree(SAMPLES / "flows_csv", sim.folder / "mes données, été")
+    env = os.environ | {"LC_ALL": locale}
+    sim.call("sweep", folder / "case.cfg", "--vary", "NIC.MTU=4096", "-o", folder / "é é", env=env)
+    sim.call("report", folder / "é é", env=env)
+    assert json.loads(clean.stdout)["digest"] in (folder / "é é" / "results.csv").read_text()
+
+
+@pytest.mark.parametrize("reader", [name for name in READERS if name != "nccl_log"])
+def test_a_mangled_file_is_read_or_refused(sim, reader):
+    sample, rng = Sample(sim, reader), random.Random(reader)
+    for _ in range(SEEDS // 4):
+        words = re.split(rb"\b", sample.data)
+        for _ in range(rng.randint(1, 3)):
+            words[rng.randrange(len(words))] = rng.choice([b"", b"-1", b"0", b"1e99", *words[:40]])
+        process = sample.call(b"".join(words), "--set", "stop_time=20us", status=(0, 2, 3))
+        assert process.returncode == 0 or process.stderr.splitlines()[-1].strip()
