@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 bool loom_fail_to_write(GError **error, const char *path) {
@@ -83,9 +84,14 @@ void loom_text_draft_free(loom_text_draft *text) {
     g_free(text);
 }
 
-bool loom_write_text(const char *path, const char *text, GError **error) {
+bool loom_write_bytes(const char *path, GBytes *bytes, GError **error) {
     g_autoptr(loom_text_draft) draft = loom_text_draft_begin(path, error);
-    if (draft)
-        fputs(text, draft->out);
+    if (draft && g_bytes_get_size(bytes))
+        fwrite(g_bytes_get_data(bytes, NULL), 1, g_bytes_get_size(bytes), draft->out);
     return draft && loom_text_draft_publish(draft, error);
+}
+
+bool loom_write_text(const char *path, const char *text, GError **error) {
+    g_autoptr(GBytes) bytes = g_bytes_new_static(text, strlen(text));
+    return loom_write_bytes(path, bytes, error);
 }

@@ -25,6 +25,7 @@ void loom_text_draft_free(loom_text_draft *text);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_text_draft, loom_text_draft_free)
 
 /* The same, for a text that is whole already. */
+bool loom_write_bytes(const char *path, GBytes *bytes, GError **error);
 bool loom_write_text(const char *path, const char *text, GError **error);
 
 /* Sets an environment error for `path` from errno, and returns false. */

@@ -3,7 +3,6 @@
 #include "analysis/draft.h"
 
 #include <gio/gio.h>
-#include <string.h>
 
 enum { PIXELS_PER_INCH = 96 };
 
@@ -58,8 +57,5 @@ bool loom_gnuplot_draw(const char *script, const char *path, int width, int heig
                        GError **error) {
     g_autoptr(GBytes) picture =
         loom_gnuplot_render(script, g_str_has_suffix(path, ".pdf"), width, height, error);
-    g_autoptr(loom_text_draft) draft = picture ? loom_text_draft_begin(path, error) : NULL;
-    if (draft && g_bytes_get_size(picture))
-        fwrite(g_bytes_get_data(picture, NULL), 1, g_bytes_get_size(picture), draft->out);
-    return draft && loom_text_draft_publish(draft, error);
+    return picture && loom_write_bytes(path, picture, error);
 }

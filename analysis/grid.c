@@ -8,6 +8,13 @@ loom_grid *loom_grid_new(void) {
     return grid;
 }
 
+loom_grid *loom_grid_headed(const char *const *headings) {
+    loom_grid *grid = loom_grid_new();
+    for (; *headings; headings++)
+        loom_grid_add(grid, "%s", *headings);
+    return grid;
+}
+
 void loom_grid_free(loom_grid *grid) {
     g_ptr_array_unref(grid->rows);
     g_ptr_array_unref(grid->moods);
@@ -45,13 +52,17 @@ static glong column_width(const loom_grid *grid, guint column) {
 }
 
 void loom_grid_print(const loom_grid *grid, GString *out) {
+    g_autoptr(GArray) widths = g_array_new(FALSE, FALSE, sizeof(glong));
     for (guint i = 0; i < grid->rows->len; i++) {
         const GPtrArray *row = grid->rows->pdata[i];
+        while (widths->len < row->len)
+            g_array_append_vals(widths, &(glong){column_width(grid, widths->len)}, 1);
         g_autoptr(GString) line = g_string_new(NULL);
         for (guint column = 0; column < row->len; column++) {
             const char *cell = row->pdata[column];
-            g_string_append_printf(line, "  %s%*s", cell,
-                                   (int)(column_width(grid, column) - g_utf8_strlen(cell, -1)), "");
+            g_string_append_printf(
+                line, "  %s%*s", cell,
+                (int)(g_array_index(widths, glong, column) - g_utf8_strlen(cell, -1)), "");
         }
         g_string_append_printf(out, "%s\n", g_strchomp(line->str));
     }

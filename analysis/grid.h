@@ -10,6 +10,7 @@ typedef struct {
 } loom_grid;
 
 loom_grid *loom_grid_new(void);
+loom_grid *loom_grid_headed(const char *const *headings); /* up to a NULL */
 void loom_grid_free(loom_grid *grid);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_grid, loom_grid_free)
 

@@ -1,7 +1,5 @@
 #include "analysis/layout.h"
 
-#include <string.h>
-
 loom_layout *loom_layout_read(loom_reader *reader, GError **error) {
     g_autoptr(loom_layout) layout = g_new0(loom_layout, 1);
     layout->nodes = loom_reader_table(reader, LOOM_TABLE_NODES, error);

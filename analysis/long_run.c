@@ -27,7 +27,7 @@ static trial train(const loom_long_run *run, double interval, loom_random *rando
            restart = 0;
     trial own = {0};
     for (; own.failures < MOST_FAILURES_IN_TRIAL; own.failures++) {
-        double life = isinf(run->mttf) ? INFINITY : -run->mttf * log1p(-loom_random_unit(random));
+        double life = isinf(run->mttf) ? INFINITY : loom_random_exponential(random, run->mttf);
         double left = work - own.done, checkpoints = fmax(ceil(left / interval - 1e-9) - 1, 0);
         double needed = restart + left + checkpoints * run->checkpoint_cost;
         if (life >= needed)

@@ -31,7 +31,7 @@ static uint8_t *shuffle(const loom_row_layout *layout, const uint8_t *rows, size
 static GBytes *compress_runs(uint8_t *data, size_t size) {
     z_stream stream = {0};
     if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS, SMALL_HASH, Z_RLE) != Z_OK)
-        g_error("out of memory");
+        g_error("failed to allocate memory for zlib");
     uLong room = deflateBound(&stream, size);
     uint8_t *packed = stream.next_out = g_malloc(room);
     stream.avail_out = (uInt)room;

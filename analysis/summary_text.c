@@ -179,19 +179,21 @@ static const char *tier_of(const loom_summary *summary, uint32_t node) {
 }
 
 static void describe_tiers(GString *out, const loom_summary *summary) {
-    static const char *const tiers[] = {"host", "leaf", "spine", "core", "border"};
     const char *label = "bytes by tier";
-    for (size_t pair = 0, count = G_N_ELEMENTS(tiers); pair < count * count; pair++) {
+    for (size_t pair = 0, count = LOOM_TIER_COUNT; pair < count * count; pair++) {
         int64_t bytes = 0;
         for (guint i = 0; i < summary->ports->len; i++) {
             const loom_port_row *port = &g_array_index(summary->ports, loom_port_row, i);
-            if (g_str_equal(tier_of(summary, port->node), tiers[pair / count]) &&
-                g_str_equal(tier_of(summary, port->peer_node), tiers[pair % count]))
+            if (g_str_equal(tier_of(summary, port->node),
+                            loom_tier_name((loom_tier)(pair / count))) &&
+                g_str_equal(tier_of(summary, port->peer_node),
+                            loom_tier_name((loom_tier)(pair % count))))
                 bytes += port->tx_bytes;
         }
         if (bytes)
-            line(out, label, "%s from %s to %s", SIZE(bytes), tiers[pair / count],
-                 tiers[pair % count]);
+            line(out, label, "%s from %s to %s", SIZE(bytes),
+                 loom_tier_name((loom_tier)(pair / count)),
+                 loom_tier_name((loom_tier)(pair % count)));
         label = bytes ? "" : label;
     }
 }

@@ -1,12 +1,9 @@
 /* What the parts of the summary for people share. */
 #pragma once
 
+#include "analysis/prose.h"
 #include "analysis/summary.h"
-#include "scenario/units.h"
-
-#define TIME(picoseconds) loom_show_time((double)(picoseconds)).text
-#define SIZE(bytes) loom_show_size((double)(bytes)).text
-#define COUNT(count) loom_show_count((int64_t)(count)).text
+#include "sim/tier.h"
 
 G_GNUC_PRINTF(3, 4)
 static inline void line(GString *out, const char *label, const char *format, ...) {

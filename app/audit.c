@@ -3,8 +3,6 @@
 #include "app/interruption.h"
 #include "app/study.h"
 
-#include <string.h>
-
 typedef struct {
     loom_study study;
     GStrv sonic, connectx;

@@ -5,7 +5,6 @@
 #include "scenario/syntax.h"
 
 #include <stdio.h>
-#include <string.h>
 
 static bool sort_files(char **paths, GPtrArray *switches, GPtrArray *nics, GError **error) {
     for (; *paths; paths++) {

@@ -131,7 +131,8 @@ loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error)
         .rtt = fabric->blueprint.longest_rtt,
         .cc = g_intern_string(transport->cc->name),
         .variant = g_intern_string(transport->cc->variant),
-        .heeds_marks = transport->cc->on_cnp || g_str_equal(transport->cc->name, "nscc"),
+        .heeds_marks = transport->cc->on_cnp || transport->needs.ecn_step ||
+                       g_str_equal(transport->cc->name, "nscc"),
     };
     for (uint32_t host = 0; host < fabric->host_count; host++)
         add_nics(facts, simulation->graph, host);

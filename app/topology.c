@@ -29,10 +29,7 @@ static bool draw(const char *source, const char *path, GError **error) {
     if (!g_subprocess_communicate(graphviz, input, NULL, &picture, NULL, NULL) ||
         !g_subprocess_get_successful(graphviz))
         return loom_fail(error, LOOM_ERROR_ENVIRONMENT, "Graphviz cannot draw %s", path);
-    g_autoptr(loom_text_draft) draft = loom_text_draft_begin(path, error);
-    if (draft && g_bytes_get_size(picture))
-        fwrite(g_bytes_get_data(picture, NULL), 1, g_bytes_get_size(picture), draft->out);
-    return draft && loom_text_draft_publish(draft, error);
+    return loom_write_bytes(path, picture, error);
 }
 
 /* The rest of the scenario is not built, so only these groups can be known to have no effect. */

@@ -91,9 +91,9 @@ static void put_tiers(GString *out, const json_t *tiers) {
 
 char *loom_topology_text(const json_t *facts) {
     GString *out = g_string_new(NULL);
-    g_string_printf(out, "Fabric: %s hosts, %s GPUs, %s switches, %s links\n",
+    g_string_printf(out, "Fabric: %s hosts, %s GPUs, %s switch%s, %s links\n",
                     COUNT(facts, "hosts"), COUNT(facts, "gpus"), COUNT(facts, "switches"),
-                    COUNT(facts, "links"));
+                    loom_json_number_at(facts, "switches") == 1 ? "" : "es", COUNT(facts, "links"));
     if (loom_json_number_at(facts, "aggregation_nodes") > 0)
         g_string_append_printf(
             out, "  %s aggregation nodes, and their links, count as parts of their switches\n",

@@ -2,8 +2,6 @@
 
 #include "models/routing/routing.h"
 
-#include <string.h>
-
 extern const loom_cc loom_dcqcn, loom_dcqcn_connectx, loom_dcqcn_ns3, loom_swift, loom_hpcc,
     loom_timely, loom_dctcp, loom_nscc;
 extern const loom_lb loom_flowlet, loom_spray, loom_adaptive;

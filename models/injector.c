@@ -29,7 +29,7 @@ static void schedule(loom_injector *self, const target *own, action what, loom_t
 
 static loom_time draw_lifetime(target *own) {
     double mean = own->fault->mtbf == LOOM_AUTO ? 0 : (double)own->fault->mtbf;
-    return llround(fmin(-mean * log1p(-loom_random_unit(&own->random)), LOOM_HORIZON));
+    return llround(fmin(loom_random_exponential(&own->random, mean), LOOM_HORIZON));
 }
 
 void loom_injector_start(loom_injector *self, loom_fabric *fabric, loom_routes *routes) {

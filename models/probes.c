@@ -215,17 +215,18 @@ static void sample_control(const loom_probes *probes, uint32_t src, const loom_q
 static bool sample_port(const loom_probes *probes, port_probe *probe,
                         const loom_record_sink *sink) {
     loom_port_row totals = loom_port_totals(probe->port, probes->due);
+    loom_time held = totals.paused_ps + totals.credit_wait_ps;
     loom_port_sample row = {probes->due,
                             totals.node,
                             totals.port,
                             totals.peer_node,
                             loom_port_queued_bytes(probe->port),
                             rate_of(probes, totals.tx_bytes - probe->tx_bytes),
-                            totals.paused_ps - probe->paused_ps};
+                            held - probe->paused_ps};
     bool moved = row.queue_bytes || row.tx_rate_bps || row.paused_ps || probe->port->paused;
     if (moved || probe->moved)
         emit(probes, sink, LOOM_TABLE_PORT_SERIES, &row);
-    *probe = (port_probe){probe->port, totals.tx_bytes, totals.paused_ps, moved};
+    *probe = (port_probe){probe->port, totals.tx_bytes, held, moved};
     return moved;
 }
 

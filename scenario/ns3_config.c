@@ -194,8 +194,10 @@ static bool take_output(importer *work, const key *own G_GNUC_UNUSED, GError **e
 static bool take_link_down(importer *work, const key *own, GError **error) {
     double time;
     return expect_values(work, 3, error) && read_number(work, 1, "1e18", &time, error) &&
-           (time == 0 || loom_refuse(error, &work->lines->place,
-                                     "%s: links cannot fail: expected 0 0 0", own->name));
+           (time == 0 ||
+            loom_refuse(error, &work->lines->place,
+                        "%s: failures are not imported: expected 0 0 0, and `faults` in a scenario",
+                        own->name));
 }
 
 /* `targets` is the one value that is modelled, if there is one. */

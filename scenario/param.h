@@ -58,6 +58,10 @@ struct loom_param {
 /* Shorthands for table rows. The file defines LOOM_CONFIG as the struct being filled. */
 #define LOOM_FIELD(key, field) .name = (key), .offset = offsetof(LOOM_CONFIG, field)
 #define LOOM_KEY(field) LOOM_FIELD(#field, field)
+#define LOOM_CHOICES(...)                                                                          \
+    .type = LOOM_PARAM_CHOICE, .choices = (const char *const[]) {                                  \
+        __VA_ARGS__, NULL                                                                          \
+    }
 #define LOOM_RANGE(quantity, least, most)                                                          \
     .unit = LOOM_UNIT_##quantity, .min = (least), .max = (most)
 

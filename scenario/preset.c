@@ -21,16 +21,12 @@ const loom_param loom_preset_params[] = {
      .help = "Scenario fragments to start from: built-in names or paths. Later ones win."},
     {0}};
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *loom_preset_names(void) {
     g_auto(GStrv) files = g_resources_enumerate_children(RESOURCES, 0, NULL);
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     for (char **file = files; file && *file; file++)
         g_ptr_array_add(names, g_strndup(*file, strcspn(*file, ".")));
-    g_ptr_array_sort(names, compare_names);
+    loom_sort_strings(names);
     return names;
 }
 

@@ -2,6 +2,7 @@
  * anything has read it. */
 #pragma once
 
+#include "scenario/names.h"
 #include "sim/error.h"
 
 typedef enum { LOOM_VALUE, LOOM_GROUP, LOOM_LIST } loom_form;
@@ -45,6 +46,7 @@ loom_setting *loom_setting_find(const loom_setting *group, const char *path);
 loom_setting *loom_setting_group(loom_setting *group, const char *path);
 
 /* Removes what is at the path, if anything is. */
+void loom_setting_use(const loom_setting *group, const char *path, bool used); /* if it is there */
 void loom_setting_remove(loom_setting *group, const char *path);
 
 /* Puts the child at the path, in groups that are made if need be, and gives it the last name. */
@@ -66,10 +68,3 @@ void loom_set_input_error(GError **error, char *message);
 /* Blames a setting and is false, for `return loom_refuse(...)`. */
 #define loom_refuse(error, setting, ...)                                                           \
     (loom_set_input_error(error, loom_setting_message(setting, __VA_ARGS__)), false)
-
-size_t loom_edit_distance(const char *a, const char *b);
-/* The nearest of the names by edit distance; NULL if there are none. */
-const char *loom_nearest(const char *word, const GPtrArray *names);
-
-/* "a, b, c" */
-char *loom_join_names(const GPtrArray *names);

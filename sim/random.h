@@ -1,6 +1,7 @@
 /* Random streams. Each has one owner and one purpose, so that no draw disturbs another's. */
 #pragma once
 
+#include <math.h>
 #include <stdint.h>
 
 typedef enum {
@@ -57,4 +58,8 @@ static inline double loom_random_unit(loom_random *random) {
 /* Maps well-mixed bits onto [0, count) without a division. */
 static inline uint32_t loom_reduce(uint64_t bits, uint32_t count) {
     return (uint32_t)((bits >> 32) * count >> 32);
+}
+
+static inline double loom_random_exponential(loom_random *random, double mean) {
+    return -mean * log1p(-loom_random_unit(random));
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define TRACE_FILE "\\.et(\\.gz)?$|^comm_group\\.json$"
+#define TRACE_IN_FOLDER "(?i)\\.(et|json)(\\.gz)?$"
 
 static void add_text(GChecksum *sum, const char *text) {
     g_checksum_update(sum, (const guchar *)text, (gssize)strlen(text) + 1);
@@ -21,11 +22,11 @@ static void add_file(GChecksum *sum, const char *path) {
                           (gssize)g_mapped_file_get_length(file));
 }
 
-static void add_traces(GChecksum *sum, const char *folder) {
+static void add_traces(GChecksum *sum, const char *folder, const char *pattern) {
     g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
     GList *names = NULL;
     for (const char *name; listing && (name = g_dir_read_name(listing));)
-        if (g_regex_match_simple(TRACE_FILE, name, G_REGEX_RAW, 0))
+        if (g_regex_match_simple(pattern, name, G_REGEX_RAW, 0))
             names = g_list_prepend(names, g_strdup(name));
     names = g_list_sort(names, (GCompareFunc)strcmp);
     for (const GList *name = names; name; name = name->next) {
@@ -43,9 +44,11 @@ static char *hash_input(const char *path) {
     g_autofree char *name = g_path_get_basename(path);
     add_text(sum, name);
     add_file(sum, path);
-    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
-        g_regex_match_simple(TRACE_FILE, name, G_REGEX_RAW, 0))
-        add_traces(sum, g_file_test(path, G_FILE_TEST_IS_DIR) ? path : folder);
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        add_traces(sum, path, TRACE_IN_FOLDER);
+    else if (!g_file_test(path, G_FILE_TEST_IS_REGULAR) ||
+             g_regex_match_simple(TRACE_FILE, name, G_REGEX_RAW, 0))
+        add_traces(sum, folder, TRACE_FILE);
     return finish(sum);
 }
 

@@ -239,3 +239,14 @@ def test_it_runs_the_scenarios_own_collectives_and_tries_admission(sim):
         strict = sim.call(*arguments, "--set", f"audit.admission.{limit}=2", status=(0, 4))
         assert json.loads(strict.stdout)["admission"]["verdict"] == limit
         assert json.loads(strict.stdout)["verdict"] == found["verdict"]
+
+
+def test_dctcps_marks_are_checked(sim):
+    assert static(sim, "nic.cc=dctcp", "switch.ecn.kmin=100MB")["ecn_before_pfc"]["verdict"] == "fail"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("flaw", ["loss = 0.01", "ber = 3e-7"])
+def test_the_ideal_fabric_loses_nothing(sim, flaw):
+    lossy = f'overrides = ({{ link = "leaf*"; {flaw}; }}); nic = {{ ack_timeout = 8; }};'
+    assert audit(sim, scenario=FABRIC + BRIEF + lossy)["all_reduce"]["value"] < 0.5

@@ -130,7 +130,7 @@ def test_surplus_rows_are_left_out(sim):
         (
             "oneshot",
             "oneshot\nfailure switch_type TOR switch_id 0 link_id 0",
-            "m.cm:7: links cannot fail",
+            "m.cm:7: failures are not imported",
         ),
     ],
 )

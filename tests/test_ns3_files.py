@@ -214,7 +214,7 @@ def test_what_is_left_out_draws_a_warning(sim, name, old, new, message):
             "config.txt",
             "HAS_WIN 0",
             "LINK_DOWN 5 0 1",
-            "config.txt:6: LINK_DOWN: links cannot fail",
+            "config.txt:6: LINK_DOWN: failures are not imported",
         ),
         ("config.txt", "HAS_WIN 0", "what is this", "config.txt:6: expected a KEY and its value"),
         (

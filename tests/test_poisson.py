@@ -98,7 +98,7 @@ def test_a_cdf_may_be_fractions_or_marked_percentages(sim):
         ("0 0\nten 50\n", "sizes.txt:2: bytes: expected a number"),
         ("0 0\n10\n", "sizes.txt:2: expected 2 values (bytes, percent); got 1"),
         ("0 100\n", "a mean size of at least a byte"),
-        ("", "sizes.txt: expected 2 values"),
+        ("", "sizes.txt: expected the last row"),
     ],
 )
 def test_a_bad_cdf_is_refused(sim, text, message):

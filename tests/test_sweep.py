@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas
 import pytest
 from harness import ROOT, drop, flows, incast, star, wait_until
-from traces import compute, write_trace
+from traces import compute, kineto_step, write_kineto, write_trace
 
 SMALL = incast(3, "300kB")
 ENDLESS = "workload.size=1TiB"
@@ -262,6 +262,14 @@ def test_only_what_is_missing_or_changed_runs_again(sim):
     sim.write("src,dst,size\n0,1,6\n", "f.csv")
     assert "f.csv has changed" in sim.call("sweep", "out", status=2).stderr
     assert new_runs() == 3
+
+
+def test_a_changed_recording_runs_again(sim):
+    first = sweep(sim, "--seeds", 1, scenario=write_kineto(sim, [kineto_step(0)] * 2))
+    for path in (sim.folder / "kineto").iterdir():
+        path.write_text(path.read_text().replace("1000000", "2000000"))
+    sim.call("sweep", "out")
+    assert pandas.read_csv(sim.folder / "out/results.csv").step_time_s[0] > first.step_time_s[0]
 
 
 def test_a_changed_trace_runs_again(sim):

@@ -128,3 +128,9 @@ def test_a_transport_replaces_that_of_a_fabric(sim, fabric, transport):
     )
     assert result.network["ecn_marks"] > 0
     assert result.network["longest_credit_wait_s"] == 0
+
+
+def test_a_wait_for_credit_shows_in_the_series(sim):
+    result = sim.run(incast(4, "4MiB"), "preset=infiniband", "record.ports=host1")
+    waited = result.ports().credit_wait_ps["host1->leaf0"]
+    assert waited > 0 and result.table("series/ports").paused_ps.sum() == waited

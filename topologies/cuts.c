@@ -6,32 +6,13 @@ typedef struct {
     const void *context;
 } choice;
 
-static bool joins_within_side(const choice *own, uint32_t node, const loom_edge *edge) {
-    const loom_graph *graph = own->graph;
+static bool joins_within_side(const loom_graph *graph, uint32_t node, const loom_edge *edge,
+                              const void *context) {
+    const choice *own = context;
     return edge->peer >= graph->host_count && !loom_graph_is_long_link(graph, node, edge) &&
            !own->is_chosen(graph, node, edge, own->context) &&
            !own->is_chosen(graph, edge->peer, loom_graph_edge(graph, edge->peer, edge->peer_port),
                            own->context);
-}
-
-static uint32_t *find_sides(const choice *own) {
-    const loom_graph *graph = own->graph;
-    uint32_t count = graph->vertices->len, *side_of = g_new0(uint32_t, count);
-    g_autofree uint32_t *stack = g_new(uint32_t, count);
-    for (uint32_t first = graph->host_count; first < count; first++) {
-        uint32_t depth = 0;
-        if (!side_of[first])
-            side_of[first] = stack[depth++] = first;
-        while (depth > 0) {
-            uint32_t node = stack[--depth];
-            for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++) {
-                const loom_edge *edge = loom_graph_edge(graph, node, port);
-                if (!side_of[edge->peer] && joins_within_side(own, node, edge))
-                    side_of[stack[depth++] = edge->peer] = first;
-            }
-        }
-    }
-    return side_of;
 }
 
 static int compare_sides(const void *left, const void *right) {
@@ -76,7 +57,8 @@ loom_cut_map *loom_cut_map_new(const loom_graph *graph, loom_link_choice *is_cho
     const choice own = {graph, is_chosen, context};
     loom_cut_map *map = g_new(loom_cut_map, 1);
     *map = (loom_cut_map){g_array_new(FALSE, FALSE, sizeof(loom_cut)),
-                          g_array_new(FALSE, FALSE, sizeof(loom_cut_link)), find_sides(&own),
+                          g_array_new(FALSE, FALSE, sizeof(loom_cut_link)),
+                          loom_graph_parts(graph, joins_within_side, &own),
                           g_hash_table_new(NULL, NULL)};
     list_links(map, &own);
     for (guint i = 0; i < map->links->len; i++) {

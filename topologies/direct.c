@@ -44,7 +44,8 @@ void loom_direct_finish(loom_graph *graph, int64_t least_rate) {
     }
 }
 
-uint32_t loom_direct_cables(const loom_graph *graph, uint32_t a, uint32_t b) {
+/* How many cables join two hosts. */
+static uint32_t cables_between(const loom_graph *graph, uint32_t a, uint32_t b) {
     const loom_edge *edge = edge_between(graph, a, b);
     return edge ? edge->spares + 1U : 0;
 }
@@ -55,7 +56,7 @@ GArray *loom_direct_strides(const loom_graph *graph, const uint32_t *hosts, uint
     for (uint32_t stride = 1; stride < count; stride++) {
         uint32_t cables = UINT32_MAX;
         for (uint32_t i = 0; i < count && cables > 0; i++) {
-            uint32_t own = loom_direct_cables(graph, hosts[i], hosts[(i + stride) % count]);
+            uint32_t own = cables_between(graph, hosts[i], hosts[(i + stride) % count]);
             cables = MIN(cables, own);
         }
         for (; cables > 0 && loom_are_coprime(stride, count); cables--) {

@@ -13,9 +13,6 @@ void loom_direct_connect(loom_graph *graph, uint32_t a, uint32_t b, loom_cable c
 /* `least_rate` is for a host that has no link. */
 void loom_direct_finish(loom_graph *graph, int64_t least_rate);
 
-/* How many cables join two hosts. */
-uint32_t loom_direct_cables(const loom_graph *graph, uint32_t a, uint32_t b);
-
 /* The steps by which a ring can go round these hosts, from each to a neighbour; one for each cable.
  * NULL unless that offers more than the ring as it stands. */
 GArray *loom_direct_strides(const loom_graph *graph, const uint32_t *hosts, uint32_t count);

@@ -23,10 +23,8 @@ static const loom_param params[] = {
 
 /* A site's file shares the cable of the group around it with the other sites. */
 void loom_file_takes_cable(const loom_site *site, bool rate, bool delay) {
-    if (loom_setting_find(site->group, "rate"))
-        loom_setting_find(site->group, "rate")->used = rate;
-    if (loom_setting_find(site->group, "delay"))
-        loom_setting_find(site->group, "delay")->used = delay;
+    loom_setting_use(site->group, "rate", rate);
+    loom_setting_use(site->group, "delay", delay);
 }
 
 static bool is_htsim(const loom_lines *lines) {

@@ -15,11 +15,6 @@ const loom_param loom_flaw_params[] = {
      .help = "A late packet is late by a random time below this. Without it, 5us."},
     {0}};
 
-static void mark_used(const loom_setting *group, const char *key, bool used) {
-    if (loom_setting_find(group, key))
-        loom_setting_find(group, key)->used = used;
-}
-
 bool loom_flaws_read(loom_graph *graph, loom_setting *group, double loss, const loom_flaws **flaws,
                      GError **error) {
     bool has_any = false;
@@ -38,9 +33,9 @@ bool loom_flaws_read(loom_graph *graph, loom_setting *group, double loss, const 
                            "such bursts cannot come to a loss of %g: expected a longer burst, or a "
                            "higher burst_loss",
                            loss);
-    mark_used(group, "burst", loss > 0);
-    mark_used(group, "burst_loss", own.burst != LOOM_AUTO);
-    mark_used(group, "stray_delay", own.reorder + own.duplicate > 0);
+    loom_setting_use(group, "burst", loss > 0);
+    loom_setting_use(group, "burst_loss", own.burst != LOOM_AUTO);
+    loom_setting_use(group, "stray_delay", own.reorder + own.duplicate > 0);
     graph->has_strays |= own.reorder + own.duplicate > 0;
     g_ptr_array_add(graph->owned, g_memdup2(&own, sizeof own));
     *flaws = graph->owned->pdata[graph->owned->len - 1];

@@ -30,11 +30,6 @@ void loom_graph_free(loom_graph *graph) {
     g_free(graph);
 }
 
-const char *loom_tier_name(loom_tier tier) {
-    static const char *const names[LOOM_TIER_COUNT] = {"host", "leaf", "spine", "core", "border"};
-    return names[tier];
-}
-
 uint32_t loom_graph_add_tier(loom_graph *graph, loom_tier tier, uint32_t count) {
     uint32_t first = graph->vertices->len;
     for (uint32_t i = 0; i < count; i++) {
@@ -86,6 +81,13 @@ bool loom_graph_node_matches(const loom_graph *graph, uint32_t node, const char 
     const char *name = loom_graph_name(graph, node);
     return strpbrk(pattern, "*?") ? g_pattern_match_simple(pattern, name)
                                   : strcmp(pattern, name) == 0;
+}
+
+bool loom_graph_node_matches_any(const loom_graph *graph, uint32_t node,
+                                 const char *const *patterns) {
+    while (*patterns && !loom_graph_node_matches(graph, node, *patterns))
+        patterns++;
+    return *patterns != NULL;
 }
 
 bool loom_graph_pair_matches(const loom_graph *graph, uint32_t from, uint32_t to,

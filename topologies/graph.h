@@ -2,6 +2,7 @@
  * ports are those of its NICs, and packets name them by address: host × ports + port. */
 #pragma once
 
+#include "sim/tier.h"
 #include "topologies/machine.h"
 
 #include <glib.h>
@@ -13,15 +14,6 @@ enum {
     LOOM_MOST_HOPS = 64,
     LOOM_MOST_ENDPOINTS = 1 << 22
 };
-
-typedef enum {
-    LOOM_TIER_HOST,
-    LOOM_TIER_LEAF,
-    LOOM_TIER_SPINE,
-    LOOM_TIER_CORE,
-    LOOM_TIER_BORDER, /* of a site */
-    LOOM_TIER_COUNT
-} loom_tier;
 
 typedef struct {
     int64_t rate;
@@ -86,8 +78,6 @@ typedef struct {
 loom_graph *loom_graph_new(void);
 void loom_graph_free(loom_graph *graph);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_graph, loom_graph_free)
-
-const char *loom_tier_name(loom_tier tier);
 
 /* Adds nodes named after the tier ("leaf0", "leaf1", ...) and returns the first one's id. */
 uint32_t loom_graph_add_tier(loom_graph *graph, loom_tier tier, uint32_t count);
@@ -168,6 +158,8 @@ bool loom_graph_is_flawless(const loom_graph *graph);
 
 /* Patterns may use * and ?. An edge matches "FROM->TO", or "FROM" alone. */
 bool loom_graph_node_matches(const loom_graph *graph, uint32_t node, const char *pattern);
+bool loom_graph_node_matches_any(const loom_graph *graph, uint32_t node,
+                                 const char *const *patterns);
 bool loom_graph_pair_matches(const loom_graph *graph, uint32_t from, uint32_t to,
                              const char *pattern);
 

@@ -142,8 +142,5 @@ bool loom_override_covers(const loom_override *entry, const loom_graph *graph, u
                           int64_t port_rate) {
     if (entry->link || (entry->port_rate && entry->port_rate != port_rate))
         return false;
-    bool covered = !entry->node;
-    for (const char *const *pattern = entry->node; !covered && *pattern; pattern++)
-        covered = loom_graph_node_matches(graph, node, *pattern);
-    return covered;
+    return !entry->node || loom_graph_node_matches_any(graph, node, entry->node);
 }

@@ -25,15 +25,9 @@ void loom_static_routes_declare(loom_schema *schema) {
     loom_schema_add(schema, "topology", params);
 }
 
-static bool is_named(const loom_graph *graph, uint32_t node, const char *const *patterns) {
-    while (*patterns && !loom_graph_node_matches(graph, node, *patterns))
-        patterns++;
-    return *patterns != NULL;
-}
-
 static bool leads_to(const loom_graph *graph, const route_config *route, uint32_t address) {
-    return is_named(graph, address / graph->nics, route->to) ||
-           is_named(graph, loom_graph_uplink(graph, address)->peer, route->to);
+    return loom_graph_node_matches_any(graph, address / graph->nics, route->to) ||
+           loom_graph_node_matches_any(graph, loom_graph_uplink(graph, address)->peer, route->to);
 }
 
 static bool check_names(const loom_graph *graph, const loom_setting *entry, const char *key,
@@ -55,8 +49,9 @@ static bool check_neighbours(const loom_graph *graph, const route_config *route,
     for (const char *const *via = route->via; *via; via++) {
         bool linked = false;
         for (uint32_t node = graph->host_count; node < graph->vertices->len && !linked; node++)
-            for (uint32_t port = 0;
-                 is_named(graph, node, route->at) && port < loom_graph_ports(graph, node); port++)
+            for (uint32_t port = 0; loom_graph_node_matches_any(graph, node, route->at) &&
+                                    port < loom_graph_ports(graph, node);
+                 port++)
                 linked |=
                     loom_graph_node_matches(graph, loom_graph_edge(graph, node, port)->peer, *via);
         if (!linked)
@@ -81,7 +76,7 @@ static bool fix_at(loom_routes *routes, const loom_graph *graph, const route_con
     g_autofree uint16_t *set = g_new0(uint16_t, loom_graph_ports(graph, node) + 1);
     for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++) {
         uint32_t peer = loom_graph_edge(graph, node, port)->peer;
-        if (peer >= graph->host_count && is_named(graph, peer, route->via))
+        if (peer >= graph->host_count && loom_graph_node_matches_any(graph, peer, route->via))
             set[++set[0]] = (uint16_t)port;
     }
     if (set[0] == 0)
@@ -152,7 +147,8 @@ static bool fix_all(loom_routes *routes, const loom_graph *graph, const GArray *
         const route_config *route = &g_array_index(list, route_config, i);
         loom_setting_find(route->routes, "via")->used = false; /* until it replaces a next hop */
         for (uint32_t node = graph->host_count; node < graph->vertices->len; node++)
-            if (is_named(graph, node, route->at) && !fix_at(routes, graph, route, node, error))
+            if (loom_graph_node_matches_any(graph, node, route->at) &&
+                !fix_at(routes, graph, route, node, error))
                 return false;
     }
     for (uint32_t address = 0; address < loom_graph_addresses(graph); address++)

@@ -27,14 +27,10 @@ static bool unpack(const char *folder, const char *part, GPtrArray *files, GErro
     return true;
 }
 
-static int compare_paths(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *loom_unpack_cases(const char *folder, GError **error) {
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
     if (!unpack(folder, "scenarios", NULL, error) || !unpack(folder, "cases", files, error))
         return NULL;
-    g_ptr_array_sort(files, compare_paths);
+    loom_sort_strings(files);
     return g_steal_pointer(&files);
 }

@@ -162,7 +162,9 @@ static bool take_line(reader *work, GError **error) {
         return !count_row(work, &work->found.triggers, work->promised.triggers, "Triggers") ||
                take_trigger(work, error);
     if (loom_lines_has(lines, 0, "failure"))
-        return loom_refuse(error, &lines->place, "links cannot fail: expected no failure lines");
+        return loom_refuse(
+            error, &lines->place,
+            "failures are not imported: expected none here, and `faults` in the scenario");
     return loom_refuse(
         error, &lines->place,
         "expected \"Nodes N\" and \"Connections N\" first, and then SRC->DST or trigger");

@@ -47,10 +47,6 @@ static double capacity_of(const loom_job *job, uint32_t rank) {
            (double)LOOM_BYTE_AT_1BPS;
 }
 
-static double draw_gap(loom_random *random, double mean) {
-    return -log1p(-loom_random_unit(random)) * mean;
-}
-
 static bool add(loom_job *job, const poisson_config *config, loom_flow flow, GError **error) {
     flow.warm_up = flow.start < config->warm_up;
     return loom_job_add_flow(job, flow, job->settings, error);
@@ -63,7 +59,8 @@ static bool add_background(loom_job *job, const poisson_config *config, const GA
     if (config->load == 0)
         return true;
     double mean_gap = loom_cdf_mean(cdf) / (config->load * capacity_of(job, rank));
-    double end = (double)(config->warm_up + config->duration), time = draw_gap(&random, mean_gap);
+    double end = (double)(config->warm_up + config->duration),
+           time = loom_random_exponential(&random, mean_gap);
     while (time < end) {
         uint32_t dst = loom_reduce(loom_random_next(&random), job->ranks - 1);
         int64_t size = llround(loom_cdf_quantile(cdf, loom_random_unit(&random)));
@@ -71,7 +68,7 @@ static bool add_background(loom_job *job, const poisson_config *config, const GA
                           .dst_port = BACKGROUND_PORT};
         if (!add(job, config, flow, error))
             return false;
-        time += draw_gap(&random, mean_gap);
+        time += loom_random_exponential(&random, mean_gap);
     }
     return true;
 }

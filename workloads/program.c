@@ -3,8 +3,6 @@
 #include "workloads/hierarchy.h"
 #include "workloads/nccl/nccl.h"
 
-#include <string.h>
-
 #define LOOM_CONFIG loom_job
 #define OF_COLLECTIVES(field) LOOM_FIELD(#field, collectives.field)
 const loom_param loom_collective_params[] = {

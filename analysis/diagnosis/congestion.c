@@ -59,7 +59,7 @@ static bool has_detours(const loom_inquiry *self) {
     bool any = false;
     for (guint i = 0; i < self->ports->len; i++) {
         const loom_port_row *port = loom_inquiry_port(self, i);
-        any |= self->tiers[MIN(port->node, port->peer_node)] != LOOM_HOSTS &&
+        any |= self->tiers[MIN(port->node, port->peer_node)] != LOOM_TIER_HOST &&
                loom_is_notable(self, (double)port->down_ps);
     }
     return any;
@@ -117,7 +117,7 @@ static void find_incast(loom_inquiry *self, double sending_time) {
         const loom_port_row *port = loom_inquiry_port(self, i);
         double queue_time = (double)port->max_queue_bytes * (double)LOOM_BYTE_AT_1BPS /
                             (double)MAX(port->rate_bps, 1);
-        if (self->tiers[port->peer_node] == LOOM_HOSTS && !self->is_explained[port->link])
+        if (self->tiers[port->peer_node] == LOOM_TIER_HOST && !self->is_explained[port->link])
             keep_worse(&worst,
                        (suspect){port, .lost = fmax(loom_port_busy_time(port) - sending_time,
                                                     queue_time)});
@@ -169,7 +169,7 @@ static void find_discards(loom_inquiry *self) {
 
 void loom_find_congestion(loom_inquiry *self) {
     find_incast(self, self->sending_time);
-    for (int tier = LOOM_HOSTS + 1; tier < LOOM_TIERS; tier++)
+    for (int tier = LOOM_TIER_LEAF; tier < LOOM_TIER_COUNT; tier++)
         find_uneven_links(self, tier, self->nic_time);
     find_discards(self);
 }

@@ -57,7 +57,6 @@ double loom_median_of(GArray *values) {
 
 /* Returns whether the tables fit each other. */
 static bool index_ports(loom_inquiry *self) {
-    static const char *const tiers[LOOM_TIERS] = {"host", "leaf", "spine", "core", "border"};
     guint nodes = self->layout->nodes->len;
     for (guint i = 0; i < self->ports->len; i++) {
         const loom_port_row *port = loom_inquiry_port(self, i);
@@ -73,10 +72,11 @@ static bool index_ports(loom_inquiry *self) {
     }
     for (guint node = 0; node < nodes; node++) {
         self->first_port[node + 1] += self->first_port[node];
-        for (int tier = 0; tier < LOOM_TIERS; tier++)
-            self->tiers[node] = g_str_equal(loom_inquiry_tier(self, node), tiers[tier])
-                                    ? (uint8_t)tier
-                                    : self->tiers[node];
+        for (int tier = 0; tier < LOOM_TIER_COUNT; tier++)
+            self->tiers[node] =
+                g_str_equal(loom_inquiry_tier(self, node), loom_tier_name((loom_tier)tier))
+                    ? (uint8_t)tier
+                    : self->tiers[node];
     }
     for (size_t i = 0; i < 2 * (size_t)self->links->len; i++)
         if (!self->ends[i])
@@ -100,7 +100,7 @@ static void inquire(loom_inquiry *self) {
     }
     for (guint i = 0; i < self->ports->len; i++) {
         const loom_port_row *port = loom_inquiry_port(self, i);
-        if (self->tiers[port->node] != LOOM_HOSTS)
+        if (self->tiers[port->node] != LOOM_TIER_HOST)
             continue;
         self->sending_time = fmax(self->sending_time, loom_port_busy_time(port));
         self->nic_time = fmax(self->nic_time, fmax(self->sending_time,

@@ -73,7 +73,7 @@ void loom_find_drift(loom_inquiry *self) {
     for (uint32_t node = 0; node < nodes; node++)
         all[node] = conduct_of(self, node);
     for (uint32_t node = 0; node < nodes; node++)
-        if (self->tiers[node] != LOOM_HOSTS &&
+        if (self->tiers[node] != LOOM_TIER_HOST &&
             all[node].lossy_drops + all[node].headroom_drops + all[node].marks)
             judge(self, all, node);
 }

@@ -34,7 +34,7 @@ void loom_find_slow_receivers(loom_inquiry *self) {
     g_autoptr(GArray) rates = g_array_new(FALSE, FALSE, sizeof(double));
     for (guint i = 0; i < self->ports->len; i++) {
         const loom_port_row *port = loom_inquiry_port(self, i);
-        if (self->tiers[port->node] == LOOM_HOSTS)
+        if (self->tiers[port->node] == LOOM_TIER_HOST)
             g_array_append_vals(
                 rates, &(double){port->pcie_rate_bps ? -(double)port->pcie_rate_bps : -INFINITY},
                 1);

@@ -2,19 +2,13 @@
 #pragma once
 
 #include "analysis/diagnosis/diagnosis.h"
-#include "scenario/units.h"
+#include "analysis/prose.h"
+#include "sim/tier.h"
 
 #include <math.h>
 
-#define TIME(ps) loom_show_time((double)(ps)).text
-#define SIZE(bytes) loom_show_size((double)(bytes)).text
-#define RATE(bps) loom_show_rate((double)(bps)).text
-#define COUNT(count) loom_show_count((int64_t)(count)).text
-
 /* A cause that is no faulty part is named from this share of the run. */
 #define LOOM_NOTABLE 0.02
-
-enum { LOOM_HOSTS, LOOM_TIERS = 5 };
 
 typedef struct {
     loom_reader *reader;

@@ -57,7 +57,8 @@ static double cost_of_detour(const loom_inquiry *self, const loom_port_row *port
 
 /* The ports from `first` up to `end` are one link, or all that a node has. */
 static void find_outage(loom_inquiry *self, const loom_port_row *first, const loom_port_row *end) {
-    bool is_whole = end - first > 1, is_switch = is_whole && self->tiers[first->node] != LOOM_HOSTS;
+    bool is_whole = end - first > 1,
+         is_switch = is_whole && self->tiers[first->node] != LOOM_TIER_HOST;
     int64_t drops = 0, down = INT64_MAX, times = is_whole ? first->isolations : first->link_downs;
     double detour = 0;
     const loom_port_row *example = first;
@@ -113,7 +114,7 @@ typedef struct {
 } norm;
 
 static size_t class_of(const loom_inquiry *self, size_t link) {
-    return (size_t)self->tiers[self->ends[2 * link]->node] * LOOM_TIERS +
+    return (size_t)self->tiers[self->ends[2 * link]->node] * LOOM_TIER_COUNT +
            self->tiers[self->ends[2 * link]->peer_node];
 }
 
@@ -140,7 +141,8 @@ static norm norm_of(const loom_inquiry *self, size_t class) {
 static double allowance_of(const loom_inquiry *self, size_t link, norm usual) {
     const loom_link_row *built = &g_array_index(self->links, loom_link_row, link);
     const loom_port_row *a = self->ends[2 * link], *b = self->ends[2 * link + 1];
-    bool is_long = self->tiers[a->node] == LOOM_TIERS - 1 && self->tiers[b->node] == LOOM_TIERS - 1;
+    bool is_long =
+        self->tiers[a->node] == LOOM_TIER_BORDER && self->tiers[b->node] == LOOM_TIER_BORDER;
     double mean = (is_long ? built->loss : usual.loss) * (double)(a->tx_packets + b->tx_packets) +
                   (is_long ? built->ber : usual.ber) * 8 * (double)(a->tx_bytes + b->tx_bytes);
     return mean > 0 ? 2 * mean + 8 * fmax(built->burst, 1) : 0;
@@ -194,7 +196,7 @@ static void find_slowness(loom_inquiry *self, size_t link, norm usual) {
 }
 
 void loom_find_sick_links(loom_inquiry *self) {
-    norm norms[LOOM_TIERS * LOOM_TIERS];
+    norm norms[LOOM_TIER_COUNT * LOOM_TIER_COUNT];
     for (size_t i = 0; i < G_N_ELEMENTS(norms); i++)
         norms[i] = norm_of(self, i);
     loom_inquiry_scan(self, LOOM_TABLE_COUNTERS, note_trouble, self);

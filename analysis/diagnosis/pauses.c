@@ -20,7 +20,7 @@ static double held_time(const loom_port_row *port) {
 static const loom_port_row *blocker_of(const loom_inquiry *self, const loom_port_row *port) {
     const loom_port_row *in = loom_far_port(self, port), *worst = in;
     for (uint32_t i = self->first_port[in->node];
-         i < self->first_port[in->node + 1] && self->tiers[in->node] != LOOM_HOSTS; i++) {
+         i < self->first_port[in->node + 1] && self->tiers[in->node] != LOOM_TIER_HOST; i++) {
         const loom_port_row *own = loom_inquiry_port(self, i);
         if (own != in && (worst == in || (own->pauses_caused != worst->pauses_caused
                                               ? own->pauses_caused > worst->pauses_caused
@@ -31,7 +31,7 @@ static const loom_port_row *blocker_of(const loom_inquiry *self, const loom_port
 }
 
 static bool goes_on(const loom_inquiry *self, const loom_port_row *from, const loom_port_row *to) {
-    return self->tiers[to->node] != LOOM_HOSTS && held_time(to) > ALSO_HELD * held_time(from);
+    return self->tiers[to->node] != LOOM_TIER_HOST && held_time(to) > ALSO_HELD * held_time(from);
 }
 
 static void add_to_tree(const loom_inquiry *self, tree *trees, const loom_port_row *port) {
@@ -44,7 +44,7 @@ static void add_to_tree(const loom_inquiry *self, tree *trees, const loom_port_r
     }
     root = least ? least : root;
     tree *own = &trees[root - loom_inquiry_port(self, 0)];
-    bool is_nic = self->tiers[port->node] == LOOM_HOSTS;
+    bool is_nic = self->tiers[port->node] == LOOM_TIER_HOST;
     own->root = root;
     own->is_cycle = least != NULL;
     own->ports++;
@@ -55,7 +55,7 @@ static void add_to_tree(const loom_inquiry *self, tree *trees, const loom_port_r
 }
 
 static void find_tree(loom_inquiry *self, const tree *own) {
-    bool is_nic = self->tiers[own->root->node] == LOOM_HOSTS;
+    bool is_nic = self->tiers[own->root->node] == LOOM_TIER_HOST;
     GString *text = loom_find(
         self, NULL,
         (loom_finding){own->is_cycle ? "pause_cycle" : "pause_tree",

@@ -87,13 +87,6 @@ loom_chart *loom_path_chart(const GPtrArray *results) {
     return path_chart(jobs, labels);
 }
 
-static loom_grid *grid_headed(const char *const *headings) {
-    loom_grid *grid = loom_grid_new();
-    for (; *headings; headings++)
-        loom_grid_add(grid, "%s", *headings);
-    return grid;
-}
-
 static void add_measure(loom_grid *grid, const json_t *object, const char *key,
                         loom_dimension dimension) {
     loom_grid_add(grid, "%s", loom_show_measure(loom_json_number_at(object, key), dimension).text);
@@ -102,8 +95,8 @@ static void add_measure(loom_grid *grid, const json_t *object, const char *key,
 static loom_grid *path_grid(const json_t *job) {
     static const char *const waits[] = {"wire_s", "queueing_s", "paused_s"};
     loom_grid *grid =
-        grid_headed((const char *const[]){loom_json_text_at(job, "name"), "Time", "Share",
-                                          "On the wire", "Queueing", "Paused", NULL});
+        loom_grid_headed((const char *const[]){loom_json_text_at(job, "name"), "Time", "Share",
+                                               "On the wire", "Queueing", "Paused", NULL});
     for (int part = 0; part < PARTS; part++) {
         double time = time_of(job, part);
         if (isnan(time))
@@ -131,9 +124,9 @@ static void say_tier(loom_page *page, const json_t *job) {
 static loom_grid *memory_grid(const json_t *jobs) {
     static const char *const keys[] = {"weight_bytes",     "gradient_bytes", "optimizer_bytes",
                                        "activation_bytes", "total_bytes",    "capacity_bytes"};
-    loom_grid *grid =
-        grid_headed((const char *const[]){"Fullest GPU", "Weights", "Gradients", "Optimiser",
-                                          "Activations or cache", "In all", "It has", "", NULL});
+    loom_grid *grid = loom_grid_headed((const char *const[]){"Fullest GPU", "Weights", "Gradients",
+                                                             "Optimiser", "Activations or cache",
+                                                             "In all", "It has", "", NULL});
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *memory = json_object_get(json_array_get(jobs, i), "memory");
         if (!json_is_object(memory))
@@ -149,8 +142,8 @@ static loom_grid *memory_grid(const json_t *jobs) {
 }
 
 static loom_grid *sharing_grid(const json_t *jobs) {
-    loom_grid *grid =
-        grid_headed((const char *const[]){"Job", "Ranks", "Queued", "Ran", "Against alone", NULL});
+    loom_grid *grid = loom_grid_headed(
+        (const char *const[]){"Job", "Ranks", "Queued", "Ran", "Against alone", NULL});
     for (size_t i = 0; json_array_size(jobs) > 1 && i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
         loom_grid_begin_row(grid, NULL);

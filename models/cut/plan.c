@@ -41,10 +41,7 @@ static bool leads_to_tier(const loom_graph *graph, uint32_t node, const loom_edg
 
 static bool is_listed(const loom_graph *graph, uint32_t node, const loom_edge *edge,
                       const void *context) {
-    const char *const *pattern = context;
-    while (*pattern && !loom_graph_pair_matches(graph, node, edge->peer, *pattern))
-        pattern++;
-    return *pattern != NULL;
+    return loom_graph_pair_matches_any(graph, node, edge->peer, context);
 }
 
 static bool lists_a_cut(const loom_graph *graph, const char *pattern) {

@@ -244,7 +244,9 @@ static void remove_controls(loom_setting *group) {
                                             "trim",    "queue_bdps", NULL};
     static const char *const of_nic[] = {"latency",   "mtu",   "qps",       "qp_mode", "entropy",
                                          "entropies", "sharp", "pcie_rate", "buffer",  NULL};
-    static const char *const of_link[] = {"loss", "drop", "drop_every", NULL};
+    static const char *const of_link[] = {"loss",        "drop",       "drop_every", "ber",
+                                          "burst",       "burst_loss", "reorder",    "duplicate",
+                                          "stray_delay", "faults",     NULL};
     bool is_nic = g_strcmp0(group->name, "nic") == 0;
     bool is_in_switch = false;
     for (const loom_setting *around = group; around; around = around->parent)
@@ -255,6 +257,7 @@ static void remove_controls(loom_setting *group) {
         bool goes = is_nic ? !g_strv_contains(of_nic, name)
                            : g_strv_contains(is_in_switch ? of_switch : of_link, name);
         remove_controls(member);
+        goes |= member->children->len == 1 && loom_setting_find(member, "link"); /* an override */
         if (goes || (is_in_switch && member->name && member->form == LOOM_GROUP &&
                      member->children->len == 0))
             g_ptr_array_remove_index(group->children, i);

@@ -124,6 +124,7 @@ static const char *recovery_keys(const loom_facts *facts) {
         {"swift", "raise nic.swift.ai or nic.swift.base_target"},
         {"hpcc", "raise nic.hpcc.additive_step or nic.hpcc.eta"},
         {"timely", "raise nic.timely.additive_step or nic.timely.t_low"},
+        {"nscc", "raise nic.nscc.target or nic.nscc.max_window"},
         {"dctcp", "raise nic.dctcp.additive_step"},
         {"none", "choose a congestion control with nic.cc"}};
     for (size_t i = 0; i < G_N_ELEMENTS(controls); i++)

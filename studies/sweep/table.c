@@ -12,7 +12,8 @@ enum { MOST_ROWS_SHOWN = 24, MOST_TROUBLES_SHOWN = 3 };
 static const char *const statuses[] = {"completed", "stopped",   "invalid", "stalled", "failed",
                                        "crashed",   "timed_out", "pending", NULL};
 
-GPtrArray *loom_sweep_metric_names(const loom_plan *plan, loom_store *store) {
+/* The metrics that the runs have, in order. The names belong to the store. */
+static GPtrArray *metric_names(const loom_plan *plan, loom_store *store) {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     GPtrArray *names = g_ptr_array_new();
     for (const loom_metric *metric = loom_metrics; metric->name; metric++) {
@@ -124,7 +125,7 @@ bool loom_sweep_write_tables(const loom_plan *plan, loom_store *store, GError **
         const char *name;
         void (*write)(FILE *, const loom_plan *, loom_store *, const GPtrArray *);
     } tables[] = {{"summary.csv", write_summary}, {"results.csv", write_results}};
-    g_autoptr(GPtrArray) metrics = loom_sweep_metric_names(plan, store);
+    g_autoptr(GPtrArray) metrics = metric_names(plan, store);
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         g_autofree char *path = loom_store_path(store, tables[i].name);
         g_autoptr(loom_text_draft) draft = loom_text_draft_begin(path, error);

@@ -7,9 +7,6 @@
 /* results.csv, with a row for each run, and summary.csv, with one for each point. */
 bool loom_sweep_write_tables(const loom_plan *plan, loom_store *store, GError **error);
 
-/* The metrics that the runs have, in order. The names belong to the store. */
-GPtrArray *loom_sweep_metric_names(const loom_plan *plan, loom_store *store);
-
 guint loom_sweep_count(const loom_plan *plan, loom_store *store, const char *status);
 /* "198 completed, 2 invalid" */
 char *loom_sweep_statuses(const loom_plan *plan, loom_store *store);

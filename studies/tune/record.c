@@ -46,7 +46,7 @@ bool loom_tune_take_up(loom_tuner *tuner, GError **error) {
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         g_autofree char *path = loom_store_path(tuner->store, name);
         if (g_regex_match_simple("^(tune\\.json|trials\\.csv|(best|tuned(-\\d+)?)\\.cfg|sonic-("
-                                 "leaf|spine|core)\\.json|connectx\\.txt)$",
+                                 "leaf|spine|core|border)\\.json|connectx\\.txt)$",
                                  name, G_REGEX_RAW, 0))
             g_unlink(path);
     }

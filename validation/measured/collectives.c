@@ -4,7 +4,6 @@
 #include "validation/measured/measured.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum { MIB = 1 << 20, LARGEST_IN_PACKETS = 256 * MIB };
 

@@ -14,10 +14,6 @@ const loom_measured_case *const loom_measured_cases[] = {&loom_vtrain_case,
                                                          &loom_kineto_case,
                                                          NULL};
 
-static int by_name(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 GPtrArray *loom_data_files(const char *data, const char *part, const char *pattern,
                            GError **error) {
     g_autofree char *path = g_build_filename(data, part, NULL);
@@ -26,7 +22,7 @@ GPtrArray *loom_data_files(const char *data, const char *part, const char *patte
     for (const char *name; folder && (name = g_dir_read_name(folder));)
         if (g_pattern_match_simple(pattern, name))
             g_ptr_array_add(files, g_build_filename(path, name, NULL));
-    g_ptr_array_sort(files, by_name);
+    loom_sort_strings(files);
     if (files->len > 0)
         return g_steal_pointer(&files);
     (void)loom_fail(error, LOOM_ERROR_INPUT,

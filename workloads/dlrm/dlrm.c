@@ -29,14 +29,10 @@ static const loom_param table_params[] = {
 #undef LOOM_CONFIG
 
 #define LOOM_CONFIG loom_dlrm
-#define CHOICES(...)                                                                               \
-    .type = LOOM_PARAM_CHOICE, .choices = (const char *const[]) {                                  \
-        __VA_ARGS__, NULL                                                                          \
-    }
 #define WIDTHS .type = LOOM_PARAM_NUMBERS, LOOM_RANGE(COUNT, "1", "1000000")
 #define POOLED .only_if = "exchange = pooled"
 static const loom_param params[] = {
-    {LOOM_FIELD("mode", serves), CHOICES("training", "inference"), .fallback = "training",
+    {LOOM_FIELD("mode", serves), LOOM_CHOICES("training", "inference"), .fallback = "training",
      .help = "A whole step, or its forward pass."},
     {LOOM_KEY(ranks), LOOM_RANK_NUMBER("1"), .fallback = "auto",
      .help = "Ranks that take part. auto: one on every GPU."},
@@ -45,7 +41,7 @@ static const loom_param params[] = {
     {LOOM_FIELD("tables", table_list), .type = LOOM_PARAM_GROUPS, .members = table_params,
      .fallback = "", .help = "The embedding tables. Without it, the 26 of MLPerf's DLRM-DCNv2."},
     {LOOM_KEY(dimension), DIMENSION, .fallback = "128", .help = "Elements in a table's row."},
-    {LOOM_KEY(exchange), CHOICES("pooled", "get", "get_reduce"), .fallback = "pooled",
+    {LOOM_KEY(exchange), LOOM_CHOICES("pooled", "get", "get_reduce"), .fallback = "pooled",
      .help = "How rows reach their samples: summed by their holders and sent all-to-all; fetched "
              "one by one; or fetched through switches that cache and sum them (TRACI)."},
     {LOOM_KEY(sharding), .type = LOOM_PARAM_CHOICE, .choices = loom_sharding_names,

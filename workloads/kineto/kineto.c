@@ -21,10 +21,6 @@ static const loom_param params[] = {
              "agree."},
     {0}};
 
-static int by_name(const void *a, const void *b) {
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static int by_rank(const void *a, const void *b) {
     int64_t first = (*(const loom_recording *const *)a)->rank,
             second = (*(const loom_recording *const *)b)->rank;
@@ -40,7 +36,7 @@ static GPtrArray *find_files(const char *path) {
         if (g_regex_match_simple("^[^.].*\\.json(\\.gz)?$", name, G_REGEX_RAW | G_REGEX_CASELESS,
                                  0))
             g_ptr_array_add(files, g_build_filename(path, name, NULL));
-    g_ptr_array_sort(files, by_name);
+    loom_sort_strings(files);
     return files;
 }
 

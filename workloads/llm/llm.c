@@ -2,11 +2,7 @@
 #include "workloads/llm/llm.h"
 
 #define LOOM_CONFIG loom_llm
-#define CHOICES(...)                                                                               \
-    .type = LOOM_PARAM_CHOICE, .choices = (const char *const[]) {                                  \
-        __VA_ARGS__, NULL                                                                          \
-    }
-#define DECISION(field) LOOM_KEY(field), CHOICES("false", "true", "auto"), .fallback = "auto"
+#define DECISION(field) LOOM_KEY(field), LOOM_CHOICES("false", "true", "auto"), .fallback = "auto"
 #define SHAPE(field, least, most)                                                                  \
     LOOM_KEY(field), LOOM_RANGE(COUNT, least, most), .fallback = "auto"
 #define DEGREE(field, usual) LOOM_KEY(field), LOOM_RANGE(COUNT, "1", "1048576"), .fallback = (usual)
@@ -15,7 +11,7 @@
 #define INFERENCE .only_if = "mode = inference"
 
 static const loom_param params[] = {
-    {LOOM_FIELD("mode", serves), CHOICES("training", "inference"), .fallback = "training",
+    {LOOM_FIELD("mode", serves), LOOM_CHOICES("training", "inference"), .fallback = "training",
      .help = "Whether it runs training steps, or serves requests."},
     {LOOM_KEY(model), .type = LOOM_PARAM_CHOICE, .choices = loom_model_names, .fallback = "custom",
      .help = "A published model, which gives the keys of its shape their automatic values. custom "
@@ -33,7 +29,7 @@ static const loom_param params[] = {
     {SHAPE(experts, "0", "4096"), .help = "Routed experts in each layer; 0 for a dense model."},
     {SHAPE(top_k, "1", "4096"), .help = "Experts that a token goes to. In a custom model, 2."},
     {SHAPE(shared_experts, "0", "64"), .help = "Further experts that every token goes to."},
-    {LOOM_FIELD("precision", fp8), CHOICES("bf16", "fp8"), .fallback = "bf16",
+    {LOOM_FIELD("precision", fp8), LOOM_CHOICES("bf16", "fp8"), .fallback = "bf16",
      .help = "Of the layers' matrix products, the tokens sent to experts, and a served model's "
              "weights."},
     {DEGREE(tp, "1"), .help = "Tensor-parallel degree."},
@@ -54,7 +50,7 @@ static const loom_param params[] = {
      .fallback = "", TRAINING,
      .help = "The layers of each of the pp × interleave chunks. Without it they are as even as can "
              "be, and the ends get fewer."},
-    {LOOM_KEY(recompute), CHOICES("none", "selective", "full"), .fallback = "none", TRAINING,
+    {LOOM_KEY(recompute), LOOM_CHOICES("none", "selective", "full"), .fallback = "none", TRAINING,
      .help =
          "What the backward pass computes again: nothing, the attention scores, or each layer."},
     {DECISION(flash_attention), TRAINING,
@@ -63,8 +59,8 @@ static const loom_param params[] = {
     {DECISION(sequence_parallel), TRAINING,
      .help =
          "Whether tensor parallelism also splits the sequence. auto: unless recompute is full."},
-    {LOOM_KEY(cp_method), CHOICES("ring", "all_gather", "ulysses"), .fallback = "ring", TRAINING,
-     .help = "How context-parallel ranks share keys and values."},
+    {LOOM_KEY(cp_method), LOOM_CHOICES("ring", "all_gather", "ulysses"), .fallback = "ring",
+     TRAINING, .help = "How context-parallel ranks share keys and values."},
     {LOOM_KEY(expert_skew), LOOM_RANGE(RATIO, "1", "4096"), .fallback = "1", TRAINING,
      .help = "The tokens of the busiest GPU's experts, over the mean."},
     {LOOM_KEY(zero), LOOM_RANGE(COUNT, "0", "3"), .fallback = "0", TRAINING,
@@ -76,7 +72,7 @@ static const loom_param params[] = {
      .help = "Ranks that ZeRO shards over; those sets are replicas. auto: dp × cp."},
     {LOOM_KEY(gradient_bits), LOOM_RANGE(COUNT, "8", "32"), .fallback = "16", TRAINING,
      .help = "Of a gradient, as it is kept and reduced."},
-    {LOOM_KEY(tp_overlap), CHOICES("none", "backward", "full"), .fallback = "none", TRAINING,
+    {LOOM_KEY(tp_overlap), LOOM_CHOICES("none", "backward", "full"), .fallback = "none", TRAINING,
      .help = "Which tensor-parallel collectives run beside compute: none, those that a weight "
              "gradient can hide, or all."},
     {SWITCH(pp_overlap, "false"), TRAINING,

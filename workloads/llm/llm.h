@@ -121,8 +121,6 @@ typedef struct {
 
 /* memory.c */
 loom_weights loom_layer_weights(const loom_llm *llm);
-/* Of the embedding and the head, where the chunk has them. */
-double loom_end_weights(const loom_llm *llm, int64_t chunk);
 loom_weights loom_stage_weights(const loom_parallel_plan *plan, int64_t stage);
 /* What one GPU has of them, if they are sharded. */
 double loom_shard_of(const loom_llm *llm, loom_weights weights);

@@ -12,7 +12,8 @@ loom_weights loom_layer_weights(const loom_llm *llm) {
                           loom_llm_expert_weights(llm) * own_experts / tp};
 }
 
-double loom_end_weights(const loom_llm *llm, int64_t chunk) {
+/* Of the embedding and the head, where the chunk has them. */
+static double end_weights(const loom_llm *llm, int64_t chunk) {
     int tables = (chunk == 0) + (chunk == llm->pp * llm->interleave - 1);
     return (llm->tied_embeddings ? MIN(tables, 1) : tables) * loom_llm_embedding_weights(llm) /
            (double)llm->tp;
@@ -22,7 +23,7 @@ loom_weights loom_stage_weights(const loom_parallel_plan *plan, int64_t stage) {
     const loom_llm *llm = plan->llm;
     loom_weights layer = loom_layer_weights(llm), all = {0};
     for (int64_t chunk = stage; chunk < llm->pp * llm->interleave; chunk += llm->pp) {
-        all.dense += (double)plan->chunk_layers[chunk] * layer.dense + loom_end_weights(llm, chunk);
+        all.dense += (double)plan->chunk_layers[chunk] * layer.dense + end_weights(llm, chunk);
         all.expert += (double)plan->chunk_layers[chunk] * layer.expert;
     }
     return all;

@@ -2,24 +2,18 @@
 #include "scenario/csv.h"
 #include "workloads/simai/simai.h"
 
-#include <string.h>
-
 typedef struct {
     int op, role;
     int64_t ranks, bytes;
 } row_config;
 
 #define LOOM_CONFIG row_config
-#define CHOICES(...)                                                                               \
-    .type = LOOM_PARAM_CHOICE, .choices = (const char *const[]) {                                  \
-        __VA_ARGS__, NULL                                                                          \
-    }
 static const loom_param read_columns[] = {
     {LOOM_FIELD("comm_type", op),
-     CHOICES("CommType.all_reduce", "CommType.all_gather", "CommType.reduce_scatter",
-             "CommType.all_to_all", "CommType.broadcast", "CommType.reduce")},
-    {LOOM_FIELD("comm_group", role), CHOICES("CommGroup.tp_group", "CommGroup.dp_group",
-                                             "CommGroup.ep_group", "CommGroup.ep_dp_group")},
+     LOOM_CHOICES("CommType.all_reduce", "CommType.all_gather", "CommType.reduce_scatter",
+                  "CommType.all_to_all", "CommType.broadcast", "CommType.reduce")},
+    {LOOM_FIELD("comm_group", role), LOOM_CHOICES("CommGroup.tp_group", "CommGroup.dp_group",
+                                                  "CommGroup.ep_group", "CommGroup.ep_dp_group")},
     {LOOM_FIELD("comm_group_size", ranks), LOOM_RANK_NUMBER("1")},
     {LOOM_FIELD("msg_size", bytes), LOOM_MESSAGE_SIZE("0")},
     {0}};

@@ -2,8 +2,6 @@
  * the weight gradients' collectives run beside what follows. */
 #include "workloads/simai/simai.h"
 
-#include <string.h>
-
 enum { FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT, PHASES, FIELDS = 12 };
 
 typedef struct {

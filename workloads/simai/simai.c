@@ -3,8 +3,6 @@
 
 #include "scenario/file.h"
 
-#include <string.h>
-
 typedef struct {
     const char *path;
     int64_t ranks;

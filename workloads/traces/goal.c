@@ -16,7 +16,7 @@ static const loom_param params[] = {
 #undef LOOM_CONFIG
 
 typedef struct {
-    int64_t number, tag, cpu, nic;
+    int64_t tag, cpu, nic;
 } operands;
 
 #define LOOM_CONFIG operands

@@ -1,0 +1,50 @@
+#include "scenario/names.h"
+
+#include <string.h>
+
+static int compare_strings(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void loom_sort_strings(GPtrArray *strings) {
+    g_ptr_array_sort(strings, compare_strings);
+}
+
+size_t loom_edit_distance(const char *a, const char *b) {
+    size_t length = strlen(b);
+    g_autofree size_t *row = g_new(size_t, length + 1);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (g_ascii_tolower(*a) != g_ascii_tolower(b[j - 1]));
+            diagonal = row[j];
+            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+const char *loom_nearest(const char *word, const GPtrArray *names) {
+    const char *nearest = NULL;
+    double least = G_MAXDOUBLE;
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        /* Relative, or a short name would be the nearest to everything. */
+        double distance =
+            (double)loom_edit_distance(word, name) / (double)(strlen(word) + strlen(name));
+        if (distance < least) {
+            least = distance;
+            nearest = name;
+        }
+    }
+    return nearest;
+}
+
+char *loom_join_names(const GPtrArray *names) {
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < names->len; i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
+    return g_string_free(text, FALSE);
+}
