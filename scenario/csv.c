@@ -74,13 +74,20 @@ bool loom_csv_has_header(const char *text, const loom_param *columns) {
     return find_header(&sheet, columns);
 }
 
-/* A row as full as the header is data, which would be lost. */
-static bool check_title(loom_sheet title, const loom_sheet *sheet, GError **error) {
+/* A row that is about as full as the header is data, which would be lost. */
+static bool check_title(loom_sheet title, const loom_sheet *sheet, GPtrArray *warnings,
+                        GError **error) {
     g_autofree char *header = loom_sheet_peek(sheet);
-    guint width = MAX(count_cells(header, sheet->separator, NULL), 3);
+    guint width = MAX(count_cells(header, sheet->separator, NULL) - 1, 3);
     for (; loom_sheet_has_row(&title) && title.rest < sheet->rest; loom_sheet_skip(&title)) {
         g_autofree char *line = loom_sheet_peek(&title);
-        if (count_cells(line, sheet->separator, NULL) >= width)
+        guint filled = count_cells(line, sheet->separator, NULL);
+        if (filled > 1 && warnings)
+            g_ptr_array_add(
+                warnings,
+                loom_setting_message(&title.place,
+                                     "this row is above the header, and is taken for a title"));
+        if (filled >= width)
             return loom_refuse(error, &title.place,
                                "expected at most a title above the header, which is on line %u",
                                sheet->place.line);
@@ -144,7 +151,7 @@ static bool read_header(loom_sheet *sheet, GArray *header, const loom_param *col
     g_autofree char *line = loom_sheet_peek(sheet);
     if (!is_found && !sheet->is_declared && strpbrk(line, ",;\t"))
         sheet->separator = *strpbrk(line, ",;\t");
-    if (!check_title(title, sheet, error) || !loom_sheet_take(sheet, error))
+    if (!check_title(title, sheet, warnings, error) || !loom_sheet_take(sheet, error))
         return false;
     for (guint i = 0; i < MIN(sheet->cells->len, MOST_COLUMNS); i++) {
         heading own = heading_of(sheet->cells->pdata[i], columns);
@@ -157,9 +164,11 @@ static char *value_of(const loom_sheet *sheet, const heading *column, const char
                       GError **error) {
     if (!column->param->min)
         return g_strdup(cell);
-    g_autofree char *whole =
-        g_strconcat(cell, cell[strspn(cell, "0123456789.,eE+-")] ? NULL : column->unit, NULL);
-    return loom_sheet_number(sheet, column->name, whole, error);
+    g_autofree char *number = loom_sheet_number(sheet, column->name, cell, error);
+    if (!number)
+        return NULL;
+    return g_strconcat(number, number[strspn(number, "0123456789.eE+-")] ? NULL : column->unit,
+                       NULL);
 }
 
 /* Only the first column may have no name, as pandas leaves its index. */

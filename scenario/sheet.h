@@ -9,8 +9,9 @@ typedef struct {
     GPtrArray *cells;
     char separator;   /* a space stands for any run of blanks */
     bool is_declared; /* by a first line such as sep=; */
+    bool is_literal;  /* a row of "" is not empty, and every # starts a comment */
     char *rest;
-    unsigned lines_before;
+    unsigned lines_before, width; /* the second is of the last row */
 } loom_sheet;
 
 /* `text`, from loom_read_text, is cut up as rows are taken. */

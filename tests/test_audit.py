@@ -242,7 +242,9 @@ def test_it_runs_the_scenarios_own_collectives_and_tries_admission(sim):
 
 
 def test_dctcps_marks_are_checked(sim):
-    assert static(sim, "nic.cc=dctcp", "switch.ecn.kmin=100MB")["ecn_before_pfc"]["verdict"] == "fail"
+    assert (
+        static(sim, "nic.cc=dctcp", "switch.ecn.kmin=100MB")["ecn_before_pfc"]["verdict"] == "fail"
+    )
 
 
 @pytest.mark.long

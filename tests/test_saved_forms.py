@@ -132,11 +132,49 @@ def test_marks_in_numbers(sim, rows, size):
         ("src,dst,size,start_us\n0,1,5,2", '"start_us" is none. Did you mean "start"'),
         ("0,1,5\nsrc,dst,size\n0,1,5", ":1: expected at most a title above the header"),
         ('src,dst,size,note\n0,1,5,"a\n1,0,5,"b\n', ":2: a quote is never closed"),
+        ('src,dst,size,note\n0,1,5,"\n1,0,5,"\n', ":2: a quote is never closed"),
+        ("0,1,5,\nsrc,dst,size,start\n0,1,5,0s", ":1: expected at most a title"),
+        ("src;dst;size (kB)\n0;1;1.500", ":2: size: is the point"),
         ("src,dst,size\n0,1,5\nTotal,,5", ":3: src: expected a whole number"),
     ],
 )
 def test_an_ambiguous_sheet_gets_its_cause(sim, text, message):
     assert message in Sample(sim, "flows_csv").call(text, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("reader", "old", "new", "message"),
+    [
+        ("aicb", ",4000", ',"4,000"', ":2: msg_size: is the comma"),
+        ("indices", "1 2 3,4", "1,NaN", ':2: table 1 has "NaN"'),
+        ("cdf", "0 0\n", "size (KB) percent\n0 0\n", ":1: expected sizes in bytes"),
+        ("cdf", "0 0\n", "<1000 10\n", ":1: bytes: expected a number"),
+    ],
+)
+def test_no_row_or_unit_is_passed_over(sim, reader, old, new, message):
+    sample = Sample(sim, reader)
+    assert message in sample.call(sample.text.replace(old, new, 1), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("reader", "old", "new"),
+    [
+        ("ns3_flows", "2.000002\n", "2.000002\n\nsrc, dst, priority, dport, size, start\n"),
+        ("cdf", "0 0\n", "0. +0.\n##\tsmall ones\n\f\n"),
+        ("cabling", ",tor-a,swp2", ',\t"tor-a",swp2'),
+        ("cabling", "R1-01", 'rack "A, left"'),
+        ("aicb", "step\n", "step\nCOMMTYPE.EPOCH_END\n"),
+    ],
+)
+def test_what_people_type_beside_their_rows(sim, reader, old, new):
+    sample = Sample(sim, reader)
+    assert old in sample.text
+    sample.check({"typed": sample.text.replace(old, new, 1)})
+
+
+def test_a_sample_of_quoted_blanks_counts(sim):
+    sample = Sample(sim, "indices")
+    assert sample.outcome(sample.text + '"",""\n') == sample.outcome(sample.text + "[],[]\n")
 
 
 def test_slurms_continued_lines_and_quotes(sim):

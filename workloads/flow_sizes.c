@@ -31,19 +31,30 @@ static const loom_param columns[] = {
     {LOOM_KEY(percent), LOOM_RANGE(RATIO, "0", "100"), .help = ""},
     {0}};
 
+#define STARTS_WITH_NUMBER "^[\\s\"]*[-+.]?\\d(?!.*[a-z]{3})"
+#define HAS_NUMBERS_AT_ENDS "^[^a-z]*\\d.*[\\s,;\"][\\d.]+[\\s,;\"%]*$"
+#define NAMES_LARGER_UNIT "(^|[^a-z])([kmg]i?b(ytes)?|(kilo|mega)bytes)($|[^a-z])"
+
+static bool matches(const char *pattern, const char *line) {
+    return g_regex_match_simple(pattern, line, G_REGEX_RAW | G_REGEX_CASELESS, 0);
+}
+
 /* Skips a title and a header. The first row of numbers shows the separator. */
-static void find_numbers(loom_sheet *sheet) {
-    for (; loom_sheet_has_row(sheet); loom_sheet_skip(sheet)) {
+static bool find_numbers(loom_sheet *sheet, GError **error) {
+    for (sheet->is_literal = true; loom_sheet_has_row(sheet); loom_sheet_skip(sheet)) {
         g_autofree char *line = loom_sheet_peek(sheet);
-        line[strcspn(line, "#")] = '\0';
-        if (!g_regex_match_simple("^[\\s\"]*[-+.]?\\d(?!.*[a-z]{3})", line,
-                                  G_REGEX_RAW | G_REGEX_CASELESS, 0))
-            continue;
-        bool has_blanks = g_regex_match_simple("[\\d\"]\\s+[.\\d\"]", line, G_REGEX_RAW, 0);
-        if (!sheet->is_declared)
-            sheet->separator = (char)(strchr(line, ';') ? ';' : has_blanks ? ' ' : ',');
-        return;
+        line[MIN(strcspn(line, "#"), 256)] = '\0';
+        if (matches(STARTS_WITH_NUMBER, line) || matches(HAS_NUMBERS_AT_ENDS, line)) {
+            bool has_blanks = matches("[\\d.\"]\\s+[-+.\\d\"]", line);
+            if (!sheet->is_declared)
+                sheet->separator = (char)(strchr(line, ';') ? ';' : has_blanks ? ' ' : ',');
+            sheet->is_literal = sheet->separator == ' ';
+            break;
+        }
+        if (matches(NAMES_LARGER_UNIT, line))
+            return loom_refuse(error, &sheet->place, "expected sizes in bytes, and no larger unit");
     }
+    return true;
 }
 
 static bool read_point(loom_sheet *sheet, loom_cdf_point *point, GError **error) {
@@ -74,7 +85,9 @@ GArray *loom_cdf_read(const char *path, GError **error) {
     g_auto(loom_sheet) sheet = loom_sheet_begin(text, path);
     g_autoptr(GArray) cdf = g_array_new(FALSE, FALSE, sizeof(loom_cdf_point));
     loom_cdf_point point, last = {0, 0};
-    for (find_numbers(&sheet); loom_sheet_has_row(&sheet); last = point) {
+    if (!find_numbers(&sheet, error))
+        return NULL;
+    for (; loom_sheet_has_row(&sheet); last = point) {
         if (!read_point(&sheet, &point, error))
             return NULL;
         if (point.bytes < last.bytes || point.percent < last.percent) {

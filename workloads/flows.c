@@ -39,6 +39,11 @@ static bool add_flow(void *job, loom_setting *entry, GError **error) {
            loom_job_add_flow(job, flow, entry, error);
 }
 
+static bool is_lone_number(const loom_lines *lines) {
+    const char *word = loom_lines_word(lines, 0);
+    return lines->words->len == 1 && !word[strspn(word, "0123456789")];
+}
+
 /* The first lines tell the format. */
 static bool read_file(loom_job *job, const flows_config *config, GError **error) {
     static const loom_time units[] = {1, LOOM_NS, LOOM_US};
@@ -49,7 +54,7 @@ static bool read_file(loom_job *job, const flows_config *config, GError **error)
     if (loom_lines_has(lines, 0, "Nodes") || loom_lines_has(lines, 0, "Connections"))
         return loom_read_htsim_matrix(job, lines, units[config->start_unit], error);
     if (loom_lines_has_number(lines, 0) && !strpbrk(loom_lines_word(lines, 0), ",;") &&
-        !loom_csv_has_header(text, flow_params))
+        (is_lone_number(lines) || !loom_csv_has_header(text, flow_params)))
         return loom_read_ns3_flows(job, lines, error);
     return loom_parse_csv(text, config->path, flow_params, job->scenario->warnings, add_flow, job,
                           error);

@@ -104,9 +104,17 @@ static bool has_heading(const GPtrArray *cells) {
            g_regex_match_simple("[g-z]{3}", cells->pdata[0], G_REGEX_RAW | G_REGEX_CASELESS, 0);
 }
 
+static bool is_all_headings(const GPtrArray *cells) {
+    bool all = true;
+    for (guint i = 0; i < cells->len; i++)
+        all &= is_heading(cells->pdata[i]);
+    return all;
+}
+
 /* Returns the samples read, or -1. */
 static int64_t read_samples(const loom_dlrm *dlrm, char *text, GError **error) {
     g_auto(loom_sheet) sheet = loom_sheet_begin(text, dlrm->indices);
+    sheet.is_literal = true;
     reader self = {.dlrm = dlrm, .sheet = &sheet};
     const GPtrArray *cells = sheet.cells;
     int64_t samples = 0;
@@ -119,7 +127,7 @@ static int64_t read_samples(const loom_dlrm *dlrm, char *text, GError **error) {
         }
         if (!loom_sheet_take(&sheet, error))
             return -1;
-        if (samples == 0 && has_heading(cells)) {
+        if (samples == 0 && (has_passed_heading ? is_all_headings(cells) : has_heading(cells))) {
             has_passed_heading = cells->len >= MAX(dlrm->tables->len, 2) &&
                                  *(const char *)cells->pdata[1]; /* or it is a title */
             continue;

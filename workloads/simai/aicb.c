@@ -23,8 +23,8 @@ static bool take_row(void *context, loom_setting *row, GError **error) {
     const loom_setting *type = loom_setting_find(row, "comm_type"),
                        *stage = loom_setting_find(row, "stage");
     row_config own;
-    if (type &&
-        (g_str_has_suffix(type->text, "epoch_end") || g_str_has_suffix(type->text, "computation")))
+    g_autofree char *kind = g_ascii_strdown(type ? type->text : "", -1);
+    if (g_str_has_suffix(kind, "epoch_end") || g_str_has_suffix(kind, "computation"))
         return true;
     if (!loom_read(row, read_columns, &own, error))
         return false;
@@ -40,8 +40,8 @@ static bool take_row(void *context, loom_setting *row, GError **error) {
 bool loom_simai_read_aicb(loom_simai_job *self, char *text, const char *path, GError **error) {
     static const loom_param columns[] = {{.name = "comm_type"},
                                          {.name = "comm_group"},
-                                         {.name = "comm_group_size"},
-                                         {.name = "msg_size"},
+                                         {.name = "comm_group_size", LOOM_RANK_NUMBER("1")},
+                                         {.name = "msg_size", LOOM_MESSAGE_SIZE("0")},
                                          {.name = "stage"},
                                          {.name = "dst"},
                                          {.name = "src"},

@@ -57,7 +57,7 @@ static bool build(loom_job *job, const void *data, GError **error) {
     if (!text)
         return false;
     g_autoptr(loom_lines) lines =
-        g_regex_match_simple("comm_type", text, G_REGEX_CASELESS | G_REGEX_RAW, 0)
+        g_regex_match_simple("comm[-_ ]type", text, G_REGEX_CASELESS | G_REGEX_RAW, 0)
             ? NULL
             : loom_lines_new(g_steal_pointer(&text), config->path);
     loom_simai_job file = {.tp = 1, .ep = 1, .pp = 1, .script = loom_script_begin()};
