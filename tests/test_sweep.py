@@ -265,11 +265,11 @@ def test_only_what_is_missing_or_changed_runs_again(sim):
 
 
 def test_a_changed_recording_runs_again(sim):
-    first = sweep(sim, "--seeds", 2, scenario=write_kineto(sim, [kineto_step(0)] * 2))
+    scenario = write_kineto(sim, [kineto_step(0)] * 2)
+    first = sweep(sim, "--seeds", 2, scenario=scenario)
     for path in (sim.folder / "kineto").iterdir():
         path.write_text(path.read_text().replace("1000000", "2000000"))
-    sim.call("sweep", "out")
-    assert pandas.read_csv(sim.folder / "out/results.csv").step_time_s[0] > first.step_time_s[0]
+    assert sweep(sim, "--seeds", 2, scenario=scenario).step_time_s[0] > first.step_time_s[0]
 
 
 def test_a_changed_trace_runs_again(sim):
