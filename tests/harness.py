@@ -72,6 +72,12 @@ def read_table(path, name):
         return pandas.DataFrame(file[name][:])
 
 
+def warnings_of(process):
+    """But for the lack of gnuplot, which is optional."""
+    lines = process.stderr.splitlines()
+    return [line for line in lines if "loomsim: warning" in line and "gnuplot" not in line]
+
+
 def wait_until(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not condition():

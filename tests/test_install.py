@@ -6,7 +6,7 @@ import shlex
 import subprocess
 
 import pytest
-from harness import LOOMSIM, ROOT
+from harness import LOOMSIM, ROOT, warnings_of
 
 STARTERS = sorted(path.stem for path in (ROOT / "examples" / "starters").glob("*.cfg"))
 
@@ -23,7 +23,7 @@ def test_a_starter_does_what_its_comments_say(sim, job):
     commands = re.findall(r"^#   loomsim (.*)", (sim.folder / "mine.cfg").read_text(), re.M)
     assert len(commands) >= 2
     for command in commands:
-        assert "loomsim: warning" not in sim.call(*shlex.split(command)).stderr
+        assert warnings_of(sim.call(*shlex.split(command))) == []
 
 
 def test_init_writes_every_starter_and_replaces_nothing(sim):

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import LOOMSIM, ROOT
+from harness import LOOMSIM, ROOT, warnings_of
 
 ROOMS = {
     "sim": [],
@@ -76,7 +76,7 @@ def test_a_page_shows_what_its_commands_print(sim, page):
     assert sessions
     for command, shown in sessions:
         process = sim.call(*shlex.split(command), status=(0, 2, 3, 4))
-        assert "warning" in shown or "warning" not in process.stderr
+        assert "warning" in shown or not warnings_of(process)
         for line in shown.splitlines():
             if not line.startswith(("Run ", "...")):  # the first has the wall time
                 assert line in process.stdout + process.stderr
