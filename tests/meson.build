@@ -33,8 +33,9 @@ endif
 python = ''
 foreach name : [get_option('python'), 'python3', '/usr/bin/python3']
   if python == '' and name != '' and find_program(name, required: false).found()
-    if run_command(name, '-c', 'import h5py, pandas, pytest', check: false).returncode() == 0
-      python = name
+    candidate = find_program(name)
+    if run_command(candidate, '-c', 'import h5py, pandas, pytest', check: false).returncode() == 0
+      python = candidate.full_path()
     endif
   endif
 endforeach
