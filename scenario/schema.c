@@ -1,6 +1,7 @@
 #include "scenario/schema.h"
 
 #include <string.h>
+#include <strings.h>
 
 static void free_key(void *data) {
     loom_key *key = data;
@@ -73,7 +74,7 @@ loom_key *loom_schema_mirror(loom_schema *schema, const char *group, const char 
 /* What follows "group." in the key, or NULL if it is not inside the group. */
 static const char *inside(const char *key, const char *group) {
     size_t length = strlen(group);
-    if (g_ascii_strncasecmp(key, group, length) != 0 || (length > 0 && key[length] != '.'))
+    if (strncasecmp(key, group, length) != 0 || (length > 0 && key[length] != '.'))
         return NULL;
     return &key[length + (length > 0)];
 }
