@@ -29,7 +29,7 @@ install_data(
   install_dir: get_option('datadir') / 'bash-completion' / 'completions',
 )
 
-custom_target(
+man_page = custom_target(
   output: 'loomsim.1',
   command: [loomsim, '--man'],
   capture: true,

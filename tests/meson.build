@@ -81,6 +81,6 @@ foreach group, names : groups
   if python == ''
     test(group, find_program('sh'), args: ['-c', 'exit 77'])
   else
-    test(group, find_program(python), args: arguments, env: test_env, depends: loomsim, timeout: 900)
+    test(group, find_program(python), args: arguments, env: test_env, depends: [loomsim, man_page], timeout: 900)
   endif
 endforeach
