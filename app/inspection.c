@@ -11,6 +11,22 @@ static int64_t limit_among(const loom_switch *own, const loom_account *account, 
     return account->reserve + own->buffer.fixed_share + (int64_t)shared;
 }
 
+static void describe_limits(const loom_switch *own, uint32_t index, const loom_account *account,
+                            loom_port_facts *port) {
+    int64_t queue_size =
+        own->queue_limits && !port->lossless ? own->queue_limits[index] : INT64_MAX;
+    port->limit_alone = MIN(limit_among(own, account, 1), queue_size);
+    port->limit_among_all = MIN(limit_among(own, account, own->port_count), queue_size);
+    if (port->lossless && own->config->has_credits)
+        port->limited_by = LOOM_LIMITED_BY_CREDITS;
+    else if (port->limit_alone == queue_size)
+        port->limited_by = LOOM_LIMITED_BY_QUEUE_SIZE;
+    else if (account->alpha == 0)
+        port->limited_by = LOOM_LIMITED_BY_EQUAL_SHARE;
+    else
+        port->limited_by = port->lossless ? LOOM_LIMITED_BY_PFC_ALPHA : LOOM_LIMITED_BY_LOSSY_ALPHA;
+}
+
 static void describe_switch(const loom_fabric *fabric, const loom_switch *own,
                             loom_port_facts *port) {
     port->tier = loom_tier_name(loom_graph_vertex(fabric->blueprint.graph, own->node.id)->tier);
@@ -43,8 +59,7 @@ static void describe_port(const loom_fabric *fabric, const loom_switch *own, uin
     if (own->config->has_credits)
         port->headroom = account->reserve;
     port->needed_headroom = loom_needed_headroom(&fabric->blueprint, own->node.id, edge);
-    port->limit_alone = limit_among(own, account, 1);
-    port->limit_among_all = limit_among(own, account, own->port_count);
+    describe_limits(own, index, account, port);
 }
 
 static void add_switch(loom_facts *facts, GHashTable *places, const loom_fabric *fabric,

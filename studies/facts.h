@@ -6,6 +6,14 @@
 #include <glib.h>
 #include <stdbool.h>
 
+typedef enum {
+    LOOM_LIMITED_BY_PFC_ALPHA,
+    LOOM_LIMITED_BY_LOSSY_ALPHA,
+    LOOM_LIMITED_BY_EQUAL_SHARE,
+    LOOM_LIMITED_BY_QUEUE_SIZE,
+    LOOM_LIMITED_BY_CREDITS,
+} loom_port_limit;
+
 /* Switch ports that are alike, and their queues for the jobs' data. Sizes are bytes. */
 typedef struct {
     const char *tier, *example; /* interned: "leaf", "leaf0->host0" */
@@ -19,6 +27,7 @@ typedef struct {
     /* What an ingress may hold before it is paused, or a lossy queue before it drops: if it is the
      * only one that holds anything, and if every port holds as much. */
     int64_t limit_alone, limit_among_all;
+    loom_port_limit limited_by; /* when alone */
 
     /* Of the switch. */
     uint32_t ports;

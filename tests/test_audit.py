@@ -53,6 +53,13 @@ def test_static_values_are_their_closed_forms(sim):
     ("settings", "name", "verdict"),
     [
         ("switch.pfc.headroom=170kB topology.uplink_delay=300m", "headroom", "fail"),
+        ("preset=infiniband switch.credits.buffer=64kB", "headroom", "fail"),
+        (
+            "switch.spine.credits={enabled=true;buffer=64000;} switch.leaf.pfc.headroom=9kB",
+            "headroom",
+            "fail",
+        ),
+        ("preset=ultra-ethernet switch.ecn.kmax=2MB", "ecn_before_pfc", "fail"),
         ("switch.spine.pfc.shared_headroom=99kB", "shared_headroom", "warn"),
         ("switch.buffer=1MB", "buffer", "fail"),
         ("switch.buffer=64MB switch.pool=64MB", "buffer", "fail"),
@@ -68,6 +75,37 @@ def test_a_static_fault_is_found_and_its_advice_mends_it(sim, settings, name, ve
     changes = ["=".join(pair) for pair in re.findall(r"(switch\.\S+) to (\d+kB)", found["advice"])]
     assert found["verdict"] == verdict and changes
     assert static(sim, *settings.split(), *changes)[name]["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("settings", "more_room"),
+    [
+        ("preset=roce", "switch.pfc.alpha=1"),
+        ("preset=lossy", "switch.lossy_alpha=8"),
+        ("switch.sharing=static", "switch.buffer=1GB"),
+        ("preset=ultra-ethernet", "switch.queue_bdps=9"),
+        ("switch.credits.enabled=true", "switch.credits.buffer=2MB"),
+    ],
+)
+def test_advice_names_the_key_that_limits_a_port(sim, settings, more_room):
+    before, after = (
+        static(sim, settings, "switch.ecn.kmax=90MB", *more)["ecn_before_pfc"]
+        for more in ((), (more_room,))
+    )
+    assert f"a higher {more_room.split('=')[0]}" in before["advice"]
+    assert after["value"] > 1.5 * before["value"]
+
+
+def test_a_queue_of_fixed_size_is_full_at_that_size(sim):
+    checks = static(sim, "preset=ultra-ethernet")
+    assert checks["ecn_before_pfc"]["value"] == pytest.approx(1 / 0.8, rel=1e-4)
+    assert checks["ecn_under_load"]["value"] == pytest.approx(1 / 0.2, rel=1e-4)
+
+
+def test_a_fabric_with_credits_gets_no_advice_on_pfc(sim):
+    checks = audit(sim, "switch.credits={enabled=true;buffer=64000;}")
+    assert "switch.credits.buffer" in checks["pauses"]["advice"]
+    assert "pfc." not in json.dumps([check["advice"] for check in checks["all"]["checks"]])
 
 
 def test_checks_that_do_not_apply_are_skipped_and_missing_marks_fail(sim):

@@ -179,6 +179,12 @@ def test_it_mends_the_rollout(sim):
     )
 
 
+def test_a_short_credit_buffer_is_raised_in_place_of_headroom(sim):
+    short = incast(4, "64kB") + 'switch = { credits = { enabled = true; buffer = "64kB"; }; };'
+    found = tune(sim, "--audit", "--trials", 1, *FEW, scenario=short, status=4)["found"]
+    assert "switch.leaf.credits.buffer" in found and "switch.leaf.pfc.headroom" not in found
+
+
 def test_losing_messages_is_no_way_to_a_low_p99(sim):
     scenario = (
         star(4)

@@ -92,6 +92,10 @@ double loom_audit_passing_value(const loom_audit *audit, loom_check_id check);
 void loom_audit_check_settings(loom_audit *audit);
 /* The keys of `overrides` that set this key of a switch, and so win over a tier's. */
 GPtrArray *loom_audit_overriding_keys(const loom_audit *audit, const char *key);
+/* The key of the tier's switches that makes room for what their links have in flight. */
+const char *loom_audit_headroom_key(const loom_audit *audit, const char *tier);
+/* In words, the keys that let the port hold more. */
+const char *loom_audit_room_keys(const loom_port_facts *port);
 /* The headroom with which all of a tier's ports pass; NAN if they do. */
 double loom_audit_headroom_for(const loom_audit *audit, const char *tier);
 

@@ -135,9 +135,11 @@ static const char *recovery_keys(const loom_facts *facts) {
 
 static char *advise(const loom_audit *audit, const outcome *own) {
     const loom_facts *facts = audit->facts;
+    const loom_port_facts *port = loom_facts_port(facts, 0);
+    bool has_credits = port->limited_by == LOOM_LIMITED_BY_CREDITS;
     if (strstr(loom_json_text_at(own->note, "message"), "PFC deadlock"))
-        return g_strdup("the routes let pauses form a cycle: mend topology.routes, or set "
-                        "switch.pfc.watchdog.action");
+        return g_strconcat("the routes let pauses form a cycle: mend topology.routes",
+                           has_credits ? "" : ", or set switch.pfc.watchdog.action", NULL);
     if (own->nics_pause)
         return g_strdup(
             "a receiving NIC cannot keep up, and sends pauses: see nic.pcie_rate and nic.freeze");
@@ -146,8 +148,9 @@ static char *advise(const loom_audit *audit, const outcome *own) {
             "packets are lost after a pause is sent: raise switch.pfc.%sheadroom",
             audit->findings[LOOM_CHECK_HEADROOM].value >= 1 ? "shared_" : "");
     if (own->drops > 0)
-        return g_strdup("queues overflow: set switch.pfc.enabled, raise switch.buffer, or recover "
-                        "sooner with nic.reliability = selective");
+        return g_strdup_printf("queues overflow: set switch.pfc.enabled, raise %s, or recover "
+                               "sooner with nic.reliability = selective",
+                               loom_audit_room_keys(port));
     if (own->paused <= HEAVY_PAUSING &&
         loom_note_metric(own->note, "timeouts") + loom_note_metric(own->note, "drops") > 0)
         return g_strdup(
@@ -156,8 +159,9 @@ static char *advise(const loom_audit *audit, const outcome *own) {
         return g_strdup(
             "only flow control holds senders back: choose a congestion control with nic.cc");
     if (own->paused > HEAVY_PAUSING)
-        return g_strdup_printf("PFC acts before %s does: raise switch.pfc.alpha or switch.buffer%s",
-                               facts->cc,
+        return g_strdup_printf("%s before %s does: raise %s%s",
+                               has_credits ? "credits act" : "PFC acts", facts->cc,
+                               loom_audit_room_keys(port),
                                facts->heeds_marks ? ", or lower switch.ecn.kmin and kmax" : "");
     return g_strdup_printf("senders slow down too much: %s%s",
                            facts->heeds_marks ? "raise switch.ecn.kmin and kmax, " : "",
@@ -310,8 +314,9 @@ static bool check_admission(loom_audit *audit, loom_store *store, GError **error
     if (loom_audit_find(audit, LOOM_CHECK_ADMISSION, least, g_strdup(evidence->str)))
         audit->findings[LOOM_CHECK_ADMISSION].advice =
             g_strconcat("receivers admit more than the buffers hold: lower workload.channels or "
-                        "workload.slots, or raise switch.buffer",
-                        headroom_drops > 0 ? " and switch.pfc.headroom" : NULL, NULL);
+                        "workload.slots, or raise ",
+                        loom_audit_room_keys(loom_facts_port(audit->facts, 0)),
+                        headroom_drops > 0 ? ", and switch.pfc.headroom" : NULL, NULL);
     return true;
 }
 

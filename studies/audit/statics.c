@@ -12,7 +12,8 @@ typedef struct {
     const char *if_none; /* why it is skipped if it applies to no port */
     double (*value)(const loom_facts *facts, const loom_port_facts *port); /* NAN: not this one */
     char *(*evidence)(const loom_facts *facts, const loom_port_facts *port);
-    /* The key of the port's tier to change, and what it takes for the value to reach `passing`. */
+    /* The key of the port's tier to change, and what it takes for the value to reach `passing`.
+     * Without a key it is the tier's own for headroom. */
     const char *key;
     double (*remedy)(const loom_facts *facts, const loom_port_facts *port, double passing);
     const char *otherwise;
@@ -135,17 +136,16 @@ static double bdp_remedy(FACTS, double passing) {
 }
 
 #define NO_MARKS "no ECN marks are in use"
-#define MORE_ROOM "a higher pfc.alpha also helps"
 
 static const rule rules[] = {
     {LOOM_CHECK_HEADROOM, false, "the traffic is not lossless", headroom_value, headroom_evidence,
-     "pfc.headroom", headroom_remedy, NULL},
+     NULL, headroom_remedy, NULL},
     {LOOM_CHECK_SHARED_HEADROOM, false, "each port has headroom of its own", shared_value,
      shared_evidence, "pfc.shared_headroom", shared_remedy, NULL},
     {LOOM_CHECK_BUFFER, false, "", buffer_value, buffer_evidence, "buffer", buffer_remedy,
      "or set less aside, and leave switch.pool at auto"},
     {LOOM_CHECK_ECN_BEFORE_PFC, true, NO_MARKS, order_value, order_evidence, "ecn.kmax",
-     order_remedy, MORE_ROOM},
+     order_remedy, NULL},
     {LOOM_CHECK_ECN_UNDER_LOAD, true, NO_MARKS, loaded_value, loaded_evidence, "ecn.kmin",
      loaded_remedy, NULL},
     {LOOM_CHECK_KMAX, false, NO_MARKS, kmax_value, kmax_evidence, "ecn.kmax", bdp_remedy, NULL},
@@ -181,22 +181,48 @@ GPtrArray *loom_audit_overriding_keys(const loom_audit *audit, const char *key) 
     return keys;
 }
 
-static char *advise(const loom_audit *audit, const rule *own) {
+const char *loom_audit_headroom_key(const loom_audit *audit, const char *tier) {
+    for (guint i = 0; i < audit->facts->ports->len; i++) {
+        const loom_port_facts *port = loom_facts_port(audit->facts, i);
+        if (port->tier == tier && port->limited_by == LOOM_LIMITED_BY_CREDITS)
+            return "credits.buffer";
+    }
+    return "pfc.headroom";
+}
+
+const char *loom_audit_room_keys(const loom_port_facts *port) {
+    static const char *const keys[] = {
+        [LOOM_LIMITED_BY_PFC_ALPHA] = "switch.pfc.alpha or switch.buffer",
+        [LOOM_LIMITED_BY_LOSSY_ALPHA] = "switch.lossy_alpha or switch.buffer",
+        [LOOM_LIMITED_BY_EQUAL_SHARE] = "switch.buffer",
+        [LOOM_LIMITED_BY_QUEUE_SIZE] = "switch.queue_bdps",
+        [LOOM_LIMITED_BY_CREDITS] = "switch.credits.buffer"};
+    return keys[port->limited_by];
+}
+
+static const char *key_of(const loom_audit *audit, const rule *own, const char *tier) {
+    return own->key ? own->key : loom_audit_headroom_key(audit, tier);
+}
+
+static char *advise(const loom_audit *audit, const rule *own, const loom_port_facts *worst) {
     GString *advice = g_string_new(NULL);
     for (guint i = 0; i < audit->facts->tiers->len; i++) {
         const char *tier = audit->facts->tiers->pdata[i];
         double needed = remedy_for_tier(audit, own, tier);
         if (!isnan(needed))
             g_string_append_printf(advice, "%sswitch.%s.%s to %.0fkB or %s",
-                                   advice->len ? ", " : "set ", tier, own->key,
+                                   advice->len ? ", " : "set ", tier, key_of(audit, own, tier),
                                    (own->is_ceiling ? floor : ceil)(needed / 1000),
                                    own->is_ceiling ? "less" : "more");
     }
     if (advice->len == 0)
         g_string_append(advice, "set switch.ecn.enabled to true");
+    else if (own->id == LOOM_CHECK_ECN_BEFORE_PFC)
+        g_string_append_printf(advice, "; a higher %s also helps", loom_audit_room_keys(worst));
     else if (own->otherwise)
         g_string_append_printf(advice, "; %s", own->otherwise);
-    g_autoptr(GPtrArray) overriding = loom_audit_overriding_keys(audit, own->key);
+    g_autoptr(GPtrArray) overriding =
+        loom_audit_overriding_keys(audit, key_of(audit, own, worst->tier));
     g_autofree char *names = loom_join_names(overriding);
     if (overriding->len > 0)
         g_string_append_printf(advice, "; where an override wins, change it instead: %s", names);
@@ -216,7 +242,7 @@ static void apply(loom_audit *audit, const rule *own) {
     if (!worst)
         loom_audit_skip(audit, own->id, own->if_none);
     else if (loom_audit_find(audit, own->id, sign * least, own->evidence(audit->facts, worst)))
-        audit->findings[own->id].advice = advise(audit, own);
+        audit->findings[own->id].advice = advise(audit, own, worst);
 }
 
 void loom_audit_check_settings(loom_audit *audit) {

@@ -60,18 +60,23 @@ static bool add_headroom(const loom_tuner *self, GPtrArray *texts, GError **erro
     g_autofree char *all = loom_join_names(texts);
     g_autoptr(loom_audit) audit =
         loom_audit_new(self->request.sources->pdata[0], NULL, NULL, NULL, error);
-    if (!audit || strstr(all, "pfc.headroom"))
+    if (!audit || strstr(all, "pfc.headroom") || strstr(all, "credits.buffer"))
         return audit != NULL;
+    const char *key = NULL;
     double most = NAN;
     for (guint i = 0; i < audit->facts->tiers->len; i++) {
         const char *tier = audit->facts->tiers->pdata[i];
         double needed = ceil(loom_audit_headroom_for(audit, tier) / 1000);
+        if (isnan(needed))
+            continue;
         most = fmax(most, needed);
-        if (!isnan(needed))
-            g_ptr_array_add(texts, g_strdup_printf("switch.%s.pfc.headroom=%.0fkB", tier, needed));
+        key = loom_audit_headroom_key(audit, tier);
+        g_ptr_array_add(texts, g_strdup_printf("switch.%s.%s=%.0fkB", tier, key, needed));
     }
-    g_autoptr(GPtrArray) overriding = loom_audit_overriding_keys(audit, "pfc.headroom");
-    for (guint i = 0; !isnan(most) && i < overriding->len; i++)
+    if (!key)
+        return true;
+    g_autoptr(GPtrArray) overriding = loom_audit_overriding_keys(audit, key);
+    for (guint i = 0; i < overriding->len; i++)
         g_ptr_array_add(texts, g_strdup_printf("%s=%.0fkB", (char *)overriding->pdata[i], most));
     return true;
 }
