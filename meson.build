@@ -69,6 +69,8 @@ core = static_library(
     'sim/error.c',
     'sim/event.c',
     'sim/far_packets.c',
+    'sim/group.c',
+    'sim/grouping.c',
     'sim/heap_kernel.c',
     'sim/huge_heap.c',
     'sim/kernel.c',

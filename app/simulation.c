@@ -40,7 +40,9 @@ void loom_simulation_start(loom_simulation *self, const loom_record_sink *sink) 
                                  .notice_delay = self->config.notice_delay,
                                  .rider_bytes = self->fabric->rider_bytes,
                                  .threads = self->options.threads,
-                                 .force_threads = self->options.force_threads};
+                                 .force_threads = self->options.force_threads,
+                                 .list_short_links = loom_fabric_list_short_links,
+                                 .context = self->fabric};
     self->kernel = self->options.verify || is_fluid ? loom_heap_kernel_new(&config)
                                                     : loom_windowed_kernel_new(&config);
 }

@@ -21,12 +21,16 @@ TOLERANCE = 1.05
 TREE = 'topology = { kind = "fat_tree"; k = 4; };'
 INCAST = TREE + 'workload = { kind = "incast"; size = "3MiB"; };'
 PERMUTATION = TREE + 'workload = { kind = "permutation"; size = "3MiB"; };'
+SHORT_CABLES = PERMUTATION.replace("k = 4;", 'k = 4; delay = "10ns"; uplink_delay = "1us";') + (
+    'switch = { latency = "0s"; }; nic = { latency = "0s"; };'
+)
 # Each has its scenario, and its budget of instructions for a data packet-hop.
 CASES = {
     "permutation": (PERMUTATION + 'nic = { cc = "none"; };', 471),
     "dcqcn incast": (INCAST, 613),
     "swift incast": (INCAST + 'nic = { cc = "swift"; };', 1020),
     "spraying": (PERMUTATION + 'preset = "ultra-ethernet";', 1017),
+    "short cables": (SHORT_CABLES, 651),
     "ring": (TREE + 'workload = { size = "3MiB"; };', 478),
 }
 

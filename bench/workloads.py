@@ -22,6 +22,11 @@ CASES: dict[str, str | Path] = {
     "Poisson": TREE + 'workload = { kind = "poisson"; cdf = "web_search"; duration = "1ms"; };',
     "Spraying": TREE + PERMUTATION + 'preset = "ultra-ethernet";',
     "10 ns cables": TREE.replace("k = 8;", 'k = 8; delay = "10ns";') + PERMUTATION,
+    "10 ns to hosts, no latency": TREE.replace(
+        "k = 8;", 'k = 8; delay = "10ns"; uplink_delay = "1us";'
+    )
+    + PERMUTATION
+    + 'switch = { latency = "0s"; }; nic = { latency = "0s"; };',
     "Two hosts": """topology = { kind = "star"; hosts = 2; };
         workload = { kind = "incast"; size = "8GiB"; };""",
     "LLM": ROOT / "examples" / "llm.cfg",

@@ -2,6 +2,7 @@
 
 #include "models/in_network/in_network.h"
 #include "models/path.h"
+#include "sim/kernel.h"
 
 loom_time loom_fabric_lookahead(const loom_fabric *fabric) {
     loom_time least = LOOM_NEVER;
@@ -11,6 +12,17 @@ loom_time loom_fabric_lookahead(const loom_fabric *fabric) {
             least = MIN(least, own);
         }
     return least;
+}
+
+void loom_fabric_list_short_links(const void *context, loom_time limit, GArray *reaches) {
+    const loom_fabric *fabric = context;
+    for (uint32_t node = 0; node < fabric->node_count; node++)
+        for (uint32_t i = 0; i < loom_graph_ports(fabric->blueprint.graph, node); i++) {
+            const loom_port *port = loom_fabric_port(fabric, node, i);
+            loom_reach reach = {node, port->peer, loom_port_lookahead(port)};
+            if (reach.lookahead < limit)
+                g_array_append_val(reaches, reach);
+        }
 }
 
 static const loom_port *first_pause_on(const loom_fabric *fabric, loom_flow_key key,

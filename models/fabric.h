@@ -75,6 +75,8 @@ static inline loom_port *loom_fabric_port(const loom_fabric *fabric, uint32_t no
 
 /* No frame takes effect sooner than this after it is sent. */
 loom_time loom_fabric_lookahead(const loom_fabric *fabric);
+/* As loom_kernel_config asks. */
+void loom_fabric_list_short_links(const void *context, loom_time limit, GArray *reaches);
 
 typedef struct {
     bool finished;           /* every client */

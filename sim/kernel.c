@@ -26,6 +26,7 @@ void loom_kernel_clear(loom_kernel *kernel) {
         g_array_unref(worker->far_packets);
         g_array_unref(worker->notices);
         loom_batch_clear(&worker->records);
+        g_free(worker->group_receivers.ids);
         g_free(worker->scratch);
         g_free(worker);
     }

@@ -6,6 +6,11 @@
 #include "sim/node.h"
 
 typedef struct {
+    uint32_t from, to;
+    loom_time lookahead;
+} loom_reach;
+
+typedef struct {
     loom_node **nodes;
     uint32_t node_count;
     loom_time lookahead; /* no packet takes effect sooner than this after it is sent */
@@ -13,6 +18,9 @@ typedef struct {
     size_t rider_bytes; /* the largest that the models will ask for */
     uint32_t threads;
     bool force_threads; /* share out every window, however small */
+    /* May be NULL. Appends a loom_reach for each link with a lookahead under `limit`. */
+    void (*list_short_links)(const void *context, loom_time limit, GArray *reaches);
+    const void *context;
 } loom_kernel_config;
 
 typedef struct loom_kernel loom_kernel;

@@ -39,6 +39,10 @@ void loom_node_leave(loom_node *other) {
 }
 
 loom_packet *loom_worker_post_far(loom_worker *worker, uint32_t to, loom_time time) {
+    if (time < worker->window_end && worker->runs_group) {
+        loom_node_list_add(&worker->group_receivers, to);
+        return loom_fifo_push(&worker->group_packets, &worker->pool);
+    }
     loom_event event = {.time = time, .node = to, .is_packet = true};
     return &stage(worker, worker->far_packets, event)->packet;
 }

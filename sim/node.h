@@ -48,6 +48,10 @@ typedef struct {
     loom_node_list addressed[LOOM_SLOTS]; /* those that have something to do */
     GArray *far_packets, *notices;        /* of loom_event */
     loom_time notice_delay;
+    /* What a group's node sends to take effect within the window, and to whom. */
+    bool runs_group;
+    loom_fifo group_packets;
+    loom_node_list group_receivers;
     loom_batch records;
     void *scratch;
     size_t scratch_bytes;

@@ -1,14 +1,17 @@
 /* Time is cut into windows so short that nothing sent in one takes effect in it. Within a window
- * the nodes are therefore independent: each runs all its events in one go, on any thread.
+ * the nodes are therefore independent: each runs all its events in one go, on any thread. Nodes
+ * that short links join take their turn together, as a group.
  *
  * Packets for the next few windows wait in the sending thread's inbox slots. Later packets wait
  * by link, and later timers behind an alarm; one thread tends both between windows. */
 #include "sim/alarms.h"
 #include "sim/crew.h"
 #include "sim/far_packets.h"
+#include "sim/group.h"
 #include "sim/kernel.h"
 #include "sim/pace.h"
 #include "sim/sort.h"
+#include "sim/turn.h"
 
 #include <stdatomic.h>
 
@@ -18,7 +21,6 @@ enum {
     EVENTS_PER_STRETCH = 500000,
     EVENTS_WORTH_A_THREAD = 125,
     BEYOND_DOUBT = 8,
-    FEW_PACKETS = 8,
     CACHE_LINE = 128,
     NODE_HOT_BYTES = 384
 };
@@ -32,6 +34,7 @@ typedef struct {
     _Alignas(CACHE_LINE) loom_worker *worker;
     loom_node_list sleepers; /* those whose alarm must move */
     uint64_t events;
+    loom_group *group;
     /* The inbox of the node that is running. */
     const loom_packet **packets, **sorted;
     uint64_t *keys, *scratch;
@@ -44,6 +47,12 @@ typedef struct {
     uint32_t home;       /* the share that it belongs to */
 } seat;
 
+/* Lists the due nodes of each group. */
+typedef struct {
+    uint32_t first; /* at the leader */
+    uint32_t next;
+} due_link;
+
 typedef struct {
     loom_kernel base;
     loom_kernel_config config;
@@ -54,6 +63,8 @@ typedef struct {
     loom_pace pace;
     share *shares;
     seat *seats;
+    uint32_t *leaders; /* as in loom_grouping */
+    due_link *due_links;
     loom_worker **senders; /* the workers that hold something for this window */
     uint32_t sender_count;
     loom_far_packets far_packets;
@@ -125,17 +136,6 @@ static size_t sort_inbox(const windowed_kernel *kernel, share *own, const loom_n
     return count;
 }
 
-static inline uint64_t run_timers(loom_node *node, loom_time through) {
-    uint64_t fired = 0;
-    for (; loom_timers_next(&node->timers) <= through; fired++) {
-        loom_timer timer = loom_timers_spend(&node->timers);
-        node->now = timer.time;
-        node->ops->on_timer(node, timer.id);
-        loom_timers_settle(&node->timers);
-    }
-    return fired;
-}
-
 static void book_next_timer(const windowed_kernel *kernel, share *own, const loom_node *node) {
     loom_time time = loom_timers_next(&node->timers), ahead = time - kernel->start;
     if (ahead < LOOM_SLOTS * kernel->width) {
@@ -156,25 +156,35 @@ static size_t put_back_late_packets(const windowed_kernel *kernel, share *own,
     return count;
 }
 
+static void free_chunks(share *own, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        loom_pool_give(&own->worker->pool, loom_chunk_before(own->chunk_ends[i]));
+}
+
 static void run_node(const windowed_kernel *kernel, share *own, loom_node *node) {
-    loom_worker *worker = node->worker = own->worker;
+    node->worker = own->worker;
     size_t chunks = take_chunks(kernel, own, node->id);
-    size_t count = sort_inbox(kernel, own, node, chunks), done = 0;
-    const loom_packet *const *packets = own->sorted;
-    if (G_UNLIKELY(kernel->cut < worker->window_end))
+    size_t count = sort_inbox(kernel, own, node, chunks);
+    if (G_UNLIKELY(kernel->cut < own->worker->window_end))
         count = put_back_late_packets(kernel, own, node, count);
-    if (count >= FEW_PACKETS && node->ops->run_ahead)
-        done = node->ops->run_ahead(node, packets, count, kernel->cut - 1);
-    uint64_t events = count + done / 2; /* about half of those would have set a timer */
-    for (; done < count; done++) {
-        events += run_timers(node, packets[done]->time);
-        node->now = packets[done]->time;
-        node->ops->on_packet(node, packets[done]);
-    }
-    own->events += events + run_timers(node, kernel->cut - 1);
-    for (size_t i = 0; i < chunks; i++)
-        loom_pool_give(&worker->pool, loom_chunk_before(own->chunk_ends[i]));
+    own->events += loom_run_turn(node, own->sorted, count, kernel->cut - 1);
+    free_chunks(own, chunks);
     book_next_timer(kernel, own, node);
+}
+
+static void run_group(const windowed_kernel *kernel, share *own, uint32_t leader) {
+    due_link *links = kernel->due_links;
+    for (uint32_t id = links[leader].first; id != LOOM_NO_NODE; id = links[id].next) {
+        loom_node *node = kernel->config.nodes[id];
+        node->worker = own->worker;
+        size_t chunks = take_chunks(kernel, own, id), count = sort_inbox(kernel, own, node, chunks);
+        loom_group_admit(own->group, node, own->sorted, count);
+        free_chunks(own, chunks);
+    }
+    links[leader].first = LOOM_NO_NODE;
+    own->events += loom_group_run(own->group, kernel->cut);
+    for (const loom_node *node; (node = loom_group_dismiss(own->group));)
+        book_next_timer(kernel, own, node);
 }
 
 static uint32_t claim(const windowed_kernel *kernel, share *from) {
@@ -186,12 +196,17 @@ static uint32_t claim(const windowed_kernel *kernel, share *from) {
 }
 
 /* A node is claimed one turn early, so that its inbox can be fetched meanwhile. */
-static void run_due_nodes(const windowed_kernel *kernel, share *own, share *from) {
+__attribute__((flatten)) static void run_due_nodes(const windowed_kernel *kernel, share *own,
+                                                   share *from) {
     for (uint32_t place = claim(kernel, from), next; place < from->due_count; place = next) {
         next = claim(kernel, from);
         if (next < from->due_count)
             prefetch_node(kernel, from->due[next]);
-        run_node(kernel, own, kernel->config.nodes[from->due[place]]);
+        uint32_t node = from->due[place];
+        if (kernel->leaders && kernel->leaders[node] != LOOM_NO_NODE)
+            run_group(kernel, own, kernel->leaders[node]);
+        else
+            run_node(kernel, own, kernel->config.nodes[node]);
     }
 }
 
@@ -210,6 +225,21 @@ static void make_due(windowed_kernel *kernel, uint32_t node) {
     place->last_round = kernel->round;
     share *home = &kernel->shares[kernel->shared ? place->home : 0];
     home->due[home->due_count++] = node;
+}
+
+/* Of a group's due nodes, one stays in the shares and stands for all. */
+static void gather_groups(windowed_kernel *kernel, share *own) {
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < own->due_count; i++) {
+        uint32_t node = own->due[i], leader = kernel->leaders[node];
+        if (leader == LOOM_NO_NODE || kernel->due_links[leader].first == LOOM_NO_NODE)
+            own->due[kept++] = node;
+        if (leader != LOOM_NO_NODE) {
+            kernel->due_links[node].next = kernel->due_links[leader].first;
+            kernel->due_links[leader].first = node;
+        }
+    }
+    own->due_count = kept;
 }
 
 /* By the last window's work. */
@@ -251,6 +281,8 @@ static void open_window(windowed_kernel *kernel, loom_time first, loom_time limi
             make_due(kernel, addressed->ids[j]);
         addressed->count = 0;
     }
+    for (uint32_t i = 0; kernel->leaders && i < kernel->config.threads; i++)
+        gather_groups(kernel, &kernel->shares[i]);
 }
 
 static void set_alarm(windowed_kernel *kernel, uint32_t node) {
@@ -338,6 +370,7 @@ static void destroy(loom_kernel *base) {
             g_free(own->worker->inboxes[slot]);
             g_free(own->worker->addressed[slot].ids);
         }
+        g_clear_pointer(&own->group, loom_group_free);
         g_free(own->sleepers.ids);
         g_free(own->due);
         g_free(own->packets);
@@ -348,6 +381,8 @@ static void destroy(loom_kernel *base) {
     }
     g_aligned_free(kernel->shares);
     g_free(kernel->seats);
+    g_free(kernel->leaders);
+    g_free(kernel->due_links);
     g_free(kernel->senders);
     g_free(kernel->alarms.tree);
     loom_far_packets_clear(&kernel->far_packets);
@@ -358,6 +393,8 @@ static void destroy(loom_kernel *base) {
 static void init_share(const windowed_kernel *kernel, share *own, loom_worker *worker) {
     own->worker = worker;
     own->due = g_new(uint32_t, kernel->config.node_count);
+    if (kernel->leaders)
+        own->group = loom_group_new(&kernel->config, kernel->leaders, worker);
     worker->per_width = (UINT64_C(1) << LOOM_WIDTH_SHIFT) / (uint64_t)kernel->width + 1;
     worker->near_span = (uint64_t)kernel->width * (LOOM_SLOTS - 1);
     for (uint32_t slot = 0; slot < LOOM_SLOTS; slot++)
@@ -365,11 +402,14 @@ static void init_share(const windowed_kernel *kernel, share *own, loom_worker *w
 }
 
 loom_kernel *loom_windowed_kernel_new(const loom_kernel_config *config) {
+    loom_grouping grouping = loom_group_nodes(config, MIN(config->notice_delay, 1 << TIME_BITS));
     windowed_kernel *kernel = g_new(windowed_kernel, 1);
     *kernel = (windowed_kernel){
         .base = {.advance = advance, .next = next, .book = book, .free = destroy},
         .config = *config,
-        .width = MIN(MIN(config->lookahead, config->notice_delay), 1 << TIME_BITS),
+        .width = grouping.width,
+        .leaders = grouping.leaders,
+        .due_links = grouping.leaders ? g_new(due_link, config->node_count) : NULL,
         .shares = g_aligned_alloc0(config->threads, sizeof(share), CACHE_LINE),
         .seats = g_new0(seat, config->node_count),
         .senders = g_new(loom_worker *, config->threads),
@@ -382,6 +422,8 @@ loom_kernel *loom_windowed_kernel_new(const loom_kernel_config *config) {
     for (uint32_t i = 0; i < config->node_count; i++) {
         uint32_t home = (uint32_t)(config->nodes[i]->locality * (float)config->threads);
         kernel->seats[i].home = MIN(home, config->threads - 1);
+        if (kernel->due_links)
+            kernel->due_links[i].first = LOOM_NO_NODE;
         set_alarm(kernel, i);
     }
     return &kernel->base;

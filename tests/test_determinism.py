@@ -152,6 +152,23 @@ def test_lazy_ports_give_the_checkers_digest(sim, seed):
     assert outcome(sim, scenario, "--threads", 1) == outcome(sim, scenario, "--verify")
 
 
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_groups_on_short_cables_give_the_checkers_digest(sim, seed):
+    scenario = [busy_switches, random_fabric, random_cluster][seed % 3](seed)
+    latency = ["0s", "30ns"][seed % 2]
+    flags = [
+        f"--set={setting}" for setting in (f"switch.latency={latency}", f"nic.latency={latency}")
+    ]
+    short = '{ link = "host1*"; delay = "10ns"; }'
+    if "overrides = (" in scenario:
+        scenario = scenario.replace("overrides = (", f"overrides = ({short}, ")
+    else:
+        scenario += f"overrides = ({short});"
+    expected = outcome(sim, scenario, *flags, "--verify")
+    assert outcome(sim, scenario, *flags, "--threads", 1, "-o", "saved.h5") == expected
+    assert outcome(sim, scenario, *flags, "--threads", 2, "--force-threads") == expected
+
+
 def test_tables_of_many_chunks_are_whole_on_any_threads(sim):
     scenario = "topology = { leaves = 8; hosts_per_leaf = 16; }; workload = { size = 128000; };"
     for threads in (1, 4):

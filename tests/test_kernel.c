@@ -1,16 +1,42 @@
 /* The kernels, with toy nodes that throw packets, timers and notices at every distance. */
 #include "sim/event.h"
-#include "sim/kernel.h"
+#include "sim/grouping.h"
 
-enum { NODES = 23, LOOKAHEAD = 1000, EVENTS_EACH = 3000 };
+enum { NODES = 23, LOOKAHEAD = 1000, SHORT_LOOKAHEAD = 250, EVENTS_EACH = 3000 };
 
 typedef struct {
     loom_node node;
     uint64_t history; /* a hash of its events, in their order */
     uint32_t events;
     loom_time last_arrival[NODES]; /* two packets of one link never arrive together */
+    uint32_t neighbours;           /* runs of this many nodes are joined by short links */
     bool faulty;
 } toy;
+
+static loom_time lookahead_of(uint32_t from, uint32_t to, uint32_t neighbours) {
+    return neighbours && from / neighbours == to / neighbours ? SHORT_LOOKAHEAD : LOOKAHEAD;
+}
+
+static void list_short_links(const void *neighbours, loom_time limit, GArray *reaches) {
+    for (uint32_t from = 0; from < NODES; from++)
+        for (uint32_t to = 0; to < NODES; to++) {
+            loom_reach reach = {from, to, lookahead_of(from, to, *(const uint32_t *)neighbours)};
+            if (reach.lookahead < limit)
+                g_array_append_val(reaches, reach);
+        }
+}
+
+static loom_kernel_config config_for(loom_node **nodes, uint32_t threads,
+                                     const uint32_t *neighbours) {
+    return (loom_kernel_config){.nodes = nodes,
+                                .node_count = NODES,
+                                .lookahead = lookahead_of(0, 1, *neighbours),
+                                .notice_delay = 1500,
+                                .threads = threads,
+                                .force_threads = true,
+                                .list_short_links = list_short_links,
+                                .context = neighbours};
+}
 
 static void act(toy *self, uint64_t event) {
     loom_node *node = &self->node;
@@ -24,8 +50,8 @@ static void act(toy *self, uint64_t event) {
         } else if (draw % 8 < 3) {
             loom_node_set_timer(node, node->now + wait, draw >> 60);
         } else {
-            self->last_arrival[to] =
-                MAX(self->last_arrival[to] + 250, node->now + LOOKAHEAD + wait);
+            loom_time arrival = node->now + lookahead_of(node->id, to, self->neighbours) + wait;
+            self->last_arrival[to] = MAX(self->last_arrival[to] + 250, arrival);
             loom_packet packet = {.kind = draw >> 16 & 1, .psn = (uint32_t)draw};
             loom_node_send(node, &packet, to, (uint16_t)node->id, self->last_arrival[to]);
         }
@@ -48,7 +74,8 @@ static void prefetch(const loom_node *node G_GNUC_UNUSED,
                      const loom_packet *const *packets G_GNUC_UNUSED, size_t count G_GNUC_UNUSED) {}
 
 /* 0 threads: the heap. The run is cut at every multiple of `stride`. */
-static uint64_t run(uint32_t threads, loom_time stride, bool faulty, GError **error) {
+static uint64_t run(uint32_t threads, loom_time stride, uint32_t neighbours, bool faulty,
+                    GError **error) {
     static const loom_node_ops ops = {on_packet, on_timer, check, prefetch, NULL};
     g_autofree toy *toys = g_new0(toy, NODES);
     loom_node *nodes[NODES];
@@ -56,9 +83,10 @@ static uint64_t run(uint32_t threads, loom_time stride, bool faulty, GError **er
         loom_node_init(nodes[i] = &toys[i].node, &ops, i, 5);
         loom_node_set_timer(nodes[i], 0, i);
         nodes[i]->locality = (float)i / NODES;
+        toys[i].neighbours = faulty && threads ? NODES : neighbours;
     }
     toys[7].faulty = faulty;
-    loom_kernel_config config = {nodes, NODES, LOOKAHEAD, 1500, 0, threads, true};
+    loom_kernel_config config = config_for(nodes, threads, &neighbours);
     loom_kernel *kernel =
         threads ? loom_windowed_kernel_new(&config) : loom_heap_kernel_new(&config);
     while (kernel->next(kernel) != LOOM_NEVER &&
@@ -76,16 +104,34 @@ static uint64_t run(uint32_t threads, loom_time stride, bool faulty, GError **er
 }
 
 static void test_same_order(void) {
-    uint64_t expected = run(0, LOOM_SECOND, false, NULL);
-    for (uint32_t threads = 1; threads < 8; threads += 3) {
-        g_assert_cmphex(run(threads, LOOM_SECOND, false, NULL), ==, expected);
-        g_assert_cmphex(run(threads, 625, false, NULL), ==, expected);
+    for (uint32_t neighbours = 0; neighbours <= 10; neighbours += 5) {
+        uint64_t expected = run(0, LOOM_SECOND, neighbours, false, NULL);
+        for (uint32_t threads = 1; threads <= 8; threads *= 2) {
+            g_assert_cmphex(run(threads, LOOM_SECOND, neighbours, false, NULL), ==, expected);
+            g_assert_cmphex(run(threads, 625, neighbours, false, NULL), ==, expected);
+        }
     }
+}
+
+static void test_groups_leave_work_for_each_thread(void) {
+    uint32_t neighbours = 11;
+    loom_kernel_config config = config_for(NULL, 1, &neighbours);
+    loom_grouping grouping = loom_group_nodes(&config, 1500);
+    g_assert_cmpint(grouping.width, ==, LOOKAHEAD);
+    g_assert_cmpuint(grouping.leaders[0], ==, 10);
+    g_assert_cmpuint(grouping.leaders[11], ==, 21);
+    g_assert_cmpuint(grouping.leaders[22], ==, LOOM_NO_NODE);
+    g_free(grouping.leaders);
+
+    config.threads = 2;
+    grouping = loom_group_nodes(&config, 1500);
+    g_assert_cmpint(grouping.width, ==, SHORT_LOOKAHEAD);
+    g_assert_null(grouping.leaders);
 }
 
 static void test_broken_invariant(void) {
     g_autoptr(GError) error = NULL;
-    run(0, LOOM_SECOND, true, &error);
+    run(0, LOOM_SECOND, 0, true, &error);
     g_assert_error(error, LOOM_ERROR, LOOM_ERROR_CHECK);
 }
 
@@ -93,6 +139,16 @@ static void test_broken_lookahead(void) {
     if (g_test_subprocess()) {
         loom_node node = {.worker = &(loom_worker){.window_end = 10, .near_span = 70}};
         loom_node_send(&node, &(loom_packet){0}, 0, 0, 9);
+        return;
+    }
+    g_test_trap_subprocess(NULL, 0, 0);
+    g_test_trap_assert_failed();
+    g_test_trap_assert_stderr("*lands in the window*");
+}
+
+static void test_short_link_between_groups(void) {
+    if (g_test_subprocess()) {
+        run(1, LOOM_SECOND, 5, true, NULL);
         return;
     }
     g_test_trap_subprocess(NULL, 0, 0);
@@ -123,8 +179,10 @@ static void test_ties_are_fair(void) {
 int main(int count, char **arguments) {
     g_test_init(&count, &arguments, NULL);
     g_test_add_func("/kernel/same_order", test_same_order);
+    g_test_add_func("/kernel/groups", test_groups_leave_work_for_each_thread);
     g_test_add_func("/kernel/broken_invariant", test_broken_invariant);
     g_test_add_func("/kernel/broken_lookahead", test_broken_lookahead);
+    g_test_add_func("/kernel/short_link_between_groups", test_short_link_between_groups);
     g_test_add_func("/kernel/ties_are_fair", test_ties_are_fair);
     return g_test_run();
 }

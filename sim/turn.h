@@ -1,0 +1,33 @@
+/* A node's turn: its packets, merged with its timers, up to a time before which no more can come.
+ */
+#pragma once
+
+#include "sim/node.h"
+
+enum { LOOM_FEW_PACKETS = 8 };
+
+static inline uint64_t loom_run_timers(loom_node *node, loom_time through) {
+    uint64_t fired = 0;
+    for (; loom_timers_next(&node->timers) <= through; fired++) {
+        loom_timer timer = loom_timers_spend(&node->timers);
+        node->now = timer.time;
+        node->ops->on_timer(node, timer.id);
+        loom_timers_settle(&node->timers);
+    }
+    return fired;
+}
+
+/* The packets are in order. Returns the number of events. */
+__attribute__((always_inline)) static inline uint64_t
+loom_run_turn(loom_node *node, const loom_packet *const *packets, size_t count, loom_time through) {
+    size_t done = 0;
+    if (count >= LOOM_FEW_PACKETS && node->ops->run_ahead)
+        done = node->ops->run_ahead(node, packets, count, through);
+    uint64_t events = count + done / 2; /* about half of those would have set a timer */
+    for (; done < count; done++) {
+        events += loom_run_timers(node, packets[done]->time);
+        node->now = packets[done]->time;
+        node->ops->on_packet(node, packets[done]);
+    }
+    return events + loom_run_timers(node, through);
+}
