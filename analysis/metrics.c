@@ -129,7 +129,9 @@ json_t *loom_metrics_of(const json_t *summary) {
             metrics, metric->name,
             number_along(is_of_job(metric) ? json_array_get(jobs, 0) : summary, metric->path));
     for (size_t i = 0; json_array_size(jobs) > 1 && i < json_array_size(jobs); i++)
-        for (const loom_metric *metric = loom_metrics; is_of_job(metric); metric++) {
+        for (const loom_metric *metric = loom_metrics; metric->name; metric++) {
+            if (!is_of_job(metric))
+                continue;
             const json_t *job = json_array_get(jobs, i);
             g_autofree char *name =
                 g_strconcat(loom_json_text_at(job, "name"), ".", metric->name, NULL);

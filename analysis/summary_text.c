@@ -28,10 +28,6 @@ static void describe_messages(GString *out, loom_summary *summary) {
 
 typedef double port_score(const loom_port_row *port);
 
-static double busy_time(const loom_port_row *port) {
-    return loom_port_busy_time(port) + (double)port->slowed_ps;
-}
-
 static double paused_time(const loom_port_row *port) {
     return (double)port->paused_ps;
 }
@@ -156,10 +152,10 @@ static void describe_network(GString *out, const loom_summary *summary) {
 
 static void describe_links(GString *out, const loom_summary *summary) {
     const loom_port_row *top[MOST_PLACES];
-    size_t links = rank_ports(summary, busy_time, top);
+    size_t links = rank_ports(summary, loom_port_sending_time, top);
     for (size_t i = 0; i < links; i++)
         line(out, i ? "" : "hottest links", "%s, busy %.1f%% of the run", NAME(top[i]),
-             MIN(100, 100 * busy_time(top[i]) / (double)summary->outcome.sim_time));
+             MIN(100, 100 * loom_port_sending_time(top[i]) / (double)summary->outcome.sim_time));
 }
 
 static void describe_imbalance(GString *out, const loom_summary *summary) {

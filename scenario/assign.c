@@ -50,7 +50,8 @@ static loom_setting *walk(const loom_schema *schema, loom_setting *root, char **
         group = enter(root, group, *names, declared);
         g_autofree char *deeper = g_strconcat(key->str, ".", names[1], NULL);
         bool is_key = group->form == LOOM_GROUP && loom_schema_find(schema, deeper);
-        loom_setting *entry = declared && names[2] && !is_key ? entry_of(group, names[1]) : NULL;
+        bool has_entries = declared || group->form == LOOM_LIST;
+        loom_setting *entry = has_entries && names[2] && !is_key ? entry_of(group, names[1]) : NULL;
         if (entry) {
             group = entry;
             names++;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define DIGITS "0123456789"
+
 static int compare_strings(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
@@ -46,5 +48,29 @@ char *loom_join_names(const GPtrArray *names) {
     GString *text = g_string_new(NULL);
     for (guint i = 0; i < names->len; i++)
         g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
+    return g_string_free(text, FALSE);
+}
+
+int loom_compare_names(const char *a, const char *b) {
+    while (*a && *b) {
+        size_t first = strspn(a, DIGITS), second = strspn(b, DIGITS);
+        if (first && second && first != second)
+            return first < second ? -1 : 1;
+        size_t length = first && second ? first : 1;
+        if (strncmp(a, b, length) != 0)
+            break;
+        a += length;
+        b += length;
+    }
+    return strcmp(a, b);
+}
+
+char *loom_list_some(const GPtrArray *names) {
+    enum { MOST_LISTED = 8 };
+    GString *text = g_string_new(NULL);
+    for (guint i = 0; i < MIN(names->len, MOST_LISTED); i++)
+        g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
+    if (names->len > MOST_LISTED)
+        g_string_append_printf(text, " and %u more", names->len - MOST_LISTED);
     return g_string_free(text, FALSE);
 }

@@ -11,3 +11,9 @@ const char *loom_nearest(const char *word, const GPtrArray *names);
 
 /* "a, b, c" */
 char *loom_join_names(const GPtrArray *names);
+
+/* For messages: "a, b, c and 5 more". */
+char *loom_list_some(const GPtrArray *names);
+
+/* As people sort names: n9 before n10. */
+int loom_compare_names(const char *a, const char *b);

@@ -30,14 +30,12 @@ bool loom_is_ns3_config(const char *text) {
 /* Such a file sets the keys of every algorithm, so those that go unused are no mistake. */
 static loom_setting *put_in(const importer *work, loom_setting *group, const char *path,
                             loom_form form, const char *text) {
-    const char *dot = strrchr(path, '.');
-    g_autofree char *above = g_strndup(path, dot ? (size_t)(dot - path) : 0);
-    loom_setting *setting = loom_setting_new(form, dot ? dot + 1 : path, text);
+    loom_setting *setting = loom_setting_new(form, NULL, text);
     setting->source = work->lines->place.source;
     setting->line = work->lines->place.line;
     setting->folder = ".";
     setting->quiet = true;
-    return loom_setting_put(loom_setting_group(group, above), setting);
+    return loom_setting_place(group, path, setting);
 }
 
 static loom_setting *put(const importer *work, const char *path, const char *text) {

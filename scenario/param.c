@@ -194,7 +194,8 @@ loom_setting *loom_layers_find(loom_layers layers, const char *path) {
 
 bool loom_condition_holds(const char *condition, const loom_setting *subject) {
     g_auto(GStrv) words = g_strsplit(condition, " ", 3);
-    return (subject && g_strcmp0(subject->text, words[2]) == 0) == (words[1][0] == '=');
+    bool is_equal = subject && subject->text && g_ascii_strcasecmp(subject->text, words[2]) == 0;
+    return is_equal == (words[1][0] == '=');
 }
 
 static bool applies(loom_layers layers, const loom_param *param) {

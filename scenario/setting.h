@@ -21,6 +21,7 @@ typedef struct loom_setting {
     const char *foreign_names; /* interned: the entries, a line each, that it was imported from */
     const char *objection;     /* why it is refused, unless a later source replaces it; or NULL */
     bool used;
+    bool is_kept; /* saved even if it is not used */
     bool quiet;   /* no warning if it is not used */
     bool is_path; /* known once it has been checked */
     bool bare;    /* saved without quotes */
@@ -45,8 +46,9 @@ loom_setting *loom_setting_find(const loom_setting *group, const char *path);
 /* The group at the path, made if need be. */
 loom_setting *loom_setting_group(loom_setting *group, const char *path);
 
-/* Removes what is at the path, if anything is. */
 void loom_setting_use(const loom_setting *group, const char *path, bool used); /* if it is there */
+
+/* Removes what is at the path, if anything is. */
 void loom_setting_remove(loom_setting *group, const char *path);
 
 /* Puts the child at the path, in groups that are made if need be, and gives it the last name. */

@@ -204,7 +204,7 @@ loom_setting *loom_parse_value(const char *name, const char *text, const char *s
 }
 
 static bool is_saved(const loom_setting *setting) {
-    bool saved = setting->used;
+    bool saved = setting->used || setting->is_kept;
     for (guint i = 0; !saved && i < setting->children->len; i++)
         saved = is_saved(loom_setting_at(setting, i));
     return saved;

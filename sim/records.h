@@ -195,6 +195,11 @@ static inline double loom_port_busy_time(const loom_port_row *port) {
     return (double)port->tx_bytes * (double)LOOM_BYTE_AT_1BPS / (double)MAX(port->rate_bps, 1);
 }
 
+/* With what a slowed link added. */
+static inline double loom_port_sending_time(const loom_port_row *port) {
+    return loom_port_busy_time(port) + (double)port->slowed_ps;
+}
+
 /* One time that a fault struck one part. */
 typedef struct {
     uint32_t fault, node, index;

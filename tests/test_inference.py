@@ -59,3 +59,11 @@ def test_what_cannot_serve_is_refused(sim):
     assert "must share a host" in sim.refuse(SERVICE, "workload.tp=16")
     assert "so that some decode" in sim.refuse(SERVICE, "workload.prefill_replicas=4")
     assert "workload.pp: has no effect" in sim.run(SERVICE, "workload.pp=2").stderr
+
+
+def test_replicas_that_never_talk_need_no_path(sim):
+    scenario = """topology = { leaves = 2; hosts_per_leaf = 2; spines = 0; };
+        workload = { kind = "llm"; mode = "inference"; library = "nccl"; layers = 2; hidden = 64;
+            heads = 4; vocab = 64; replicas = 4; requests = 2; output_tokens = 2; };"""
+    assert sim.run(scenario).status == "completed"
+    assert "cannot reach" in sim.refuse(scenario, "workload.prefill_replicas=1")

@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 import numpy
 import pandas
 import pytest
-from harness import ROOT, incast, sites, star
+from harness import ROOT, drop, flows, incast, sites, star
 from test_audit import BRIEF, FABRIC
 
 PAUSING = (
@@ -270,3 +270,18 @@ def test_a_grid_over_a_choice_draws_a_map_of_the_best(sim):
     assert cells["topology.wan.loss"].tolist() == [0, 0, 0.001, 0.001]
     times = pandas.read_csv(sim.folder / "grid" / "results.csv").step_time_s.tolist()
     assert cells.gain.tolist() == pytest.approx([1, 1, times[6] / times[8], times[9] / times[11]])
+
+
+def test_losing_messages_wins_no_cell_of_the_map(sim):
+    """A message is lost, and only selective repeat's short timeout resends it before the end."""
+    sim.write(
+        star(4)
+        + flows((0, 1, 4000), (2, 3, 1))
+        + drop("host0", 1)
+        + 'stop_time = "300us"; nic = { ack_timeout = 14; };'
+    )
+    axes = ["topology.rate=100G,400G", "topology.delay=1us,2us"]
+    axes += ["nic.reliability=go_back_n,selective"]
+    sim.call("sweep", "case.cfg", "-o", "grid", *(f"--vary={axis}" for axis in axes))
+    sim.call("report", "grid", "--metric", "fct_p99_s", "--charts", "charts")
+    assert chart(sim, "the-best-nic-reliability").series.tolist() == ["selective"] * 4

@@ -3,7 +3,7 @@
 import gzip
 
 import pytest
-from harness import MIB, flows, incast, star
+from harness import MIB, flows, incast, sites, star
 
 SMALL = incast(4, "2MiB")
 
@@ -164,3 +164,43 @@ def test_running_a_result_again(sim):
     assert "would replace" in sim.call("export", path, "-o", path, status=2).stderr
     (sim.folder / "f.csv").write_text("src,dst,size\n0,1,6\n")
     assert "has changed" in sim.run(path).stderr
+
+
+@pytest.mark.parametrize(
+    "scenario, is_idle",
+    [
+        (
+            sites(delay="10us", stray_delay="50us")
+            + 'overrides = ({ link = "border0->border1"; reorder = 0.01; });',
+            False,
+        ),
+        (
+            star(2)
+            + 'overrides = ({ link = "host0"; loss = 0.01; }, { link = "host*"; burst = 20; });',
+            False,
+        ),
+        (star(2) + 'overrides = ({ link = "host*"; burst = 20; });', True),
+        (
+            """topology = { kind = "clos"; leaves = 2; hosts_per_leaf = 4; spines = "Auto";
+                            oversubscription = 4; };""",
+            False,
+        ),
+        ('topology = { routes = ({ at = "leaf0"; to = "host0"; via = "spine0"; }); };', True),
+    ],
+)
+def test_a_result_keeps_what_its_rerun_needs(sim, scenario, is_idle):
+    first = sim.run(scenario + 'workload = { kind = "permutation"; size = "1MiB"; };')
+    assert ("has no effect" in first.stderr) == is_idle
+    assert sim.run(first.path).digest == first.digest
+
+
+def test_set_reaches_one_site_of_a_list(sim):
+    site = '{ kind = "star"; hosts = 2; }'
+    scenario = f'topology = {{ kind = "sites"; site = ({site}, {site}); }};' + flows((0, 4, 1))
+    assert sim.run(scenario, "topology.site.1.hosts=3").flows["completed"] == 1
+
+
+def test_no_two_jobs_get_one_name(sim):
+    jobs = 'workload = ({ size = 9; }, { name = "collective2"; size = 9; }, { size = 9; });'
+    said = sim.call("run", sim.write(star(2) + jobs)).stdout
+    assert all(f"Job {name}:" in said for name in ("collective", "collective2", "collective3"))

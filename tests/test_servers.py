@@ -96,3 +96,8 @@ def test_a_preset_has_its_gpus_and_nvlink(sim, preset, gpus, nvlink):
 )
 def test_what_a_server_lacks_is_refused(sim, setting, message):
     assert message in sim.refuse(servers(2), setting)
+
+
+def test_a_job_leaves_its_host_by_a_middle_rank(sim):
+    scenario = servers(2) + 'workload = { size = "1MiB"; gpus = [0, 8, 1]; channels = 8; };'
+    assert sim.run(scenario).stderr == ""

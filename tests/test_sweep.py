@@ -100,6 +100,10 @@ def test_the_interval_is_students(sim):
     assert list(listed.digest) == [table.digest[2], table.digest[0]]
 
 
+def test_a_seed_that_comes_twice_counts_once(sim):
+    assert list(sweep(sim, "--vary", "seed=1..2:8").seed) == [1, 2]
+
+
 def test_a_scenario_holds_its_sweep_and_flags_go_over_it(sim):
     (sim.folder / "sub").mkdir()
     for name in "ab":

@@ -136,3 +136,12 @@ def test_a_simai_topology_gives_servers_and_their_nvlink(sim):
     )
     assert local.json["cluster"]["gpus"] == 4 and local.network["data_packet_hops"] == 0
     assert 0.7 < 1e7 / local.time / 100e9 < 0.8 and 1e7 / remote.time == approx(12.2e9, rel=0.02)
+
+
+def test_a_goal_rank_may_send_to_itself(sim):
+    (sim.folder / "own.goal").write_text(
+        "num_ranks 2\nrank 0 {\na: send 1000b to 0\nb: recv 1000b from 0\nc: send 8b to 1\n"
+        "c requires b\n}\nrank 1 {\nd: recv 8b from 0\n}\n"
+    )
+    result = sim.run(star(2) + 'workload = { kind = "goal"; path = "own.goal"; };')
+    assert result.status == "completed"

@@ -66,6 +66,11 @@ def test_the_winner_meets_its_requirements_in_every_workload_on_fresh_seeds(sim)
         assert confirmation["comparison"][row]["after"]["mean"] == pytest.approx(mean)
 
 
+def test_a_bound_may_be_written_as_it_is_shown(sim):
+    flags = ("--search", "topology.rate=100G,400G", "--require", "slowdown_p99<=2x", *FEW)
+    assert tune(sim, *flags)["status"] in ("confirmed", "unimproved")
+
+
 def test_each_tier_gets_its_own_value(sim):
     scenario = "topology = { leaves = 2; hosts_per_leaf = 1; };" + flows((0, 1, 1))
     # A leaf's latency counts four times and a spine's twice: only 0 and 1 us add 2 us.

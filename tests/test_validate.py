@@ -67,6 +67,23 @@ def test_a_miss_is_shown_with_its_cause_and_exits_4(sim):
 
 
 @needs_gnuplot
+def test_a_check_of_ports_keeps_to_its_link_and_counts_slowed_time(sim):
+    """A sender at 400G fills the queue of a link that is slowed to 25G, which is never idle."""
+    sim.write(
+        star(3)
+        + flows((1, 0, "1MB"))
+        + """record = { ports = "*"; };
+        faults = ({ kind = "slow_link"; link = "leaf0->host0"; rate = "25G"; });"""
+    )
+    (sim.folder / "mine.cfg").write_text("""title = "Mine"; source = "Arithmetic";
+        runs = ({ name = "a"; scenario = "case.cfg"; set = ["nic.cc=none"]; });
+        measure = { run = "a"; of = "max"; link = "leaf0->host0"; quantity = "queue"; };
+        checks = ({ name = "Full"; least = 100; },
+                  { name = "Empty"; link = "host1->leaf0"; most = 10; },
+                  { name = "Busy"; quantity = "busy"; least = 95; most = 100; });""")
+    assert sim.call("validate", "mine.cfg").stdout.endswith("3 of 3 checks hold.\n")
+
+
 def test_figures(sim):
     sim.call("validate", own_case(sim), "-o", "figures")
     texts = "".join(

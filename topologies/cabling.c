@@ -1,7 +1,7 @@
 /* Takes devices and cables in. cabling_graph.c builds from them. */
 #include "topologies/cabling.h"
 
-#include "topologies/hostlist.h"
+#include "scenario/names.h"
 
 static void free_device(void *data) {
     loom_device *device = data;

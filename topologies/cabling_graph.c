@@ -1,6 +1,6 @@
 /* From devices and cables to a graph. A switch's tier is its distance from the hosts. */
+#include "scenario/names.h"
 #include "topologies/cabling.h"
-#include "topologies/hostlist.h"
 
 static int end_at(const loom_laid_cable *cable, const loom_device *device) {
     return cable->devices[1] == device;

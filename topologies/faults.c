@@ -188,7 +188,8 @@ static bool check_times(loom_fault *self, GError **error) {
         return loom_refuse(error, loom_setting_find(self->group, "period"),
                            "expected more than the duration");
     return self->mtbf == LOOM_AUTO || self->duration == LOOM_AUTO ||
-           self->count * (double)self->times / loom_seconds(self->mtbf + self->duration) <=
+           self->count * (double)self->times /
+                   (loom_seconds(self->mtbf) + loom_seconds(self->duration)) <=
                MOST_DRAWS_A_SECOND ||
            loom_refuse(error, loom_setting_find(self->group, "mtbf"),
                        "too many faults on %u parts: expected at most %d a second", self->count,

@@ -15,6 +15,30 @@ const loom_param loom_flaw_params[] = {
      .help = "A late packet is late by a random time below this. Without it, 5us."},
     {0}};
 
+/* Flaws add up over groups and links, so a key is used once it has acted on any link. */
+static bool has_acted(const loom_setting *setting) {
+    return setting && setting->is_kept && setting->used;
+}
+
+static bool read_keys(loom_setting *group, double loss, loom_flaws *own, GError **error) {
+    static const char *const names[] = {"burst", "burst_loss", "stray_delay"};
+    bool had_acted[G_N_ELEMENTS(names)];
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        loom_setting *given = loom_setting_find(group, names[i]);
+        own->dependent_keys[i] = given ? given : own->dependent_keys[i];
+        had_acted[i] = has_acted(own->dependent_keys[i]);
+    }
+    if (!loom_read(group, loom_flaw_params, own, error))
+        return false;
+    const bool acts[] = {loss > 0, own->burst != LOOM_AUTO, own->reorder + own->duplicate > 0};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (own->dependent_keys[i]) {
+            own->dependent_keys[i]->is_kept = true;
+            own->dependent_keys[i]->used = had_acted[i] || acts[i];
+        }
+    return true;
+}
+
 bool loom_flaws_read(loom_graph *graph, loom_setting *group, double loss, const loom_flaws **flaws,
                      GError **error) {
     bool has_any = false;
@@ -25,7 +49,7 @@ bool loom_flaws_read(loom_graph *graph, loom_setting *group, double loss, const 
     loom_flaws own =
         *flaws ? **flaws
                : (loom_flaws){.burst = LOOM_AUTO, .burst_loss = 1, .stray_delay = 5 * LOOM_US};
-    if (!loom_read(group, loom_flaw_params, &own, error))
+    if (!read_keys(group, loss, &own, error))
         return false;
     /* A good spell lasts at least a packet. */
     if (own.burst != LOOM_AUTO && loss > own.burst_loss * own.burst / (own.burst + 1))
@@ -33,9 +57,6 @@ bool loom_flaws_read(loom_graph *graph, loom_setting *group, double loss, const 
                            "such bursts cannot come to a loss of %g: expected a longer burst, or a "
                            "higher burst_loss",
                            loss);
-    loom_setting_use(group, "burst", loss > 0);
-    loom_setting_use(group, "burst_loss", own.burst != LOOM_AUTO);
-    loom_setting_use(group, "stray_delay", own.reorder + own.duplicate > 0);
     graph->has_strays |= own.reorder + own.duplicate > 0;
     g_ptr_array_add(graph->owned, g_memdup2(&own, sizeof own));
     *flaws = graph->owned->pdata[graph->owned->len - 1];

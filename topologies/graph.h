@@ -27,6 +27,7 @@ typedef struct {
     double burst, burst_loss; /* packets in the mean bad spell, or LOOM_AUTO; the loss within one */
     double reorder, duplicate;
     loom_time stray_delay;
+    loom_setting *dependent_keys[3]; /* where burst, burst_loss and stray_delay were set */
 } loom_flaws;
 
 /* One direction of a link, named by the port that it leaves from. */

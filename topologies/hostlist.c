@@ -68,27 +68,3 @@ bool loom_expand_hostlist(const char *list, GPtrArray *names, const loom_setting
             return true;
     }
 }
-
-int loom_compare_names(const char *a, const char *b) {
-    while (*a && *b) {
-        size_t first = strspn(a, DIGITS), second = strspn(b, DIGITS);
-        if (first && second && first != second)
-            return first < second ? -1 : 1;
-        size_t length = first && second ? first : 1;
-        if (strncmp(a, b, length) != 0)
-            break;
-        a += length;
-        b += length;
-    }
-    return strcmp(a, b);
-}
-
-char *loom_list_some(const GPtrArray *names) {
-    enum { MOST_LISTED = 8 };
-    GString *text = g_string_new(NULL);
-    for (guint i = 0; i < MIN(names->len, MOST_LISTED); i++)
-        g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
-    if (names->len > MOST_LISTED)
-        g_string_append_printf(text, " and %u more", names->len - MOST_LISTED);
-    return g_string_free(text, FALSE);
-}

@@ -83,8 +83,7 @@ void loom_machine_declare(loom_schema *schema) {
 static void mark(const loom_machine *machine, const char *keys, bool used) {
     g_auto(GStrv) names = g_strsplit(keys, " ", 0);
     for (char **name = names; *name; name++)
-        if (loom_setting_find(machine->settings, *name))
-            loom_setting_find(machine->settings, *name)->used = used;
+        loom_setting_use(machine->settings, *name, used);
 }
 
 void loom_machine_use(const loom_machine *machine, const char *keys) {

@@ -1,7 +1,7 @@
 #include "topologies/slurm.h"
 
+#include "scenario/names.h"
 #include "topologies/file.h"
-#include "topologies/hostlist.h"
 
 #include <string.h>
 

@@ -145,7 +145,9 @@ static bool fix_all(loom_routes *routes, const loom_graph *graph, const GArray *
                     const loom_setting *blamed, GError **error) {
     for (guint i = 0; i < list->len; i++) {
         const route_config *route = &g_array_index(list, route_config, i);
-        loom_setting_find(route->routes, "via")->used = false; /* until it replaces a next hop */
+        loom_setting *via = loom_setting_find(route->routes, "via");
+        via->used = false; /* until it replaces a next hop */
+        via->is_kept = true;
         for (uint32_t node = graph->host_count; node < graph->vertices->len; node++)
             if (loom_graph_node_matches_any(graph, node, route->at) &&
                 !fix_at(routes, graph, route, node, error))

@@ -15,8 +15,8 @@ typedef struct loom_tree {
     uint32_t *addresses, count;
 } loom_tree;
 
-/* Its root is halfway between the farthest two, and `salt` chooses among equal ways. Returns NULL
- * if the NICs are not all different and joined. */
+/* Its root is halfway from the first to the farthest, and `salt` chooses among equal ways. Returns
+ * NULL if the NICs are not all different and joined. */
 loom_tree *loom_tree_new(const loom_graph *graph, const uint32_t *addresses, uint32_t count,
                          uint64_t salt);
 void loom_tree_free(loom_tree *tree);

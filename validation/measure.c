@@ -78,6 +78,7 @@ const char *loom_measure_unit(const loom_measure *measure) {
 typedef struct {
     const loom_measure *measure;
     GArray *values, *rates;
+    const loom_layout *layout;
     bool unfinished;
 } collector;
 
@@ -90,6 +91,11 @@ static bool covers_sender(const loom_measure *measure, uint32_t sender) {
 
 static bool covers_time(const loom_measure *measure, loom_time time) {
     return time > measure->from && time <= measure->to;
+}
+
+static bool covers_link(const collector *work, uint32_t node, uint32_t peer) {
+    g_autofree char *name = loom_pair_name(work->layout, node, peer);
+    return g_pattern_match_simple(work->measure->link, name);
 }
 
 static void keep(collector *work, double value) {
@@ -134,25 +140,25 @@ static void take_row(void *context, loom_table_id table, const void *row) {
             strcmp(sample->name, measure->series) == 0)
             keep(work, sample->value);
     } else if (table == LOOM_TABLE_PORT_SERIES && covers_time(measure, queue->time_ps)) {
-        keep(work, (double)queue->queue_bytes / 1000);
+        if (covers_link(work, queue->node, queue->peer_node))
+            keep(work, (double)queue->queue_bytes / 1000);
     } else if (table == LOOM_TABLE_NODES) {
         if (node->buffer_bytes > 0 && measure->quantity == POOL)
             keep(work, (double)node->shared_pool_bytes / 1000);
     }
 }
 
-static void take_ports(collector *work, const loom_layout *layout, const GArray *ports,
-                       loom_time end) {
+static void take_ports(collector *work, const GArray *ports, loom_time end) {
+    const loom_layout *layout = work->layout;
     int wanted = work->measure->quantity;
     double count = 0, packets = 0;
     bool any = false;
     for (guint i = 0; i < ports->len; i++) {
         const loom_port_row *port = &g_array_index(ports, loom_port_row, i);
-        g_autofree char *name = loom_pair_name(layout, port->node, port->peer_node);
-        if (!g_pattern_match_simple(work->measure->link, name))
+        if (!covers_link(work, port->node, port->peer_node))
             continue;
         any = true;
-        double busy = (double)port->tx_bytes * LOOM_BYTE_AT_1BPS / (double)port->rate_bps;
+        double busy = loom_port_sending_time(port);
         if (wanted == PAUSED || wanted == BUSY)
             keep(work, 100 * (wanted == BUSY ? busy : (double)port->paused_ps) / (double)end);
         count += (double)(wanted == PAUSES ? port->pauses_sent
@@ -170,13 +176,15 @@ static void take_ports(collector *work, const loom_layout *layout, const GArray 
 
 static bool collect(collector *work, loom_table_id table, const char *path, GError **error) {
     g_autoptr(loom_reader) reader = loom_reader_open(path, error);
-    if (!reader || table != LOOM_TABLE_PORTS)
-        return reader &&
-               loom_reader_rows(reader, table, &(loom_record_sink){take_row, work}, error);
-    g_autoptr(loom_layout) layout = loom_layout_read(reader, error);
-    g_autoptr(GArray) ports = layout ? loom_reader_table(reader, table, error) : NULL;
+    g_autoptr(loom_layout) layout = reader ? loom_layout_read(reader, error) : NULL;
+    if (!layout)
+        return false;
+    work->layout = layout;
+    if (table != LOOM_TABLE_PORTS)
+        return loom_reader_rows(reader, table, &(loom_record_sink){take_row, work}, error);
+    g_autoptr(GArray) ports = loom_reader_table(reader, table, error);
     if (ports)
-        take_ports(work, layout, ports, loom_reader_sim_time(reader));
+        take_ports(work, ports, loom_reader_sim_time(reader));
     return ports != NULL;
 }
 

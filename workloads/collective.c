@@ -22,14 +22,18 @@ static const loom_param params[] = {
              "several GPUs."},
     {0}};
 
+static bool can_do(const char *algorithm, loom_op op) {
+    return loom_schedule_for(op, algorithm) ||
+           (op == LOOM_OP_ALL_REDUCE && loom_only_reduces(algorithm));
+}
+
 static bool check_algorithm(const loom_job *job, loom_op op, GError **error) {
     const loom_setting *algorithm = loom_setting_find(job->settings, "algorithm");
-    if (loom_schedule_for(op, algorithm->text) ||
-        (op == LOOM_OP_ALL_REDUCE && loom_only_reduces(algorithm->text)))
+    if (can_do(algorithm->text, op))
         return true;
     g_autoptr(GString) able = g_string_new(NULL);
     for (const char *const *name = loom_algorithm_names; *name; name++)
-        if (loom_schedule_for(op, *name))
+        if (can_do(*name, op))
             g_string_append_printf(able, "%s%s", able->len ? ", " : "", *name);
     return loom_refuse(error, algorithm, "%s cannot do %s: expected one of %s", algorithm->text,
                        loom_op_name(op), able->str);

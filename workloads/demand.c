@@ -78,7 +78,7 @@ static void add_task(loom_traffic_demand *self, const loom_job *job, uint32_t ra
     else if (task->op == LOOM_OP_RECV || add_schedule(self, job, group, rank, task) ||
              rank != members[0])
         return;
-    else if (task->op != LOOM_OP_SEND_RECV && loom_direct.ops >> task->op & 1)
+    else if (task->op != LOOM_OP_SEND_RECV && loom_op_goes_in_pairs(task->op))
         loads[index].to_each += bytes / count;
     else
         loads[index].round_ring += bytes * loom_op_bus_factor(task->op, count);

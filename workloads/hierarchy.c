@@ -162,7 +162,7 @@ loom_time loom_long_haul_time(const loom_job *job, const loom_group *group, uint
     loom_time delay = job->graph->long_link.delay;
     if (loom_task_is_collective(task))
         return delay * (task->op == LOOM_OP_ALL_REDUCE    ? 2 * group->sites - 1
-                        : loom_direct.ops >> task->op & 1 ? 2
+                        : loom_op_goes_in_pairs(task->op) ? 2
                                                           : group->sites);
     bool is_apart =
         task->peer != LOOM_ANY &&

@@ -99,3 +99,26 @@ loom_message loom_job_message(const loom_job *job, uint32_t from, uint32_t to) {
                           .sender_rank = from,
                           .dscp = (uint8_t)job->dscp};
 }
+
+bool loom_group_leaves_host(const loom_job *job, const loom_group *group) {
+    const uint32_t *ranks = group ? (const uint32_t *)group->ranks->data : NULL;
+    uint32_t first = loom_job_host(job, ranks ? ranks[0] : 0);
+    for (uint32_t i = group ? group->ranks->len : job->ranks; job->nvlink && i-- > 1;)
+        if (loom_job_host(job, ranks ? ranks[i] : i) != first)
+            return true;
+    return !job->nvlink;
+}
+
+bool loom_job_check_memory(const loom_job *job, bool must_fit, const char *subject,
+                           const char *advice, GError **error) {
+    if (loom_memory_total(job->row.memory) <= job->row.capacity_bytes)
+        return true;
+    g_autofree char *text =
+        g_strdup_printf("%s: a GPU needs %s and has %s; %s", subject,
+                        loom_show_size((double)loom_memory_total(job->row.memory)).text,
+                        loom_show_size((double)job->row.capacity_bytes).text, advice);
+    if (must_fit)
+        return loom_refuse(error, job->settings, "%s", text);
+    loom_warn(job->scenario, job->settings, "%s", text);
+    return true;
+}

@@ -52,13 +52,13 @@ typedef struct {
     char *name;
     GArray *ranks;                /* of uint32_t; the first is the root */
     struct loom_parties *parties; /* its ranks by host, once a job that uses NCCL is placed */
-    loom_group_part *parts;       /* by place; NULL unless it is split by site */
+    loom_group_part *parts;       /* by place; NULL unless it is split */
     uint32_t sites;               /* once it is placed, if the fabric has any */
     loom_tree *tree;              /* in which switches reduce for it, or NULL */
     GArray *strides; /* of uint32_t, that its rings' channels take in turn where hosts forward; or
                         NULL */
-    bool is_by_host; /* it is split for those, and not by site */
-    bool is_even;    /* they have as many of its ranks each */
+    bool is_by_host; /* it is split by host, for SHARP, and not by site */
+    bool is_even;    /* its sites or hosts have as many ranks each */
 } loom_group;
 
 typedef enum { LOOM_LIBRARY_AUTO, LOOM_LIBRARY_PLAIN, LOOM_LIBRARY_NCCL } loom_library;
@@ -252,3 +252,10 @@ bool loom_job_add_jitter(loom_job *job, GError **error);
 
 /* A message from one rank to another; its size, tag and connection are left to fill in. */
 loom_message loom_job_message(const loom_job *job, uint32_t from, uint32_t to);
+
+/* Whether its ranks need the network to talk. A NULL group is the whole job. */
+bool loom_group_leaves_host(const loom_job *job, const loom_group *group);
+
+/* Refuses, or only warns of, a job whose row has more memory than a GPU. */
+bool loom_job_check_memory(const loom_job *job, bool must_fit, const char *subject,
+                           const char *advice, GError **error);

@@ -41,12 +41,6 @@ static bool start(loom_activity *activity) {
     return false;
 }
 
-static void acknowledged(const loom_message *message) {
-    loom_activity *activity = message->cookie;
-    loom_cause_acknowledged(&activity->cause, message);
-    conclude(activity);
-}
-
 static void received(loom_rank *rank, const loom_message *message) {
     envelope letter = {message->sender_rank, (uint32_t)message->tag.index};
     for (GList *entry = rank->posted.head; entry; entry = entry->next) {
@@ -60,6 +54,14 @@ static void received(loom_rank *rank, const loom_message *message) {
         return;
     }
     g_queue_push_tail(&rank->unexpected, g_memdup2(&letter, sizeof letter));
+}
+
+static void acknowledged(const loom_message *message) {
+    loom_activity *activity = message->cookie;
+    loom_cause_acknowledged(&activity->cause, message);
+    if (activity->task->peer == activity->rank->number) /* a server delivers none of these */
+        received(activity->rank, message);
+    conclude(activity);
 }
 
 static void explain(const loom_activity *activity, GString *text) {

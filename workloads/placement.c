@@ -231,8 +231,7 @@ void loom_job_check_gpudirect(const loom_job *job) {
     const loom_machine *machine = &job->graph->machine;
     bool relays = job->program && loom_uses_nccl(job->program) && job->program->collectives.pxn &&
                   job->nvlink;
-    if (!machine->pcie_rate || job->stays_in_hosts ||
-        (loom_job_host(job, 0) == loom_job_host(job, job->ranks - 1) && job->nvlink))
+    if (!machine->pcie_rate || job->stays_in_hosts || !loom_group_leaves_host(job, NULL))
         return;
     for (uint32_t rank = 0; rank < job->ranks; rank++) {
         loom_endpoint own = loom_job_endpoint(job, rank);

@@ -142,9 +142,9 @@ static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, dou
     use->any |= is_collective;
     use->chosen |= is_collective && chosen_schedule(job->program, task->op) != NULL;
     use->pipelined |= loom_program_schedule(job->program, task->op)->pipelined;
-    use->has_phases |= is_collective && !(loom_direct.ops >> task->op & 1);
+    use->has_phases |= is_collective && !loom_op_goes_in_pairs(task->op);
     use->reduces |= task->op == LOOM_OP_ALL_REDUCE;
-    use->point_to_point |= loom_schedule_for(task->op, "direct") != NULL;
+    use->point_to_point |= loom_op_goes_in_pairs(task->op);
 }
 
 static bool survey_rank(loom_job *job, uint32_t rank, double copies, usage *use, GError **error) {
@@ -175,12 +175,14 @@ static bool survey(loom_job *job, usage *use, GError **error) {
         if (!survey_rank(job, rank, (double)job->ranks / program->graphs->len, use, error))
             return false;
         for (uint32_t i = 0; i < graph->tasks->len; i++)
-            if (loom_task_is_collective(loom_task_at(graph, i)))
+            if (program->roles ? loom_task_at(graph, i)->kind == LOOM_TASK_COMMUNICATION
+                               : loom_task_is_collective(loom_task_at(graph, i)))
                 talks[loom_task_group(program, rank, loom_task_at(graph, i))] = true;
     }
     for (guint i = 0; i < program->groups->len; i++) {
         const GArray *members = loom_program_group(program, i)->ranks;
-        for (guint j = 1; (talks[i] || program->roles) && j < members->len; j++)
+        bool is_role = program->roles && i > 0; /* the first group is everyone */
+        for (guint j = 1; (talks[i] || is_role) && j < members->len; j++)
             if (!loom_job_check_pair(job, g_array_index(members, uint32_t, 0),
                                      g_array_index(members, uint32_t, j), job->settings, error))
                 return false;
@@ -215,7 +217,7 @@ static void mark_used(const loom_job *job, usage use) {
     if (job->program->matches_at_receiver)
         use = (usage){.computes = use.computes};
     bool is_nccl = loom_uses_nccl(job->program);
-    bool leaves_host = loom_job_host(job, 0) != loom_job_host(job, job->ranks - 1) || !job->nvlink;
+    bool leaves_host = loom_group_leaves_host(job, NULL);
     bool is_sliced = is_nccl ? leaves_host && (use.any || use.point_to_point) : use.pipelined;
     const char *algorithm = loom_algorithm_names[job->program->collectives.algorithm];
     const loom_key_use keys[] = {

@@ -73,12 +73,9 @@ static double seconds_alone(const loom_job *job, uint32_t rank, const loom_task 
     const loom_group *group =
         loom_program_group(job->program, loom_task_group(job->program, rank, task));
     uint32_t host = loom_job_host(job, rank);
-    uint32_t first = g_array_index(group->ranks, uint32_t, 0);
-    uint32_t last = g_array_index(group->ranks, uint32_t, group->ranks->len - 1);
     loom_time far = loom_long_haul_time(job, group, rank, task);
-    int64_t rate = job->nvlink && loom_job_host(job, first) == loom_job_host(job, last)
-                       ? job->graph->machine.nvlink_rate
-                       : loom_graph_line_rate(job->graph, host);
+    int64_t rate = !loom_group_leaves_host(job, group) ? job->graph->machine.nvlink_rate
+                                                       : loom_graph_line_rate(job->graph, host);
     double bytes =
         (double)task->bytes *
         (loom_task_is_collective(task) ? loom_op_bus_factor(task->op, group->ranks->len) : 1);

@@ -1,4 +1,4 @@
-/* What one rank does in one step. Once sealed it never changes, and ranks may share it. */
+/* What one rank does in one step. Once its job runs it never changes, and ranks may share it. */
 #pragma once
 
 #include "sim/offload.h"

@@ -94,17 +94,21 @@ static void free_job(void *data) {
     g_free(job);
 }
 
+static bool is_name_taken(const loom_job *job, const GPtrArray *jobs) {
+    for (uint32_t i = 0; i < job->index; i++)
+        if (strcmp(((const loom_job *)jobs->pdata[i])->name, job->name) == 0)
+            return true;
+    return false;
+}
+
 static bool name_job(loom_job *job, const GPtrArray *jobs, GError **error) {
     const loom_setting *given = loom_setting_find(job->settings, "name");
-    const char *kind = job->kind->head.name;
-    job->name = given ? job->name : kind;
-    for (uint32_t i = 0; i < job->index; i++) {
-        if (strcmp(((const loom_job *)jobs->pdata[i])->name, job->name) != 0)
-            continue;
-        if (given)
-            return loom_refuse(error, given, "another job has this name");
-        job->name = job->own_name = g_strdup_printf("%s%u", kind, job->index);
-        break;
+    if (given)
+        return !is_name_taken(job, jobs) || loom_refuse(error, given, "another job has this name");
+    job->name = job->kind->head.name;
+    for (uint32_t number = job->index; is_name_taken(job, jobs); number++) {
+        g_free(job->own_name);
+        job->name = job->own_name = g_strdup_printf("%s%u", job->kind->head.name, number);
     }
     return true;
 }

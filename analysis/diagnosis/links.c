@@ -181,7 +181,7 @@ static void find_slowness(loom_inquiry *self, size_t link, norm usual) {
                                      : b;
     bool has_peers = self->tiers[a->node] != self->tiers[b->node];
     double full_rate = fmax(has_peers ? usual.rate : 0, (double)a->rate_bps);
-    double took = loom_port_busy_time(worse) + (double)worse->slowed_ps,
+    double took = loom_port_sending_time(worse),
            due = (double)worse->tx_bytes * (double)LOOM_BYTE_AT_1BPS / full_rate;
     if (!a->slowed_ps && !b->slowed_ps && !loom_is_notable(self, took - due))
         return;

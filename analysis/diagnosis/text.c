@@ -62,10 +62,8 @@ json_t *loom_diagnosis_json(const loom_diagnosis *self) {
 }
 
 loom_grid *loom_diagnosis_grid(const loom_diagnosis *self) {
-    static const char *const headings[] = {"Cause", "Place", "Time lost", "Evidence", "Try"};
-    loom_grid *grid = loom_grid_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
-        loom_grid_add(grid, "%s", headings[i]);
+    static const char *const headings[] = {"Cause", "Place", "Time lost", "Evidence", "Try", NULL};
+    loom_grid *grid = loom_grid_headed(headings);
     for (guint i = 0; i < MIN(self->findings->len, MOST_SHOWN); i++) {
         const loom_finding *own = finding_at(self, i);
         g_autofree char *title = title_of(own), *cost = cost_of(self, own);

@@ -29,7 +29,7 @@ static const loom_port_row *port_at(const GArray *ports, guint index) {
 typedef double measure(const loom_port_row *port);
 
 static double busy_seconds(const loom_port_row *port) {
-    return 8 * (double)port->tx_bytes / (double)MAX(port->rate_bps, 1);
+    return loom_port_sending_time(port) / LOOM_SECOND;
 }
 
 static double paused_seconds(const loom_port_row *port) {
@@ -190,13 +190,11 @@ loom_chart *loom_load_chart(const loom_result *result) {
 }
 
 loom_grid *loom_port_grid(const loom_result *result) {
-    static const char *const headings[] = {"Port",   "Busy",      "Longest queue",
-                                           "Paused", "ECN marks", "Drops"};
+    static const char *const headings[] = {"Port",  "Busy", "Longest queue", "Paused", "ECN marks",
+                                           "Drops", NULL};
     measure *const measures[] = {drops, paused_seconds, longest_queue, busy_seconds};
     g_autoptr(GArray) ports = ports_of(result);
-    loom_grid *grid = loom_grid_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
-        loom_grid_add(grid, "%s", headings[i]);
+    loom_grid *grid = loom_grid_headed(headings);
     for (size_t i = 0; i < G_N_ELEMENTS(measures); i++) {
         rank(ports, measures[i]);
         for (guint taken = 0; taken < TOP_PORTS && ports->len && measures[i](port_at(ports, 0)) > 0;

@@ -114,7 +114,7 @@ static json_t *describe_limit(double limit) {
 
 static json_t *describe_check(const loom_audit *self, loom_check_id id) {
     const loom_audit_check *check = &loom_audit_checks[id];
-    const loom_finding *finding = &self->findings[id];
+    const loom_audit_finding *finding = &self->findings[id];
     bool has_run = id >= LOOM_CHECK_INCAST && id <= LOOM_CHECK_FAIRNESS;
     return json_pack("{ss ss sb ss so ss sb so so so so ss?}", "name", check->name, "title",
                      check->title, "simulated", id >= LOOM_CHECK_INCAST, "verdict",

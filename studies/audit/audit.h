@@ -62,7 +62,7 @@ typedef struct {
     loom_verdict verdict;
     double value;
     char *evidence, *advice; /* there is advice only after a warning or a failure */
-} loom_finding;
+} loom_audit_finding;
 
 typedef struct {
     loom_audit_config config;
@@ -74,7 +74,7 @@ typedef struct {
     char *admitted[LOOM_ADMITTED_COUNT]
                   [2];     /* each run, and its reference; NULL if they are not tried */
     char *collective_keys; /* the first job's, as a scenario has them */
-    loom_finding findings[LOOM_CHECK_COUNT + 1];
+    loom_audit_finding findings[LOOM_CHECK_COUNT + 1];
 } loom_audit;
 
 /* checks.c */

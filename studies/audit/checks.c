@@ -112,13 +112,13 @@ bool loom_audit_find(loom_audit *audit, loom_check_id check, double value, char 
     if (is_past(check, value, audit->config.limits[check].fail))
         verdict = LOOM_FAIL;
     g_free(audit->findings[check].evidence);
-    audit->findings[check] = (loom_finding){verdict, value, evidence, NULL};
+    audit->findings[check] = (loom_audit_finding){verdict, value, evidence, NULL};
     return verdict != LOOM_PASS;
 }
 
 void loom_audit_skip(loom_audit *audit, loom_check_id check, const char *reason) {
     g_free(audit->findings[check].evidence);
-    audit->findings[check] = (loom_finding){LOOM_SKIP, NAN, g_strdup(reason), NULL};
+    audit->findings[check] = (loom_audit_finding){LOOM_SKIP, NAN, g_strdup(reason), NULL};
 }
 
 double loom_audit_passing_value(const loom_audit *audit, loom_check_id check) {

@@ -87,6 +87,18 @@ static bool add_seed(loom_design *self, const char *text, int64_t added, GError 
     return true;
 }
 
+/* A seed that came twice would pass for a second sample, and narrow the intervals. */
+static void add_distinct_seeds(loom_design *self, const loom_variable *variable, guint count) {
+    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    for (guint i = 0; i < count; i++) {
+        g_autofree char *text = value_at(variable, (i + 0.5) / count, count);
+        loom_quantity seed;
+        loom_parse_quantity(text, LOOM_UNIT_COUNT, &seed);
+        if (g_hash_table_add(seen, g_memdup2(&seed.whole, sizeof seed.whole)))
+            add_seed(self, text, 0, NULL);
+    }
+}
+
 /* An axis of seeds gives each point its runs, and makes no points. */
 static bool choose_seeds(loom_design *self, const loom_setting *first, GError **error) {
     for (guint i = 0; i < self->axes->len; i++) {
@@ -99,10 +111,7 @@ static bool choose_seeds(loom_design *self, const loom_setting *first, GError **
                 return loom_fail(error, LOOM_ERROR_INPUT,
                                  "%s: seed: expected it alone, and without `seeds`",
                                  variable->origin);
-            for (guint count = grid_count(axis), k = 0; k < count; k++) {
-                g_autofree char *text = value_at(variable, (k + 0.5) / count, count);
-                add_seed(self, text, 0, NULL);
-            }
+            add_distinct_seeds(self, variable, grid_count(axis));
             g_ptr_array_remove_index(self->axes, i);
             return true;
         }

@@ -26,18 +26,29 @@ static bool is_on_map(const mapper *self, guint point, guint sheet) {
     return true;
 }
 
-/* By cell and then choice. Less is better; one without a result is infinite. */
+static guint cell_of(const mapper *self, guint point) {
+    return self->y->places[point] * self->x->names->len + self->x->places[point];
+}
+
+/* By cell and then choice. Less is better; one that cannot compete is infinite. */
 static double *costs_on(const mapper *self, guint sheet) {
     guint choices = self->choice->names->len,
           count = self->x->names->len * self->y->names->len * choices;
     double *costs = g_new0(double, count);
     for (guint i = 0; i < count; i++)
         costs[i] = INFINITY;
+    g_autofree double *fullest = g_new0(double, count);
+    for (guint point = 0; point < self->plan->points; point++)
+        if (is_on_map(self, point, sheet))
+            fullest[cell_of(self, point)] =
+                fmax(fullest[cell_of(self, point)],
+                     loom_plan_coverage(self->plan, self->store, point, self->metric));
     for (guint point = 0; point < self->plan->points; point++) {
         if (!is_on_map(self, point, sheet))
             continue;
-        double mean = loom_plan_estimate(self->plan, self->store, point, self->metric).mean;
-        guint cell = self->y->places[point] * self->x->names->len + self->x->places[point];
+        guint cell = cell_of(self, point);
+        double mean =
+            loom_plan_rival_mean(self->plan, self->store, point, self->metric, fullest[cell]);
         costs[cell * choices + self->choice->places[point]] =
             fmin(INFINITY, loom_metric_named(self->metric)->more_is_better ? 1 / mean : mean);
     }

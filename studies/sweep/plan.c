@@ -123,6 +123,14 @@ double loom_plan_coverage(const loom_plan *plan, loom_store *store, guint point,
     return sum / plan->seeds;
 }
 
+double loom_plan_rival_mean(const loom_plan *plan, loom_store *store, guint point,
+                            const char *metric, double fullest) {
+    g_autoptr(GArray) values = values_of(plan, store, point, metric);
+    bool competes = values->len == plan->seeds &&
+                    loom_coverage_compares(loom_plan_coverage(plan, store, point, metric), fullest);
+    return competes ? loom_estimate_of(values).mean : NAN;
+}
+
 int loom_plan_best(const loom_plan *plan, loom_store *store, const char *metric) {
     double sign = loom_metric_named(metric)->more_is_better ? -1 : 1, least = INFINITY;
     int best = -1;
@@ -130,11 +138,9 @@ int loom_plan_best(const loom_plan *plan, loom_store *store, const char *metric)
     for (guint point = 0; point < plan->points; point++)
         fullest = fmax(fullest, loom_plan_coverage(plan, store, point, metric));
     for (guint point = 0; point < plan->points; point++) {
-        g_autoptr(GArray) values = values_of(plan, store, point, metric);
-        if (values->len == plan->seeds &&
-            loom_coverage_compares(loom_plan_coverage(plan, store, point, metric), fullest) &&
-            sign * loom_estimate_of(values).mean < least) {
-            least = sign * loom_estimate_of(values).mean;
+        double cost = sign * loom_plan_rival_mean(plan, store, point, metric, fullest);
+        if (cost < least) {
+            least = cost;
             best = (int)point;
         }
     }

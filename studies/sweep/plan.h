@@ -72,7 +72,10 @@ loom_estimate loom_plan_estimate(const loom_plan *plan, loom_store *store, guint
                                  const char *metric);
 double loom_plan_coverage(const loom_plan *plan, loom_store *store, guint point,
                           const char *metric);
-/* Among the points whose runs are all sound, and whose coverage compares; or -1. */
+/* NAN unless the point's runs are all sound, and its coverage compares with `fullest`. */
+double loom_plan_rival_mean(const loom_plan *plan, loom_store *store, guint point,
+                            const char *metric, double fullest);
+/* By that mean; or -1. */
 int loom_plan_best(const loom_plan *plan, loom_store *store, const char *metric);
 /* The metric that says most about the workload, where the user names none. */
 const char *loom_plan_usual_metric(const loom_plan *plan, loom_store *store);

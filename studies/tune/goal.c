@@ -6,7 +6,9 @@
 
 /* A bare number is in the metric's own unit. */
 static double read_bound(const char *text, loom_dimension dimension) {
-    double plain = loom_measure_of(text, LOOM_UNIT_RATIO);
+    bool has_times_sign = dimension == LOOM_FACTOR && g_str_has_suffix(text, "x");
+    g_autofree char *number = g_strndup(text, strlen(text) - has_times_sign);
+    double plain = loom_measure_of(number, LOOM_UNIT_RATIO);
     if (!isnan(plain))
         return plain;
     if (dimension == LOOM_GIGABYTES_A_SECOND)

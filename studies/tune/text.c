@@ -48,13 +48,11 @@ static void add_change(loom_grid *grid, loom_estimate change, double before) {
 }
 
 loom_grid *loom_tune_comparison(const json_t *tune) {
-    static const char *const headings[] = {"Scenario", "Metric", "Before", "After", "Change"};
+    static const char *const headings[] = {"Scenario", "Metric", "Before", "After", "Change", NULL};
     const json_t *rows = json_object_get(json_object_get(tune, "confirmation"), "comparison"), *row;
     if (!rows)
         return NULL;
-    loom_grid *grid = loom_grid_new();
-    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
-        loom_grid_add(grid, "%s", headings[i]);
+    loom_grid *grid = loom_grid_headed(headings);
     size_t index;
     json_array_foreach (rows, index, row) {
         const loom_metric *metric = loom_metric_named(loom_json_text_at(row, "metric"));

@@ -197,7 +197,7 @@ static void judge_run(const loom_tuner *tuner, loom_trial *self, guint source, g
 
 static void judge_audit(loom_trial *self, const loom_audit *audit) {
     for (loom_check_id check = 0; check < LOOM_CHECK_COUNT; check++) {
-        const loom_finding *finding = &audit->findings[check];
+        const loom_audit_finding *finding = &audit->findings[check];
         if (finding->verdict == LOOM_FAIL)
             blame(self, miss(finding->value, audit->config.limits[check].fail),
                   "the audit's %s check fails: %s", loom_audit_checks[check].name,

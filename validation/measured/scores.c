@@ -68,13 +68,11 @@ static void add_set(loom_grid *grid, const GArray *samples, const char *set,
 
 char *loom_measured_table(const loom_measured_case *own, const GArray *samples, bool markdown,
                           loom_tally *tally) {
-    static const char *const headings[] = {"Set",       "Rows",     "Fitted",
-                                           "Error",     "All rows", "Unfitted rows",
-                                           "Worst row", "Limit",    "Result"};
-    g_autoptr(loom_grid) grid = loom_grid_new();
+    static const char *const headings[] = {
+        "Set",           "Rows",      "Fitted", "Error",  "All rows",
+        "Unfitted rows", "Worst row", "Limit",  "Result", NULL};
+    g_autoptr(loom_grid) grid = loom_grid_headed(headings);
     g_autoptr(GPtrArray) sets = sets_of(samples);
-    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
-        loom_grid_add(grid, "%s", headings[i]);
     for (guint i = 0; i < sets->len; i++)
         add_set(grid, samples, sets->pdata[i], own->targets, tally);
     GString *out = g_string_new(NULL);

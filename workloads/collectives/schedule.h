@@ -20,7 +20,7 @@ typedef enum {
     LOOM_OP_SEND_RECV, /* each rank to the next */
     LOOM_OP_GATHER,
     LOOM_OP_SCATTER,
-    /* Only traces have these. */
+    /* The `collective` kind has none of these. */
     LOOM_OP_BARRIER,
     LOOM_OP_SEND,
     LOOM_OP_RECV,
@@ -140,4 +140,8 @@ static inline uint64_t loom_bytes_for(const loom_plan *plan, uint32_t to) {
 static inline uint64_t loom_slices(const loom_plan *plan, uint64_t bytes) {
     uint64_t slice = plan->slice ? plan->slice : CLAMP(bytes / 16, 128 << 10, 512 << 10);
     return MAX(loom_divide_up(bytes, slice), 1);
+}
+
+static inline bool loom_op_goes_in_pairs(loom_op op) {
+    return loom_direct.ops >> op & 1;
 }

@@ -183,18 +183,8 @@ static bool check_fabric(const loom_dlrm *dlrm, GError **error) {
 }
 
 static bool check_memory(const loom_dlrm *dlrm, GError **error) {
-    const loom_job *job = dlrm->job;
-    if (loom_memory_total(job->row.memory) <= job->row.capacity_bytes)
-        return true;
-    g_autofree char *text =
-        g_strdup_printf("the tables do not fit: a GPU needs %s and has %s; more ranks, or sharding "
-                        "by rows, would help",
-                        loom_show_size((double)loom_memory_total(job->row.memory)).text,
-                        loom_show_size((double)job->row.capacity_bytes).text);
-    if (dlrm->must_fit)
-        return loom_refuse(error, job->settings, "%s", text);
-    loom_warn(job->scenario, job->settings, "%s", text);
-    return true;
+    return loom_job_check_memory(dlrm->job, dlrm->must_fit, "the tables do not fit",
+                                 "more ranks, or sharding by rows, would help", error);
 }
 
 /* What the dense part, and the sums of a rank's own samples, leave of a GPU's memory. */

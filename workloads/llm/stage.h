@@ -43,7 +43,7 @@ typedef struct {
 
 /* layer.c */
 
-/* Returns its task, or LOOM_NO_TASK if the group has one rank. */
+/* Returns its task, or LOOM_NO_TASK if the group has one rank or there are no bytes. */
 uint32_t loom_stage_exchange(loom_stage *self, loom_exchange exchange);
 void loom_stage_layer(loom_stage *self, bool is_backward);
 void loom_stage_embedding(loom_stage *self, bool is_backward);

@@ -58,19 +58,11 @@ static void add_graph(loom_job *job, const loom_parallel_plan *plan, int64_t num
 }
 
 static bool check_memory(loom_job *job, const loom_llm *llm, GError **error) {
-    if (loom_memory_total(job->row.memory) <= job->row.capacity_bytes)
-        return true;
-    g_autofree char *text =
-        g_strdup_printf("the plan does not fit: a GPU needs %s and has %s; %s would help most",
-                        loom_show_size((double)loom_memory_total(job->row.memory)).text,
-                        loom_show_size((double)job->row.capacity_bytes).text,
-                        2 * job->row.memory.activations > loom_memory_total(job->row.memory)
-                            ? "recomputation, a smaller micro_batch, or more tp or cp"
-                            : "a higher zero, or more tp or pp");
-    if (llm->must_fit)
-        return loom_refuse(error, job->settings, "%s", text);
-    loom_warn(job->scenario, job->settings, "%s", text);
-    return true;
+    const char *advice =
+        2 * job->row.memory.activations > loom_memory_total(job->row.memory)
+            ? "recomputation, a smaller micro_batch, or more tp or cp would help most"
+            : "a higher zero, or more tp or pp would help most";
+    return loom_job_check_memory(job, llm->must_fit, "the plan does not fit", advice, error);
 }
 
 static bool build(loom_job *job, const loom_parallel_plan *plan, GError **error) {

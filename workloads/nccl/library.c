@@ -114,12 +114,8 @@ static void start_pairs(loom_activity *activity) {
     self->ideal = ideal_time(rank, &plan, &all);
 }
 
-static bool goes_in_pairs(const loom_task *task) {
-    return loom_direct.ops >> task->op & 1;
-}
-
 static bool start(loom_activity *activity) {
-    (goes_in_pairs(activity->task) ? start_pairs : loom_gang_join)(activity);
+    (loom_op_goes_in_pairs(activity->task->op) ? start_pairs : loom_gang_join)(activity);
     return false;
 }
 
@@ -129,7 +125,7 @@ static void acknowledged(const loom_message *message) {
 }
 
 static void explain(const loom_activity *activity, GString *text) {
-    if (goes_in_pairs(activity->task))
+    if (loom_op_goes_in_pairs(activity->task->op))
         loom_pipes_explain(((const pairing *)activity->work)->pipes, text);
     else
         loom_gang_explain(activity, text);
