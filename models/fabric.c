@@ -1,6 +1,5 @@
 #include "models/fabric.h"
 
-#include "models/in_network/in_network.h"
 #include "models/path.h"
 #include "sim/kernel.h"
 

@@ -101,6 +101,8 @@ const loom_port *loom_fabric_first_outage(const loom_fabric *fabric, uint32_t sr
 bool loom_fabric_is_finished(const loom_fabric *fabric);
 int64_t loom_fabric_delivered_bytes(const loom_fabric *fabric);
 
+/* fabric_records.c */
+
 void loom_fabric_record_layout(const loom_fabric *fabric, const loom_record_sink *sink);
 /* At the end of a run: the ports' totals, and the messages that are left. */
 void loom_fabric_record_totals(loom_fabric *fabric, loom_time now);

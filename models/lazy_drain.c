@@ -1,12 +1,12 @@
-/* A window of a plain switch with no departure timers. A port sends what is due only when the next
- * packet comes for it, and at the window's end.
+/* A turn of a plain switch with no departure timers. A port sends what is due only when the next
+ * packet comes for it, and at the turn's end.
  *
  * The results are those of switch.c, since ports share only two things:
  * - The buffer. A port that lags makes it look fuller, so a packet that is admitted here would have
  *   been anyway. At the first that is not, or at a PFC frame, all ports catch up and the timers
  *   take over.
  * - The random numbers of ECN. These are drawn afterwards, in order of departure: a packet that
- *   has been sent stays within reach until the window ends. */
+ *   has been sent stays within reach until the turn ends. */
 #include "models/marking.h"
 #include "models/routing/ecmp.h"
 #include "sim/sort.h"

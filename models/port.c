@@ -18,7 +18,8 @@ void loom_port_init(loom_port *port, loom_queue *queues, const loom_port_plan *p
         .next_drop = edge->drops,
         .random =
             loom_random_for(plan->seed, LOOM_RANDOM_LOSS, (uint64_t)plan->node << 16 | plan->index),
-        .pfc_flight = edge->cable.delay + plan->peer_latency.pfc,
+        /* A tiny frame on a fast link can round to no time, and no window could be that short. */
+        .pfc_flight = MAX(edge->cable.delay + plan->peer_latency.pfc, 1),
         .totals = {.node = plan->node,
                    .port = plan->index,
                    .link = edge->link,

@@ -112,9 +112,8 @@ __attribute__((always_inline)) static inline void acknowledge(loom_nic *nic, uin
                                                               const loom_packet *data,
                                                               loom_packet_kind kind) {
     loom_rider *rider = loom_rider_of(data);
-    loom_packet ack =
-        reply_to(nic, key, state, kind, state->ack_class,
-                 rider ? rider->transport->ack_bytes : MAX(nic->wire->ack, nic->wire->least_ack));
+    loom_packet ack = reply_to(nic, key, state, kind, state->ack_class,
+                               rider ? rider->transport->ack_bytes : loom_ack_bytes(nic->wire, 0));
     ack.cargo.answers = data->psn;
     if (kind == LOOM_PACKET_NAK && state->transport->scheme == &loom_patient)
         ack.cargo.arrived_before = loom_selective_bitmap(&state->window, data->psn);
@@ -232,7 +231,7 @@ void loom_receiver_on_data(loom_nic *nic, const loom_packet *packet) {
 void loom_receiver_on_trimmed(loom_nic *nic, const loom_packet *header) {
     loom_packet nak = reply_to(nic, loom_qp_key(header->src, header->qp),
                                &(receiver){.udp_source = header->udp_source}, LOOM_PACKET_TRIM_NAK,
-                               header->traffic_class, MAX(nic->wire->ack, nic->wire->least_ack));
+                               header->traffic_class, loom_ack_bytes(nic->wire, 0));
     nak.cargo.answers = header->psn;
     loom_nic_send_reply(nic, &nak);
 }

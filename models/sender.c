@@ -17,7 +17,7 @@ static void find_ideal_time(const loom_nic *nic, loom_qp *qp, uint64_t bytes) {
         return;
     loom_transport bare = *qp->transport;
     bare.header_bytes = (uint32_t)nic->wire->data_header;
-    bare.ack_bytes = MAX(nic->wire->ack, nic->wire->least_ack);
+    bare.ack_bytes = loom_ack_bytes(nic->wire, 0);
     qp->header_time =
         qp->ideal_time - loom_ideal_time(nic->blueprint, &bare, loom_qp_flow(nic, qp), bytes);
 }

@@ -102,7 +102,7 @@ static void derive(loom_transport *self, const loom_wire *wire) {
     self->has_rider = cc->header_size || cc->on_receive || cc->on_switch || needs->timestamps ||
                       needs->header_wire_bytes;
     self->header_bytes = (uint32_t)(wire->data_header + needs->header_wire_bytes);
-    self->ack_bytes = MAX(wire->ack + needs->header_wire_bytes, wire->least_ack);
+    self->ack_bytes = loom_ack_bytes(wire, needs->header_wire_bytes);
     self->padding_mask = wire->pad_payload ? LOOM_PACKET_PADDING : 0;
     self->timeout = self->timeout_exponent ? TIMEOUT_UNIT << self->timeout_exponent : 0;
     self->ack_every = loom_cc_or(self->ack_every, cc->on_ack || needs->marks_on_acks ||

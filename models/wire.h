@@ -22,6 +22,10 @@ static inline loom_time loom_wire_round(const loom_wire *wire, loom_time time) {
     return time < wire->resolution ? time : time - time % wire->resolution;
 }
 
+static inline int64_t loom_ack_bytes(const loom_wire *wire, int64_t added) {
+    return MAX(wire->ack + added, wire->least_ack);
+}
+
 /* An empty message still takes a packet. */
 static inline uint64_t loom_packets_in(uint64_t bytes, uint64_t mtu) {
     return bytes ? (bytes + mtu - 1) / mtu : 1;

@@ -1,7 +1,9 @@
 #include "sim/grouping.h"
 
 /* Groups copy packets twice more, which windows three times as wide only just repay. */
-enum { GROUPS_FOR_A_THREAD = 2, WORTHWHILE_WIDENING = 4 };
+enum { WORTHWHILE_WIDENING = 4 };
+/* For threads to share. Their number must not count: the width shows in the times of samples. */
+enum { LEAST_GROUPS = 4 };
 
 /* A forest of nodes: a tree's root leads it, and knows its size. */
 typedef struct {
@@ -56,8 +58,7 @@ loom_grouping loom_group_nodes(const loom_kernel_config *config, loom_time wides
     g_array_sort(reaches, by_lookahead);
     const loom_reach *links = (const loom_reach *)reaches->data;
     g_autofree branch *forest = g_new0(branch, node_count);
-    uint32_t largest =
-        MIN(LOOM_LARGEST_GROUP, node_count / (GROUPS_FOR_A_THREAD * config->threads));
+    uint32_t largest = MIN(LOOM_LARGEST_GROUP, node_count / LEAST_GROUPS);
     plant(forest, node_count);
     loom_grouping grouping = {.width = choose_width(forest, links, reaches->len, largest, widest)};
     if (grouping.width == links[0].lookahead)

@@ -16,7 +16,7 @@ typedef struct {
     const char *(*check)(const loom_node *node);
     /* A look at a window's packets, in no order, so as to fetch into cache what they will need. */
     void (*prefetch)(const loom_node *node, const loom_packet *const *packets, size_t count);
-    /* May be NULL. A shortcut through a window's packets, which are in order, and its timers up to
+    /* May be NULL. A shortcut through a turn's packets, which are in order, and its timers up to
      * `through`. Returns how many packets it has handled; the kernel runs whatever is left. */
     size_t (*run_ahead)(loom_node *node, const loom_packet *const *packets, size_t count,
                         loom_time through);

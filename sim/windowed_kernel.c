@@ -343,7 +343,7 @@ static loom_time next(const loom_kernel *base) {
 }
 
 static void book(loom_kernel *base, loom_node *node) {
-    loom_alarms_set(&((windowed_kernel *)base)->alarms, node->id, loom_timers_next(&node->timers));
+    set_alarm((windowed_kernel *)base, node->id);
 }
 
 static bool advance(loom_kernel *base, loom_time limit, GError **error G_GNUC_UNUSED) {

@@ -169,6 +169,26 @@ def test_groups_on_short_cables_give_the_checkers_digest(sim, seed):
     assert outcome(sim, scenario, *flags, "--threads", 2, "--force-threads") == expected
 
 
+def test_groups_move_no_sample_with_the_threads(sim):
+    scenario = """topology = { leaves = 4; hosts_per_leaf = 4; delay = "10ns";
+                               uplink_delay = "7us"; };
+        switch = { latency = "0s"; }; nic = { latency = "0s"; };
+        workload = { kind = "permutation"; size = "4kB"; };"""
+    for threads in (1, 7):
+        outcome(sim, scenario, "--threads", threads, "--force-threads", "-o", f"{threads}.h5")
+    one, seven = (read_table(sim.folder / f"{n}.h5", "series/fabric") for n in (1, 7))
+    assert len(one) > 3 and one.equals(seven)
+
+
+@pytest.mark.parametrize("uplink_delay", ["0s", "1us"])
+def test_a_frame_that_takes_no_time_stops_no_window(sim, uplink_delay):
+    scenario = f"""topology = {{ leaves = 4; hosts_per_leaf = 4; rate = "100Tbps"; delay = "0s";
+                                uplink_delay = "{uplink_delay}"; }};
+        wire = {{ pfc = 4; }}; nic = {{ pfc_response = "0s"; }};
+        workload = {{ kind = "incast"; size = "10kB"; }};"""
+    assert outcome(sim, scenario, "--threads", 1) == outcome(sim, scenario, "--verify")
+
+
 def test_tables_of_many_chunks_are_whole_on_any_threads(sim):
     scenario = "topology = { leaves = 8; hosts_per_leaf = 16; }; workload = { size = 128000; };"
     for threads in (1, 4):

@@ -113,17 +113,17 @@ static void test_same_order(void) {
     }
 }
 
-static void test_groups_leave_work_for_each_thread(void) {
-    uint32_t neighbours = 11;
+static void test_groups_leave_work_to_share(void) {
+    uint32_t neighbours = 2;
     loom_kernel_config config = config_for(NULL, 1, &neighbours);
     loom_grouping grouping = loom_group_nodes(&config, 1500);
     g_assert_cmpint(grouping.width, ==, LOOKAHEAD);
-    g_assert_cmpuint(grouping.leaders[0], ==, 10);
-    g_assert_cmpuint(grouping.leaders[11], ==, 21);
+    g_assert_cmpuint(grouping.leaders[0], ==, 1);
+    g_assert_cmpuint(grouping.leaders[20], ==, 21);
     g_assert_cmpuint(grouping.leaders[22], ==, LOOM_NO_NODE);
     g_free(grouping.leaders);
 
-    config.threads = 2;
+    neighbours = 6;
     grouping = loom_group_nodes(&config, 1500);
     g_assert_cmpint(grouping.width, ==, SHORT_LOOKAHEAD);
     g_assert_null(grouping.leaders);
@@ -179,7 +179,7 @@ static void test_ties_are_fair(void) {
 int main(int count, char **arguments) {
     g_test_init(&count, &arguments, NULL);
     g_test_add_func("/kernel/same_order", test_same_order);
-    g_test_add_func("/kernel/groups", test_groups_leave_work_for_each_thread);
+    g_test_add_func("/kernel/groups", test_groups_leave_work_to_share);
     g_test_add_func("/kernel/broken_invariant", test_broken_invariant);
     g_test_add_func("/kernel/broken_lookahead", test_broken_lookahead);
     g_test_add_func("/kernel/short_link_between_groups", test_short_link_between_groups);
