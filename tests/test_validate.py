@@ -66,7 +66,6 @@ def test_a_miss_is_shown_with_its_cause_and_exits_4(sim):
     )
 
 
-@needs_gnuplot
 def test_a_check_of_ports_keeps_to_its_link_and_counts_slowed_time(sim):
     """A sender at 400G fills the queue of a link that is slowed to 25G, which is never idle."""
     sim.write(
@@ -84,6 +83,7 @@ def test_a_check_of_ports_keeps_to_its_link_and_counts_slowed_time(sim):
     assert sim.call("validate", "mine.cfg").stdout.endswith("3 of 3 checks hold.\n")
 
 
+@needs_gnuplot
 def test_figures(sim):
     sim.call("validate", own_case(sim), "-o", "figures")
     texts = "".join(
