@@ -12,6 +12,7 @@
 
 #include "sim/memory/id_map.h"
 #include "sim/node.h"
+#include "sim/stream.h"
 
 enum { LOOM_MOST_JOBS = 1 << 10, LOOM_MOST_HOSTS = 1 << 22 };
 
@@ -46,14 +47,6 @@ typedef struct {
     loom_time queued;    /* its last packet, in the fabric */
     loom_time until;     /* when these were summed */
 } loom_holdup;
-
-/* A *stream* is one message that stands for a connection's whole run of slices. These are the
- * limits that sending them one by one would have set. All zero sets none. */
-typedef struct {
-    int64_t most_rate;     /* bit/s of payload */
-    double round_trips;    /* how often the sender would have waited for one */
-    loom_time round_delay; /* what each such wait lasts beyond the wires' round trip */
-} loom_stream_limits;
 
 /* Within a host it goes by NVLink. One from a GPU to itself loads only that GPU's way out, which
  * stands for its share of a collective; if it is empty, it is only a wait. */
