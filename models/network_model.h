@@ -43,6 +43,9 @@ typedef struct loom_network_model {
 
     /* The rest are called between windows. */
 
+    /* Optional: faults have just changed links, receivers or routes. On the heap kernel it may set
+     * timers from `now` on, between loom_node_enter and loom_node_leave. */
+    void (*links_changed)(struct loom_fabric *fabric, loom_time now);
     /* Optional: adds the messages that are under way as packets. A retry does not count as pending
      * behind a pause, or in a livelock that went back after `recently`. */
     void (*survey)(const struct loom_fabric *fabric, loom_time recently, loom_fabric_state *state);

@@ -108,10 +108,16 @@ static void sample_counters(loom_simulation *self) {
 
 /* The test for the end comes well after it, and no fault may strike in between. */
 static void inject_faults(loom_simulation *self) {
-    if (loom_simulation_has_no_more_work(self))
+    if (loom_simulation_has_no_more_work(self)) {
         self->injector.due = LOOM_NEVER;
-    else if (loom_injector_act(&self->injector, &self->sink))
+        return;
+    }
+    if (loom_injector_act(&self->injector, &self->sink))
         loom_controller_forget(&self->controller);
+    if (!self->model->links_changed)
+        return;
+    self->model->links_changed(self->fabric, self->kernel->now);
+    self->kernel->book(self->kernel, self->fabric->nodes[0]); /* with all that nodes have left */
 }
 
 static void start_jobs(loom_simulation *self) {
