@@ -21,7 +21,7 @@ void loom_ecn_decide(loom_switch *self, uint32_t out, loom_packet *packet, int64
     mark(&self->ports[out], packet);
 }
 
-static void *cc_state_of(loom_switch *self, const loom_port *port, const loom_cc *cc) {
+void *loom_switch_cc_state(loom_switch *self, const loom_port *port, const loom_cc *cc) {
     uint64_t key = (uint64_t)(uintptr_t)cc << 16 | port->index;
     void *state = cc->port_size ? loom_id_map_get(&self->cc_states, key) : NULL;
     if (cc->port_size && !state)
@@ -29,21 +29,28 @@ static void *cc_state_of(loom_switch *self, const loom_port *port, const loom_cc
     return state;
 }
 
-G_GNUC_NO_INLINE static loom_packet *transmit_after_hook(loom_switch *self, loom_port *port,
-                                                         const loom_packet *packet,
-                                                         int64_t own_bytes) {
-    loom_packet copy = *packet;
+void loom_switch_stamp(loom_switch *self, loom_port *port, loom_packet *packet, loom_time now,
+                       int64_t queue_bytes) {
     loom_extension *extension = packet->header.extension;
     const loom_extension_format *format = extension->format;
-    loom_cc_hop hop = {.now = self->node.now,
+    loom_cc_hop hop = {.now = now,
                        .index = extension->hops++,
                        .wire_bytes = packet->wire_bytes,
                        .rate = port->detail->rate,
                        .sent_bytes = port->tx_bytes,
-                       .queue_bytes = loom_port_queued_bytes(port) - own_bytes,
+                       .queue_bytes = queue_bytes,
                        .header = extension->data};
-    if (format->cc->on_switch(cc_state_of(self, port, format->cc), format->cc_config, &hop))
-        mark(port, &copy);
+    const loom_cc *cc = format->cc;
+    if (cc->on_switch &&
+        cc->on_switch(loom_switch_cc_state(self, port, cc), format->cc_config, &hop))
+        mark(port, packet);
+}
+
+G_GNUC_NO_INLINE static loom_packet *transmit_after_hook(loom_switch *self, loom_port *port,
+                                                         const loom_packet *packet,
+                                                         int64_t own_bytes) {
+    loom_packet copy = *packet;
+    loom_switch_stamp(self, port, &copy, self->node.now, loom_port_queued_bytes(port) - own_bytes);
     return loom_port_transmit(port, &self->node, &copy);
 }
 

@@ -13,6 +13,12 @@ static inline bool loom_may_be_marked(const loom_packet *packet) {
 void loom_ecn_decide(loom_switch *self, uint32_t out, loom_packet *packet, int64_t queued,
                      loom_marking_point point);
 
+/* What the congestion control keeps for the port, or NULL. */
+void *loom_switch_cc_state(loom_switch *self, const loom_port *port, const loom_cc *cc);
+/* A data packet with an extension is leaving: counts the hop, and runs any hook for switches. */
+void loom_switch_stamp(loom_switch *self, loom_port *port, loom_packet *packet, loom_time now,
+                       int64_t queue_bytes);
+
 loom_packet *loom_transmit_with_extension(loom_switch *self, loom_port *port,
                                           const loom_packet *packet, int64_t own_bytes);
 

@@ -60,6 +60,17 @@ static bool shared_headroom_holds(const loom_switch *self, const loom_buffer *bu
     return bytes * self->config->partitions <= self->config->shared_headroom;
 }
 
+void loom_switch_pause_ingress(loom_switch *self, uint32_t account, uint32_t out) {
+    self->accounts[account].pausing = true;
+    self->ports[out].detail->totals.pauses_caused++;
+    if (self->pausing) {
+        g_array_append_val(self->pausing, account);
+        note_resume_level(&self->accounts[account]);
+    }
+    loom_pfc_stop_peer(&self->ports[account / self->class_count], &self->node,
+                       account % self->class_count);
+}
+
 G_GNUC_NO_INLINE bool loom_switch_overflow(loom_switch *self, const loom_packet *packet,
                                            uint32_t out) {
     if (!loom_switch_is_lossless(self, packet)) {
@@ -79,14 +90,7 @@ G_GNUC_NO_INLINE bool loom_switch_overflow(loom_switch *self, const loom_packet 
     if (!kept)
         loom_switch_drop(self, packet, &in->detail->totals.headroom_drops);
     /* With nothing held, no departure would ever end the pause. */
-    if (account->pausing || account->bytes + account->headroom_bytes == 0)
-        return kept;
-    account->pausing = true;
-    self->ports[out].detail->totals.pauses_caused++;
-    if (self->pausing) {
-        g_array_append_val(self->pausing, index);
-        note_resume_level(account);
-    }
-    loom_pfc_stop_peer(in, &self->node, packet->traffic_class);
+    if (!account->pausing && account->bytes + account->headroom_bytes > 0)
+        loom_switch_pause_ingress(self, index, out);
     return kept;
 }

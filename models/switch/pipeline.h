@@ -34,16 +34,21 @@ static inline bool loom_switch_admit(loom_switch *self, const loom_packet *packe
  * ingress is paused if its class is lossless. */
 bool loom_switch_overflow(loom_switch *self, const loom_packet *packet, uint32_t out);
 void loom_switch_drop(loom_switch *self, const loom_packet *packet, int64_t *counter);
+/* The account, which is not yet pausing, has overflowed on the way to the port `out`. */
+void loom_switch_pause_ingress(loom_switch *self, uint32_t account, uint32_t out);
 /* After a release from the account: resumes each ingress that now may be. */
 void loom_switch_resume(loom_switch *self, uint32_t account);
+
+/* After a release from the account: whether there is any call for that. */
+static inline bool loom_switch_may_resume(const loom_account *account) {
+    return account->pausing || account->buffer->used <= account->buffer->resume_level;
+}
 
 static inline void loom_switch_release(loom_switch *self, uint32_t index, int64_t occupancy,
                                        unsigned supported) {
     loom_account *account = &self->accounts[index];
-    loom_buffer *buffer = account->buffer;
-    loom_buffer_release(buffer, account, occupancy);
-    if (supported & LOOM_SWITCH_PAUSING &&
-        G_UNLIKELY(account->pausing || buffer->used <= buffer->resume_level))
+    loom_buffer_release(account->buffer, account, occupancy);
+    if (supported & LOOM_SWITCH_PAUSING && G_UNLIKELY(loom_switch_may_resume(account)))
         loom_switch_resume(self, index);
 }
 
