@@ -8,7 +8,7 @@ enum { INTERVALS_IN_ELAPSED = 200 };
 static void find_longest_queue(const loom_switch *own, loom_fabric_sample *row) {
     for (uint32_t i = 0; i < own->port_count; i++) {
         const loom_port *port = &own->ports[i];
-        int64_t bytes = port->backlog ? loom_port_queued_bytes(port) : 0;
+        int64_t bytes = loom_port_queued_bytes(port);
         if (bytes > row->queue_bytes) {
             row->queue_bytes = bytes;
             row->node = own->node.id;

@@ -68,6 +68,7 @@ typedef struct {
     const loom_port *ports;
     const uint16_t *set;
     unsigned traffic_class;
+    unsigned class_count;
 } question;
 
 static loom_lb_way look(const loom_lb_packet *packet, int64_t way) {
@@ -76,8 +77,8 @@ static loom_lb_way look(const loom_lb_packet *packet, int64_t way) {
         return (loom_lb_way){0};
     const loom_port *port = &self->ports[self->set[1 + way]];
     int64_t bytes = MAX(port->free_at - packet->now, 0) / MAX(port->ps_per_byte, 1);
-    for (unsigned left = port->backlog; left; left &= left - 1)
-        bytes += port->queues[__builtin_ctz(left)].bytes;
+    for (unsigned c = 0; c < self->class_count; c++)
+        bytes += port->queues[c].bytes;
     return (loom_lb_way){port->detail->rate, port->tx_bytes, bytes,
                          port->paused >> self->traffic_class & 1};
 }
@@ -103,7 +104,8 @@ static uint32_t ask_balancer(loom_switch *self, const loom_packet *packet, const
                              .look = look},
                             self->ports,
                             set,
-                            packet->traffic_class};
+                            packet->traffic_class,
+                            self->class_count};
     int64_t way = own->routing->balancer->choose(own->state, own->routing->config, &asked.packet);
     return way >= 0 && way < set[0] ? (uint32_t)way : usual;
 }
