@@ -94,7 +94,7 @@ void loom_pacing_schedule(loom_nic *nic, loom_qp *qp) {
 }
 
 loom_time loom_pacing_due(const loom_nic *nic, const loom_qp *qp) {
-    bool halted = qp->limits.rate < 1000; /* a packet in half a minute: no wait for that */
+    bool halted = qp->limits.rate < LOOM_HALTED_RATE;
     return halted || qp->is_in_round_robin || qp->blocked || !loom_qp_has_data(qp)
                ? 0
                : next_send(nic, qp);

@@ -3,6 +3,9 @@
 
 #include "models/nic/queue_pair.h"
 
+/* In bit/s. Below this a packet takes half a minute, and a run does not wait for it. */
+enum { LOOM_HALTED_RATE = 1000 };
+
 /* After any change to what a queue pair may send: gives it a turn, now or by a timer. */
 void loom_pacing_schedule(loom_nic *nic, loom_qp *qp);
 /* When the queue pair sends next, if only its rate holds it back; or else 0. */

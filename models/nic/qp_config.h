@@ -60,6 +60,8 @@ typedef struct loom_qp_config {
     const char *implied; /* a setting of its own that another has switched on, and why; or NULL */
     bool tolerates_reordering;
     bool acts_on_trims;
+    bool may_send_trains; /* at hybrid fidelity; the transport then has take_over */
+    int64_t ack_every;    /* packets for each ACK, if it may */
 } loom_qp_config;
 
 /* For a transport that can keep to a window to read. */

@@ -83,6 +83,10 @@ typedef struct loom_transport {
     /* The time given to loom_qp_set_deadline has come. */
     void (*on_deadline)(loom_nic *nic, loom_qp *qp);
 
+    /* Hybrid fidelity has carried all packets below window.next, and has had them acknowledged. The
+     * transport goes on from there, at both ends. `far` is the receiver's NIC. */
+    void (*take_over)(loom_nic *nic, loom_qp *qp, loom_nic *far);
+
     /* The receiving end, which the NIC opens at its first packet. */
 
     void (*accept)(loom_nic *nic, loom_receiver *receiver);

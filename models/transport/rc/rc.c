@@ -86,6 +86,8 @@ static bool configure(loom_qp_config *config, const loom_fabric_config *fabric, 
     bool reads_acks = config->cc->on_ack || config->needs.marks_on_acks ||
                       config->entropy == LOOM_ENTROPY_RECYCLED;
     self->ack_every = loom_cc_or(self->ack_every, reads_acks ? 1 : USUAL_ACK_EVERY);
+    config->ack_every = self->ack_every;
+    config->may_send_trains = !self->scheme->forgets;
     config->has_timeouts = self->timeout != 0;
     g_autofree char *title =
         g_strconcat(self->scheme->title,
@@ -140,6 +142,7 @@ const loom_transport loom_rc_transport = {
     .transmit = loom_rc_transmit,
     .on_reply = loom_rc_on_reply,
     .on_deadline = loom_rc_on_deadline,
+    .take_over = loom_rc_take_over,
     .accept = loom_rc_accept,
     .release = loom_rc_release,
     .on_data = loom_rc_on_data,

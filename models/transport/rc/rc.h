@@ -64,6 +64,7 @@ static inline bool loom_rc_keeps_restarting(const loom_rc_sender *self) {
 /* sender.c */
 void loom_rc_open(loom_nic *nic, loom_qp *qp, const loom_message *first);
 void loom_rc_close(loom_qp *qp);
+void loom_rc_take_over(loom_nic *nic, loom_qp *qp, loom_nic *far);
 void loom_rc_transmit(loom_nic *nic, loom_qp *qp);
 bool loom_rc_on_reply(loom_nic *nic, loom_qp *qp, const loom_packet *packet);
 /* The scheme has moved the window so that packets go again. */
@@ -80,5 +81,7 @@ void loom_rc_on_deadline(loom_nic *nic, loom_qp *qp);
 
 /* receiver.c */
 void loom_rc_accept(loom_nic *nic, loom_receiver *receiver);
+/* All packets below `psn` have come, and `message_bytes` of them are of the message under way. */
+void loom_rc_expect(loom_receiver *receiver, uint32_t psn, uint64_t message_bytes);
 void loom_rc_release(loom_receiver *receiver);
 void loom_rc_on_data(loom_nic *nic, loom_receiver *receiver, const loom_packet *packet);

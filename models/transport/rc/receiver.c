@@ -22,6 +22,14 @@ void loom_rc_release(loom_receiver *receiver) {
     g_free(state_of(receiver)->window.held);
 }
 
+void loom_rc_expect(loom_receiver *receiver, uint32_t psn, uint64_t message_bytes) {
+    loom_rc_receiver *self = state_of(receiver);
+    assert(!self->window.held);
+    self->window = (loom_receive_window){.expected = psn, .highest = psn};
+    self->asked_end = psn;
+    self->message_bytes = message_bytes;
+}
+
 /* The data packet's extension goes back with it. */
 __attribute__((always_inline)) static inline void acknowledge(loom_nic *nic,
                                                               loom_receiver *receiver,

@@ -43,7 +43,7 @@ static void set_fate(scoreboard *board, loom_send_window *window, uint64_t psn, 
 static void *open_board(loom_send_window *window, const loom_selective_config *config,
                         loom_scheme_path path) {
     scoreboard *board = g_new(scoreboard, 1);
-    *board = (scoreboard){.config = loom_selective_for(config, path)};
+    *board = (scoreboard){.config = loom_selective_for(config, path), .cleared = window->acked};
     if (board->config.window != LOOM_AUTO)
         window->span = (uint32_t)board->config.window;
     return board;

@@ -83,7 +83,8 @@ loom_selective_config loom_selective_for(const loom_selective_config *config,
 static void *open_board(loom_send_window *window, const loom_selective_config *config,
                         loom_scheme_path path) {
     scoreboard *board = g_new(scoreboard, 1);
-    *board = (scoreboard){.config = loom_selective_for(config, path), .probe = LOOM_NO_PSN};
+    *board = (scoreboard){
+        .config = loom_selective_for(config, path), .cleared = window->acked, .probe = LOOM_NO_PSN};
     const loom_selective_config *own = &board->config;
     if (own->window != LOOM_AUTO || path.bdp)
         window->span = (uint32_t)MIN(own->window == LOOM_AUTO ? path.bdp : own->window, INT32_MAX);

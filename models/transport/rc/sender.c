@@ -1,10 +1,9 @@
 /* The sending end of a reliable connection: messages into packets, and what ACKs and NAKs mean. */
 #include "models/transport/rc/rc.h"
 
-void loom_rc_open(loom_nic *nic, loom_qp *qp, const loom_message *first G_GNUC_UNUSED) {
+static void open_scoreboard(loom_qp *qp) {
     loom_rc_sender *self = loom_rc_sender_of(qp);
-    const loom_rc_config *config = self->config = qp->config->own;
-    loom_rc_open_timeouts(nic, qp);
+    const loom_rc_config *config = self->config;
     if (!config->scheme->open)
         return;
     bool has_window = qp->features & LOOM_QP_BDP_WINDOW || qp->limits.window != LOOM_CC_NO_WINDOW;
@@ -14,10 +13,26 @@ void loom_rc_open(loom_nic *nic, loom_qp *qp, const loom_message *first G_GNUC_U
     qp->features |= LOOM_QP_TRANSPORT;
 }
 
+void loom_rc_open(loom_nic *nic, loom_qp *qp, const loom_message *first G_GNUC_UNUSED) {
+    loom_rc_sender_of(qp)->config = qp->config->own;
+    loom_rc_open_timeouts(nic, qp);
+    open_scoreboard(qp);
+}
+
 void loom_rc_close(loom_qp *qp) {
     const loom_rc_sender *self = loom_rc_sender_of(qp);
     if (self->board)
         self->config->scheme->close(self->board);
+}
+
+void loom_rc_take_over(loom_nic *nic, loom_qp *qp, loom_nic *far) {
+    uint64_t next = qp->window.next, mtu = (uint64_t)qp->config->mtu;
+    loom_rc_sender_of(qp)->best_acked = qp->window.awaited = next;
+    loom_rc_close(qp);
+    open_scoreboard(qp);
+    const loom_packet data = loom_qp_data_packet(nic, qp, mtu);
+    loom_rc_expect(loom_receiver_for(far, &data), (uint32_t)next,
+                   (next - qp->sending->first_psn) * mtu);
 }
 
 static inline bool asks_for_ack(loom_qp *qp, const loom_next_packet *next) {
