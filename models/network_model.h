@@ -1,16 +1,19 @@
-/* A network model is what carries messages between hosts. There are two behind the message seam:
- * packets (fabric/packet_model.c) and flows (flow/flow_model.c).
+/* A network model is what carries messages between hosts. There are three behind the message seam:
+ * packets (fabric/packet_model.c), flows (flow/flow_model.c) and a hybrid (hybrid/hybrid.h).
  *
- * Both use the same servers, NICs and queue pairs, which split messages, keep their order and
+ * All use the same servers, NICs and queue pairs, which split messages, keep their order and
  * write their rows. They differ in the transport that a queue pair is given, so a model may choose
  * for each connection. The other hooks answer what the rest of a run asks about traffic that is
  * under way. Hooks marked optional may be NULL. */
 #pragma once
 
+#include "records/fabric_rows.h"
+#include "scenario/scenario.h"
 #include "sim/kernel/kernel.h"
 #include "sim/message.h"
 
 struct loom_fabric;
+struct loom_qp;
 struct loom_qp_config;
 
 /* What the test for a run's end needs to know. */
@@ -28,11 +31,16 @@ typedef struct loom_network_model {
     const char *name;           /* its value of `fidelity` */
     loom_network_traits traits; /* all that workloads may know of it */
     bool has_packets;           /* so that switches, faults of links and probes have work to do */
+    bool has_trains;            /* most of those packets travel in trains, or are skipped */
     /* Optional: how summaries name the NICs, in place of their congestion control and recovery. */
     const char *nic_title;
 
     /* Once every node is built. It may set config.model_state, and add one node after the rest. */
     void (*open)(struct loom_fabric *fabric);
+    /* Optional, after that: reads its settings and takes the fabric on, or else says why only the
+     * packet model can. */
+    bool (*take_on)(struct loom_fabric *fabric, loom_scenario *scenario, const char **obstacle,
+                    GError **error);
     void (*close)(struct loom_fabric *fabric); /* if it has set a model_state */
     /* Fills in the nodes and their lookahead. With none, only the heap kernel can run them. */
     void (*plan_kernel)(const struct loom_fabric *fabric, loom_kernel_config *kernel);
@@ -55,8 +63,13 @@ typedef struct loom_network_model {
     int64_t (*carried_bytes)(const struct loom_fabric *fabric, loom_time now);
     /* Optional: wire bytes that a port has carried beyond those of its packets. */
     int64_t (*port_bytes)(const struct loom_fabric *fabric, uint32_t node, uint32_t port);
+    /* Optional: adds what the port's own counters do not have yet. */
+    void (*complete_port_row)(const struct loom_fabric *fabric, loom_time now, loom_port_row *row);
+    /* Optional: likewise, wire bytes that a queue pair has sent beyond its own count. */
+    int64_t (*qp_bytes)(const struct loom_qp *qp, loom_time now);
     /* Optional: appends a line for each message that has failed or is stuck. */
     void (*explain)(const struct loom_fabric *fabric, loom_time now, GPtrArray *lines);
 } loom_network_model;
 
-extern const loom_network_model loom_packet_model, loom_flow_model;
+extern const loom_network_model loom_packet_model, loom_flow_model, loom_hybrid_model;
+extern const loom_param loom_hybrid_params[];

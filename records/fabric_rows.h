@@ -152,7 +152,9 @@ typedef struct {
     int64_t adaptive_timeouts;  /* counted in ack_timeouts too */
     int64_t qp_timeout_wait_ps; /* as timeout_wait_ps, but summed over queue pairs */
     int64_t loss_probes;
-    int64_t throttled_ps; /* its link stood idle while the congestion control held data back */
+    int64_t throttled_ps;  /* its link stood idle while the congestion control held data back */
+    int64_t train_packets; /* of a NIC's data packets, those that hybrid fidelity sent in trains */
+    int64_t skipped_packets; /* and those that it skipped */
 } loom_port_row;
 
 static inline double loom_port_busy_time(const loom_port_row *port) {

@@ -209,6 +209,8 @@ static const loom_column port_columns[] = {COLUMN(node),
                                            ADDED_LATER(qp_timeout_wait_ps, NEVER),
                                            ADDED_LATER(loss_probes, IF_NONZERO),
                                            ADDED_LATER(throttled_ps, NEVER),
+                                           ADDED_LATER(train_packets, IF_NONZERO),
+                                           ADDED_LATER(skipped_packets, IF_NONZERO),
                                            {0}};
 #undef ROW
 

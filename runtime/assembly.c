@@ -43,6 +43,7 @@ loom_schema *loom_full_schema(const loom_catalog *catalog) {
     loom_schema *schema = loom_schema_new();
     loom_schema_add(schema, "", params);
     loom_schema_add(schema, "", loom_fidelity_params);
+    loom_schema_add(schema, "hybrid", loom_hybrid_params);
     loom_scenario_declare(schema);
     loom_schema_add(schema, "", loom_plugin_params);
     loom_topology_declare(schema);
@@ -134,6 +135,66 @@ static const loom_fault *first_fault_of_packets(const loom_graph *graph) {
     return NULL;
 }
 
+static bool has_ranks(const loom_simulation *self) {
+    bool any = false;
+    for (guint i = 0; i < self->jobs->len; i++)
+        any |= ((const loom_job *)self->jobs->pdata[i])->plan.program != NULL;
+    return any;
+}
+
+/* Builds the jobs and the fabric, unless there is an obstacle to the network model. */
+static bool populate(loom_simulation *self, loom_scenario *scenario, const loom_catalog *catalog,
+                     const char **obstacle, GError **error) {
+    uint64_t seed = (uint64_t)self->config.seed;
+    self->jobs =
+        loom_workload_build(scenario, self->graph, self->routes, self->model->traits, seed, error);
+    if (!self->jobs || !check_memory(self, error))
+        return false;
+    if (self->model->has_trains && !has_ranks(self)) {
+        *obstacle = "it has only flows, whose completion times depend on single packets";
+        return true;
+    }
+
+    const loom_fabric_plan plan = {.scenario = scenario,
+                                   .graph = self->graph,
+                                   .routes = self->routes,
+                                   .overrides = self->overrides,
+                                   .catalog = catalog,
+                                   .model = self->model,
+                                   .seed = seed,
+                                   .dscp_values = review_jobs(self, scenario),
+                                   .job_count = self->jobs->len,
+                                   .is_verified = self->options.verify,
+                                   .only_inspected = self->options.only_inspected};
+    warn_of_offloaded_receivers(&plan);
+    self->fabric = loom_fabric_new(&plan, error);
+    for (guint i = 0; self->fabric && i < self->jobs->len; i++) {
+        warn_of_shared_class(self, self->jobs->pdata[i], scenario);
+        warn_of_other_dscp(self, self->jobs->pdata[i], scenario);
+    }
+    return self->fabric &&
+           (!self->model->take_on || self->model->take_on(self->fabric, scenario, obstacle, error));
+}
+
+/* Where another model cannot serve, the run is built again as the packet model's own. */
+static bool populate_for_any_model(loom_simulation *self, loom_scenario *scenario,
+                                   const loom_catalog *catalog, GError **error) {
+    guint warnings = scenario->warnings->len;
+    const char *obstacle = NULL;
+    if (!populate(self, scenario, catalog, &obstacle, error))
+        return false;
+    if (!obstacle)
+        return true;
+    g_clear_pointer(&self->fabric, loom_fabric_free);
+    g_clear_pointer(&self->jobs, g_ptr_array_unref);
+    g_ptr_array_set_size(scenario->warnings, (gint)warnings);
+    loom_warn(scenario, loom_setting_find(scenario->root, "fidelity"),
+              "this run is simulated packet by packet, because %s", obstacle);
+    self->model = &loom_packet_model;
+    self->planned_bytes = 0;
+    return populate(self, scenario, catalog, &obstacle, error);
+}
+
 static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_catalog *catalog,
                      GError **error) {
     if (!loom_read(scenario->root, params, &self->config, error))
@@ -155,29 +216,9 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
     if (self->options.expect_heap)
         self->options.expect_heap((size_t)self->graph->host_count *
                                   (size_t)self->graph->machine.gpus * HEAP_BYTES_PER_GPU);
-    self->jobs =
-        loom_workload_build(scenario, self->graph, self->routes, self->model->traits, seed, error);
-    if (!self->jobs || !check_memory(self, error))
+    if (!populate_for_any_model(self, scenario, catalog, error))
         return false;
-
-    const loom_fabric_plan plan = {.scenario = scenario,
-                                   .graph = self->graph,
-                                   .routes = self->routes,
-                                   .overrides = self->overrides,
-                                   .catalog = catalog,
-                                   .model = self->model,
-                                   .seed = seed,
-                                   .dscp_values = review_jobs(self, scenario),
-                                   .job_count = self->jobs->len,
-                                   .is_verified = self->options.verify,
-                                   .only_inspected = self->options.only_inspected};
-    warn_of_offloaded_receivers(&plan);
-    self->fabric = loom_fabric_new(&plan, error);
-    for (guint i = 0; self->fabric && i < self->jobs->len; i++) {
-        warn_of_shared_class(self, self->jobs->pdata[i], scenario);
-        warn_of_other_dscp(self, self->jobs->pdata[i], scenario);
-    }
-    self->probes = self->fabric ? loom_probes_new(scenario->root, self->fabric, error) : NULL;
+    self->probes = loom_probes_new(scenario->root, self->fabric, error);
     return self->probes != NULL;
 }
 

@@ -32,6 +32,8 @@ loom_port_row loom_fabric_port_totals(const loom_fabric *fabric, uint32_t node, 
         row.throttled_ps += MAX(now - nic->throttled_since, 0);
     if (fabric->config.model->port_bytes)
         row.tx_bytes += fabric->config.model->port_bytes(fabric, node, port);
+    if (fabric->config.model->complete_port_row)
+        fabric->config.model->complete_port_row(fabric, now, &row);
     return row;
 }
 
@@ -86,7 +88,8 @@ static int64_t queued_wire_bytes(const loom_switch *self) {
 
 bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GError **error) {
     int64_t on_links = 0, unacknowledged = 0;
-    bool is_computing = false;
+    /* Trains do not pass through the switches' own counts. */
+    bool is_computing = false, has_trains = fabric->config.model->has_trains;
     for (uint32_t id = 0; id < fabric->node_count; id++) {
         int64_t sent = 0;
         for (uint32_t i = 0; i < loom_graph_ports(fabric->config.graph, id); i++) {
@@ -100,7 +103,7 @@ bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GErro
             on_links -= nic->received_bytes;
             unacknowledged += nic->delivered_bytes - nic->acknowledged_bytes;
         }
-        if (id < fabric->host_count)
+        if (id < fabric->host_count || has_trains)
             continue;
         const loom_switch *self = loom_fabric_switch(fabric, id);
         on_links -= self->received_bytes;
@@ -110,7 +113,7 @@ bool loom_fabric_check_bytes(const loom_fabric *fabric, int64_t in_flight, GErro
             return loom_fail(error, LOOM_ERROR_CHECK, "bytes are not conserved in %s",
                              loom_graph_name(fabric->config.graph, id));
     }
-    if (on_links != in_flight)
+    if (on_links != in_flight && !has_trains)
         return loom_fail(error, LOOM_ERROR_CHECK, "bytes are not conserved on the links");
     if (is_computing && loom_fabric_survey(fabric, 0).finished)
         return loom_fail(error, LOOM_ERROR_CHECK, "a switch still holds part of a sum");

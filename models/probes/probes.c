@@ -219,7 +219,8 @@ static void sample_control(const loom_probes *probes, uint32_t src, const loom_q
 
 static bool sample_port(const loom_probes *probes, port_probe *probe,
                         const loom_record_sink *sink) {
-    loom_port_row totals = loom_port_totals(probe->port, probes->due);
+    loom_port_row totals = loom_fabric_port_totals(probes->fabric, probe->port->detail->totals.node,
+                                                   probe->port->index, probes->due);
     loom_time held = totals.paused_ps + totals.credit_wait_ps;
     loom_port_sample row = {probes->due,
                             totals.node,
@@ -246,13 +247,15 @@ static bool sample_flow(const loom_probes *probes, const loom_nic *nic, loom_qp 
     if (qp->sampling.choice == LOOM_IGNORED)
         return false;
     loom_qp_catch_up(qp, probes->due - 1);
+    const loom_network_model *model = nic->fabric->model;
+    int64_t sent_bytes = qp->sent_bytes + (model->qp_bytes ? model->qp_bytes(qp, probes->due) : 0);
     loom_flow_sample row = {
         probes->due,
         src,
         host_of(probes, qp),
         qp->number,
         qp->limits.rate,
-        rate_of(probes, qp->sent_bytes - qp->sampling.sent_bytes),
+        rate_of(probes, sent_bytes - qp->sampling.sent_bytes),
         (int64_t)(qp->window.highest - qp->window.acked),
         (int64_t)(qp->sampling.rtt_sum / (double)MAX(qp->sampling.rtt_samples, 1)),
         qp->sampling.rtt_samples};
@@ -261,7 +264,7 @@ static bool sample_flow(const loom_probes *probes, const loom_nic *nic, loom_qp 
         emit(probes, sink, LOOM_TABLE_FLOW_SERIES, &row);
     if (moved && qp->config->cc->sample && qp->transport->has_congestion_control)
         sample_control(probes, src, qp, sink);
-    qp->sampling.sent_bytes = qp->sent_bytes;
+    qp->sampling.sent_bytes = sent_bytes;
     qp->sampling.rtt_sum = 0;
     qp->sampling.rtt_samples = 0;
     qp->sampling.moved = moved;

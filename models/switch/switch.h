@@ -81,6 +81,7 @@ typedef struct {
     int64_t buffer_size; /* bytes */
     int64_t set_aside;   /* bytes of that for headroom and reserves */
     int64_t pool;        /* bytes of that which are shared, in all partitions */
+    void *model_state;   /* of a network model that forwards in its place, or NULL */
 } loom_switch;
 
 static inline int64_t loom_switch_pool_used(const loom_switch *self) {

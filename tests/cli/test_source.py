@@ -32,6 +32,7 @@ MODELS = {
     "server": ["common", "nic"],
     "fabric": ["common", "link", "routing", "switch", "nic", "transport", "server"],
     "flow": ["fabric"],
+    "hybrid": ["common", "switch", "nic", "fabric"],
     "probes": ["link", "nic", "fabric"],
 }
 SOURCES = sorted(

@@ -75,7 +75,8 @@ struct loom_channels {
     loom_activity *activity;
     loom_path_tracker *path;
     loom_nccl_plan plan;
-    loom_tag tag; /* from which its lanes make theirs */
+    loom_slicing slicing; /* of its streams, if it has any */
+    loom_tag tag;         /* from which its lanes make theirs */
     loom_channels_handler *done;
     void *owner; /* for `done` */
     loom_time began;

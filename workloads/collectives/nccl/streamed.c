@@ -13,6 +13,19 @@ static loom_host *host_of(const loom_host_collective *self) {
     return self->leader->client.host;
 }
 
+/* A ring's lanes have slices of one size. Other lanes differ, and each divides its bytes evenly.
+ * The queue pairs of a connection take slices in turn, so each is given its share of every one. */
+static void describe_slices(const loom_lane *lane, const loom_host *host) {
+    const loom_nccl_plan *how = &lane->channels->plan;
+    uint64_t bytes = lane->plan.lag ? lane->plan.bytes / lane->slices : how->slice;
+    lane->channels->slicing =
+        (loom_slicing){.bytes = (uint64_t)MAX((double)bytes * how->wire_factor / host->qps, 1),
+                       .window = how->window,
+                       .lag = (uint32_t)lane->plan.lag,
+                       .delay = how->network_hop,
+                       .forward_delay = lane->plan.forward_delay};
+}
+
 /* One clearance lets everything go. */
 static void open_lane(loom_lane *lane) {
     const loom_host *host = loom_lane_rank(lane)->client.host;
@@ -20,6 +33,7 @@ static void open_lane(loom_lane *lane) {
     if (!loom_lane_is_local(lane, lane->plan.sinks[0])) {
         lane->slices = lane->plan.steps;
         lane->plan.steps = host->qps;
+        describe_slices(lane, host);
     }
     lane->window = (uint32_t)lane->plan.steps;
 }
@@ -56,6 +70,9 @@ static loom_stream_limits limits(const loom_lane *lane) {
             (int64_t)(LOOM_BYTE_AT_1BPS * how->wire_factor / how->channel_byte_time / host->qps);
     if (!lane->slices)
         return own;
+    own.slicing = &lane->channels->slicing;
+    own.id = (uint32_t)(loom_lane_rank(lane)->number * host->qps + lane->sent);
+    own.follows = (uint32_t)(lane->plan.sources[0].rank * host->qps + lane->sent);
     double slice = (double)lane->plan.bytes / (double)lane->slices;
     uint64_t two_laps = 2 * lane->plan.lag;
     if (lane->plan.lanes_on_nic > 0 && two_laps <= how->window) {

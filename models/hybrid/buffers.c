@@ -1,0 +1,90 @@
+/* Trains in a switch's buffer. They are charged to its real accounts, which send its real PFC
+ * frames. A train is never dropped, so it may take more headroom than there is, or overfill a lossy
+ * queue; the latter turns its flow to packets, which can be. */
+#include "models/hybrid/hybrid.h"
+#include "models/switch/pipeline.h"
+
+/* The model's events are ahead of the node's clock, which must not move on for good. */
+static loom_time act_as(loom_node *node, loom_time now) {
+    loom_time before = node->now;
+    loom_node_enter(node, MAX(now, node->worker->window_end));
+    return before;
+}
+
+static void stop_acting_as(loom_node *node, loom_time before) {
+    loom_node_leave(node);
+    node->now = before;
+}
+
+static loom_account *account_of(const loom_hybrid *self, const loom_train *train) {
+    const loom_hybrid_link *link = train->link;
+    return self->is_lossless ? train->from->account
+                             : &link->owner->accounts[link->port->index * link->owner->class_count +
+                                                      self->traffic_class];
+}
+
+/* The link has credit for as much as the far end's account has room, less what is on the wire. */
+G_GNUC_NO_INLINE static void follow_credit(loom_hybrid *self, const loom_hybrid_link *link,
+                                           loom_time now) {
+    loom_port *port = link->port;
+    int64_t on_wire = (int64_t)((double)port->flight / link->byte_time);
+    bool is_spent = link->account->bytes > MAX(link->account->reserve - on_wire, 0);
+    if (is_spent == loom_link_is_paused(self, link))
+        return;
+    loom_node *node = self->fabric->nodes[port->detail->totals.node];
+    loom_time before = act_as(node, MAX(now, port->detail->paused_since));
+    loom_pfc_pause_until(port, node, self->traffic_class, is_spent ? LOOM_NEVER : node->now);
+    stop_acting_as(node, before);
+    if (is_spent)
+        loom_link_end_skips(self, link, now);
+}
+
+G_GNUC_NO_INLINE static bool overflow(loom_hybrid *self, loom_train *train, int64_t occupancy) {
+    loom_switch *owner = train->link->owner;
+    loom_account *account = account_of(self, train);
+    if (self->is_lossless) {
+        account->headroom_bytes += occupancy;
+        if (account->pausing)
+            return true;
+        loom_time before = act_as(&owner->node, train->time);
+        loom_switch_pause_ingress(owner, (uint32_t)(account - owner->accounts),
+                                  train->link->port->index);
+        stop_acting_as(&owner->node, before);
+    } else if (train->flow) {
+        account->headroom_bytes += occupancy;
+        train->flow->has_overflowed = train->flow->is_draining = true;
+    } else {
+        loom_switch_drop(owner, train->contents, &train->link->port->detail->totals.buffer_drops);
+        loom_train_free(self, train);
+        return false;
+    }
+    return true;
+}
+
+bool loom_train_charge(loom_hybrid *self, loom_train *train, int64_t occupancy) {
+    loom_account *account = account_of(self, train);
+    if (G_UNLIKELY(self->has_credits)) {
+        account->bytes += occupancy;
+        follow_credit(self, train->from, train->time);
+        return true;
+    }
+    return G_LIKELY(loom_buffer_admit(account->buffer, account, occupancy)) ||
+           overflow(self, train, occupancy);
+}
+
+void loom_train_discharge(loom_hybrid *self, const loom_train *train, int64_t occupancy,
+                          loom_time now) {
+    loom_account *account = account_of(self, train);
+    if (G_UNLIKELY(self->has_credits)) {
+        account->bytes -= occupancy;
+        follow_credit(self, train->from, now);
+        return;
+    }
+    loom_buffer_release(account->buffer, account, occupancy);
+    if (G_LIKELY(!loom_switch_may_resume(account)))
+        return;
+    loom_switch *owner = train->link->owner;
+    loom_time before = act_as(&owner->node, now);
+    loom_switch_resume(owner, (uint32_t)(account - owner->accounts));
+    stop_acting_as(&owner->node, before);
+}

@@ -1,0 +1,157 @@
+/* The hybrid model as a node: it runs each tick of the wheel as that begins, and each appointment
+ * at its own time. Its events are thus up to a tick ahead of the other nodes, while all that hosts
+ * hear of comes on time. */
+#include "models/hybrid/hybrid.h"
+
+enum { TRAINS_IN_BLOCK = 1024, PREFETCHED_AHEAD = 6 };
+
+loom_train *loom_train_new(loom_hybrid *self) {
+    if (G_UNLIKELY(!self->spare_trains)) {
+        loom_train *block = g_new0(loom_train, TRAINS_IN_BLOCK);
+        g_ptr_array_add(self->train_blocks, block);
+        for (size_t i = 0; i + 1 < TRAINS_IN_BLOCK; i++)
+            block[i].next = &block[i + 1];
+        self->spare_trains = block;
+    }
+    loom_train *train = self->spare_trains;
+    self->spare_trains = train->next;
+    return train;
+}
+
+void loom_train_free(loom_hybrid *self, loom_train *train) {
+    if (G_UNLIKELY(train->contents))
+        g_clear_pointer(&train->contents, g_free);
+    train->next = self->spare_trains;
+    self->spare_trains = train;
+}
+
+static void free_block(void *block) {
+    for (size_t i = 0; i < TRAINS_IN_BLOCK; i++)
+        g_free(((loom_train *)block)[i].contents);
+    g_free(block);
+}
+
+GPtrArray *loom_train_blocks_new(void) {
+    return g_ptr_array_new_with_free_func(free_block);
+}
+
+static void run_event(loom_hybrid *self, loom_wheel_event event) {
+    loom_hybrid_flow *flow = event.target;
+    switch ((loom_hybrid_event)event.kind) {
+    case LOOM_TRAIN_ARRIVES:
+        loom_train_arrive(self, event.target);
+        break;
+    case LOOM_TRAIN_IS_ACKED:
+        loom_train_acknowledge(self, event.target, event.time);
+        break;
+    case LOOM_LINK_IS_FREE:
+        loom_link_serve(self, event.target, event.time);
+        break;
+    case LOOM_NIC_IS_FREE:
+        loom_nic_take_turn(self, event.target, event.time);
+        break;
+    case LOOM_FLOW_WAKES:
+        loom_flow_wake(self, flow, event.time);
+        break;
+    case LOOM_FLOW_GETS_CNP:
+        if (flow->generation == event.argument)
+            loom_flow_take_cnp(self, flow, event.time);
+        break;
+    case LOOM_SLICE_IS_CLEARED:
+        loom_slices_clear(self, flow, event.argument, event.time);
+        break;
+    case LOOM_SLICE_IS_RELEASED:
+        loom_slices_release(self, flow, event.argument, event.time);
+        break;
+    }
+}
+
+/* The bucket may grow, and move, while its events run. */
+static void run_tick(loom_hybrid *self, loom_time now) {
+    loom_bucket *bucket = loom_wheel_bucket(&self->wheel, now);
+    loom_time end = loom_tick_end(now);
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < bucket->count; i++) {
+        if (i + PREFETCHED_AHEAD < bucket->count)
+            loom_prefetch(bucket->events[i + PREFETCHED_AHEAD].target, sizeof(loom_train));
+        loom_wheel_event event = bucket->events[i];
+        if (G_LIKELY(event.time < end))
+            run_event(self, event);
+        else
+            bucket->events[kept++] = event;
+    }
+    loom_wheel_keep(&self->wheel, bucket, kept);
+}
+
+static void receive(loom_hybrid_flow *flow, loom_time now) {
+    const loom_message *message = &flow->arriving->message;
+    loom_host *host = flow->receiver->nic->host;
+    flow->arriving = flow->arriving->next;
+    loom_node_enter(&host->node, now);
+    loom_host_expect_progress(host, now);
+    loom_host_deliver(host, message, false);
+    loom_node_leave(&host->node);
+}
+
+static void acknowledge(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_qp *qp = flow->qp;
+    loom_nic *nic = flow->sender->nic;
+    loom_node_enter(loom_nic_node(nic), now);
+    loom_sender_complete(nic, qp);
+    if (!qp->oldest && !qp->sibling)
+        loom_qp_close(nic, qp);
+    else if (flow->is_draining)
+        loom_flow_finish_draining(self, flow, now);
+    loom_node_leave(loom_nic_node(nic));
+}
+
+static void keep_appointment(loom_hybrid *self, loom_timer timer) {
+    uint64_t index = timer.id / LOOM_APPOINTMENT_KINDS;
+    switch (timer.id % LOOM_APPOINTMENT_KINDS) {
+    case LOOM_MESSAGE_IS_RECEIVED:
+        receive(self->flows->pdata[index], timer.time);
+        break;
+    case LOOM_MESSAGE_IS_ACKED:
+        acknowledge(self, self->flows->pdata[index], timer.time);
+        break;
+    case LOOM_SKIP_ENDS:
+        if (self->nics[index].skip_due == timer.time)
+            loom_nic_end_skip(self, &self->nics[index], timer.time);
+        break;
+    default:
+        loom_flow_wake(self, self->flows->pdata[index], timer.time);
+    }
+}
+
+static void wake_by(loom_hybrid *self, loom_time time) {
+    if (time >= self->timer)
+        return;
+    self->timer = time;
+    loom_node_set_timer(&self->node, time, 0);
+    loom_node_leave(&self->node);
+}
+
+void loom_hybrid_leave(loom_hybrid *self) {
+    wake_by(self, self->node.now);
+}
+
+/* It has the highest number, so it runs after all that the other nodes do at an instant. */
+static void on_timer(loom_node *node, loom_timer_id id G_GNUC_UNUSED) {
+    loom_hybrid *self = (loom_hybrid *)node;
+    loom_time now = node->now;
+    if (self->timer != now)
+        return;
+    do {
+        while (loom_timers_next(&self->appointments) <= now)
+            keep_appointment(self, loom_timers_pop(&self->appointments));
+        run_tick(self, now);
+    } while (loom_timers_next(&self->appointments) <= now);
+    self->timer = LOOM_NEVER;
+    wake_by(self, MIN(loom_wheel_next(&self->wheel, now), loom_timers_next(&self->appointments)));
+}
+
+static const char *check(const loom_node *node G_GNUC_UNUSED) {
+    return NULL;
+}
+
+const loom_node_ops loom_hybrid_node_ops = {.on_timer = on_timer, .check = check};

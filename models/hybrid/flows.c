@@ -1,0 +1,254 @@
+/* The life of a flow: it opens with its queue pair, finds its path, and is active while it has
+ * data. The NIC tells of all this through the hooks of an admission scheme. */
+#include "models/hybrid/hybrid.h"
+#include "models/nic/admission.h"
+
+#include <string.h>
+
+/* A queue must be able to hold this many trains before it marks, or their own lumpiness would. */
+enum { TRAINS_BELOW_KMIN = 8 };
+
+static loom_hybrid *model_of(const loom_nic *nic) {
+    return nic->fabric->model_state;
+}
+
+loom_hybrid_flow *loom_flow_of(const loom_qp *qp) {
+    return *(loom_hybrid_flow **)qp->admission;
+}
+
+/* Appends the path's links. Returns how long a frame takes over them. */
+static loom_time trace(const loom_hybrid *self, loom_flow_key key, int64_t bytes,
+                       loom_hybrid_link **links, uint8_t *count) {
+    loom_path path;
+    loom_path_find(&path, &self->fabric->config, key);
+    loom_time time = 0;
+    for (uint32_t i = 0; i < path.count; i++) {
+        links[i] = loom_hybrid_link_at(self, path.hops[i].node, path.hops[i].port);
+        time += links[i]->port->flight + (loom_time)((double)bytes * links[i]->byte_time);
+    }
+    *count = (uint8_t)path.count;
+    return time;
+}
+
+static uint16_t longest_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+    int64_t most = self->config.train;
+    for (uint32_t i = 1; i < flow->hops && flow->qp->config->wants_cnps; i++)
+        if (flow->path[i]->ecn->ecn_enabled)
+            most = MIN(most, flow->path[i]->ecn->kmin / TRAINS_BELOW_KMIN / flow->frame);
+    return (uint16_t)MAX(most, 1);
+}
+
+static void find_path(const loom_hybrid *self, loom_hybrid_flow *flow) {
+    loom_hybrid_link *links[2 * LOOM_MOST_HOPS];
+    loom_flow_key key = loom_qp_flow(flow->sender->nic, flow->qp);
+    flow->out = trace(self, key, flow->frame, links, &flow->hops);
+    flow->back = trace(self, loom_flow_back(key), flow->qp->config->ack_bytes, links + flow->hops,
+                       &flow->back_hops);
+    size_t bytes = ((size_t)flow->hops + flow->back_hops) * sizeof(loom_hybrid_link *);
+    flow->path = memcpy(g_realloc(flow->path, bytes), links, bytes);
+    flow->is_sprayed = self->sprays && flow->hops > 2;
+    flow->longest_train = longest_train(self, flow);
+    flow->epoch = self->epoch;
+    flow->is_exposed = loom_flow_is_exposed(self, flow);
+}
+
+static bool has_new_path(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+    loom_hybrid_link *links[LOOM_MOST_HOPS];
+    uint8_t hops;
+    trace(self, loom_qp_flow(flow->sender->nic, flow->qp), 0, links, &hops);
+    return !flow->is_sprayed && (hops != flow->hops ||
+                                 memcmp(links, flow->path, hops * sizeof(loom_hybrid_link *)) != 0);
+}
+
+static bool is_in_data_class(const loom_hybrid *self, const loom_nic *nic, int64_t dscp) {
+    return dscp == LOOM_AUTO || nic->classes->of_dscp[dscp] == self->traffic_class;
+}
+
+static void open_flow(loom_nic *nic, loom_qp *qp) {
+    loom_hybrid *self = model_of(nic);
+    GPtrArray *spare = self->spare_flows;
+    loom_hybrid_flow *flow =
+        spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1) : NULL;
+    if (!flow) {
+        flow = g_new0(loom_hybrid_flow, 1);
+        flow->index = self->flows->len;
+        g_ptr_array_add(self->flows, flow);
+    }
+    const loom_qp_config *config = qp->config;
+    const loom_qp_config *far =
+        loom_nic_qp_config(self->nics[qp->dst].nic, qp->traffic_class, nic->address);
+    *flow = (loom_hybrid_flow){.qp = qp,
+                               .sender = &self->nics[nic->address],
+                               .path = flow->path,
+                               .landing_end = UINT64_MAX,
+                               .clock = loom_nic_now(nic),
+                               .wake_at = LOOM_NEVER,
+                               .packets_in_span = (double)LOOM_LONGEST_SPAN / LOOM_BYTE_AT_1BPS /
+                                                  loom_full_frame(config),
+                               .frame = loom_full_frame(config),
+                               .mtu = (uint32_t)config->mtu,
+                               .ack_share = (uint32_t)(config->ack_bytes / config->ack_every),
+                               .stream = flow->stream,
+                               .generation = flow->generation,
+                               .visits_switches = config->cc->on_switch != NULL,
+                               .visits_receiver = config->cc->on_receive != NULL,
+                               .acks_queue = is_in_data_class(self, nic, far->ack_dscp),
+                               .cnps_queue = is_in_data_class(self, nic, far->cnp_dscp),
+                               .clearances_queue = is_in_data_class(self, nic, far->cts_dscp),
+                               .receiver = &self->nics[qp->dst],
+                               .receiver_config = far,
+                               .calm_limits = qp->limits,
+                               .slices = {.next_end = UINT64_MAX},
+                               .index = flow->index};
+    find_path(self, flow);
+    qp->admission = g_memdup2(&flow, sizeof(loom_hybrid_flow *));
+    loom_qp_admit(qp, 0);
+}
+
+static void close_flow(loom_nic *nic, const loom_qp *qp) {
+    loom_hybrid_flow *flow = loom_flow_of(qp);
+    flow->qp = NULL;
+    flow->generation++;
+    flow->wake_at = LOOM_NEVER;
+    g_clear_pointer(&flow->receiver_state, g_free);
+    if (!flow->is_in_turn) /* or else its NIC's round robin still points to it */
+        g_ptr_array_add(model_of(nic)->spare_flows, flow);
+}
+
+void loom_flow_free(void *flow) {
+    g_free(((loom_hybrid_flow *)flow)->path);
+    g_free(((loom_hybrid_flow *)flow)->receiver_state);
+    g_free(flow);
+}
+
+static void activate(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_hybrid_nic *sender = flow->sender;
+    flow->is_active = true;
+    TAILQ_INSERT_TAIL(&sender->flows, flow, listing);
+    sender->turns_to_review = MIN(sender->turns_to_review, sender->flow_count);
+    sender->flow_count++;
+    flow->receiver->incoming++;
+    loom_links_add_flow(self, flow, now);
+}
+
+static void deactivate(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    flow->is_active = flow->is_draining = false;
+    TAILQ_REMOVE(&flow->sender->flows, flow, listing);
+    flow->sender->flow_count--;
+    flow->receiver->incoming--;
+    loom_links_remove_flow(self, flow, now);
+}
+
+static bool needs_packets(const loom_hybrid_flow *flow) {
+    return flow->is_exposed || flow->has_overflowed;
+}
+
+/* An empty message, such as a clearance, loads no link. It only waits in the queues that it meets.
+ */
+static void send_empty(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_qp *qp = flow->qp;
+    uint32_t bytes = loom_data_wire_bytes(qp->config, 0);
+    loom_time time = now;
+    for (uint32_t i = 0; i < flow->hops; i++) {
+        loom_port *port = flow->path[i]->port;
+        port->tx_packets++;
+        port->tx_data_packets++;
+        port->tx_bytes += bytes;
+        time += port->flight + (loom_time)(bytes * flow->path[i]->byte_time);
+    }
+    if (qp->traffic_class == self->traffic_class)
+        time += loom_links_wait(flow->path, flow->hops);
+    flow->sender->train_packets++;
+    qp->window.acked = qp->window.highest = qp->window.next = qp->queued_end;
+    flow->landed = flow->released = qp->queued_end;
+    loom_qp_send_from(qp, NULL);
+    loom_flow_land_messages(self, flow, time);
+}
+
+static void send_as_trains(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_qp *qp = flow->qp;
+    flow->arriving = flow->arriving ? flow->arriving : qp->newest;
+    flow->landing = flow->landing ? flow->landing : qp->newest;
+    flow->landing_end = flow->landing->end_psn;
+    if (!flow->is_active && qp->newest->message.bytes == 0) {
+        send_empty(self, flow, now);
+        return;
+    }
+    if (qp->sending != qp->newest)
+        return;
+    loom_nic_end_skip(self, flow->sender, now);
+    if (!flow->is_active)
+        activate(self, flow, now);
+    loom_slices_begin(self, flow, now);
+    loom_flow_schedule(self, flow, now);
+}
+
+static void on_post(loom_nic *nic, loom_qp *qp) {
+    loom_hybrid *self = model_of(nic);
+    loom_hybrid_flow *flow = loom_flow_of(qp);
+    loom_time now = loom_nic_now(nic);
+    loom_hybrid_enter(self, now);
+    if (!flow->is_active && flow->epoch != self->epoch)
+        find_path(self, flow);
+    if (!flow->is_active && flow->sends_packets && !needs_packets(flow)) {
+        flow->sends_packets = false;
+        flow->landed = flow->released = qp->window.next;
+    }
+    if (!flow->is_active && needs_packets(flow)) {
+        loom_nic_end_skip(self, flow->sender, now);
+        activate(self, flow, now);
+        flow->is_draining = !flow->sends_packets;
+    }
+    if (flow->sends_packets)
+        loom_flow_admit_packets(self, flow, now);
+    else
+        send_as_trains(self, flow, now);
+    if (flow->is_draining)
+        loom_flow_finish_draining(self, flow, now);
+    loom_hybrid_leave(self);
+}
+
+static void on_complete(loom_qp *qp, const loom_transfer *transfer G_GNUC_UNUSED) {
+    loom_hybrid_flow *flow = loom_flow_of(qp);
+    if (!qp->oldest && flow->is_active)
+        deactivate(model_of(flow->sender->nic), flow, loom_nic_now(flow->sender->nic));
+}
+
+static void change_path(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_links_remove_flow(self, flow, now);
+    find_path(self, flow);
+    loom_links_add_flow(self, flow, now);
+}
+
+void loom_flow_finish_draining(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    const loom_qp *qp = flow->qp;
+    if (qp->window.acked < qp->window.next || qp->oldest != qp->sending)
+        return;
+    loom_nic_end_skip(self, flow->sender, now);
+    flow->is_draining = false;
+    change_path(self, flow, now);
+    if (needs_packets(flow))
+        loom_flow_turn_to_packets(self, flow, now);
+    else
+        loom_flow_schedule(self, flow, now);
+}
+
+void loom_flow_reconsider(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    if (flow->sends_packets) {
+        change_path(self, flow, now);
+    } else if (has_new_path(self, flow) || loom_flow_is_exposed(self, flow)) {
+        flow->is_draining = true;
+        loom_flow_finish_draining(self, flow, now);
+    }
+}
+
+static void explain(const loom_nic *nic G_GNUC_UNUSED, const loom_qp *qp G_GNUC_UNUSED,
+                    GString *text) {
+    g_string_append(text, "waits for its trains to land");
+}
+
+const loom_admission loom_hybrid_admission = {.open = open_flow,
+                                              .on_post = on_post,
+                                              .on_complete = on_complete,
+                                              .close = close_flow,
+                                              .explain = explain};

@@ -1,0 +1,380 @@
+/* Hybrid fidelity: the network model that spends packets only where they change the answer.
+ *
+ * A *flow* is a queue pair, with its real congestion control. It moves in one of three ways.
+ *
+ * - In *trains*. A train is a run of packets that travels as one. It is paced by the congestion
+ *   control, waits in queues, is charged to the switches' real buffers, draws their real pauses,
+ * and is marked by their thresholds (nics.c, queues.c, replies.c).
+ * - By a *skip*. A link is *shared* if more can reach it than it can carry, and a path is *clear*
+ * if none of its links is shared, paused or holding a queue (links.c). While all of a NIC's flows
+ * have clear paths and settled congestion controls, they move at steady rates, with no events
+ * (skips.c).
+ * - As *packets* of its real transport, where they may be lost. These cross the same queues as the
+ *   trains do, so each kind holds up the other (packets.c).
+ *
+ * To the NIC the model is an admission scheme, which admits nothing until a flow is to send
+ * packets. It is one more node, which acts on the others directly, so it runs on the heap kernel.
+ * Its own events are on a wheel (wheel.h). obstacles.c says which runs it leaves to the packet
+ * model.
+ *
+ * Positions in a flow are packet sequence numbers. Between events these hold:
+ * - window.acked <= landed <= window.next <= released.
+ * - No train is lost, and none is under way when its flow changes its path or turns to packets.
+ * - A flow is listed at its NIC and on its links exactly while it is *active*: from the posting of
+ *   data until all of it is acknowledged. */
+#pragma once
+
+#include "models/fabric/fabric.h"
+#include "models/hybrid/wheel.h"
+
+/* A slow flow's trains are short, so that it still hears of congestion in good time. */
+#define LOOM_LONGEST_SPAN (32 * LOOM_US)
+
+typedef struct loom_hybrid_flow loom_hybrid_flow;
+typedef struct loom_hybrid_link loom_hybrid_link;
+
+typedef struct loom_train {
+    struct loom_train *next; /* in a queue, or among the spare ones */
+    loom_hybrid_flow *flow;  /* NULL if it carries one real packet */
+    loom_hybrid_link *from;  /* the link that it crossed last */
+    loom_hybrid_link *link;  /* the one that it is waiting for */
+    loom_time time;          /* when its first packet reaches the next node */
+    loom_time tail;          /* likewise its last */
+    loom_time sent_at;
+    loom_time span;       /* over which its sender would have spread the packets */
+    uint32_t bytes;       /* on the wire */
+    uint32_t load;        /* those, and its share of the ACKs that travel the same way */
+    uint32_t payload;     /* bytes */
+    uint16_t first_bytes; /* of its first packet, on the wire */
+    uint16_t packets;
+    uint16_t marks;      /* packets that ECN has marked */
+    uint16_t udp_source; /* of all its packets */
+    uint8_t hops;        /* links that it has crossed */
+    void *contents;      /* the real packet, or its congestion control's header, or NULL */
+} loom_train;
+
+/* One direction of a cable, in the traffic class of the data. */
+struct loom_hybrid_link {
+    loom_port *port;
+    loom_train *first; /* of its queue */
+    loom_train *last;
+    loom_time free_at;
+    double byte_time; /* picoseconds */
+    bool is_shared;
+    bool is_armed;      /* a departure is pending */
+    bool is_last;       /* it leads to a host */
+    bool is_slowed;     /* by a fault */
+    loom_switch *owner; /* NULL at a NIC */
+
+    loom_queue *queue;            /* the port's, in which only the bytes are kept */
+    const loom_queue_config *ecn; /* NULL at a NIC */
+    loom_account *account;        /* at the far end, for what this link brings it; or NULL */
+    loom_time wait;               /* of the latest train to leave its queue */
+
+    uint32_t *feeders;   /* by the owner's port: how many active flows come from there */
+    int64_t fed_rate;    /* bit/s, summed over the ports that have any */
+    uint32_t sprayed;    /* active flows that may come from any port */
+    GPtrArray *skippers; /* flows that are skipping over it, or NULL */
+};
+
+/* The sending side of a NIC's port. */
+typedef struct {
+    loom_nic *nic;
+    loom_hybrid_link *link;
+    loom_hybrid_flow *first; /* in the round robin */
+    loom_hybrid_flow *last;
+    loom_time throttled_until; /* idle time before this is a congestion control's doing */
+    int64_t turns_to_review;   /* until it looks again at whether it may skip */
+    uint32_t incoming;         /* active flows that end here */
+    loom_time next_cnp;        /* as a receiver, where CNPs are spaced for the whole port */
+    loom_time marked_at;       /* as a receiver: when the last marked train came */
+    int64_t train_packets;     /* sent so far */
+    int64_t skipped_packets;   /* likewise */
+    bool is_armed;             /* a turn is pending */
+    bool is_clear;             /* all its paths were, at the last review */
+    bool is_skipping;
+    loom_time skip_began;
+    loom_time skip_due;  /* when the skip ends, if nothing ends it sooner */
+    double skip_goodput; /* bytes of payload a picosecond */
+    uint32_t flow_count;
+    TAILQ_HEAD(, loom_hybrid_flow) flows; /* the active ones */
+} loom_hybrid_nic;
+
+/* How far the slices of the stream that is being sent have come. slices.c has the rules. */
+typedef struct {
+    const loom_slicing *rules;  /* NULL unless a stream is being sent */
+    uint64_t first;             /* the stream's first packet */
+    uint64_t size;              /* packets in a slice */
+    uint64_t posted;            /* the slices below this have a time to be released */
+    uint64_t cleared;           /* the receiver has room for those below this */
+    uint64_t next_end;          /* of the slice that lands next, or UINT64_MAX */
+    uint64_t fed;               /* packets that `source` has landed */
+    loom_time fed_at;           /* when it last did, or else when this flow did */
+    loom_time next_free;        /* when the channel can start on another slice */
+    loom_time busy_time;        /* of the channel, for one slice */
+    loom_hybrid_flow *source;   /* whose slices it passes on, or NULL */
+    loom_hybrid_flow *follower; /* that passes on its slices, or NULL */
+} loom_slices;
+
+struct loom_hybrid_flow {
+    loom_qp *qp; /* NULL while it is spare */
+    loom_hybrid_nic *sender;
+    loom_hybrid_flow *next_in_turn;
+    loom_hybrid_link **path; /* `hops` links out, and then `back_hops` for the replies */
+    uint64_t released;       /* packets below this may be sent */
+    uint64_t landed;         /* how many have reached the receiver */
+    uint64_t landing_end;    /* of the message that lands next, or UINT64_MAX */
+    loom_time clock;         /* the latest time that its congestion control has been told */
+    loom_time paced_from;    /* the next train may follow this by the last one's time at the rate */
+    loom_time wake_at;       /* of the one pacing event that counts, or LOOM_NEVER */
+    loom_time last_sent_at;  /* of the last train */
+    double packets_in_span;  /* that the longest span of a train has, for each bit/s */
+    uint32_t last_bytes;     /* of the last train */
+    uint32_t frame;          /* wire bytes of a full packet */
+    uint32_t mtu;            /* its payload */
+    uint32_t ack_share;      /* wire bytes of ACKs for each packet */
+    uint32_t stream;         /* counts those that it has begun */
+    uint32_t generation;     /* rises as it is used for another queue pair */
+    uint16_t longest_train;  /* packets, on a path that is not clear */
+    uint8_t hops;
+    uint8_t back_hops;
+    bool is_active;
+    bool is_in_turn;
+    bool is_skipping;
+    bool is_blocked;       /* by a window */
+    bool is_sprayed;       /* each train finds its own way, and only the ends of `path` count */
+    bool visits_switches;  /* its congestion control has a hook for them */
+    bool visits_receiver;  /* likewise for the receiver */
+    bool acks_queue;       /* they are in the data's class */
+    bool cnps_queue;       /* likewise */
+    bool clearances_queue; /* likewise */
+    bool is_draining;      /* its path has changed, and it waits for its trains to land */
+    bool sends_packets;    /* its real transport does the sending */
+    bool is_exposed;       /* to losses, as of `epoch` */
+    bool has_overflowed;   /* a lossy queue, so it sends packets for the rest of the run */
+
+    loom_hybrid_nic *receiver;
+    const loom_qp_config *receiver_config;
+    loom_time out;              /* a full packet's flight */
+    loom_time back;             /* a reply's flight */
+    loom_time next_cnp;         /* the receiver sends none for it before this */
+    uint64_t calm;              /* packets sent since its limits last moved */
+    loom_cc_limits calm_limits; /* what they were then */
+    loom_slices slices;
+
+    loom_transfer *landing;   /* the message that lands next, or NULL */
+    loom_transfer *arriving;  /* the one that its receiver hears of next */
+    loom_time last_received;  /* of the latest message to have landed */
+    loom_time last_acked;     /* when the latest ACK so far comes */
+    double skip_rate;         /* packets a picosecond, during a skip */
+    double skip_carry;        /* the fraction of a packet that earlier skips have left over */
+    uint64_t skip_room;       /* the most packets that this skip may cover */
+    uint32_t index;           /* among all flows */
+    uint32_t epoch;           /* the model's, when `path` was found */
+    void *receiver_state;     /* the congestion control's, or NULL */
+    loom_time receiver_clock; /* the latest time that this has been told */
+    TAILQ_ENTRY(loom_hybrid_flow) listing;
+};
+
+typedef struct {
+    int64_t train; /* packets */
+} loom_hybrid_config;
+
+typedef struct {
+    loom_node node;
+    loom_fabric *fabric;
+    loom_hybrid_config config;
+    unsigned traffic_class; /* of all data */
+    bool is_lossless;       /* that class is */
+    bool has_credits;       /* in place of PFC */
+    bool sprays;            /* the NICs or the switches do */
+    bool has_losses;        /* some link loses packets at present */
+    uint32_t epoch;         /* rises whenever links or routes change */
+    loom_time timer;        /* the node's */
+    uint32_t *first_link;   /* by node: the index of its first port's link */
+    loom_hybrid_link *links;
+    loom_hybrid_nic *nics;    /* by address */
+    GPtrArray *flows;         /* by index */
+    GPtrArray *spare_flows;   /* those without a queue pair */
+    GPtrArray *train_blocks;  /* the memory of all trains */
+    loom_train *spare_trains; /* a list */
+    loom_id_map meetings;     /* flows that wait for their neighbour in a ring; see slices.c */
+    loom_timers appointments; /* events that must keep their exact time; see loom_appointment */
+    loom_wheel wheel;
+} loom_hybrid;
+
+/* Events of the wheel, by their target. */
+typedef enum {
+    LOOM_TRAIN_ARRIVES,
+    LOOM_TRAIN_IS_ACKED,
+    LOOM_LINK_IS_FREE,
+    LOOM_NIC_IS_FREE,
+    LOOM_FLOW_WAKES,
+    LOOM_FLOW_GETS_CNP,     /* the argument is its generation */
+    LOOM_SLICE_IS_CLEARED,  /* the argument is its flow's `stream` */
+    LOOM_SLICE_IS_RELEASED, /* likewise */
+} loom_hybrid_event;
+
+/* An appointment's id is its kind, and the index of a flow or the address of a NIC. */
+typedef enum {
+    LOOM_MESSAGE_IS_RECEIVED,
+    LOOM_MESSAGE_IS_ACKED,
+    LOOM_SKIP_ENDS,
+    LOOM_SLOW_FLOW_WAKES,
+    LOOM_APPOINTMENT_KINDS
+} loom_appointment;
+
+static inline void loom_hybrid_at(loom_hybrid *self, loom_time time, loom_hybrid_event kind,
+                                  void *target, uint32_t argument) {
+    assert(time >= loom_tick_start(self->node.now));
+    loom_wheel_add(&self->wheel, (loom_wheel_event){time, target, kind, argument});
+}
+
+static inline void loom_hybrid_appoint(loom_hybrid *self, loom_time time, loom_appointment kind,
+                                       uint32_t index) {
+    loom_timers_push(
+        &self->appointments,
+        (loom_timer){(uint64_t)index * LOOM_APPOINTMENT_KINDS + kind, MAX(time, self->node.now)});
+}
+
+static inline loom_hybrid_link *loom_hybrid_link_at(const loom_hybrid *self, uint32_t node,
+                                                    uint32_t port) {
+    return &self->links[self->first_link[node] + port];
+}
+
+static inline bool loom_link_is_paused(const loom_hybrid *self, const loom_hybrid_link *link) {
+    return link->port->paused >> self->traffic_class & 1;
+}
+
+/* Whether a train that reaches the link may have to wait. */
+static inline bool loom_link_may_queue(const loom_hybrid *self, const loom_hybrid_link *link) {
+    return link->is_shared || link->first || loom_link_is_paused(self, link);
+}
+
+/* events.c */
+extern const loom_node_ops loom_hybrid_node_ops;
+/* Another node's event calls this before it touches the model, and loom_hybrid_leave after. */
+static inline void loom_hybrid_enter(loom_hybrid *self, loom_time now) {
+    loom_node_enter(&self->node, now);
+}
+void loom_hybrid_leave(loom_hybrid *self);
+GPtrArray *loom_train_blocks_new(void);
+loom_train *loom_train_new(loom_hybrid *self);
+void loom_train_free(loom_hybrid *self, loom_train *train);
+
+/* flows.c */
+extern const loom_admission loom_hybrid_admission;
+/* Links or routes have changed. Starts it draining if that concerns it. */
+void loom_flow_reconsider(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+/* If it is draining and all has landed, it goes on, by its new path. */
+void loom_flow_finish_draining(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+loom_hybrid_flow *loom_flow_of(const loom_qp *qp);
+void loom_flow_free(void *flow);
+
+/* links.c */
+void loom_links_build(loom_hybrid *self);
+void loom_links_free(loom_hybrid *self);
+/* After faults. */
+void loom_links_refresh(loom_hybrid *self);
+void loom_links_add_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
+void loom_links_remove_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
+bool loom_flow_is_clear(const loom_hybrid *self, const loom_hybrid_flow *flow);
+/* How long the queues hold up a packet of the data's class, on `count` links. */
+loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count);
+
+/* From its receiver to its sender, for a reply that does or does not wait in the data's queues. */
+static inline loom_time loom_flow_return_time(const loom_hybrid_flow *flow, bool queues) {
+    return flow->back + (queues ? loom_links_wait(flow->path + flow->hops, flow->back_hops) : 0);
+}
+
+/* queues.c */
+/* Sends the train over its link, which is free at `now`, and on as far as it need not wait. */
+void loom_train_depart(loom_hybrid *self, loom_train *train, loom_time now);
+/* Takes it on from the link that it has just crossed. */
+void loom_train_travel(loom_hybrid *self, loom_train *train);
+void loom_train_arrive(loom_hybrid *self, loom_train *train);
+void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now);
+/* Has the link served, if it has a queue. */
+void loom_link_arm(loom_hybrid *self, loom_hybrid_link *link, loom_time now);
+
+/* buffers.c */
+/* Charges the train to its switch's buffer, and pauses whom that pauses. Returns false if the train
+ * is a real packet that was dropped. */
+bool loom_train_charge(loom_hybrid *self, loom_train *train, int64_t occupancy);
+void loom_train_discharge(loom_hybrid *self, const loom_train *train, int64_t occupancy,
+                          loom_time now);
+
+/* nics.c */
+/* After any change to what a flow may send: gives it a turn, now or by an event. */
+void loom_flow_schedule(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+void loom_flow_wake(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+void loom_flow_wake_at(loom_hybrid *self, loom_hybrid_flow *flow, loom_time time);
+/* Runs its congestion control's timers. Returns the time to tell that control, which never falls.
+ */
+static inline loom_time loom_flow_catch_up(loom_hybrid_flow *flow, loom_time now) {
+    flow->clock = MAX(flow->clock, now);
+    loom_qp_catch_up(flow->qp, flow->clock);
+    return flow->clock;
+}
+/* When its rate next lets it send. */
+loom_time loom_flow_next_send(const loom_hybrid_flow *flow);
+/* The packets that all its windows allow in flight. */
+int64_t loom_flow_window(const loom_hybrid_flow *flow);
+/* Wire bytes that a full packet takes of a link, with its share of the ACKs. */
+uint32_t loom_flow_load(const loom_hybrid_flow *flow);
+void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
+/* Has the next turn taken, if any flow waits for one. */
+void loom_nic_arm(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
+
+/* slices.c */
+/* The queue pair's `sending` has changed. */
+void loom_slices_begin(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+/* Its last packet has left, or it has turned to packets. */
+void loom_slices_end(loom_hybrid *self, loom_hybrid_flow *flow, const loom_message *message,
+                     loom_time now);
+void loom_slices_land(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+void loom_slices_clear(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t stream, loom_time now);
+void loom_slices_release(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t stream, loom_time now);
+/* Posts the slices that may go. */
+void loom_slices_post(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+/* A skip has carried so many packets. */
+void loom_slices_shift(loom_hybrid *self, loom_hybrid_flow *flow, uint64_t packets, loom_time now);
+/* Packets a picosecond that the message's slicing allows on an idle path, if it leaves its NIC at
+ * `rate`; or INFINITY. */
+double loom_slices_rate(const loom_hybrid_flow *flow, const loom_transfer *transfer, double rate);
+uint64_t loom_slice_packets(const loom_transfer *transfer);
+
+/* replies.c */
+void loom_train_land(loom_hybrid *self, loom_train *train);
+/* Makes appointments for the messages that have landed, the last of them at `now`. */
+void loom_flow_land_messages(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+void loom_train_acknowledge(loom_hybrid *self, loom_train *train, loom_time now);
+void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+
+/* skips.c */
+/* Finds out whether the NIC's paths are clear, and starts a skip if it may. */
+void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
+/* These two do nothing if there is no skip. */
+void loom_nic_end_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
+void loom_link_end_skips(loom_hybrid *self, const loom_hybrid_link *link, loom_time now);
+/* After a hook of the congestion control. */
+void loom_flow_follow_limits(loom_hybrid *self, loom_hybrid_flow *flow);
+/* The packets that the present skip has carried so far. */
+uint64_t loom_flow_skipped(const loom_hybrid_flow *flow, loom_time now);
+
+/* packets.c */
+extern const loom_node_ops loom_hybrid_switch_ops;
+bool loom_port_may_lose(const loom_port *port);
+/* Whether its packets or their replies can be lost, or wait in a receive buffer. */
+bool loom_flow_is_exposed(const loom_hybrid *self, const loom_hybrid_flow *flow);
+/* Nothing of it may be under way. */
+void loom_flow_turn_to_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+/* Lets its transport send what is due. */
+void loom_flow_admit_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+/* For a train that carries a real packet, and has just left a switch. Frees it if it is lost. */
+bool loom_packet_survives(loom_hybrid *self, loom_train *train, loom_time now);
+void loom_packet_land(loom_hybrid *self, loom_train *train);
+
+/* obstacles.c */
+/* Why the run must be simulated packet by packet, or NULL. */
+const char *loom_hybrid_obstacle(const loom_fabric *fabric, loom_scenario *scenario);

@@ -1,0 +1,197 @@
+/* The hybrid model's settings, and its answers to the rest of a run. hybrid.h describes the model.
+ */
+#include "models/hybrid/hybrid.h"
+
+#define IF_HYBRID "fidelity hybrid"
+
+#define LOOM_CONFIG loom_hybrid_config
+const loom_param loom_hybrid_params[] = {
+    {LOOM_KEY(train), LOOM_RANGE(COUNT, "1", "256"), .fallback = "8", .needs = IF_HYBRID,
+     .help = "The most packets that travel as one where flows contend. Fewer is closer to fidelity "
+             "packet, and more is faster."},
+    {0}};
+
+static loom_hybrid *model_of(const loom_fabric *fabric) {
+    return fabric->config.model_state;
+}
+
+static void build_nics(loom_hybrid *self) {
+    uint32_t count = loom_fabric_nic_count(self->fabric);
+    self->nics = g_new(loom_hybrid_nic, count);
+    for (uint32_t address = 0; address < count; address++) {
+        loom_nic *nic = loom_fabric_nic(self->fabric, address);
+        self->nics[address] = (loom_hybrid_nic){
+            .nic = nic,
+            .link = loom_hybrid_link_at(self, loom_nic_node(nic)->id, nic->port.index),
+            .skip_due = LOOM_NEVER};
+        TAILQ_INIT(&self->nics[address].flows);
+    }
+}
+
+static bool sprays(const loom_fabric *fabric) {
+    g_autoptr(GPtrArray) configs = loom_fabric_qp_configs(fabric);
+    bool any = false;
+    for (guint i = 0; i < configs->len; i++)
+        any |= ((const loom_qp_config *)configs->pdata[i])->is_sprayed;
+    return any;
+}
+
+static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
+    const loom_switch *first = loom_fabric_switch(fabric, fabric->host_count);
+    loom_hybrid *self = fabric->config.model_state = g_new0(loom_hybrid, 1);
+    self->fabric = fabric;
+    self->config = config;
+    self->traffic_class = first->config->classes.of_dscp[__builtin_ctzll(fabric->dscp_values)];
+    self->is_lossless = first->lossless >> self->traffic_class & 1;
+    self->has_credits = self->is_lossless && first->config->has_credits;
+    self->sprays = sprays(fabric);
+    self->timer = LOOM_NEVER;
+    self->flows = g_ptr_array_new_with_free_func(loom_flow_free);
+    self->spare_flows = g_ptr_array_new();
+    self->train_blocks = loom_train_blocks_new();
+    loom_node_init(&self->node, &loom_hybrid_node_ops, fabric->node_count, fabric->config.seed);
+    loom_timers_grow(&self->appointments);
+    loom_links_build(self);
+    build_nics(self);
+    fabric->nodes[self->node.id] = &self->node;
+    fabric->config.admission = &loom_hybrid_admission;
+    for (uint32_t node = fabric->host_count; node < fabric->node_count; node++) {
+        fabric->nodes[node]->ops = &loom_hybrid_switch_ops;
+        loom_fabric_switch(fabric, node)->model_state = self;
+    }
+}
+
+static void open_model(loom_fabric *fabric) {
+    loom_packet_model.open(fabric);
+}
+
+static bool take_on(loom_fabric *fabric, loom_scenario *scenario, const char **obstacle,
+                    GError **error) {
+    loom_hybrid_config config;
+    *obstacle = loom_hybrid_obstacle(fabric, scenario);
+    if (*obstacle)
+        return true;
+    if (!loom_read(loom_setting_group(scenario->root, "hybrid"), loom_hybrid_params, &config,
+                   error))
+        return false;
+    loom_scenario_establish(scenario, IF_HYBRID, true);
+    take_charge(fabric, config);
+    return true;
+}
+
+static void close_model(loom_fabric *fabric) {
+    loom_hybrid *self = model_of(fabric);
+    loom_links_free(self);
+    loom_wheel_clear(&self->wheel);
+    loom_id_map_clear(&self->meetings, NULL);
+    loom_node_clear(&self->node);
+    g_ptr_array_unref(self->flows);
+    g_ptr_array_unref(self->spare_flows);
+    g_ptr_array_unref(self->train_blocks);
+    g_free(self->appointments.heap);
+    g_free(self->nics);
+    g_free(self);
+}
+
+static void plan_kernel(const loom_fabric *fabric, loom_kernel_config *kernel) {
+    kernel->node_count = fabric->node_count + 1;
+    kernel->lookahead = 0;
+}
+
+static const loom_transport *transport_for(const loom_qp_config *config,
+                                           const loom_message *message) {
+    return loom_packet_model.transport_for(config, message);
+}
+
+static void links_changed(loom_fabric *fabric, loom_time now) {
+    loom_hybrid *self = model_of(fabric);
+    uint32_t count = loom_fabric_nic_count(fabric);
+    loom_hybrid_enter(self, now);
+    for (loom_hybrid_nic *nic = self->nics; nic < self->nics + count; nic++)
+        loom_nic_end_skip(self, nic, now);
+    self->epoch++;
+    loom_links_refresh(self);
+    loom_hybrid_flow *flow;
+    for (loom_hybrid_nic *nic = self->nics; nic < self->nics + count; nic++)
+        TAILQ_FOREACH (flow, &nic->flows, listing)
+            loom_flow_reconsider(self, flow, now);
+    loom_hybrid_leave(self);
+}
+
+/* A skip, a long flight and a slow flow's wait are progress that is sure to come. */
+static void survey(const loom_fabric *fabric, loom_time recently, loom_fabric_state *state) {
+    const loom_hybrid *self = model_of(fabric);
+    loom_packet_model.survey(fabric, recently, state);
+    for (guint i = 0; !state->finished && i < self->flows->len; i++) {
+        const loom_hybrid_flow *flow = self->flows->pdata[i];
+        if (!flow->is_active || flow->sends_packets)
+            continue;
+        state->busy_until = MAX(state->busy_until, flow->last_sent_at + flow->out);
+        if (flow->is_skipping)
+            state->busy_until = MAX(state->busy_until, flow->sender->skip_due);
+        else if (flow->wake_at != LOOM_NEVER && !flow->is_blocked &&
+                 flow->qp->limits.rate >= LOOM_HALTED_RATE)
+            state->busy_until = MAX(state->busy_until, loom_flow_next_send(flow));
+    }
+}
+
+static int64_t carried_bytes(const loom_fabric *fabric, loom_time now) {
+    const loom_hybrid *self = model_of(fabric);
+    double skipped = 0;
+    for (uint32_t i = 0; i < loom_fabric_nic_count(fabric); i++)
+        if (self->nics[i].is_skipping)
+            skipped += self->nics[i].skip_goodput * (double)MAX(now - self->nics[i].skip_began, 0);
+    return loom_fabric_delivered_bytes(fabric) + (int64_t)skipped;
+}
+
+static int64_t skipped_payload(const loom_hybrid_link *link, loom_time now) {
+    int64_t bytes = 0;
+    for (guint i = 0; link->skippers && i < link->skippers->len; i++) {
+        const loom_hybrid_flow *flow = link->skippers->pdata[i];
+        bytes += (int64_t)loom_flow_skipped(flow, now) * flow->mtu;
+    }
+    return bytes;
+}
+
+static void complete_port_row(const loom_fabric *fabric, loom_time now, loom_port_row *row) {
+    const loom_hybrid *self = model_of(fabric);
+    const loom_hybrid_link *link = loom_hybrid_link_at(self, row->node, row->port);
+    int64_t packets = 0;
+    for (guint i = 0; link->skippers && i < link->skippers->len; i++) {
+        const loom_hybrid_flow *flow = link->skippers->pdata[i];
+        packets += (int64_t)loom_flow_skipped(flow, now);
+        row->tx_bytes += (int64_t)loom_flow_skipped(flow, now) * flow->frame;
+    }
+    row->tx_packets += packets;
+    row->tx_data_packets += packets;
+    if (link->owner)
+        return;
+    const loom_hybrid_nic *nic = &self->nics[row->node * fabric->config.graph->nics + row->port];
+    row->train_packets = nic->train_packets;
+    row->skipped_packets = nic->skipped_packets + packets;
+    row->delivered_bytes +=
+        skipped_payload(loom_hybrid_link_at(self, link->port->peer, link->port->peer_port), now);
+}
+
+static int64_t qp_bytes(const loom_qp *qp, loom_time now) {
+    const loom_hybrid_flow *flow = loom_flow_of(qp);
+    return (int64_t)loom_flow_skipped(flow, now) * flow->frame;
+}
+
+const loom_network_model loom_hybrid_model = {
+    .name = "hybrid",
+    .traits = {.takes_streams = true, .follows_slices = true, .runs_offloads = true},
+    .has_packets = true,
+    .has_trains = true,
+    .open = open_model,
+    .take_on = take_on,
+    .close = close_model,
+    .plan_kernel = plan_kernel,
+    .transport_for = transport_for,
+    .links_changed = links_changed,
+    .survey = survey,
+    .carried_bytes = carried_bytes,
+    .complete_port_row = complete_port_row,
+    .qp_bytes = qp_bytes,
+    .explain = loom_fabric_explain_packets,
+};

@@ -1,0 +1,138 @@
+/* The links of the hybrid model, and which of them are shared.
+ *
+ * A link's *feeders* are the links into its switch that bring it active flows. If their rates
+ * together are no more than its own, no queue can form at it, however the flows burst. It is shared
+ * only otherwise. Where packets are sprayed, every link between switches counts as shared. */
+#include "models/hybrid/hybrid.h"
+
+typedef struct {
+    loom_port_observer observer;
+    loom_hybrid *hybrid;
+} resume_watcher;
+
+static void on_resume(loom_port_observer *observer, const loom_port *port, loom_time now,
+                      unsigned traffic_class) {
+    loom_hybrid *self = ((resume_watcher *)observer)->hybrid;
+    uint32_t node = port->detail->totals.node;
+    if (traffic_class != self->traffic_class)
+        return;
+    /* Credits come back from within the model's own events, which may be ahead of its clock. */
+    if (!port->detail->credits.needed_by)
+        loom_hybrid_enter(self, now);
+    if (node < self->fabric->host_count)
+        loom_nic_arm(self, &self->nics[node * self->fabric->config.graph->nics + port->index], now);
+    else
+        loom_link_arm(self, loom_hybrid_link_at(self, node, port->index), now);
+    loom_hybrid_leave(self);
+}
+
+static void free_watcher(loom_port_observer *observer) {
+    g_free(observer);
+}
+
+static void find_if_shared(const loom_hybrid *self, loom_hybrid_link *link) {
+    link->is_shared = link->owner && (link->sprayed || (self->sprays && !link->is_last) ||
+                                      link->fed_rate > link->port->detail->rate);
+}
+
+static void build_link(loom_hybrid *self, uint32_t node, uint32_t index) {
+    const loom_fabric *fabric = self->fabric;
+    loom_port *port = loom_fabric_port(fabric, node, index);
+    loom_hybrid_link *link = loom_hybrid_link_at(self, node, index);
+    *link = (loom_hybrid_link){.port = port,
+                               .is_last = port->peer < fabric->host_count,
+                               .queue = &port->queues[self->traffic_class]};
+    if (node >= fabric->host_count) {
+        link->owner = loom_fabric_switch(fabric, node);
+        link->ecn =
+            link->owner->queue_configs[index * link->owner->class_count + self->traffic_class];
+    }
+    if (!link->is_last) {
+        const loom_switch *far = loom_fabric_switch(fabric, port->peer);
+        link->account = &far->accounts[port->peer_port * far->class_count + self->traffic_class];
+    }
+    const resume_watcher watcher = {{.on_resume = on_resume, .free = free_watcher}, self};
+    loom_port_observe(port, g_memdup2(&watcher, sizeof watcher));
+}
+
+void loom_links_build(loom_hybrid *self) {
+    const loom_graph *graph = self->fabric->config.graph;
+    self->first_link = g_new(uint32_t, self->fabric->node_count);
+    self->links = g_new(loom_hybrid_link, 2 * (size_t)graph->link_count);
+    for (uint32_t node = 0, count = 0; node < self->fabric->node_count; node++) {
+        self->first_link[node] = count;
+        for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++, count++)
+            build_link(self, node, port);
+    }
+    loom_links_refresh(self);
+}
+
+static loom_hybrid_link *end_of_links(const loom_hybrid *self) {
+    return self->links + 2 * (size_t)self->fabric->config.graph->link_count;
+}
+
+void loom_links_free(loom_hybrid *self) {
+    for (loom_hybrid_link *link = self->links; link < end_of_links(self); link++) {
+        g_free(link->feeders);
+        g_clear_pointer(&link->skippers, g_ptr_array_unref);
+    }
+    g_free(self->links);
+    g_free(self->first_link);
+}
+
+void loom_links_refresh(loom_hybrid *self) {
+    self->has_losses = false;
+    for (loom_hybrid_link *link = self->links; link < end_of_links(self); link++) {
+        link->byte_time = (double)LOOM_BYTE_AT_1BPS / (double)link->port->detail->rate;
+        link->is_slowed = link->port->detail->rate != link->port->detail->totals.rate_bps;
+        self->has_losses |= loom_port_may_lose(link->port);
+        find_if_shared(self, link);
+    }
+}
+
+/* `change` is 1 or -1. Returns whether the feeder has come or gone. */
+static bool count_feeder(loom_hybrid_link *link, const loom_hybrid_link *feeder, int change) {
+    if (G_UNLIKELY(!link->feeders))
+        link->feeders = g_new0(uint32_t, link->owner->port_count);
+    uint32_t *count = &link->feeders[feeder->port->peer_port];
+    *count += (uint32_t)change;
+    if (*count != (change > 0))
+        return false;
+    link->fed_rate += change * feeder->port->detail->totals.rate_bps;
+    return true;
+}
+
+static void count_flow(loom_hybrid *self, const loom_hybrid_flow *flow, int change, loom_time now) {
+    for (uint32_t i = flow->is_sprayed ? flow->hops - 1U : 1; i < flow->hops; i++) {
+        loom_hybrid_link *link = flow->path[i];
+        if (flow->is_sprayed)
+            link->sprayed += (uint32_t)change;
+        else if (!count_feeder(link, flow->path[i - 1], change))
+            continue;
+        find_if_shared(self, link);
+        if (link->is_shared)
+            loom_link_end_skips(self, link, now);
+    }
+}
+
+void loom_links_add_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now) {
+    count_flow(self, flow, 1, now);
+}
+
+void loom_links_remove_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now) {
+    count_flow(self, flow, -1, now);
+}
+
+bool loom_flow_is_clear(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+    for (uint32_t i = 0; i < flow->hops; i++)
+        if (loom_link_may_queue(self, flow->path[i]))
+            return false;
+    return true;
+}
+
+loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count) {
+    loom_time wait = 0;
+    for (uint32_t i = 0; i < count; i++)
+        wait += links[i]->first ? links[i]->wait : 0;
+    return wait;
+}

@@ -1,0 +1,15 @@
+sources += files(
+  'buffers.c',
+  'events.c',
+  'flows.c',
+  'hybrid_model.c',
+  'links.c',
+  'nics.c',
+  'obstacles.c',
+  'packets.c',
+  'queues.c',
+  'replies.c',
+  'skips.c',
+  'slices.c',
+  'wheel.c',
+)

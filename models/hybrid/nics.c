@@ -1,0 +1,219 @@
+/* A NIC's sending of trains. As in the packet model, the flows that are within their rate and
+ * window take turns, and the others wait for an event. The congestion control hears of each packet.
+ *
+ * A train leaves when its first packet would have, and its flow then waits for the time that all of
+ * them take at its rate. */
+#include "models/hybrid/hybrid.h"
+
+/* Where no train can wait, its length hardly matters. */
+enum { LONGER_IF_CLEAR = 16 };
+
+int64_t loom_flow_window(const loom_hybrid_flow *flow) {
+    const loom_qp *qp = flow->qp;
+    int64_t window = MIN(qp->limits.window, (int64_t)qp->window.span);
+    if (qp->features & LOOM_QP_BDP_WINDOW) {
+        int64_t rate =
+            qp->config->bdp_window == LOOM_WINDOW_SCALED ? qp->limits.rate : qp->line_rate;
+        window = MIN(window, (rate + qp->rate_per_packet - 1) / qp->rate_per_packet);
+    }
+    return MAX(window, 1);
+}
+
+static int64_t room_in_window(const loom_hybrid_flow *flow) {
+    const loom_qp *qp = flow->qp;
+    return qp->features ? loom_flow_window(flow) - (int64_t)(qp->window.next - qp->window.acked)
+                        : INT32_MAX;
+}
+
+/* A NIC that receives as well sends ACKs, which go much the same way as its data. */
+uint32_t loom_flow_load(const loom_hybrid_flow *flow) {
+    return flow->frame + (flow->sender->incoming ? flow->ack_share : 0);
+}
+
+static loom_time time_at_rate(const loom_qp *qp, uint32_t bytes) {
+    return (loom_time)MIN(bytes * (double)LOOM_BYTE_AT_1BPS / (double)qp->limits.rate,
+                          LOOM_HORIZON);
+}
+
+loom_time loom_flow_next_send(const loom_hybrid_flow *flow) {
+    const loom_qp *qp = flow->qp;
+    loom_time paced =
+        qp->limits.rate < qp->line_rate ? flow->paced_from + time_at_rate(qp, flow->last_bytes) : 0;
+    return qp->features & LOOM_QP_GATE ? MAX(paced, qp->fetched_at) : paced;
+}
+
+static bool has_data(const loom_hybrid_flow *flow) {
+    return flow->qp->window.next < flow->released && !flow->is_draining;
+}
+
+void loom_flow_wake_at(loom_hybrid *self, loom_hybrid_flow *flow, loom_time time) {
+    if (time >= flow->wake_at)
+        return;
+    flow->wake_at = time;
+    if (G_LIKELY(time - self->node.now < (loom_time)LOOM_BUCKETS << LOOM_TICK_BITS))
+        loom_hybrid_at(self, time, LOOM_FLOW_WAKES, flow, 0);
+    else
+        loom_hybrid_appoint(self, time, LOOM_SLOW_FLOW_WAKES, flow->index);
+}
+
+void loom_flow_wake(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    if (flow->wake_at != now)
+        return;
+    flow->wake_at = LOOM_NEVER;
+    (flow->sends_packets ? loom_flow_admit_packets : loom_flow_schedule)(self, flow, now);
+}
+
+/* Returns whether the flow may send at `time`. If not, sees to it that it is woken. */
+static bool may_send(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now, loom_time time) {
+    if (!has_data(flow))
+        return false;
+    now = loom_flow_catch_up(flow, now);
+    flow->is_blocked = room_in_window(flow) <= 0;
+    loom_time next = flow->is_blocked ? LOOM_NEVER : loom_flow_next_send(flow);
+    if (next <= MAX(now, time))
+        return true;
+    loom_flow_wake_at(self, flow, MIN(next, flow->qp->limits.wake_at));
+    return false;
+}
+
+static void join_round_robin(loom_hybrid_flow *flow) {
+    loom_hybrid_nic *nic = flow->sender;
+    flow->is_in_turn = true;
+    flow->next_in_turn = NULL;
+    *(nic->first ? &nic->last->next_in_turn : &nic->first) = flow;
+    nic->last = flow;
+}
+
+void loom_nic_arm(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
+    if (nic->is_armed || !nic->first || nic->is_skipping)
+        return;
+    nic->is_armed = true;
+    loom_hybrid_at(self, MAX(nic->link->free_at, now), LOOM_NIC_IS_FREE, nic, 0);
+}
+
+void loom_flow_schedule(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    if (flow->is_in_turn || !flow->is_active || flow->sends_packets ||
+        !may_send(self, flow, now, flow->sender->link->free_at))
+        return;
+    join_round_robin(flow);
+    loom_nic_arm(self, flow->sender, now);
+}
+
+static uint32_t packets_in_next_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+    const loom_qp *qp = flow->qp;
+    int64_t most = flow->longest_train;
+    if (flow->sender->is_clear && loom_flow_is_clear(self, flow))
+        most = LONGER_IF_CLEAR * self->config.train;
+    if (qp->limits.rate < qp->line_rate)
+        most = MIN(most, 1 + (int64_t)((double)qp->limits.rate * flow->packets_in_span));
+    if (qp->features) /* so that ACKs clock a window out piece by piece */
+        most = MIN(MIN(most, room_in_window(flow)), 1 + loom_flow_window(flow) / 4);
+    return (uint32_t)MIN((uint64_t)most, flow->released - qp->window.next);
+}
+
+static void tell_control(loom_hybrid *self, loom_hybrid_flow *flow, loom_train *train) {
+    loom_qp *qp = flow->qp;
+    const loom_cc *cc = qp->config->cc;
+    train->contents = G_UNLIKELY(cc->header_size) ? g_malloc0(cc->header_size) : NULL;
+    flow->calm += train->packets;
+    if (!cc->on_send)
+        return;
+    loom_cc_packet packet = {flow->clock, flow->frame, false, train->contents};
+    for (uint32_t i = 1; i < train->packets; i++)
+        cc->on_send(qp->cc_state, &qp->limits, &packet);
+    packet.wire_bytes = train->bytes - (train->packets - 1U) * flow->frame;
+    cc->on_send(qp->cc_state, &qp->limits, &packet);
+    loom_flow_follow_limits(self, flow);
+}
+
+static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_qp *qp = flow->qp;
+    uint32_t packets = packets_in_next_train(self, flow);
+    uint32_t bytes = packets * flow->frame, payload = packets * flow->mtu;
+    qp->window.highest = qp->window.next += packets;
+    if (qp->window.next == qp->sending_end) {
+        bytes -= flow->frame - loom_data_wire_bytes(qp->config, qp->sending->last_payload);
+        payload -= flow->mtu - (uint32_t)qp->sending->last_payload;
+    }
+    if (G_UNLIKELY(qp->features & LOOM_QP_SPRAYS))
+        qp->udp_source = loom_entropy_next(qp->entropy, now);
+    loom_time spread =
+        qp->limits.rate < qp->line_rate ? time_at_rate(qp, (packets - 1) * flow->frame) : 0;
+    loom_train *train = loom_train_new(self);
+    *train = (loom_train){.flow = flow,
+                          .link = flow->sender->link,
+                          .tail = now + spread,
+                          .sent_at = now,
+                          .span = MIN(now - flow->last_sent_at, MAX(LOOM_LONGEST_SPAN, spread)),
+                          .bytes = bytes,
+                          .load = bytes + packets * (loom_flow_load(flow) - flow->frame),
+                          .payload = payload,
+                          .first_bytes = (uint16_t)MIN(bytes, flow->frame),
+                          .packets = (uint16_t)packets,
+                          .udp_source = qp->udp_source};
+    return train;
+}
+
+/* Being held up by one other train is made good, so that it does not lower the rate. */
+static void pace(loom_hybrid_flow *flow, const loom_train *train, loom_time now) {
+    loom_qp *qp = flow->qp;
+    loom_hybrid_nic *nic = flow->sender;
+    loom_time due = loom_flow_next_send(flow), idle_from = nic->link->free_at;
+    flow->paced_from = due ? MAX(due, now - flow->longest_train * nic->nic->frame_time) : now;
+    flow->last_bytes = train->bytes;
+    flow->last_sent_at = now;
+    qp->sent_bytes += train->bytes;
+    nic->train_packets += train->packets;
+    if (nic->throttled_until > idle_from && now > idle_from)
+        loom_nic_totals(nic->nic)->throttled_ps += MIN(now, nic->throttled_until) - idle_from;
+    if (qp->limits.rate < qp->line_rate)
+        nic->throttled_until = MAX(nic->throttled_until, now + time_at_rate(qp, train->bytes));
+    if (G_UNLIKELY(qp->features & LOOM_QP_GATE))
+        qp->fetched_at = loom_gate_fetch(qp->gate, now, train->payload);
+}
+
+static void finish_message(loom_hybrid *self, loom_hybrid_flow *flow, loom_time last_sent_at,
+                           loom_time now) {
+    loom_qp *qp = flow->qp;
+    loom_transfer *transfer = qp->sending;
+    loom_sender_stamp_holdup(flow->sender->nic, qp, transfer);
+    transfer->message.last_sent_at = last_sent_at;
+    loom_slices_end(self, flow, &transfer->message, now);
+    loom_qp_send_from(qp, transfer->next);
+    loom_slices_begin(self, flow, now);
+    flow->sender->turns_to_review = MIN(flow->sender->turns_to_review, flow->sender->flow_count);
+}
+
+static void send_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_train *train = make_train(self, flow, now);
+    loom_time last_sent_at = train->tail;
+    pace(flow, train, now);
+    tell_control(self, flow, train);
+    bool ends_message = flow->qp->window.next == flow->qp->sending_end;
+    loom_train_depart(self, train, now);
+    if (ends_message)
+        finish_message(self, flow, MAX(last_sent_at, flow->sender->link->free_at), now);
+}
+
+void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
+    loom_time end = loom_tick_end(now);
+    for (now = MAX(now, nic->link->free_at);
+         nic->first && now < end && !nic->is_skipping && !loom_link_is_paused(self, nic->link);
+         now = MAX(now, nic->link->free_at)) {
+        if (--nic->turns_to_review < 0) {
+            loom_nic_review(self, nic, now);
+            continue;
+        }
+        loom_hybrid_flow *flow = nic->first;
+        nic->first = flow->next_in_turn;
+        __builtin_prefetch(nic->first);
+        flow->is_in_turn = false;
+        if (!flow->is_active || flow->sends_packets || !may_send(self, flow, now, now))
+            continue;
+        send_train(self, flow, now);
+        loom_flow_schedule(self, flow, now);
+    }
+    nic->is_armed = false;
+    if (!loom_link_is_paused(self, nic->link))
+        loom_nic_arm(self, nic, now);
+}

@@ -1,0 +1,155 @@
+/* Real packets in a hybrid run. Where a flow's packets may be lost, its real transport sends them,
+ * with its real timeouts and recovery. Each crosses the switches as a train of one, and the real
+ * links decide whether it is lost. PFC frames go to the real switches. */
+#include "models/hybrid/hybrid.h"
+#include "models/switch/ecn.h"
+
+bool loom_port_may_lose(const loom_port *port) {
+    const loom_port_detail *detail = port->detail;
+    const loom_edge *edge = detail->edge;
+    return detail->is_down || detail->signal || edge->cable.loss > 0 || edge->flaws ||
+           edge->drops || edge->drop_every;
+}
+
+/* Whether any link of the shortest paths from a switch to the NIC loses packets. */
+static bool has_lossy_way(const loom_hybrid *self, uint32_t node, uint32_t dst, GHashTable *seen) {
+    const loom_routes *routes = self->fabric->config.routes;
+    const loom_attachment *target = &routes->attachments[dst];
+    if (node == target->leaf || !g_hash_table_add(seen, GUINT_TO_POINTER(node)))
+        return false;
+    const uint16_t *set = loom_routes_towards(routes, node, target->column);
+    for (uint32_t way = 1; way <= set[0]; way++) {
+        const loom_port *port = loom_hybrid_link_at(self, node, set[way])->port;
+        if (loom_port_may_lose(port) || has_lossy_way(self, port->peer, dst, seen))
+            return true;
+    }
+    return false;
+}
+
+static bool may_spray_into_loss(const loom_hybrid *self, const loom_hybrid_nic *from,
+                                const loom_hybrid_nic *to) {
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    return has_lossy_way(self, from->link->port->peer, to->nic->address, seen);
+}
+
+bool loom_flow_is_exposed(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+    if (flow->receiver->nic->drain_rate)
+        return true;
+    if (!self->has_losses)
+        return false;
+    for (uint32_t i = 0; i < (uint32_t)flow->hops + flow->back_hops; i++)
+        if (loom_port_may_lose(flow->path[i]->port))
+            return true;
+    return flow->is_sprayed && (may_spray_into_loss(self, flow->sender, flow->receiver) ||
+                                may_spray_into_loss(self, flow->receiver, flow->sender));
+}
+
+void loom_flow_turn_to_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_qp *qp = flow->qp;
+    loom_slices_end(self, flow, &qp->sending->message, now);
+    flow->sends_packets = true;
+    flow->landing = flow->arriving = NULL;
+    flow->landing_end = UINT64_MAX;
+    flow->wake_at = LOOM_NEVER;
+    flow->paced_from = 0;
+    loom_qp_admit(qp, qp->window.next);
+    qp->transport->take_over(flow->sender->nic, qp, flow->receiver->nic);
+    loom_flow_wake_at(self, flow, now);
+}
+
+/* A stream is admitted slice by slice, at the rate that its slicing would allow on an idle path. */
+void loom_flow_admit_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_qp *qp = flow->qp;
+    loom_nic *nic = flow->sender->nic;
+    uint64_t end = qp->admitted_end;
+    const loom_transfer *transfer = qp->failed ? NULL : qp->sending;
+    for (; transfer && flow->paced_from <= now; transfer = transfer->next) {
+        if (transfer->end_psn <= end)
+            continue;
+        if (!transfer->message.stream.slicing) {
+            end = transfer->end_psn;
+            continue;
+        }
+        double line_rate = 1 / (flow->sender->link->byte_time * flow->frame);
+        uint64_t size = loom_slice_packets(transfer);
+        end = MIN(end + size, transfer->end_psn);
+        flow->paced_from =
+            now + 1 + (loom_time)((double)size / loom_slices_rate(flow, transfer, line_rate));
+    }
+    if (end < qp->queued_end && !qp->failed)
+        loom_flow_wake_at(self, flow, flow->paced_from);
+    loom_node_enter(loom_nic_node(nic), self->node.now);
+    loom_qp_admit(qp, end);
+    loom_pacing_schedule(nic, qp);
+    loom_node_leave(loom_nic_node(nic));
+}
+
+bool loom_packet_survives(loom_hybrid *self, loom_train *train, loom_time now) {
+    loom_packet *packet = train->contents;
+    loom_switch *owner = train->from->owner;
+    loom_port *port = train->from->port;
+    packet->flags |= train->marks ? LOOM_PACKET_MARKED : 0;
+    if (loom_extension_of(packet) && packet->kind == LOOM_PACKET_DATA) {
+        loom_switch_stamp(owner, port, packet, now, train->from->queue->bytes);
+        train->marks = (packet->flags & LOOM_PACKET_MARKED) != 0;
+    }
+    if (!loom_port_may_lose(port) || !loom_link_loses(port, packet))
+        return true;
+    port->detail->totals.link_drops++;
+    loom_packet_discard(&owner->node, packet);
+    loom_train_free(self, train);
+    return false;
+}
+
+void loom_packet_land(loom_hybrid *self, loom_train *train) {
+    const loom_port *port = train->from->port;
+    loom_node_send(&self->node, train->contents, port->peer, port->peer_port,
+                   MAX(train->time, self->node.now));
+    loom_train_free(self, train);
+}
+
+static void on_pause(loom_hybrid *self, loom_node *node, const loom_packet *frame) {
+    loom_general_switch_ops.on_packet(node, frame);
+    const loom_hybrid_link *link = loom_hybrid_link_at(self, node->id, frame->port);
+    if (loom_link_is_paused(self, link))
+        loom_link_end_skips(self, link, node->now);
+}
+
+/* The packet has had its NIC's link for a while, which that NIC's trains must make up for. */
+static void take_in(loom_hybrid *self, const loom_switch *owner, const loom_packet *packet) {
+    const loom_port *port = &owner->ports[packet->port];
+    loom_hybrid_link *from = loom_hybrid_link_at(self, port->peer, port->peer_port);
+    from->free_at =
+        MAX(from->free_at, packet->time) + (loom_time)(packet->wire_bytes * from->byte_time);
+    loom_train *train = loom_train_new(self);
+    *train = (loom_train){.from = from,
+                          .time = packet->time,
+                          .bytes = packet->wire_bytes,
+                          .load = packet->wire_bytes,
+                          .first_bytes = packet->wire_bytes,
+                          .packets = 1,
+                          .contents = g_memdup2(packet, sizeof *packet)};
+    loom_train_travel(self, train);
+}
+
+static void on_packet(loom_node *node, const loom_packet *packet) {
+    const loom_switch *owner = (const loom_switch *)node;
+    loom_hybrid *self = owner->model_state;
+    loom_hybrid_enter(self, node->now);
+    if (packet->kind == LOOM_PACKET_PFC)
+        on_pause(self, node, packet);
+    else
+        take_in(self, owner, packet);
+    loom_hybrid_leave(self);
+}
+
+static void on_timer(loom_node *node, loom_timer_id id) {
+    loom_general_switch_ops.on_timer(node, id);
+}
+
+static const char *check(const loom_node *node G_GNUC_UNUSED) {
+    return NULL;
+}
+
+const loom_node_ops loom_hybrid_switch_ops = {
+    .on_packet = on_packet, .on_timer = on_timer, .check = check};

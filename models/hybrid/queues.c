@@ -1,0 +1,178 @@
+/* A train's way through the switches.
+ *
+ * It moves on as soon as its first packet could, so a long train is no slower over an idle path
+ * than its packets would be. It needs an event only at a link where it may have to wait. There it
+ * joins a first-in, first-out queue as a whole, and RED marks its share of the packets. */
+#include "models/hybrid/hybrid.h"
+#include "models/switch/ecn.h"
+#include "models/switch/steering.h"
+
+static const loom_packet *packet_of(const loom_train *train) {
+    return train->flow ? NULL : train->contents;
+}
+
+static loom_hybrid_link *route(const loom_hybrid *self, const loom_train *train) {
+    loom_switch *owner = loom_fabric_switch(self->fabric, train->from->port->peer);
+    loom_packet packet;
+    if (train->flow) {
+        const loom_qp *qp = train->flow->qp;
+        packet = loom_qp_data_packet(train->flow->sender->nic, qp, (uint64_t)qp->config->mtu);
+        packet.udp_source = train->udp_source;
+        packet.psn = (uint32_t)train->flow->landed;
+    } else {
+        packet = *packet_of(train);
+    }
+    packet.port = train->from->port->peer_port;
+    loom_time now = owner->node.now;
+    owner->node.now = train->time;
+    uint16_t port = owner->steering
+                        ? loom_steer(owner, &packet)
+                        : loom_ecmp_port(owner->routes, owner->node.id, owner->ecmp_seed, &packet);
+    owner->node.now = now;
+    return loom_hybrid_link_at(self, owner->node.id, port);
+}
+
+static void mark(loom_hybrid_link *link, loom_train *train, uint32_t packets) {
+    train->marks = (uint16_t)(train->marks + packets);
+    link->port->detail->totals.ecn_marks += packets;
+}
+
+static void decide_marks(loom_hybrid_link *link, loom_train *train, loom_marking_point point) {
+    const loom_queue_config *ecn = link->ecn;
+    int64_t queued = link->queue->bytes;
+    if (queued <= ecn->kmin || !ecn->ecn_enabled || ecn->mark_on != (int)point ||
+        (!train->flow && packet_of(train)->kind != LOOM_PACKET_DATA))
+        return;
+    uint32_t packets = (uint32_t)train->packets - train->marks;
+    if (queued <= ecn->kmax)
+        packets = (uint32_t)(packets * ecn->pmax * (double)(queued - ecn->kmin) /
+                                 (double)(ecn->kmax - ecn->kmin) +
+                             loom_random_unit(&link->owner->ecn_random));
+    if (packets == 0)
+        return;
+    int64_t *least = &link->port->detail->totals.least_marked_bytes;
+    *least = *least ? MIN(*least, queued) : queued;
+    mark(link, train, packets);
+}
+
+/* For a congestion control with a hook for switches, the train is one long packet. */
+G_GNUC_NO_INLINE static void show_to_control(loom_hybrid_link *link, loom_train *train,
+                                             loom_time now) {
+    const loom_qp_config *config = train->flow->qp->config;
+    const loom_cc_hop hop = {.now = now,
+                             .index = train->hops - 1,
+                             .wire_bytes = train->bytes,
+                             .rate = link->port->detail->rate,
+                             .sent_bytes = link->port->tx_bytes,
+                             .queue_bytes = link->queue->bytes,
+                             .header = train->contents};
+    if (config->cc->on_switch(loom_switch_cc_state(link->owner, link->port, config->cc),
+                              config->cc_config, &hop))
+        mark(link, train, (uint32_t)train->packets - train->marks);
+}
+
+static inline void cross(loom_hybrid_link *link, loom_train *train, loom_time now) {
+    loom_port *port = link->port;
+    const loom_hybrid_flow *flow = train->flow;
+    if (G_UNLIKELY(flow && flow->visits_switches && link->owner))
+        show_to_control(link, train, now);
+    port->tx_packets += train->packets;
+    port->tx_data_packets += flow ? train->packets : packet_of(train)->kind == LOOM_PACKET_DATA;
+    port->tx_bytes += train->bytes;
+    loom_time whole = (loom_time)(train->load * link->byte_time);
+    loom_time one = (loom_time)(train->first_bytes * link->byte_time);
+    if (G_UNLIKELY(link->is_slowed))
+        port->detail->totals.slowed_ps += whole - loom_port_time_for(port, train->load);
+    train->time = now + one + port->flight;
+    train->tail = MAX(train->tail + one, now + whole) + port->flight;
+    train->from = link;
+    train->hops++;
+}
+
+void loom_train_travel(loom_hybrid *self, loom_train *train) {
+    const loom_hybrid_flow *flow = train->flow;
+    while (!train->from->is_last) {
+        bool is_routed = !flow || flow->is_sprayed;
+        train->link = is_routed ? NULL : flow->path[train->hops];
+        if (is_routed || flow->visits_switches || loom_link_may_queue(self, train->link)) {
+            loom_hybrid_at(self, train->time, LOOM_TRAIN_ARRIVES, train, 0);
+            return;
+        }
+        cross(train->link, train, train->time);
+    }
+    (flow ? loom_train_land : loom_packet_land)(self, train);
+}
+
+static inline void pass(loom_hybrid *self, loom_train *train, loom_time now) {
+    cross(train->link, train, now);
+    if (G_LIKELY(train->flow) || loom_packet_survives(self, train, now))
+        loom_train_travel(self, train);
+}
+
+void loom_train_depart(loom_hybrid *self, loom_train *train, loom_time now) {
+    loom_hybrid_link *link = train->link;
+    link->free_at = now + (loom_time)(train->load * link->byte_time);
+    pass(self, train, now);
+}
+
+static int64_t occupancy_of(const loom_train *train) {
+    const loom_port *port = train->link->port;
+    uint32_t length = train->bytes - (uint32_t)train->packets * port->gap;
+    if (G_LIKELY(!port->cell))
+        return length;
+    return train->packets * loom_in_whole_cells(length / train->packets, port->cell);
+}
+
+void loom_link_arm(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
+    if (link->is_armed || !link->first)
+        return;
+    link->is_armed = true;
+    loom_hybrid_at(self, MAX(link->free_at, now), LOOM_LINK_IS_FREE, link, 0);
+}
+
+static void enqueue(loom_hybrid *self, loom_train *train) {
+    loom_hybrid_link *link = train->link;
+    int64_t occupancy = occupancy_of(train);
+    if (!loom_train_charge(self, train, occupancy))
+        return;
+    decide_marks(link, train, LOOM_MARK_ON_ARRIVAL);
+    link->queue->bytes += occupancy;
+    link->queue->peak_bytes = MAX(link->queue->peak_bytes, link->queue->bytes);
+    train->next = NULL;
+    if (!link->first)
+        link->wait = 0;
+    *(link->first ? &link->last->next : &link->first) = train;
+    link->last = train;
+    if (!loom_link_is_paused(self, link))
+        loom_link_arm(self, link, train->time);
+}
+
+void loom_train_arrive(loom_hybrid *self, loom_train *train) {
+    loom_hybrid_link *link = train->link = train->link ? train->link : route(self, train);
+    bool is_reply = !train->flow && packet_of(train)->traffic_class != self->traffic_class;
+    if (is_reply || !loom_link_may_queue(self, link))
+        pass(self, train, train->time);
+    else if (!link->first && link->free_at <= train->time && !loom_link_is_paused(self, link))
+        loom_train_depart(self, train, train->time);
+    else
+        enqueue(self, train);
+}
+
+void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
+    for (loom_time end = loom_tick_end(now);
+         link->first && now < end && !loom_link_is_paused(self, link); now = link->free_at) {
+        loom_train *train = link->first;
+        int64_t occupancy = occupancy_of(train);
+        now = MAX(now, train->time);
+        link->first = train->next;
+        __builtin_prefetch(link->first);
+        link->queue->bytes -= occupancy;
+        link->wait = now - train->time;
+        decide_marks(link, train, LOOM_MARK_ON_DEPARTURE);
+        loom_train_discharge(self, train, occupancy, now);
+        loom_train_depart(self, train, now);
+    }
+    link->is_armed = false;
+    if (!loom_link_is_paused(self, link))
+        loom_link_arm(self, link, now);
+}
