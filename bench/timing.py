@@ -19,6 +19,7 @@ class Run:
     seconds: float
     peak_mb: float
     hops: int
+    cpu_seconds: float
 
     @property
     def ns_per_hop(self) -> float:
@@ -26,7 +27,7 @@ class Run:
 
 
 def measure(command: list[str], folder: Path, *, counts_hops: bool = True) -> Run:
-    """Time a whole process, set-up included."""
+    """Time a whole process, set-up included. What it prints is left in `folder`/output."""
     with (folder / "output").open("w+") as output, (folder / "errors").open("w") as errors:
         started = time.perf_counter()
         child = subprocess.Popen(command, cwd=folder, stdout=output, stderr=errors)
@@ -39,7 +40,8 @@ def measure(command: list[str], folder: Path, *, counts_hops: bool = True) -> Ru
         output.seek(0)
         report = json.load(output) if counts_hops else {"data_packet_hops": 0}
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(seconds, peak_bytes / 1e6, report.get("network", report)["data_packet_hops"])
+    hops = report.get("network", report)["data_packet_hops"]
+    return Run(seconds, peak_bytes / 1e6, hops, usage.ru_utime + usage.ru_stime)
 
 
 def fastest(runs: Iterable[Run]) -> Run:
