@@ -30,8 +30,12 @@ static double time_of(loom_cost cost, bool is_backward) {
     return is_backward ? cost.input_gradient + cost.weight_gradient : cost.forward;
 }
 
-/* `beside` is compute that may hide it. Ranks that have only computed since they last met arrive
- * together, so if nothing else uses their NVLinks the exchange needs no task of its own. */
+static bool folds(const loom_stage *self) {
+    return self->folding == LOOM_FOLDS_ALL ||
+           (self->folding == LOOM_FOLDS_UNTIL_REDUCING && self->last_reduction == LOOM_NO_TASK);
+}
+
+/* `beside` is compute that may hide it. */
 static void among_tensor(loom_stage *self, loom_op op, double bytes, double beside) {
     loom_time time =
         bytes > 0 && self->llm->tp > 1
@@ -39,9 +43,9 @@ static void among_tensor(loom_stage *self, loom_op op, double bytes, double besi
             : 0;
     double exposed = fmax((double)time - beside, 0);
     self->busy += exposed;
-    if (self->folds && self->in_step_at == self->writer.waits) {
-        compute(self, beside);
-        loom_task_writer_fold(&self->writer, exposed);
+    if (time > 0 && folds(self)) {
+        self->busy += beside;
+        loom_task_writer_fold(&self->writer, LOOM_ROLE_TENSOR, time, beside);
         return;
     }
     uint32_t task = loom_stage_exchange(
@@ -49,8 +53,6 @@ static void among_tensor(loom_stage *self, loom_op op, double bytes, double besi
                                          beside > 0 ? LOOM_TENSOR_STREAM : LOOM_MAIN_STREAM});
     compute(self, beside);
     loom_task_writer_await(&self->writer, beside > 0 ? task : LOOM_NO_TASK);
-    if (task != LOOM_NO_TASK)
-        self->in_step_at = self->writer.waits;
 }
 
 static loom_op reduction(const loom_stage *self) {

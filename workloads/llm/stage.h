@@ -16,14 +16,20 @@ typedef enum {
     LOOM_RECEIVE_STREAMS = LOOM_SEND_STREAMS + 2, /* likewise */
 } loom_stream_id;
 
+/* Which tensor-parallel collectives are folded into compute. */
+typedef enum {
+    LOOM_FOLDS_NOTHING,
+    LOOM_FOLDS_UNTIL_REDUCING, /* as the gradients then share NVLink with them */
+    LOOM_FOLDS_ALL,
+} loom_folding;
+
 typedef struct {
     loom_task_writer writer;
     const loom_parallel_plan *plan;
     const loom_llm *llm;
     const loom_machine *machine;
     const loom_job *job;
-    bool folds;              /* tensor-parallel collectives may be folded into compute */
-    uint32_t in_step_at;     /* the writer's `waits` when the tensor-parallel ranks last met */
+    loom_folding folding;
     int64_t number;          /* in the pipeline, from 0 */
     double load;             /* of its experts, over the mean */
     double tokens;           /* of a micro-batch, on one GPU */

@@ -118,13 +118,9 @@ static void take_gradients(loom_stage *self, loom_pass pass, loom_weights weight
     reduce_gradients(self, is_last_micro_batch(self, pass));
 }
 
-static uint32_t on_host(loom_stage *self, loom_stream_id stream, double time) {
-    loom_time duration = llround(time);
-    return duration ? loom_task_writer_add(&self->writer, (loom_task){.name = "launch",
-                                                                      .kind = LOOM_TASK_HOST,
-                                                                      .stream = stream,
-                                                                      .duration = duration})
-                    : LOOM_NO_TASK;
+static loom_task on_host(loom_stream_id stream, double time) {
+    return (loom_task){
+        .name = "launch", .kind = LOOM_TASK_HOST, .stream = stream, .duration = llround(time)};
 }
 
 static double launch_time(const loom_stage *self, loom_pass pass) {
@@ -148,7 +144,7 @@ static uint32_t run_parts(loom_stage *self, loom_pass pass, uint32_t gathered,
     static void (*const parts[])(loom_stage *, bool) = {loom_stage_embedding, loom_stage_layer,
                                                         loom_stage_head};
     loom_task_writer_name(&self->writer, pass.is_backward ? "backward" : "forward");
-    uint32_t launched = on_host(self, LOOM_HOST_STREAM, launch_time(self, pass));
+    loom_task_writer_launch(&self->writer, on_host(LOOM_HOST_STREAM, launch_time(self, pass)));
     self->busy = 0;
     for (int64_t turn = 0, count = parts_in(self, pass); turn < count; turn++) {
         loom_task_writer_await(&self->writer, gathered);
@@ -158,8 +154,9 @@ static uint32_t run_parts(loom_stage *self, loom_pass pass, uint32_t gathered,
         if (pass.is_backward)
             take_gradients(self, pass, weights_of(self, part_at(self, pass, turn)));
     }
-    loom_task_writer_await(&self->writer, launched);
-    on_host(self, LOOM_MAIN_STREAM, stall_time(launch_time(self, pass), self->busy));
+    loom_task_writer_await_launch(
+        &self->writer, on_host(LOOM_MAIN_STREAM, stall_time(launch_time(self, pass), self->busy)),
+        self->folding != LOOM_FOLDS_NOTHING);
     return parts_in(self, pass) || !next ? gathered : prefetch(self, *next, 0);
 }
 
@@ -183,8 +180,10 @@ static uint32_t pass_on(loom_stage *self, loom_pass pass, loom_op op) {
 static void take_input(loom_stage *self, uint32_t received) {
     const loom_llm *llm = self->llm;
     loom_task_writer_await(&self->writer, received);
-    if (llm->pp > 1 && !llm->pp_overlap)
-        on_host(self, LOOM_MAIN_STREAM, RESTART_AFTER_RECEIVE * (double)self->machine->layer_floor);
+    loom_task restart =
+        on_host(LOOM_MAIN_STREAM, RESTART_AFTER_RECEIVE * (double)self->machine->layer_floor);
+    if (llm->pp > 1 && !llm->pp_overlap && restart.duration > 0)
+        loom_task_writer_add(&self->writer, restart);
     if (received != LOOM_NO_TASK && !llm->sequence_parallel)
         loom_stage_exchange(
             self, (loom_stage_communication){"activations", LOOM_ROLE_TENSOR, LOOM_OP_ALL_GATHER,

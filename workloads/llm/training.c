@@ -23,18 +23,44 @@ static bool check_size(const loom_job *job, const loom_parallel_plan *plan, GErr
                        loom_show_count(plan->micro_batches).text);
 }
 
-/* Where streams may stand for slices, a known time may stand for a tensor-parallel collective.
- * For that each group must have a host's NVLink to itself, and ranks that compute alike. */
-static bool may_fold(const loom_job *job, const loom_parallel_plan *plan) {
-    return job->network.takes_streams && loom_uses_nccl(job->plan.program) &&
-           job->settings.nvlink && !job->settings.gpus.at && plan->llm->tp > 1 &&
-           plan->llm->tp == job->plan.ranks_per_host && plan->tp_stride == 1 &&
-           job->settings.compute_speed == 1 && job->settings.compute_jitter == 0 &&
+/* A group keeps off NVLink if its ranks have the same place, each in a host of its own. */
+static bool uses_nvlink(const loom_job *job, const loom_llm *llm, loom_role role) {
+    const loom_program *program = job->plan.program;
+    for (uint32_t rank = 0; loom_role_size(llm, role) > 1 && rank < job->plan.ranks; rank++) {
+        uint32_t group = program->group_of[(size_t)rank * program->roles + role];
+        uint32_t first = g_array_index(loom_program_group(program, group)->ranks, uint32_t, 0);
+        if ((rank - first) % job->plan.ranks_per_host != 0)
+            return true;
+    }
+    return false;
+}
+
+static bool ranks_compute_alike(const loom_job *job) {
+    return job->settings.compute_speed == 1 && job->settings.compute_jitter == 0 &&
            job->settings.stragglers.count == 0 &&
            !loom_first_fault(job->graph, LOOM_SLOW_GPU, LOOM_SLOW_GPU);
 }
 
-static void add_graph(loom_job *job, const loom_parallel_plan *plan, int64_t number, double load) {
+/* Where streams may stand for slices, a known time may stand for a tensor-parallel collective.
+ * For that each group must lie within a host, and nothing that runs beside the passes may use its
+ * ranks' NVLinks. */
+static loom_folding folding_for(const loom_job *job, const loom_parallel_plan *plan) {
+    const loom_llm *llm = plan->llm;
+    if (!job->network.takes_streams || !loom_uses_nccl(job->plan.program) ||
+        !job->settings.nvlink || job->settings.gpus.at || llm->tp == 1 || plan->tp_stride != 1 ||
+        job->plan.ranks_per_host % llm->tp != 0 || !ranks_compute_alike(job) ||
+        uses_nvlink(job, llm, LOOM_ROLE_PIPELINE))
+        return LOOM_FOLDS_NOTHING;
+    bool shards_do =
+        uses_nvlink(job, llm, LOOM_ROLE_SHARD) || uses_nvlink(job, llm, LOOM_ROLE_EXPERT_DATA);
+    if (shards_do && llm->zero == 3)
+        return LOOM_FOLDS_NOTHING;
+    return shards_do || uses_nvlink(job, llm, LOOM_ROLE_REPLICA) ? LOOM_FOLDS_UNTIL_REDUCING
+                                                                 : LOOM_FOLDS_ALL;
+}
+
+static void add_graph(loom_job *job, const loom_parallel_plan *plan, loom_folding folding,
+                      int64_t number, double load) {
     const loom_llm *llm = plan->llm;
     const loom_roofline roofline = {&job->graph->machine, llm,
                                     (double)llm->micro_batch * (double)llm->sequence /
@@ -44,8 +70,7 @@ static void add_graph(loom_job *job, const loom_parallel_plan *plan, int64_t num
                         .llm = llm,
                         .machine = roofline.machine,
                         .job = job,
-                        .folds = may_fold(job, plan),
-                        .in_step_at = UINT32_MAX,
+                        .folding = folding,
                         .number = number,
                         .load = load,
                         .tokens = roofline.tokens,
@@ -85,10 +110,12 @@ static bool build(loom_job *job, const loom_parallel_plan *plan, GError **error)
         return false;
     job->plan.row.peak_flops *= job->settings.compute_speed;
     loom_plan_split_ranks(job, plan);
+    loom_folding folding = folding_for(job, plan);
     for (int64_t stage = 0; stage < llm->pp; stage++) {
-        add_graph(job, plan, stage, llm->expert_skew);
+        add_graph(job, plan, folding, stage, llm->expert_skew);
         if (kinds > 1)
-            add_graph(job, plan, stage, loom_skew_of_rest(llm->expert_skew, (uint32_t)llm->ep));
+            add_graph(job, plan, folding, stage,
+                      loom_skew_of_rest(llm->expert_skew, (uint32_t)llm->ep));
     }
     for (uint32_t rank = 0; rank < job->plan.ranks; rank++)
         job->plan.program->graph_of[rank] =

@@ -35,17 +35,31 @@ void loom_account_transfer(loom_activity *activity) {
     self->transfer_time += elapsed;
 }
 
+/* Takes back from compute what was folded into it, and any wait for the group's last rank. */
+static void account_fold(const loom_activity *activity) {
+    loom_rank *self = activity->rank;
+    const loom_fold *fold = &activity->task->fold;
+    loom_time waited = loom_rank_now(self) - activity->start - activity->task->duration;
+    loom_time on_path = loom_rank_now(self) - activity->path.first.since - fold->exchanges;
+    loom_time on_host = MIN(fold->on_host, on_path);
+    self->path_breakdown.compute -= fold->exchanges + on_host;
+    self->path_breakdown.host += on_host;
+    self->path_breakdown.communication[LOOM_FOR_TENSOR][LOOM_ON_WIRE] += fold->exchanges;
+    self->row.device_ps -= waited + fold->exchanges + fold->on_host;
+    self->row.exposed_comm_ps +=
+        waited + fold->exchanges + (self->communicating ? fold->on_host : 0);
+    self->transfer_time += fold->exchanges;
+}
+
 void loom_account_timed(loom_activity *activity) {
     loom_rank *self = activity->rank;
     const loom_task *task = activity->task;
     self->path_breakdown = activity->path.first.breakdown;
     *(task->kind == LOOM_TASK_COMPUTE ? &self->path_breakdown.compute
                                       : &self->path_breakdown.host) +=
-        loom_rank_now(self) - activity->start - task->folded;
-    self->path_breakdown.communication[LOOM_FOR_TENSOR][LOOM_ON_WIRE] += task->folded;
-    self->row.device_ps -= task->folded;
-    self->row.exposed_comm_ps += task->folded;
-    self->transfer_time += task->folded;
+        loom_rank_now(self) - activity->path.first.since;
+    if (task->fold.meets || task->fold.on_host)
+        account_fold(activity);
 }
 
 /* Algorithms and slots may add flights over the long links. None of those was held up for longer

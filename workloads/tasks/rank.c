@@ -66,6 +66,28 @@ static loom_time duration_of(loom_rank *self, const loom_task *task) {
     return duration;
 }
 
+/* The last of the group to start a task with folded collectives says when it ends for each. */
+static void meet(loom_activity *own) {
+    const loom_job *job = own->rank->job;
+    const loom_task *task = own->task;
+    own->rank->meeting = own;
+    own->group = loom_task_group(job->plan.program, own->rank->number, task);
+    const GArray *ranks = loom_activity_group(own)->ranks;
+    loom_rank *first = (loom_rank *)job->state.clients[g_array_index(ranks, uint32_t, 0)];
+    if (++first->met < ranks->len)
+        return;
+    first->met = 0;
+    for (guint i = 0; i < ranks->len; i++) {
+        loom_rank *rank = (loom_rank *)job->state.clients[g_array_index(ranks, uint32_t, i)];
+        loom_activity *each = rank->meeting;
+        assert(rank->client.host == own->rank->client.host && each->task == task);
+        loom_time start = MAX(each->start, own->start - task->fold.lead);
+        if (start > each->start)
+            loom_path_begin(&each->path, &own->path.first.breakdown, own->start);
+        loom_client_wake_at(&rank->client, start + duration_of(rank, task), each->index);
+    }
+}
+
 static void start(loom_rank *self, struct loom_release own) {
     const loom_task *task = loom_task_at(self->graph, own.index);
     loom_activity *activity = self->spare->len ? self->spare->pdata[--self->spare->len] : NULL;
@@ -89,6 +111,8 @@ static void start(loom_rank *self, struct loom_release own) {
     if (task->kind == LOOM_TASK_COMMUNICATION) {
         if (loom_activity_communicate(activity))
             finish(activity);
+    } else if (task->fold.meets) {
+        meet(activity);
     } else if (task->duration > 0) {
         loom_client_wake_at(&self->client, loom_rank_now(self) + duration_of(self, task),
                             own.index);

@@ -74,6 +74,8 @@ struct loom_rank {
     GPtrArray *spare;      /* those of them that are free to use again */
     loom_task_queue ready; /* tasks that are about to start */
     loom_task_queue *for_device; /* by processor; the head of each is running */
+    loom_activity *meeting;      /* the latest whose folded collectives wait for other ranks */
+    uint32_t met;                /* if it is its group's first: the ranks that are in that one */
     uint32_t unfinished;         /* tasks of this step */
     bool failed;                 /* a message of its job has */
     double slowdown;             /* multiplies the time of its compute */

@@ -29,13 +29,23 @@ typedef enum {
 
 enum { LOOM_MOST_TASKS = 1 << 24 };
 
+/* What else a task of compute stands for, as task_writer.h has folded it in. */
+typedef struct {
+    loom_time exchanges; /* the part of its duration that is tensor-parallel communication */
+    loom_time on_host;   /* the part in which the device waits for the host */
+    /* If it `meets`, it has collectives of its `group`, whose ranks share a host and a graph. A
+     * rank then gets at most `lead` ahead of the last to start it. */
+    loom_time lead;
+    bool meets;
+} loom_fold;
+
 typedef struct {
     int64_t id; /* as the user knows it */
     const char *name;
     loom_task_kind kind;
     int64_t stream; /* tasks of a stream run one at a time, in the order in which they were added */
     loom_time duration; /* unless it is simulated communication */
-    loom_time folded;   /* the part of `duration` that is really tensor-parallel communication */
+    loom_fold fold;     /* of compute */
 
     loom_op op;        /* of communication */
     uint64_t bytes;    /* the whole buffer, as in nccl-tests */

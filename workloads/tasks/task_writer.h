@@ -1,6 +1,9 @@
 /* A task writer builds a graph in the way that a framework issues its work: to one main stream,
  * and to others that start from it and that it later waits for. Consecutive compute is merged
- * into one task. */
+ * into one task.
+ *
+ * Work whose time is known may be *folded* into that task, and is then not simulated. The task ends
+ * when the last of the separate tasks would have. */
 #pragma once
 
 #include "workloads/tasks/task_graph.h"
@@ -11,8 +14,10 @@ typedef struct {
     loom_task_graph *graph;
     const char *activity; /* names the compute that follows */
     double compute;       /* picoseconds of compute that are in no task yet */
-    double folded;        /* picoseconds of `compute` that stand for communication */
-    uint32_t waits;       /* how often the main stream has waited for anything but compute */
+    loom_fold fold;       /* what is folded into `compute` */
+    uint32_t group;       /* of the folded collectives */
+    loom_task launch;     /* that may yet be folded; there is none if its duration is 0 */
+    uint32_t launched;    /* the task that it became instead, or LOOM_NO_TASK */
     uint32_t last;   /* the latest task of the main stream, which is stream 0; or LOOM_NO_TASK */
     GArray *awaited; /* indexes of tasks that the main stream's next one needs */
 } loom_task_writer;
@@ -26,12 +31,14 @@ static inline void loom_task_writer_compute(loom_task_writer *self, double picos
     self->compute += picoseconds;
 }
 
-/* Communication whose time is known may be *folded* into the compute's task. It is then not
- * simulated. */
-static inline void loom_task_writer_fold(loom_task_writer *self, double picoseconds) {
-    self->compute += picoseconds;
-    self->folded += picoseconds;
-}
+/* Folds in a collective that takes `time` from when the group's last rank joins, and the compute
+ * that runs `beside` it. */
+void loom_task_writer_fold(loom_task_writer *self, uint32_t group, loom_time time, double beside);
+/* The host starts on this task, beside what follows. */
+void loom_task_writer_launch(loom_task_writer *self, loom_task launch);
+/* What comes next waits for that task, and then for `stall`. If only compute has come since, and
+ * `may_fold`, both are folded in. */
+void loom_task_writer_await_launch(loom_task_writer *self, loom_task stall, bool may_fold);
 
 /* Gives the compute that follows a name, and so a task of its own. */
 void loom_task_writer_name(loom_task_writer *self, const char *activity);
