@@ -155,6 +155,7 @@ typedef struct {
     int64_t throttled_ps;  /* its link stood idle while the congestion control held data back */
     int64_t train_packets; /* of a NIC's data packets, those that hybrid fidelity sent in trains */
     int64_t skipped_packets; /* and those that it skipped */
+    int64_t reused_messages; /* of a NIC: they were not simulated, and have no rows */
 } loom_port_row;
 
 static inline double loom_port_busy_time(const loom_port_row *port) {

@@ -140,6 +140,7 @@ typedef struct {
     int64_t bus_bytes;        /* those sizes, scaled as nccl-tests does for bus bandwidth */
     int64_t work_ps;          /* its compute tasks at a GPU's rated speed */
     int64_t worked_ps;        /* the same tasks, as long as they really took */
+    int64_t reused_bytes;     /* of messages without rows, in exchanges that it is first in */
 } loom_step_row;
 
 /* One finished task. */

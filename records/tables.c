@@ -121,6 +121,7 @@ static const loom_column step_columns[] = {COLUMN(job),
                                            COLUMN(bus_bytes),
                                            COLUMN(work_ps),
                                            COLUMN(worked_ps),
+                                           ADDED_LATER(reused_bytes, NEVER),
                                            {0}};
 #undef ROW
 
@@ -211,6 +212,7 @@ static const loom_column port_columns[] = {COLUMN(node),
                                            ADDED_LATER(throttled_ps, NEVER),
                                            ADDED_LATER(train_packets, IF_NONZERO),
                                            ADDED_LATER(skipped_packets, IF_NONZERO),
+                                           ADDED_LATER(reused_messages, IF_NONZERO),
                                            {0}};
 #undef ROW
 

@@ -2,6 +2,7 @@ sources = files(
   'error.c',
   'node.c',
   'records.c',
+  'tally.c',
 )
 
 subdir('kernel')

@@ -67,8 +67,9 @@ typedef struct loom_message {
     loom_tag tag;
     /* Work for the switches, or NULL. With any, it has its own connection, and no receiver. */
     struct loom_offload *offload;
-    void *cookie;     /* the sender's own */
-    const void *note; /* for the receiver to read as it arrives */
+    struct loom_tally *tally; /* in which the network is to note it, or NULL */
+    void *cookie;             /* the sender's own */
+    const void *note;         /* for the receiver to read as it arrives */
 
     /* The network fills in the rest. */
     struct loom_whole *whole; /* of which the NIC has made this a part, or NULL */
@@ -88,6 +89,7 @@ typedef struct {
     bool takes_streams;
     bool follows_slices; /* of a stream, so a slice of its own costs it little more */
     bool runs_offloads;  /* its switches can compute */
+    const struct loom_replay_ops *replays; /* how it repeats an exchange (tally.h), or NULL */
 } loom_network_traits;
 
 typedef struct loom_client loom_client;

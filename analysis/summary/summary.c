@@ -69,6 +69,7 @@ static void take_step(loom_summary *summary, const loom_step_row *step) {
     rank->in_collectives += step->collective_ps;
     rank->collective_bytes += (double)step->collective_bytes;
     rank->bus_bytes += (double)step->bus_bytes;
+    job->bytes += step->reused_bytes;
     job->step_rows++;
     job->end = MAX(job->end, step->end_ps);
 }
@@ -115,6 +116,7 @@ static void take_port(loom_summary *summary, const loom_port_row *port) {
     total->resent_packets += port->resent_packets;
     total->ack_timeouts += port->ack_timeouts;
     total->adaptive_timeouts += port->adaptive_timeouts;
+    total->reused_messages += port->reused_messages;
     total->loss_probes += port->loss_probes;
     total->throttled_ps = MAX(total->throttled_ps, port->throttled_ps);
     summary->timeout_wait += (double)port->qp_timeout_wait_ps;

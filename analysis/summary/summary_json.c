@@ -99,6 +99,7 @@ static json_t *describe_flows(loom_summary *summary) {
     put_count(object, "count", summary->flows);
     put_count(object, "completed", summary->completed);
     put_count(object, "warm_up", summary->warm_up);
+    put_count(object, "reused", summary->total.reused_messages);
     put_count(object, "bytes", summary->total.delivered_bytes);
     json_object_set_new(object, "fct_s", describe_distribution(&summary->fct, SECOND));
     json_object_set_new(object, "slowdown", describe_distribution(&summary->slowdown, 1));

@@ -14,6 +14,9 @@ static void describe_messages(GString *out, loom_summary *summary) {
     g_string_append_printf(out, "\nMessages: %s of %s completed, %s delivered\n",
                            COUNT(summary->completed), COUNT(summary->flows),
                            SIZE(summary->total.delivered_bytes));
+    if (summary->total.reused_messages)
+        line(out, "reused", "%s more were not simulated, as their exchanges recur",
+             COUNT(summary->total.reused_messages));
     if (summary->warm_up)
         line(out, "warm-up", "%s of them, left out of the times below", COUNT(summary->warm_up));
     if (fct->count == 0)

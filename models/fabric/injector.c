@@ -53,7 +53,7 @@ void loom_injector_start(loom_injector *self, loom_fabric *fabric, loom_routes *
                                                       (uint64_t)(j + 1) << 32 | i)};
             schedule(self, own, STRIKE, own->fault->start + draw_lifetime(own));
         }
-    self->due = loom_timers_next(&self->events);
+    self->due = fabric->next_fault = loom_timers_next(&self->events);
 }
 
 void loom_injector_clear(loom_injector *self) {
@@ -250,7 +250,7 @@ bool loom_injector_act(loom_injector *self, const loom_record_sink *sink) {
     }
     if (has_news)
         loom_detours_install(self->detours);
-    self->due = loom_timers_next(&self->events);
+    self->due = self->fabric->next_fault = loom_timers_next(&self->events);
     return has_news;
 }
 

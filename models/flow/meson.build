@@ -1,5 +1,6 @@
 sources += files(
   'flow_model.c',
   'pools.c',
+  'replay.c',
   'sharing.c',
 )

@@ -9,9 +9,13 @@
  * Invariants:
  * - A link lists exactly the flows that cross it, and each hop knows its flow's place in that list.
  *   A flow crosses a link at most once.
+ * - A flow's `least` and `bottleneck` agree with its links' levels, so that a visit looks along the
+ *   path only of the flows that the link holds back.
  * - A link is waiting in the queue, once, exactly if `is_queued` is set.
  * - After solving, the queue is empty and no flow has `has_changed` set. */
 #include "models/flow/sharing.h"
+
+#include "sim/node.h"
 
 #include <assert.h>
 #include <math.h>
@@ -21,34 +25,47 @@
 /* A link is not visited until flows that left have freed this fraction of its capacity. */
 #define LEAST_FREED 0.002
 
+#define NO_LINK UINT32_MAX
+
 enum { ROUNDS_BEFORE_RELAXING = 64 };
 
+/* A flow on one link. */
 typedef struct {
-    double level;       /* the rate that it offers a flow */
-    double freed;       /* the sum of the rates of flows that have left since its last visit */
-    loom_share **flows; /* those that cross it, in no order */
-    uint32_t count;     /* entries in `flows` */
-    uint32_t capacity;  /* entries allocated in `flows`; the link's rate is in `capacities` */
+    loom_share *flow;
+    loom_share_hop *hop;
+} crossing;
+
+typedef struct {
+    double level;      /* the rate that it offers a flow */
+    double freed;      /* the sum of the rates of flows that have left since its last visit */
+    crossing *flows;   /* in no order */
+    uint32_t count;    /* entries in `flows` */
+    uint32_t capacity; /* entries allocated in `flows`; the link's rate is in `capacities` */
     bool is_queued;
 } shared_link;
 
+/* What other links allow the flows that one crossing stands for. */
+typedef struct {
+    double rate; /* of each */
+    double weight;
+} limit;
+
 struct loom_sharing_solver {
     shared_link *links;
-    double *capacities; /* by link, the rate that its flows share */
+    const double *capacities; /* by link, the rate that its flows share */
     uint32_t link_count;
-    GArray *queue;      /* of uint32_t: the links to visit */
-    GArray *limits;     /* of double: scratch for a visit, with each flow's limit elsewhere */
+    loom_node_list queue; /* the links to visit */
+    limit *limits;        /* scratch for a visit, with room for any link's flows */
+    uint32_t limit_room;
     GPtrArray *changed; /* of loom_share: the flows whose rates the latest solving moved */
 };
 
-loom_sharing_solver *loom_sharing_new(double *capacities, uint32_t link_count) {
+loom_sharing_solver *loom_sharing_new(const double *capacities, uint32_t link_count) {
     loom_sharing_solver *self = g_new(loom_sharing_solver, 1);
-    *self = (loom_sharing_solver){g_new0(shared_link, link_count),
-                                  capacities,
-                                  link_count,
-                                  g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-                                  g_array_new(FALSE, FALSE, sizeof(double)),
-                                  g_ptr_array_new()};
+    *self = (loom_sharing_solver){.links = g_new0(shared_link, link_count),
+                                  .capacities = capacities,
+                                  .link_count = link_count,
+                                  .changed = g_ptr_array_new()};
     return self;
 }
 
@@ -56,76 +73,108 @@ void loom_sharing_free(loom_sharing_solver *self) {
     for (uint32_t i = 0; i < self->link_count; i++)
         g_free(self->links[i].flows);
     g_free(self->links);
-    g_free(self->capacities);
-    g_array_unref(self->queue);
-    g_array_unref(self->limits);
+    g_free(self->queue.ids);
+    g_free(self->limits);
     g_ptr_array_unref(self->changed);
     g_free(self);
 }
 
 static void enqueue(loom_sharing_solver *self, uint32_t index) {
     if (!self->links[index].is_queued)
-        g_array_append_val(self->queue, index);
+        loom_node_list_add(&self->queue, index);
     self->links[index].is_queued = true;
 }
 
+void loom_sharing_touch(loom_sharing_solver *self, uint32_t link) {
+    enqueue(self, link);
+}
+
+static void take_offer(loom_share *flow, const loom_share_hop *hop, double level) {
+    double offer = level / hop->pace;
+    if (offer < flow->least) {
+        flow->least = offer;
+        flow->bottleneck = hop->link;
+    }
+}
+
+static void find_bottleneck(const loom_sharing_solver *self, loom_share *flow, uint32_t but_for) {
+    flow->least = flow->most_rate;
+    flow->bottleneck = NO_LINK;
+    for (const loom_share_hop *hop = flow->hops; hop < flow->hops + flow->hop_count; hop++)
+        if (hop->link != but_for)
+            take_offer(flow, hop, self->links[hop->link].level);
+}
+
+static void make_room(loom_sharing_solver *self, shared_link *link) {
+    link->capacity = MAX(4, 2 * link->capacity);
+    link->flows = g_renew(crossing, link->flows, link->capacity);
+    if (self->limit_room < link->capacity)
+        self->limits = g_renew(limit, self->limits, self->limit_room = link->capacity);
+}
+
+/* A link with one flow has the same level whatever limits that flow, so it needs no visit. One
+ * link must have one all the same, to give the flow its rate. */
 void loom_sharing_add(loom_sharing_solver *self, loom_share *flow) {
-    assert(!flow->has_changed);
+    assert(!flow->has_changed && flow->hop_count > 0);
     flow->rate = 0;
+    enqueue(self, flow->hops->link);
     for (loom_share_hop *hop = flow->hops; hop < flow->hops + flow->hop_count; hop++) {
         shared_link *link = &self->links[hop->link];
-        if (link->count == link->capacity) {
-            link->capacity = MAX(4, 2 * link->capacity);
-            link->flows = g_renew(loom_share *, link->flows, link->capacity);
-        }
-        link->level = link->count ? link->level : self->capacities[hop->link];
-        link->flows[hop->place = link->count++] = flow;
-        enqueue(self, hop->link);
+        if (link->count == link->capacity)
+            make_room(self, link);
+        if (link->count == 0)
+            link->level = self->capacities[hop->link] / hop->weight;
+        else
+            enqueue(self, hop->link);
+        link->flows[hop->place = link->count++] = (crossing){flow, hop};
     }
+    find_bottleneck(self, flow, NO_LINK);
 }
 
 void loom_sharing_remove(loom_sharing_solver *self, loom_share *flow) {
     for (const loom_share_hop *hop = flow->hops; hop < flow->hops + flow->hop_count; hop++) {
         shared_link *link = &self->links[hop->link];
-        assert(hop->place < link->count && link->flows[hop->place] == flow);
-        loom_share *moved = link->flows[hop->place] = link->flows[--link->count];
-        for (loom_share_hop *own = moved->hops; own < moved->hops + moved->hop_count; own++)
-            own->place = own->link == hop->link ? hop->place : own->place;
-        link->freed += flow->rate;
-        if (link->count > 0 && link->freed > LEAST_FREED * self->capacities[hop->link])
+        assert(hop->place < link->count && link->flows[hop->place].flow == flow);
+        link->flows[hop->place] = link->flows[--link->count];
+        link->flows[hop->place].hop->place = hop->place;
+        link->freed = link->count ? link->freed + flow->rate * hop->pace * hop->weight : 0;
+        if (link->count == 1 || link->freed > LEAST_FREED * self->capacities[hop->link])
             enqueue(self, hop->link);
     }
 }
 
-static double limit_elsewhere(const loom_sharing_solver *self, const loom_share *flow,
-                              uint32_t index) {
-    double least = flow->most_rate;
-    for (const loom_share_hop *hop = flow->hops; hop < flow->hops + flow->hop_count; hop++)
-        if (hop->link != index && self->links[hop->link].level < least)
-            least = self->links[hop->link].level;
-    return least;
-}
-
 /* Flows that are limited below the level keep their limits, and the others share the rest. If all
  * flows are limited, the level is what the fastest of them could have. */
-static double level_for(double capacity, const double *limits, uint32_t count) {
-    double level = capacity / count;
+static double level_for(double capacity, const limit *limits, uint32_t count, double weight) {
+    double level = capacity / weight;
     for (uint32_t known = 0;;) {
-        double taken = 0, highest = 0;
+        double taken = 0, free_weight = weight;
+        limit highest = {.rate = 0, .weight = 1};
         uint32_t limited = 0;
         for (uint32_t i = 0; i < count; i++)
-            if (limits[i] < level) {
-                taken += limits[i];
-                highest = MAX(highest, limits[i]);
+            if (limits[i].rate < level) {
+                taken += limits[i].rate * limits[i].weight;
+                free_weight -= limits[i].weight;
+                highest = limits[i].rate > highest.rate ? limits[i] : highest;
                 limited++;
             }
         if (limited == count)
-            return capacity - taken + highest;
+            return (capacity - taken) / highest.weight + highest.rate;
         if (limited <= known)
             return level;
         known = limited;
-        level = (capacity - taken) / (count - limited);
+        level = (capacity - taken) / free_weight;
     }
+}
+
+static void change_rate(loom_sharing_solver *self, loom_share *flow, uint32_t visited) {
+    flow->rate = flow->least;
+    if (!flow->has_changed)
+        g_ptr_array_add(self->changed, flow);
+    flow->has_changed = true;
+    for (const loom_share_hop *hop = flow->hops; hop < flow->hops + flow->hop_count; hop++)
+        if (hop->link != visited && self->links[hop->link].count > 1)
+            enqueue(self, hop->link);
 }
 
 static void visit(loom_sharing_solver *self, uint32_t index, double tolerance) {
@@ -135,36 +184,35 @@ static void visit(loom_sharing_solver *self, uint32_t index, double tolerance) {
     link->freed = 0;
     if (link->count == 0)
         return;
-    double *limits =
-        (double *)g_array_set_size(self->limits, MAX(link->count, self->limits->len))->data;
-    for (uint32_t i = 0; i < link->count; i++)
-        limits[i] = limit_elsewhere(self, link->flows[i], index);
-    link->level = level_for(self->capacities[index], limits, link->count);
+    double weight = 0;
     for (uint32_t i = 0; i < link->count; i++) {
-        loom_share *flow = link->flows[i];
-        double rate = MIN(limits[i], link->level);
-        if (fabs(rate - flow->rate) <= tolerance * rate)
-            continue;
-        flow->rate = rate;
-        if (!flow->has_changed)
-            g_ptr_array_add(self->changed, flow);
-        flow->has_changed = true;
-        for (const loom_share_hop *hop = flow->hops; hop < flow->hops + flow->hop_count; hop++)
-            if (hop->link != index)
-                enqueue(self, hop->link);
+        crossing own = link->flows[i];
+        if (own.flow->bottleneck == index)
+            find_bottleneck(self, own.flow, index);
+        self->limits[i] = (limit){own.flow->least * own.hop->pace, own.hop->weight};
+        weight += own.hop->weight;
+    }
+    link->level = level_for(self->capacities[index], self->limits, link->count, weight);
+    for (uint32_t i = 0; i < link->count; i++) {
+        loom_share *flow = link->flows[i].flow;
+        take_offer(flow, link->flows[i].hop, link->level);
+        if (fabs(flow->least - flow->rate) > tolerance * flow->least)
+            change_rate(self, flow, index);
     }
 }
 
 const GPtrArray *loom_sharing_solve(loom_sharing_solver *self) {
-    g_ptr_array_set_size(self->changed, 0);
+    self->changed->len = 0;
     /* Each round visits the links that the round before it queued. The tolerance grows if the
      * rounds go on for long, so that they surely end. */
     double tolerance = TOLERANCE;
-    for (guint round = 1; self->queue->len > 0; round++) {
-        guint count = self->queue->len;
-        for (guint i = 0; i < count; i++)
-            visit(self, g_array_index(self->queue, uint32_t, i), tolerance);
-        g_array_remove_range(self->queue, 0, count);
+    loom_node_list *queue = &self->queue;
+    for (guint round = 1; queue->count > 0; round++) {
+        uint32_t count = queue->count;
+        for (uint32_t i = 0; i < count; i++)
+            visit(self, queue->ids[i], tolerance);
+        queue->count -= count;
+        memmove(queue->ids, queue->ids + count, queue->count * sizeof *queue->ids);
         tolerance *= round % ROUNDS_BEFORE_RELAXING ? 1 : 2;
     }
     for (guint i = 0; i < self->changed->len; i++)

@@ -5,6 +5,7 @@
 #include "models/network_model.h"
 #include "models/nic/receiver.h"
 #include "models/nic/sender.h"
+#include "sim/tally.h"
 
 static void on_packet(loom_node *node, const loom_packet *packet) {
     loom_nic_on_packet(&((loom_server *)node)->nics[packet->port], packet);
@@ -73,6 +74,12 @@ static loom_nic *ports_of(loom_server *server, const loom_message *message) {
     return &server->nics[message->from.nic * server->machine->nic_ports];
 }
 
+static void tally_local(loom_server *server, const loom_message *message) {
+    message->tally->bytes += (int64_t)message->bytes;
+    loom_tally_note(message->tally, &server->local_bytes, (int64_t)message->bytes);
+    loom_tally_note(message->tally, &loom_nic_totals(server->nics)->reused_messages, 1);
+}
+
 static void arrived(loom_host *host, const loom_parcel *parcel) {
     loom_server *server = (loom_server *)host;
     loom_message message = parcel->message;
@@ -91,6 +98,8 @@ static void arrived(loom_host *host, const loom_parcel *parcel) {
         row->slowdown = (double)MAX(row->fct_ps, 1) / (double)row->ideal_fct_ps;
         server->local_bytes += row->size_bytes;
     }
+    if (message.tally)
+        tally_local(server, &message);
     if (message.to.gpu != message.from.gpu)
         loom_host_deliver(host, &message, false);
     loom_client *sender = loom_sender_of(host, &message);

@@ -1,6 +1,8 @@
 /* Hands a rank's tasks of communication to a library, phase by phase, and gives them their tags. */
 #include "workloads/tasks/communication.h"
 
+#include "workloads/tasks/reuse.h"
+
 #include <inttypes.h>
 
 /* A tag's context is either this bit and the user's tag, or a collective's group, step and
@@ -87,8 +89,12 @@ bool loom_activity_communicate(loom_activity *activity) {
     activity->phase = 0;
     activity->phase_count =
         loom_phases_of(self->job->plan.program, group, self->number, task, activity->phases);
-    return activity->phase_count ? loom_activity_run_phases(activity)
-                                 : activity->library->start(activity);
+    if (activity->phase_count)
+        return loom_activity_run_phases(activity);
+    const loom_program *program = self->job->plan.program;
+    return program->reuse && loom_reuse_covers(program, task->op)
+               ? loom_reuse_start(program->reuse, activity)
+               : activity->library->start(activity);
 }
 
 char *loom_activity_explain(const loom_activity *activity) {

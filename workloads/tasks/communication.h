@@ -54,6 +54,7 @@ loom_tag loom_activity_tag(const loom_activity *activity);
 static inline loom_message loom_activity_message(const loom_activity *activity, uint32_t to) {
     const loom_rank *rank = activity->rank;
     loom_message message = loom_job_message(rank->job, rank->number, to);
+    message.tally = activity->tally;
     message.priority =
         activity->task->tail + (float)((double)(rank->job->settings.steps - 1 - rank->row.step) *
                                        rank->job->plan.program->length);

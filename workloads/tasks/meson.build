@@ -5,6 +5,8 @@ sources += files(
   'program.c',
   'rank.c',
   'rank_group.c',
+  'reuse.c',
+  'samples.c',
   'tails.c',
   'task_graph.c',
   'task_writer.c',

@@ -5,6 +5,7 @@
 #include "workloads/collectives/hierarchy.h"
 #include "workloads/collectives/nccl/nccl.h"
 #include "workloads/job/kind.h"
+#include "workloads/tasks/reuse.h"
 
 #define LOOM_CONFIG loom_job_settings
 #define OF_COLLECTIVES(field) LOOM_FIELD(#field, collectives.field)
@@ -35,6 +36,10 @@ const loom_param loom_collective_params[] = {
     {OF_COLLECTIVES(hierarchical), .type = LOOM_PARAM_FLAG, .fallback = "false",
      .help = "Whether a collective across sites reduces inside each, exchanges between them, and "
              "gathers inside."},
+    {OF_COLLECTIVES(reuse_above), LOOM_RANGE(COUNT, "0", "1000000000000"), .keyword = "never",
+     .fallback = "100000",
+     .help = "At flow fidelity, a job whose all-to-alls and sends come to more transfers between "
+             "two ranks than this reuses those that recur, in place of simulating each."},
     {LOOM_KEY(compute_speed), LOOM_RANGE(RATIO, "0.001", "1000"), .fallback = "1",
      .help = "Compute tasks run this many times as fast, as on another GPU."},
     {LOOM_KEY(compute_jitter), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0",
@@ -66,6 +71,7 @@ void loom_program_free(loom_program *program) {
     g_ptr_array_unref(program->groups);
     g_ptr_array_unref(program->traffic);
     g_ptr_array_unref(program->lookups);
+    g_clear_pointer(&program->reuse, loom_reuse_free);
     g_free(program->addresses);
     g_free(program->graph_of);
     g_free(program->group_of);
@@ -117,6 +123,7 @@ typedef struct {
     bool computes;       /* some compute takes time */
     bool takes_time;     /* anything does */
     bool has_phases;     /* some collective could run hierarchically */
+    double transfers;    /* from rank to rank in a step, of exchanges that could be reused */
 } usage;
 
 static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, double copies,
@@ -137,6 +144,9 @@ static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, dou
     use->has_phases |= is_collective && !loom_op_goes_in_pairs(task->op);
     use->reduces |= task->op == LOOM_OP_ALL_REDUCE;
     use->point_to_point |= loom_op_goes_in_pairs(task->op);
+    if (job->network.replays && task->op != LOOM_OP_RECV &&
+        loom_reuse_covers(job->plan.program, task->op))
+        use->transfers += copies * (task->op == LOOM_OP_ALL_TO_ALL ? members->len - 1 : 1);
 }
 
 static bool survey_rank(loom_job *job, uint32_t rank, double copies, usage *use, GError **error) {
@@ -221,6 +231,7 @@ static void mark_used(const loom_job *job, usage use) {
         {"slots", is_sliced},
         {"pxn", is_nccl && leaves_host && job->graph->machine.gpus > 1},
         {"hierarchical", use.has_phases && loom_job_has_hierarchy(job)},
+        {"reuse_above", use.transfers > 0},
         {"compute_speed", use.computes},
         {"compute_jitter", use.computes},
         {"stragglers", use.computes},
@@ -283,6 +294,9 @@ bool loom_program_finish(loom_job *job, GError **error) {
         return loom_refuse(error, job->keys, "too large: expected at most %d groups of ranks",
                            LOOM_MOST_GROUPS);
     mark_used(job, use);
+    int64_t most = job->plan.program->collectives.reuse_above;
+    if (most != LOOM_AUTO && use.transfers * (double)job->settings.steps > (double)most)
+        job->plan.program->reuse = loom_reuse_new();
     if (use.reduces)
         offer_sharp(job);
     return true;

@@ -22,6 +22,7 @@ typedef struct loom_program {
     bool has_sharp;           /* the switches do its all-reduces */
     double length;            /* of a step's critical path, in seconds, if tasks have tails */
     bool matches_at_receiver; /* it has only sends and receives, and those may have wildcards */
+    struct loom_reuse *reuse; /* NULL unless it reuses exchanges; changes as the job runs */
 
     uint32_t roles;     /* how many, or 0 */
     uint32_t *graph_of; /* with roles: by rank, an index into `graphs` */

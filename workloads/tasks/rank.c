@@ -2,7 +2,7 @@
 #include "workloads/tasks/rank.h"
 
 #include "workloads/tasks/accounting.h"
-#include "workloads/tasks/communication.h"
+#include "workloads/tasks/reuse.h"
 
 #include <assert.h>
 #include <math.h>
@@ -161,6 +161,8 @@ static void run(loom_rank *self) {
 void loom_rank_finish(loom_activity *activity, const loom_path_tracker *path, loom_time ideal,
                       loom_time paused) {
     loom_rank *self = activity->rank;
+    if (activity->round)
+        loom_reuse_note_end(activity, path, ideal, paused);
     loom_account_communication(activity, path, ideal, paused);
     if (loom_activity_run_phases(activity))
         finish(activity);
@@ -192,6 +194,8 @@ static void woken(loom_client *client, uint32_t token) {
 }
 
 static void acknowledged(loom_client *client, const loom_message *message) {
+    if (!message->cookie) /* it was only a load */
+        return;
     (message->offload ? &loom_offload_library : ((loom_rank *)client)->library)
         ->acknowledged(message);
 }

@@ -30,6 +30,9 @@ typedef struct loom_activity {
     loom_time device_time;                  /* the rank's, when the activity or its phase began */
     const struct loom_library_ops *library; /* the rank's, unless it is offloaded */
     void *work;                             /* the library's own state, or NULL */
+    struct loom_round *round;               /* of which it is a sample's part (reuse.h), or NULL */
+    struct loom_tally *tally;               /* that round's */
+    uint64_t nvlink_bytes;                  /* that leave its GPU by NVLink, if its library says */
     loom_path_tracker path;
 
     /* While a hierarchical collective runs, `task` points to `part`, and `group` is the phase's. */

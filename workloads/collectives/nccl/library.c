@@ -115,6 +115,7 @@ static void start_pairs(loom_activity *activity, const loom_nccl_mode *mode) {
     }
     if (all.relayed > 0)
         loom_channels_add_local(self->channels, rank->number, (uint64_t)all.relayed, plan.launch);
+    activity->nvlink_bytes = (uint64_t)(all.over_nvlink + all.relayed);
     self->ideal = ideal_time(rank, &plan, &all);
 }
 
