@@ -25,8 +25,9 @@ typedef struct loom_flow_tally {
     GArray *messages; /* of noted_message; NULL once it is closed */
     GArray *hops;     /* of loom_share_hop: those of the messages, and then those of a replay */
     loom_time last_sent;
-    loom_time alone;
-    double payload; /* bytes that cross the fabric */
+    loom_time lead;  /* on a replay's clock, when its load begins */
+    loom_time alone; /* and when that ends */
+    double payload;  /* bytes that cross the fabric */
 } flow_tally;
 
 static loom_flow_network *network_of(const loom_host *host) {
@@ -149,6 +150,17 @@ static GArray *sum_what_is_left(const flow_tally *tally, loom_time time) {
     return sums;
 }
 
+/* How long after that time the bytes that are then left start, on average. */
+static loom_time mean_start_after(const flow_tally *tally, loom_time time) {
+    double bytes = 0, sum = 0;
+    for (guint i = 0; i < tally->messages->len; i++) {
+        const noted_message *own = &g_array_index(tally->messages, noted_message, i);
+        bytes += left_at(own, time);
+        sum += left_at(own, time) * (double)MAX(own->start - time, 0);
+    }
+    return bytes > 0 ? llround(sum / bytes) : 0;
+}
+
 static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loom_time since) {
     loom_flow_network *self = network_of(host);
     flow_tally *tally = (flow_tally *)base;
@@ -164,6 +176,7 @@ static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loo
     }
     play_through(&run, since);
     GArray *sums = sum_what_is_left(tally, since);
+    loom_time lead = mean_start_after(tally, since);
     play_through(&run, LOOM_NEVER);
     g_free(run.events.heap);
     g_clear_pointer(&tally->messages, g_array_unref);
@@ -171,17 +184,16 @@ static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loo
 
     tally->hops = sums;
     tally->alone = MAX(run.last_sent - since, 0);
+    tally->lead = sums->len ? MIN(lead, tally->alone) : tally->alone;
     for (guint i = 0; i < sums->len; i++) {
         loom_share_hop *hop = &g_array_index(sums, loom_share_hop, i);
-        hop->pace /= hop->weight * (float)MAX(tally->alone, 1);
+        hop->pace /= hop->weight * (float)MAX(tally->alone - tally->lead, 1);
     }
     return (loom_tally_times){.taken = MAX(tally->last_sent - since, 0), .alone = tally->alone};
 }
 
-/* Waits for the next mark, or for the last byte to leave if that is sooner. */
-static void go_on(loom_flow_network *self, loom_flow_state *own, loom_time now) {
-    loom_time from = own->clock;
-    own->clock = MIN(own->replay->mark, own->is_sharing ? own->tally->alone : LOOM_NEVER);
+/* Waits for the next mark, or for the load to begin or end if that is sooner. */
+static void go_on(loom_flow_network *self, loom_flow_state *own, loom_time from, loom_time now) {
     if (!own->is_sharing) {
         loom_flow_schedule(self, own, LOOM_FLOW_MARKED, now + own->clock - from);
         return;
@@ -194,36 +206,42 @@ static void go_on(loom_flow_network *self, loom_flow_state *own, loom_time now) 
 static void replay(const loom_host *host, const loom_tally *base, loom_replay *listener) {
     loom_flow_network *self = network_of(host);
     const flow_tally *tally = (const flow_tally *)base;
-    loom_time now = host->node.now;
     loom_flow_state *own = loom_flow_take(self, tally->hops->len);
     own->replay = listener;
     own->tally = tally;
-    if (tally->alone > 0) {
-        own->share.most_rate = 1;
-        own->share.hop_count = tally->hops->len;
-        memcpy(own->share.hops, tally->hops->data, tally->hops->len * sizeof(loom_share_hop));
-        own->frame_share = (double)tally->alone / tally->payload;
-        loom_flow_share(self, own);
-    } else {
+    own->clock = MIN(listener->mark, tally->lead);
+    go_on(self, own, 0, host->node.now);
+    loom_flow_wake_by(self, loom_timers_next(&self->events));
+}
+
+static void begin_load(loom_flow_network *self, loom_flow_state *own) {
+    const flow_tally *tally = own->tally;
+    if (tally->alone == tally->lead) {
         self->sent_bytes += tally->payload;
-        loom_tally_credit(base);
+        return;
     }
-    go_on(self, own, now);
-    loom_flow_wake_by(self, own->is_sharing ? now : loom_timers_next(&self->events));
+    own->share.most_rate = 1;
+    own->share.hop_count = tally->hops->len;
+    memcpy(own->share.hops, tally->hops->data, tally->hops->len * sizeof(loom_share_hop));
+    own->frame_share = (double)(tally->alone - tally->lead) / tally->payload;
+    loom_flow_share(self, own);
 }
 
 void loom_flow_replay_step(loom_flow_network *self, loom_flow_state *own, loom_time now) {
-    if (own->is_sharing && own->clock == own->tally->alone) {
+    loom_time clock = own->clock, lead = own->tally->lead, alone = own->tally->alone;
+    if (clock == lead)
+        begin_load(self, own);
+    if (clock == alone) {
         loom_flow_withdraw(self, own, now);
         loom_tally_credit(&own->tally->base);
     }
-    bool has_more = true;
-    while (has_more && own->replay->mark == own->clock)
-        has_more = own->replay->reached(own->replay, now);
-    if (has_more)
-        go_on(self, own, now);
-    else
-        g_ptr_array_add(self->spare, own);
+    while (own->replay->mark == clock)
+        if (!own->replay->reached(own->replay, now)) {
+            g_ptr_array_add(self->spare, own);
+            return;
+        }
+    own->clock = MIN(own->replay->mark, clock < lead ? lead : clock < alone ? alone : LOOM_NEVER);
+    go_on(self, own, clock, now);
 }
 
 const loom_replay_ops loom_flow_replays = {
