@@ -71,10 +71,14 @@ struct loom_hybrid_link {
     loom_account *account;        /* at the far end, for what this link brings it; or NULL */
     loom_time wait;               /* of the latest train to leave its queue */
 
-    uint32_t *feeders;   /* by the owner's port: how many active flows come from there */
-    int64_t fed_rate;    /* bit/s, summed over the ports that have any */
-    uint32_t sprayed;    /* active flows that may come from any port */
-    GPtrArray *skippers; /* flows that are skipping over it, or NULL */
+    uint32_t *feeders;          /* by the owner's port: how many active flows come from there */
+    int64_t fed_rate;           /* bit/s, summed over the ports that have any */
+    int64_t rate;               /* its own, in bit/s */
+    uint64_t flow_count;        /* of those flows */
+    uint64_t addresses;         /* of their senders, summed */
+    uint64_t squared_addresses; /* likewise */
+    uint32_t sprayed;           /* active flows that may come from any port */
+    GPtrArray *skippers;        /* flows that are skipping over it, or NULL */
 };
 
 /* The sending side of a NIC's port. */

@@ -1,8 +1,9 @@
 /* The links of the hybrid model, and which of them are shared.
  *
  * A link's *feeders* are the links into its switch that bring it active flows. If their rates
- * together are no more than its own, no queue can form at it, however the flows burst. It is shared
- * only otherwise. Where packets are sprayed, every link between switches counts as shared. */
+ * together are no more than its own, no queue can form at it, however the flows burst. Nor can one
+ * if all the flows come from one NIC that is no faster than it. It is shared only otherwise. Where
+ * packets are sprayed, every link between switches counts as shared. */
 #include "models/hybrid/hybrid.h"
 
 typedef struct {
@@ -30,9 +31,16 @@ static void free_watcher(loom_port_observer *observer) {
     g_free(observer);
 }
 
+/* The flows' senders are all the same exactly if their addresses have no variance. */
+static bool has_one_slow_sender(const loom_hybrid *self, const loom_hybrid_link *link) {
+    return link->flow_count * link->squared_addresses == link->addresses * link->addresses &&
+           self->nics[link->addresses / link->flow_count].nic->line_rate <= link->rate;
+}
+
 static void find_if_shared(const loom_hybrid *self, loom_hybrid_link *link) {
-    link->is_shared = link->owner && (link->sprayed || (self->sprays && !link->is_last) ||
-                                      link->fed_rate > link->port->detail->rate);
+    link->is_shared =
+        link->owner && (link->sprayed || (self->sprays && !link->is_last) ||
+                        (link->fed_rate > link->rate && !has_one_slow_sender(self, link)));
 }
 
 static void build_link(loom_hybrid *self, uint32_t node, uint32_t index) {
@@ -83,34 +91,38 @@ void loom_links_free(loom_hybrid *self) {
 void loom_links_refresh(loom_hybrid *self) {
     self->has_losses = false;
     for (loom_hybrid_link *link = self->links; link < end_of_links(self); link++) {
-        link->byte_time = (double)LOOM_BYTE_AT_1BPS / (double)link->port->detail->rate;
-        link->is_slowed = link->port->detail->rate != link->port->detail->totals.rate_bps;
+        link->rate = link->port->detail->rate;
+        link->byte_time = (double)LOOM_BYTE_AT_1BPS / (double)link->rate;
+        link->is_slowed = link->rate != link->port->detail->totals.rate_bps;
         self->has_losses |= loom_port_may_lose(link->port);
         find_if_shared(self, link);
     }
 }
 
-/* `change` is 1 or -1. Returns whether the feeder has come or gone. */
-static bool count_feeder(loom_hybrid_link *link, const loom_hybrid_link *feeder, int change) {
+/* `change` is 1 or -1. */
+static void count_feeder(loom_hybrid_link *link, const loom_hybrid_link *feeder, int change) {
     if (G_UNLIKELY(!link->feeders))
         link->feeders = g_new0(uint32_t, link->owner->port_count);
     uint32_t *count = &link->feeders[feeder->port->peer_port];
     *count += (uint32_t)change;
-    if (*count != (change > 0))
-        return false;
-    link->fed_rate += change * feeder->port->detail->totals.rate_bps;
-    return true;
+    if (*count == (change > 0))
+        link->fed_rate += change * feeder->port->detail->totals.rate_bps;
 }
 
 static void count_flow(loom_hybrid *self, const loom_hybrid_flow *flow, int change, loom_time now) {
+    uint64_t address = (uint64_t)(flow->sender - self->nics), one = (uint64_t)change;
     for (uint32_t i = flow->is_sprayed ? flow->hops - 1U : 1; i < flow->hops; i++) {
         loom_hybrid_link *link = flow->path[i];
-        if (flow->is_sprayed)
+        if (flow->is_sprayed) {
             link->sprayed += (uint32_t)change;
-        else if (!count_feeder(link, flow->path[i - 1], change))
-            continue;
+        } else {
+            count_feeder(link, flow->path[i - 1], change);
+            link->flow_count += one;
+            link->addresses += one * address;
+            link->squared_addresses += one * address * address;
+        }
         find_if_shared(self, link);
-        if (link->is_shared)
+        if (link->is_shared && link->skippers)
             loom_link_end_skips(self, link, now);
     }
 }
