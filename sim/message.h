@@ -87,8 +87,8 @@ typedef struct {
     /* It follows connections, and not their slices, so it is given streams. Its hosts then share a
      * thread, and may act on each other at once, between loom_node_enter and loom_node_leave. */
     bool takes_streams;
-    bool follows_slices; /* of a stream, so a slice of its own costs it little more */
-    bool runs_offloads;  /* its switches can compute */
+    bool follows_slices;                   /* of a stream, so it can also take them as messages */
+    bool runs_offloads;                    /* its switches can compute */
     const struct loom_replay_ops *replays; /* how it repeats an exchange (tally.h), or NULL */
 } loom_network_traits;
 

@@ -5,6 +5,8 @@
 
 #include <assert.h>
 
+enum { LEAST_STREAMED_SLICE = 64 << 10, SLICES_FOR_EACH_HOP = 8 };
+
 static loom_rank *leader_of(const loom_job *job, const loom_group_hosts *hosts,
                             uint32_t host_index) {
     return (loom_rank *)job->state.clients[hosts->members[hosts->at[host_index].first]];
@@ -143,7 +145,6 @@ static void add_lane(loom_host_collective *self, const loom_schedule *schedule, 
 void loom_host_collective_launch(loom_host_collective *self, const loom_breakdown *breakdown) {
     const loom_nccl_plan *plan = &self->plan;
     assert(!self->channels && self->joined == self->hosts->at[self->host_index].count);
-    self->plan = loom_nccl_choose(self->leading);
     const loom_schedule *schedule = plan->algorithm != LOOM_RING         ? &loom_double_tree
                                     : loom_host_collective_is_ring(self) ? &loom_ring
                                                                          : &loom_chain;
@@ -168,15 +169,30 @@ static loom_host_collective *collective_of(const loom_activity *activity) {
                         loom_activity_tag(activity).context);
 }
 
-void loom_host_collective_join(loom_activity *activity, const loom_nccl_mode *mode) {
+/* Within one host there is nothing to stream. A network that follows slices is given them one by
+ * one where a stream would be wrong: if they are only a few packets each, or if filling a tree or a
+ * chain takes much of its time. */
+static bool goes_in_streams(const loom_host_collective *self) {
+    const loom_network_traits *network = &host_of(self)->network;
+    const loom_nccl_plan *plan = &self->plan;
+    if (!network->takes_streams || self->hosts->count == 1)
+        return false;
+    double slices = plan->edge_bytes / plan->channels / (double)plan->slice;
+    return !network->follows_slices || (plan->slice >= LEAST_STREAMED_SLICE &&
+                                        (loom_host_collective_is_ring(self) ||
+                                         slices >= SLICES_FOR_EACH_HOP * plan->network_hops));
+}
+
+void loom_host_collective_join(loom_activity *activity) {
     loom_host_collective *self = collective_of(activity);
-    assert(self->joined == 0 || self->mode == mode);
-    self->mode = mode;
     self->members[self->joined++] = activity;
     if (activity->rank == self->leader)
         self->leading = activity;
-    if (self->joined == self->hosts->at[self->host_index].count)
-        mode->joined(self, activity);
+    if (self->joined < self->hosts->at[self->host_index].count)
+        return;
+    self->plan = loom_nccl_choose(self->leading);
+    self->mode = goes_in_streams(self) ? &loom_streamed_mode : &loom_sliced_mode;
+    self->mode->joined(self, activity);
 }
 
 void loom_host_collective_explain(const loom_activity *activity, GString *text) {

@@ -35,7 +35,7 @@ typedef struct loom_host_collective {
     loom_activity *members[]; /* in the order of their joining */
 } loom_host_collective;
 
-void loom_host_collective_join(loom_activity *activity, const struct loom_nccl_mode *mode);
+void loom_host_collective_join(loom_activity *activity);
 /* Appends what the activity waits for. */
 void loom_host_collective_explain(const loom_activity *activity, GString *text);
 /* Frees those that the rank leads and that never finished. */
@@ -43,7 +43,7 @@ void loom_host_collectives_clear(loom_rank *rank);
 
 /* The rest is for the modes. */
 
-/* Chooses the plan, and posts the first messages. `breakdown` is the last rank's to join. */
+/* Posts the first messages. `breakdown` is the last rank's to join. */
 void loom_host_collective_launch(loom_host_collective *self, const loom_breakdown *breakdown);
 /* Finishes its ranks' activities, and frees it. */
 void loom_host_collective_finish(loom_host_collective *self);

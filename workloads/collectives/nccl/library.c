@@ -1,5 +1,5 @@
-/* This is NCCL as a rank sees it. It chooses each activity's mode, hands rings and trees to a
- * host collective, and itself runs what goes from rank to rank. */
+/* This is NCCL as a rank sees it. It hands rings and trees to a host collective, and itself runs
+ * what goes from rank to rank. */
 #include "workloads/collectives/nccl/mode.h"
 
 #include <math.h>
@@ -119,17 +119,13 @@ static void start_pairs(loom_activity *activity, const loom_nccl_mode *mode) {
     self->ideal = ideal_time(rank, &plan, &all);
 }
 
-/* The only place where a mode is chosen. A ring or a tree within one host has nothing to stream. */
-static const loom_nccl_mode *mode_for(const loom_activity *activity) {
-    bool has_lanes = loom_op_goes_in_pairs(activity->task->op) ||
-                     loom_activity_group(activity)->hosts->count > 1;
-    return has_lanes && activity->rank->client.host->network.takes_streams ? &loom_streamed_mode
-                                                                           : &loom_sliced_mode;
-}
-
 static bool start(loom_activity *activity) {
-    (loom_op_goes_in_pairs(activity->task->op) ? start_pairs : loom_host_collective_join)(
-        activity, mode_for(activity));
+    if (!loom_op_goes_in_pairs(activity->task->op))
+        loom_host_collective_join(activity);
+    else if (activity->rank->client.host->network.takes_streams)
+        start_pairs(activity, &loom_streamed_mode);
+    else
+        start_pairs(activity, &loom_sliced_mode);
     return false;
 }
 

@@ -2,8 +2,8 @@
  * slice and every clearance, as NCCL does. streamed.c posts one stream in place of a whole run of
  * slices, and works out what the pipeline would have added.
  *
- * library.c chooses the mode for each collective, send or receive, and nothing else asks which it
- * is. All the ranks that take part must come to the same choice. */
+ * The mode is chosen as a collective, send or receive starts, and nothing else asks which it is.
+ * All the ranks that take part must come to the same choice. */
 #pragma once
 
 #include "workloads/collectives/nccl/host_collective.h"

@@ -104,8 +104,9 @@ static void adapt_lane(const loom_host_collective *self, loom_lane_plan *lane) {
     lane->start_delay = self->plan.launch;
 }
 
-/* A ring's hops overlap with its transfer, so they only set the least that it takes. In a chain or
- * a tree they come on top, but for the one hop that the streams have made. */
+/* A ring's hops overlap with its transfer, so they only set the least that it takes, unless the
+ * network has followed them. In a chain or a tree they come on top, but for the one hop that the
+ * streams have made. */
 static void finish_all(loom_host_collective *first, loom_time now) {
     uint32_t count = first->hosts->count, senders = 0;
     loom_time flight = 0;
@@ -119,9 +120,10 @@ static void finish_all(loom_host_collective *first, loom_time now) {
     loom_time chain = loom_nccl_chain_time(&first->plan, first->hosts, host_of(first), flight);
     loom_time first_hop = first->plan.launch + first->plan.network_hop + 2 * flight +
                           loom_nccl_slice_time(&first->plan, first->hosts, host_of(first));
-    loom_time end = loom_host_collective_is_ring(first)
-                        ? first->path.snapshot->since + chain + flight
-                        : first->barrier.lanes_ended + chain - first_hop;
+    loom_time end = first->barrier.lanes_ended + chain - first_hop;
+    if (loom_host_collective_is_ring(first))
+        end = host_of(first)->network.follows_slices ? now
+                                                     : first->path.snapshot->since + chain + flight;
     for (uint32_t i = 0; i < count; i++) {
         loom_host_collective *own = loom_host_collective_sibling(first, i);
         loom_node_enter(&host_of(own)->node, now);
