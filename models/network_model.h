@@ -27,6 +27,11 @@ typedef struct {
     loom_time next_due;   /* when a message that sends no packets next moves on, or LOOM_NEVER */
 } loom_fabric_state;
 
+typedef struct {
+    int64_t uncounted_bytes; /* that it has sent, on the wire */
+    loom_time lag;           /* of the time that its congestion control is told */
+} loom_qp_view;
+
 typedef struct loom_network_model {
     const char *name;           /* its value of `fidelity` */
     loom_network_traits traits; /* all that workloads may know of it */
@@ -65,8 +70,8 @@ typedef struct loom_network_model {
     int64_t (*port_bytes)(const struct loom_fabric *fabric, uint32_t node, uint32_t port);
     /* Optional: adds what the port's own counters do not have yet. */
     void (*complete_port_row)(const struct loom_fabric *fabric, loom_time now, loom_port_row *row);
-    /* Optional: likewise, wire bytes that a queue pair has sent beyond its own count. */
-    int64_t (*qp_bytes)(const struct loom_qp *qp, loom_time now);
+    /* Optional: likewise for a queue pair. */
+    loom_qp_view (*view_qp)(const struct loom_qp *qp, loom_time now);
     /* Optional: appends a line for each message that has failed or is stuck. */
     void (*explain)(const struct loom_fabric *fabric, loom_time now, GPtrArray *lines);
 } loom_network_model;

@@ -156,6 +156,7 @@ typedef struct {
     int64_t train_packets; /* of a NIC's data packets, those that hybrid fidelity sent in trains */
     int64_t skipped_packets; /* and those that it skipped */
     int64_t reused_messages; /* of a NIC: they were not simulated, and have no rows */
+    int64_t reused_packets;  /* those messages', at hybrid fidelity */
 } loom_port_row;
 
 static inline double loom_port_busy_time(const loom_port_row *port) {

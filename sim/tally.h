@@ -33,6 +33,7 @@ void loom_tally_credit(const loom_tally *self);
 typedef struct {
     loom_time taken;
     loom_time alone; /* as it would have been without other traffic */
+    bool is_crowded; /* that cannot be told, so the tally must not be replayed */
 } loom_tally_times;
 
 typedef struct loom_replay {
@@ -41,6 +42,7 @@ typedef struct loom_replay {
     /* Sets `mark` again. Returns whether there is one; if not, the network is done with the replay
      * and its tally. It must enter any host that it acts on. */
     bool (*reached)(struct loom_replay *self, loom_time now);
+    bool was_disturbed; /* by traffic that it could not share the links with */
 } loom_replay;
 
 /* No fault strikes, mends or moves a route between these two times. */
@@ -55,6 +57,9 @@ typedef struct loom_replay_ops {
     loom_tally *(*open)(const loom_host *host);
     /* Once all its messages are acknowledged. A replay stands for what came after `since`. */
     loom_tally_times (*close)(const loom_host *host, loom_tally *tally, loom_time since);
+    /* NULL if replays share links with other traffic. If they cannot, one may start only while this
+     * holds. */
+    bool (*has_idle_links)(const loom_host *host, const loom_tally *tally);
     /* Starts now. No mark is reached within this call. */
     void (*replay)(const loom_host *host, const loom_tally *tally, loom_replay *replay);
     /* May be called after the network is gone. */

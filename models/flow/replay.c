@@ -6,6 +6,7 @@
  * link as much as the messages that it stands for there. So it and other traffic slow each other
  * much as the messages would have. */
 #include "models/flow/network.h"
+#include "models/nic/sender.h"
 
 #include <math.h>
 
@@ -60,13 +61,8 @@ void loom_flow_tally_sent(loom_flow_network *self, const loom_flow_state *own, d
     const loom_message *message = &own->sending->message;
     flow_tally *tally = (flow_tally *)message->tally;
     int64_t bytes = (int64_t)message->bytes;
-    tally->base.bytes += bytes;
     tally->payload += (double)bytes;
-    loom_tally_note(&tally->base, &own->nic->posted_bytes, bytes);
-    loom_tally_note(&tally->base, &own->nic->acknowledged_bytes, bytes);
-    loom_tally_note(&tally->base, &loom_nic_totals(own->nic)->reused_messages, 1);
-    loom_tally_note(&tally->base, &loom_fabric_nic(self->fabric, own->qp->dst)->delivered_bytes,
-                    bytes);
+    loom_sender_tally(own->nic, loom_fabric_nic(self->fabric, own->qp->dst), message);
     for (uint32_t i = 0; i < own->path_hops; i++)
         loom_tally_note(&tally->base, &self->port_bytes[own->share.hops[i].link],
                         (int64_t)wire_bytes);

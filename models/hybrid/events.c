@@ -58,10 +58,8 @@ static void run_event(loom_hybrid *self, loom_wheel_event event) {
             loom_flow_take_cnp(self, flow, event.time);
         break;
     case LOOM_SLICE_IS_CLEARED:
-        loom_slices_clear(self, flow, event.argument, event.time);
-        break;
     case LOOM_SLICE_IS_RELEASED:
-        loom_slices_release(self, flow, event.argument, event.time);
+        loom_slices_on_event(self, event);
         break;
     }
 }
@@ -117,6 +115,9 @@ static void keep_appointment(loom_hybrid *self, loom_timer timer) {
     case LOOM_SKIP_ENDS:
         if (self->nics[index].skip_due == timer.time)
             loom_nic_end_skip(self, &self->nics[index], timer.time);
+        break;
+    case LOOM_REPLAY_GOES_ON:
+        loom_replay_go_on(self, (uint32_t)index, timer.time);
         break;
     default:
         loom_flow_wake(self, self->flows->pdata[index], timer.time);

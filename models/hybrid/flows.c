@@ -34,7 +34,8 @@ static uint16_t longest_train(const loom_hybrid *self, const loom_hybrid_flow *f
     int64_t most = self->config.train;
     for (uint32_t i = 1; i < flow->hops && flow->qp->config->wants_cnps; i++)
         if (flow->path[i]->ecn->ecn_enabled)
-            most = MIN(most, flow->path[i]->ecn->kmin / TRAINS_BELOW_KMIN / flow->frame);
+            most =
+                MIN(most, flow->path[i]->ecn->kmin / KNOB("KM", TRAINS_BELOW_KMIN) / flow->frame);
     return (uint16_t)MAX(most, 1);
 }
 
@@ -99,6 +100,7 @@ static void open_flow(loom_nic *nic, loom_qp *qp) {
                                .receiver_config = far,
                                .calm_limits = qp->limits,
                                .slices = {.next_end = UINT64_MAX},
+                               .held_events = flow->held_events,
                                .index = flow->index};
     find_path(self, flow);
     qp->admission = g_memdup2(&flow, sizeof(loom_hybrid_flow *));
@@ -116,6 +118,7 @@ static void close_flow(loom_nic *nic, const loom_qp *qp) {
 }
 
 void loom_flow_free(void *flow) {
+    g_clear_pointer(&((loom_hybrid_flow *)flow)->held_events, g_array_unref);
     g_free(((loom_hybrid_flow *)flow)->path);
     g_free(((loom_hybrid_flow *)flow)->receiver_state);
     g_free(flow);
@@ -127,6 +130,7 @@ static void activate(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     TAILQ_INSERT_TAIL(&sender->flows, flow, listing);
     sender->turns_to_review = MIN(sender->turns_to_review, sender->flow_count);
     sender->flow_count++;
+    sender->newcomers++;
     flow->receiver->incoming++;
     loom_links_add_flow(self, flow, now);
 }
@@ -190,6 +194,8 @@ static void on_post(loom_nic *nic, loom_qp *qp) {
     loom_hybrid_enter(self, now);
     if (!flow->is_active && flow->epoch != self->epoch)
         find_path(self, flow);
+    if (qp->newest->message.tally)
+        loom_tally_post(self, flow);
     if (!flow->is_active && flow->sends_packets && !needs_packets(flow)) {
         flow->sends_packets = false;
         flow->landed = flow->released = qp->window.next;
@@ -208,8 +214,10 @@ static void on_post(loom_nic *nic, loom_qp *qp) {
     loom_hybrid_leave(self);
 }
 
-static void on_complete(loom_qp *qp, const loom_transfer *transfer G_GNUC_UNUSED) {
+static void on_complete(loom_qp *qp, const loom_transfer *transfer) {
     loom_hybrid_flow *flow = loom_flow_of(qp);
+    if (transfer->message.tally)
+        loom_tally_complete(transfer->message.tally, flow, loom_nic_now(flow->sender->nic));
     if (!qp->oldest && flow->is_active)
         deactivate(model_of(flow->sender->nic), flow, loom_nic_now(flow->sender->nic));
 }

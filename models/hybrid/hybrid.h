@@ -4,13 +4,15 @@
  *
  * - In *trains*. A train is a run of packets that travels as one. It is paced by the congestion
  *   control, waits in queues, is charged to the switches' real buffers, draws their real pauses,
- * and is marked by their thresholds (nics.c, queues.c, replies.c).
+ *   and is marked by their thresholds (nics.c, queues.c, replies.c).
  * - By a *skip*. A link is *shared* if more can reach it than it can carry, and a path is *clear*
- * if none of its links is shared, paused or holding a queue (links.c). While all of a NIC's flows
- * have clear paths and settled congestion controls, they move at steady rates, with no events
- * (skips.c).
+ *   if none of its links is shared, paused or holding a queue (links.c). While all of a NIC's flows
+ *   have clear paths and settled congestion controls, they move at steady rates, with no events
+ *   (skips.c).
  * - As *packets* of its real transport, where they may be lost. These cross the same queues as the
  *   trains do, so each kind holds up the other (packets.c).
+ *
+ * An all-to-all that recurs alone on its links may instead be *replayed* as a whole (replay.c).
  *
  * To the NIC the model is an admission scheme, which admits nothing until a flow is to send
  * packets. It is one more node, which acts on the others directly, so it runs on the heap kernel.
@@ -28,8 +30,15 @@
 #include "models/hybrid/wheel.h"
 
 /* A slow flow's trains are short, so that it still hears of congestion in good time. */
-#define LOOM_LONGEST_SPAN (32 * LOOM_US)
+#define LOOM_LONGEST_SPAN (KNOB("SPAN", 32) * LOOM_US)
 
+#define KNOB(n, d)                                                                                 \
+    ({                                                                                             \
+        static int v = -1;                                                                         \
+        if (v < 0)                                                                                 \
+            v = getenv(n) ? atoi(getenv(n)) : (d);                                                 \
+        v;                                                                                         \
+    })
 typedef struct loom_hybrid_flow loom_hybrid_flow;
 typedef struct loom_hybrid_link loom_hybrid_link;
 
@@ -61,9 +70,10 @@ struct loom_hybrid_link {
     loom_time free_at;
     double byte_time; /* picoseconds */
     bool is_shared;
-    bool is_armed;      /* a departure is pending */
-    bool is_last;       /* it leads to a host */
-    bool is_slowed;     /* by a fault */
+    bool is_armed;  /* a departure is pending */
+    bool is_last;   /* it leads to a host */
+    bool is_slowed; /* by a fault */
+    bool is_replaying;
     loom_switch *owner; /* NULL at a NIC */
 
     loom_queue *queue;            /* the port's, in which only the bytes are kept */
@@ -101,6 +111,7 @@ typedef struct {
     loom_time skip_due;  /* when the skip ends, if nothing ends it sooner */
     double skip_goodput; /* bytes of payload a picosecond */
     uint32_t flow_count;
+    uint32_t newcomers; /* flows that have become active since the turns were put in order */
     TAILQ_HEAD(, loom_hybrid_flow) flows; /* the active ones */
 } loom_hybrid_nic;
 
@@ -128,7 +139,8 @@ struct loom_hybrid_flow {
     uint64_t released;       /* packets below this may be sent */
     uint64_t landed;         /* how many have reached the receiver */
     uint64_t landing_end;    /* of the message that lands next, or UINT64_MAX */
-    loom_time clock;         /* the latest time that its congestion control has been told */
+    loom_time clock;         /* up to which its congestion control has run */
+    loom_time lag;           /* of that control's own time, which replays set back */
     loom_time paced_from;    /* the next train may follow this by the last one's time at the rate */
     loom_time wake_at;       /* of the one pacing event that counts, or LOOM_NEVER */
     loom_time last_sent_at;  /* of the last train */
@@ -172,6 +184,7 @@ struct loom_hybrid_flow {
     loom_time last_acked;     /* when the latest ACK so far comes */
     double skip_rate;         /* packets a picosecond, during a skip */
     double skip_carry;        /* the fraction of a packet that earlier skips have left over */
+    GArray *held_events;      /* of loom_wheel_event: its slices', during a skip; or NULL */
     uint64_t skip_room;       /* the most packets that this skip may cover */
     uint32_t index;           /* among all flows */
     uint32_t epoch;           /* the model's, when `path` was found */
@@ -194,6 +207,7 @@ typedef struct {
     bool sprays;            /* the NICs or the switches do */
     bool has_losses;        /* some link loses packets at present */
     uint32_t epoch;         /* rises whenever links or routes change */
+    loom_time changed_at;   /* when they last did */
     loom_time timer;        /* the node's */
     uint32_t *first_link;   /* by node: the index of its first port's link */
     loom_hybrid_link *links;
@@ -202,6 +216,8 @@ typedef struct {
     GPtrArray *spare_flows;   /* those without a queue pair */
     GPtrArray *train_blocks;  /* the memory of all trains */
     loom_train *spare_trains; /* a list */
+    GArray *replays;          /* see replay.c */
+    loom_time replayed_until; /* some replay is sure to go on until then */
     loom_id_map meetings;     /* flows that wait for their neighbour in a ring; see slices.c */
     loom_timers appointments; /* events that must keep their exact time; see loom_appointment */
     loom_wheel wheel;
@@ -219,12 +235,13 @@ typedef enum {
     LOOM_SLICE_IS_RELEASED, /* likewise */
 } loom_hybrid_event;
 
-/* An appointment's id is its kind, and the index of a flow or the address of a NIC. */
+/* An appointment's id is its kind, and the index of a flow or a replay, or a NIC's address. */
 typedef enum {
     LOOM_MESSAGE_IS_RECEIVED,
     LOOM_MESSAGE_IS_ACKED,
     LOOM_SKIP_ENDS,
     LOOM_SLOW_FLOW_WAKES,
+    LOOM_REPLAY_GOES_ON,
     LOOM_APPOINTMENT_KINDS
 } loom_appointment;
 
@@ -244,6 +261,12 @@ static inline void loom_hybrid_appoint(loom_hybrid *self, loom_time time, loom_a
 static inline loom_hybrid_link *loom_hybrid_link_at(const loom_hybrid *self, uint32_t node,
                                                     uint32_t port) {
     return &self->links[self->first_link[node] + port];
+}
+
+/* Of a link that has no owner. */
+static inline loom_hybrid_nic *loom_link_nic(const loom_hybrid *self,
+                                             const loom_hybrid_link *link) {
+    return &self->nics[link - self->links];
 }
 
 static inline bool loom_link_is_paused(const loom_hybrid *self, const loom_hybrid_link *link) {
@@ -283,6 +306,8 @@ void loom_links_refresh(loom_hybrid *self);
 void loom_links_add_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
 void loom_links_remove_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
 bool loom_flow_is_clear(const loom_hybrid *self, const loom_hybrid_flow *flow);
+/* Wire bytes that it has carried, with those of skips that are under way. */
+int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now);
 /* How long the queues hold up a packet of the data's class, on `count` links. */
 loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count);
 
@@ -313,12 +338,13 @@ void loom_train_discharge(loom_hybrid *self, const loom_train *train, int64_t oc
 void loom_flow_schedule(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 void loom_flow_wake(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 void loom_flow_wake_at(loom_hybrid *self, loom_hybrid_flow *flow, loom_time time);
-/* Runs its congestion control's timers. Returns the time to tell that control, which never falls.
- */
-static inline loom_time loom_flow_catch_up(loom_hybrid_flow *flow, loom_time now) {
+static inline loom_time loom_flow_control_time(const loom_hybrid_flow *flow) {
+    return flow->clock - flow->lag;
+}
+/* Runs its congestion control's timers. */
+static inline void loom_flow_catch_up(loom_hybrid_flow *flow, loom_time now) {
     flow->clock = MAX(flow->clock, now);
-    loom_qp_catch_up(flow->qp, flow->clock);
-    return flow->clock;
+    loom_qp_catch_up(flow->qp, loom_flow_control_time(flow));
 }
 /* When its rate next lets it send. */
 loom_time loom_flow_next_send(const loom_hybrid_flow *flow);
@@ -330,6 +356,16 @@ void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
 /* Has the next turn taken, if any flow waits for one. */
 void loom_nic_arm(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
 
+/* turns.c */
+static inline void loom_flow_join_turns(loom_hybrid_flow *flow) {
+    loom_hybrid_nic *nic = flow->sender;
+    flow->is_in_turn = true;
+    flow->next_in_turn = NULL;
+    *(nic->first ? &nic->last->next_in_turn : &nic->first) = flow;
+    nic->last = flow;
+}
+void loom_nic_interleave(loom_hybrid *self, loom_hybrid_nic *nic);
+
 /* slices.c */
 /* The queue pair's `sending` has changed. */
 void loom_slices_begin(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
@@ -337,15 +373,18 @@ void loom_slices_begin(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now)
 void loom_slices_end(loom_hybrid *self, loom_hybrid_flow *flow, const loom_message *message,
                      loom_time now);
 void loom_slices_land(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
-void loom_slices_clear(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t stream, loom_time now);
-void loom_slices_release(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t stream, loom_time now);
+/* A slice is cleared or released. */
+void loom_slices_on_event(loom_hybrid *self, loom_wheel_event event);
 /* Posts the slices that may go. */
 void loom_slices_post(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
-/* A skip has carried so many packets. */
+/* A skip has carried so many packets, and ends now. */
 void loom_slices_shift(loom_hybrid *self, loom_hybrid_flow *flow, uint64_t packets, loom_time now);
-/* Packets a picosecond that the message's slicing allows on an idle path, if it leaves its NIC at
- * `rate`; or INFINITY. */
+/* Packets a picosecond that the message's slots and channel allow on an idle path, if it leaves its
+ * NIC at `rate`; or INFINITY. */
 double loom_slices_rate(const loom_hybrid_flow *flow, const loom_transfer *transfer, double rate);
+/* Likewise what waiting for its source allows, in a ring whose hops are all like its own. */
+double loom_slices_ring_rate(const loom_hybrid_flow *flow, const loom_transfer *transfer,
+                             double rate);
 uint64_t loom_slice_packets(const loom_transfer *transfer);
 
 /* replies.c */
@@ -365,6 +404,16 @@ void loom_link_end_skips(loom_hybrid *self, const loom_hybrid_link *link, loom_t
 void loom_flow_follow_limits(loom_hybrid *self, loom_hybrid_flow *flow);
 /* The packets that the present skip has carried so far. */
 uint64_t loom_flow_skipped(const loom_hybrid_flow *flow, loom_time now);
+
+/* replay.c */
+extern const struct loom_replay_ops loom_hybrid_replays;
+GArray *loom_replays_new(void);
+void loom_replay_go_on(loom_hybrid *self, uint32_t index, loom_time now);
+/* The flow's newest message has a tally. A sprayed one's trains note their own ways. */
+void loom_tally_post(const loom_hybrid *self, loom_hybrid_flow *flow);
+void loom_tally_cross(const loom_hybrid *self, struct loom_tally *tally, loom_hybrid_link *link,
+                      int64_t packets, int64_t bytes);
+void loom_tally_complete(struct loom_tally *tally, const loom_hybrid_flow *flow, loom_time now);
 
 /* packets.c */
 extern const loom_node_ops loom_hybrid_switch_ops;

@@ -48,6 +48,7 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     self->timer = LOOM_NEVER;
     self->flows = g_ptr_array_new_with_free_func(loom_flow_free);
     self->spare_flows = g_ptr_array_new();
+    self->replays = loom_replays_new();
     self->train_blocks = loom_train_blocks_new();
     loom_node_init(&self->node, &loom_hybrid_node_ops, fabric->node_count, fabric->config.seed);
     loom_timers_grow(&self->appointments);
@@ -88,6 +89,7 @@ static void close_model(loom_fabric *fabric) {
     g_ptr_array_unref(self->flows);
     g_ptr_array_unref(self->spare_flows);
     g_ptr_array_unref(self->train_blocks);
+    g_array_unref(self->replays);
     g_free(self->appointments.heap);
     g_free(self->nics);
     g_free(self);
@@ -110,6 +112,7 @@ static void links_changed(loom_fabric *fabric, loom_time now) {
     for (loom_hybrid_nic *nic = self->nics; nic < self->nics + count; nic++)
         loom_nic_end_skip(self, nic, now);
     self->epoch++;
+    self->changed_at = now;
     loom_links_refresh(self);
     loom_hybrid_flow *flow;
     for (loom_hybrid_nic *nic = self->nics; nic < self->nics + count; nic++)
@@ -118,10 +121,11 @@ static void links_changed(loom_fabric *fabric, loom_time now) {
     loom_hybrid_leave(self);
 }
 
-/* A skip, a long flight and a slow flow's wait are progress that is sure to come. */
+/* A skip, a replay, a long flight and a slow flow's wait are progress that is sure to come. */
 static void survey(const loom_fabric *fabric, loom_time recently, loom_fabric_state *state) {
     const loom_hybrid *self = model_of(fabric);
     loom_packet_model.survey(fabric, recently, state);
+    state->busy_until = MAX(state->busy_until, self->replayed_until);
     for (guint i = 0; !state->finished && i < self->flows->len; i++) {
         const loom_hybrid_flow *flow = self->flows->pdata[i];
         if (!flow->is_active || flow->sends_packets)
@@ -157,30 +161,31 @@ static void complete_port_row(const loom_fabric *fabric, loom_time now, loom_por
     const loom_hybrid *self = model_of(fabric);
     const loom_hybrid_link *link = loom_hybrid_link_at(self, row->node, row->port);
     int64_t packets = 0;
-    for (guint i = 0; link->skippers && i < link->skippers->len; i++) {
-        const loom_hybrid_flow *flow = link->skippers->pdata[i];
-        packets += (int64_t)loom_flow_skipped(flow, now);
-        row->tx_bytes += (int64_t)loom_flow_skipped(flow, now) * flow->frame;
-    }
+    for (guint i = 0; link->skippers && i < link->skippers->len; i++)
+        packets += (int64_t)loom_flow_skipped(link->skippers->pdata[i], now);
+    row->tx_bytes += loom_link_bytes(link, now) - link->port->tx_bytes;
     row->tx_packets += packets;
     row->tx_data_packets += packets;
     if (link->owner)
         return;
-    const loom_hybrid_nic *nic = &self->nics[row->node * fabric->config.graph->nics + row->port];
+    const loom_hybrid_nic *nic = loom_link_nic(self, link);
     row->train_packets = nic->train_packets;
     row->skipped_packets = nic->skipped_packets + packets;
     row->delivered_bytes +=
         skipped_payload(loom_hybrid_link_at(self, link->port->peer, link->port->peer_port), now);
 }
 
-static int64_t qp_bytes(const loom_qp *qp, loom_time now) {
+static loom_qp_view view_qp(const loom_qp *qp, loom_time now) {
     const loom_hybrid_flow *flow = loom_flow_of(qp);
-    return (int64_t)loom_flow_skipped(flow, now) * flow->frame;
+    return (loom_qp_view){(int64_t)loom_flow_skipped(flow, now) * flow->frame, flow->lag};
 }
 
 const loom_network_model loom_hybrid_model = {
     .name = "hybrid",
-    .traits = {.takes_streams = true, .follows_slices = true, .runs_offloads = true},
+    .traits = {.takes_streams = true,
+               .follows_slices = true,
+               .runs_offloads = true,
+               .replays = &loom_hybrid_replays},
     .has_packets = true,
     .has_trains = true,
     .open = open_model,
@@ -192,6 +197,6 @@ const loom_network_model loom_hybrid_model = {
     .survey = survey,
     .carried_bytes = carried_bytes,
     .complete_port_row = complete_port_row,
-    .qp_bytes = qp_bytes,
+    .view_qp = view_qp,
     .explain = loom_fabric_explain_packets,
 };

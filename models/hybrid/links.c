@@ -14,16 +14,16 @@ typedef struct {
 static void on_resume(loom_port_observer *observer, const loom_port *port, loom_time now,
                       unsigned traffic_class) {
     loom_hybrid *self = ((resume_watcher *)observer)->hybrid;
-    uint32_t node = port->detail->totals.node;
+    loom_hybrid_link *link = loom_hybrid_link_at(self, port->detail->totals.node, port->index);
     if (traffic_class != self->traffic_class)
         return;
     /* Credits come back from within the model's own events, which may be ahead of its clock. */
     if (!port->detail->credits.needed_by)
         loom_hybrid_enter(self, now);
-    if (node < self->fabric->host_count)
-        loom_nic_arm(self, &self->nics[node * self->fabric->config.graph->nics + port->index], now);
+    if (!link->owner)
+        loom_nic_arm(self, loom_link_nic(self, link), now);
     else
-        loom_link_arm(self, loom_hybrid_link_at(self, node, port->index), now);
+        loom_link_arm(self, link, now);
     loom_hybrid_leave(self);
 }
 
@@ -140,6 +140,15 @@ bool loom_flow_is_clear(const loom_hybrid *self, const loom_hybrid_flow *flow) {
         if (loom_link_may_queue(self, flow->path[i]))
             return false;
     return true;
+}
+
+int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now) {
+    int64_t bytes = link->port->tx_bytes;
+    for (guint i = 0; link->skippers && i < link->skippers->len; i++) {
+        const loom_hybrid_flow *flow = link->skippers->pdata[i];
+        bytes += (int64_t)loom_flow_skipped(flow, now) * flow->frame;
+    }
+    return bytes;
 }
 
 loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count) {

@@ -8,8 +8,10 @@ sources += files(
   'obstacles.c',
   'packets.c',
   'queues.c',
+  'replay.c',
   'replies.c',
   'skips.c',
   'slices.c',
+  'turns.c',
   'wheel.c',
 )

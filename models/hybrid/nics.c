@@ -7,6 +7,8 @@
 
 /* Where no train can wait, its length hardly matters. */
 enum { LONGER_IF_CLEAR = 16 };
+/* Turns are put in order again only when many flows are new, so that it costs little. */
+enum { FLOWS_FOR_EACH_NEWCOMER = 4 };
 
 int64_t loom_flow_window(const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
@@ -67,21 +69,15 @@ void loom_flow_wake(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
 static bool may_send(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now, loom_time time) {
     if (!has_data(flow))
         return false;
-    now = loom_flow_catch_up(flow, now);
+    loom_flow_catch_up(flow, now);
     flow->is_blocked = room_in_window(flow) <= 0;
     loom_time next = flow->is_blocked ? LOOM_NEVER : loom_flow_next_send(flow);
-    if (next <= MAX(now, time))
+    if (next <= MAX(flow->clock, time))
         return true;
-    loom_flow_wake_at(self, flow, MIN(next, flow->qp->limits.wake_at));
+    loom_time tick = flow->qp->limits.wake_at;
+    loom_flow_wake_at(self, flow,
+                      tick < next - flow->lag && tick != LOOM_NEVER ? tick + flow->lag : next);
     return false;
-}
-
-static void join_round_robin(loom_hybrid_flow *flow) {
-    loom_hybrid_nic *nic = flow->sender;
-    flow->is_in_turn = true;
-    flow->next_in_turn = NULL;
-    *(nic->first ? &nic->last->next_in_turn : &nic->first) = flow;
-    nic->last = flow;
 }
 
 void loom_nic_arm(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
@@ -95,7 +91,7 @@ void loom_flow_schedule(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
     if (flow->is_in_turn || !flow->is_active || flow->sends_packets ||
         !may_send(self, flow, now, flow->sender->link->free_at))
         return;
-    join_round_robin(flow);
+    loom_flow_join_turns(flow);
     loom_nic_arm(self, flow->sender, now);
 }
 
@@ -118,7 +114,7 @@ static void tell_control(loom_hybrid *self, loom_hybrid_flow *flow, loom_train *
     flow->calm += train->packets;
     if (!cc->on_send)
         return;
-    loom_cc_packet packet = {flow->clock, flow->frame, false, train->contents};
+    loom_cc_packet packet = {loom_flow_control_time(flow), flow->frame, false, train->contents};
     for (uint32_t i = 1; i < train->packets; i++)
         cc->on_send(qp->cc_state, &qp->limits, &packet);
     packet.wire_bytes = train->bytes - (train->packets - 1U) * flow->frame;
@@ -197,6 +193,8 @@ static void send_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now)
 
 void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     loom_time end = loom_tick_end(now);
+    if (G_UNLIKELY(FLOWS_FOR_EACH_NEWCOMER * nic->newcomers > nic->flow_count))
+        loom_nic_interleave(self, nic);
     for (now = MAX(now, nic->link->free_at);
          nic->first && now < end && !nic->is_skipping && !loom_link_is_paused(self, nic->link);
          now = MAX(now, nic->link->free_at)) {

@@ -51,7 +51,7 @@ void loom_flow_turn_to_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_t
     flow->landing = flow->arriving = NULL;
     flow->landing_end = UINT64_MAX;
     flow->wake_at = LOOM_NEVER;
-    flow->paced_from = 0;
+    flow->paced_from = flow->lag = 0;
     loom_qp_admit(qp, qp->window.next);
     qp->transport->take_over(flow->sender->nic, qp, flow->receiver->nic);
     loom_flow_wake_at(self, flow, now);
@@ -73,8 +73,9 @@ void loom_flow_admit_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_tim
         double line_rate = 1 / (flow->sender->link->byte_time * flow->frame);
         uint64_t size = loom_slice_packets(transfer);
         end = MIN(end + size, transfer->end_psn);
-        flow->paced_from =
-            now + 1 + (loom_time)((double)size / loom_slices_rate(flow, transfer, line_rate));
+        double rate = fmin(loom_slices_rate(flow, transfer, line_rate),
+                           loom_slices_ring_rate(flow, transfer, line_rate));
+        flow->paced_from = now + 1 + (loom_time)((double)size / rate);
     }
     if (end < qp->queued_end && !qp->failed)
         loom_flow_wake_at(self, flow, flow->paced_from);

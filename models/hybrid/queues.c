@@ -29,7 +29,11 @@ static loom_hybrid_link *route(const loom_hybrid *self, const loom_train *train)
                         ? loom_steer(owner, &packet)
                         : loom_ecmp_port(owner->routes, owner->node.id, owner->ecmp_seed, &packet);
     owner->node.now = now;
-    return loom_hybrid_link_at(self, owner->node.id, port);
+    loom_hybrid_link *link = loom_hybrid_link_at(self, owner->node.id, port);
+    if (train->flow && train->flow->landing->message.tally)
+        loom_tally_cross(self, train->flow->landing->message.tally, link, train->packets,
+                         train->bytes);
+    return link;
 }
 
 static void mark(loom_hybrid_link *link, loom_train *train, uint32_t packets) {

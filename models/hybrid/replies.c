@@ -121,8 +121,8 @@ static void signal_congestion(loom_hybrid_flow *flow) {
     loom_nic_totals(flow->sender->nic)->cnps_handled++;
     qp->cnps += qp->oldest != NULL;
     if (qp->config->cc->on_cnp)
-        qp->config->cc->on_cnp(qp->cc_state, &qp->limits, flow->clock);
-    loom_qp_mend_limits(qp, flow->clock);
+        qp->config->cc->on_cnp(qp->cc_state, &qp->limits, loom_flow_control_time(flow));
+    loom_qp_mend_limits(qp, loom_flow_control_time(flow));
 }
 
 void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
@@ -137,7 +137,7 @@ void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
 static void tell_of_acks(loom_hybrid_flow *flow, const loom_train *train, loom_time now) {
     loom_qp *qp = flow->qp;
     const loom_qp_config *config = qp->config;
-    loom_cc_ack ack = {.now = flow->clock, .sent = (int64_t)qp->window.next};
+    loom_cc_ack ack = {.now = loom_flow_control_time(flow), .sent = (int64_t)qp->window.next};
     if (config->has_extension) {
         ack.rtt = now - train->sent_at;
         ack.host_delay =

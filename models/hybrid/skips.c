@@ -19,7 +19,7 @@ enum {
 
 void loom_flow_follow_limits(loom_hybrid *self, loom_hybrid_flow *flow) {
     const loom_cc_limits *limits = &flow->qp->limits, *calm = &flow->calm_limits;
-    loom_qp_mend_limits(flow->qp, flow->clock);
+    loom_qp_mend_limits(flow->qp, loom_flow_control_time(flow));
     if (limits->window == calm->window &&
         fabs((double)(limits->rate - calm->rate)) <= STILL * (double)calm->rate)
         return;
@@ -92,7 +92,8 @@ static void share_link(loom_hybrid_nic *nic, uint32_t count) {
         flow->skip_rate = fmin(flow->skip_rate, share * line_rate_of(flow));
 }
 
-/* Returns how long all of the NIC's flows can go on at their rates. */
+/* Returns how long all of the NIC's flows can go on at their rates. A ring that waits for its own
+ * slices goes at the pace of all its hops, which no one NIC knows. */
 static double plan_skip(loom_hybrid_nic *nic) {
     loom_hybrid_flow *flow;
     uint32_t count = 0;
@@ -107,9 +108,13 @@ static double plan_skip(loom_hybrid_nic *nic) {
         return 0;
     share_link(nic, count);
     double length = LOOM_HORIZON;
-    TAILQ_FOREACH (flow, &nic->flows, listing)
-        if (flow->skip_room)
-            length = fmin(length, (double)flow->skip_room / flow->skip_rate);
+    TAILQ_FOREACH (flow, &nic->flows, listing) {
+        if (!flow->skip_room)
+            continue;
+        if (flow->skip_rate > loom_slices_ring_rate(flow, flow->qp->sending, line_rate_of(flow)))
+            return 0;
+        length = fmin(length, (double)flow->skip_room / flow->skip_rate);
+    }
     return length;
 }
 
@@ -137,14 +142,15 @@ void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     nic->turns_to_review = TURNS_BETWEEN_REVIEWS * (int64_t)nic->flow_count;
     nic->is_clear = false;
     bool may = true;
-    const loom_hybrid_flow *flow;
+    loom_hybrid_flow *flow;
     TAILQ_FOREACH (flow, &nic->flows, listing) {
         if (!loom_flow_is_clear(self, flow))
             return;
+        loom_flow_catch_up(flow, now);
         may = may && may_skip(flow);
     }
     nic->is_clear = true;
-    double length = may ? plan_skip(nic) : 0;
+    double length = may && KNOB("SKIP", 1) ? plan_skip(nic) : 0;
     if (length >= SHORTEST_SKIP)
         begin_skip(self, nic, now, (loom_time)ceil(length));
 }

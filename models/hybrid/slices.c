@@ -4,7 +4,9 @@
  * passes on has come. It is *released* to the NIC a little later. Its landing clears another.
  *
  * In a ring a flow meets its *source* and its *follower* by their streams' ids. While it has no
- * source that sends trains, it takes its own landings for the source's, as all are alike. */
+ * source that sends trains, it takes its own landings for the source's, as all are alike.
+ *
+ * During a skip the slices stand still. They go on afterwards where they were, only further on. */
 #include "models/hybrid/hybrid.h"
 
 uint64_t loom_slice_packets(const loom_transfer *transfer) {
@@ -99,6 +101,8 @@ static bool follows_trains(const loom_slices *own) {
 void loom_slices_post(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_slices *own = &flow->slices;
     const loom_slicing *rules = own->rules;
+    if (flow->is_skipping)
+        return;
     uint64_t end = MIN(own->cleared, flow->qp->sending_end), lag = rules->lag * own->size;
     uint64_t fed = follows_trains(own) ? own->first + own->fed : own->next_end - own->size;
     for (; own->posted < end && (!lag || own->posted + own->size <= fed + lag);
@@ -112,19 +116,21 @@ void loom_slices_post(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) 
     }
 }
 
-void loom_slices_release(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t stream,
-                         loom_time now) {
-    if (flow->stream != stream || !flow->slices.rules)
+void loom_slices_on_event(loom_hybrid *self, loom_wheel_event event) {
+    loom_hybrid_flow *flow = event.target;
+    if (flow->stream != event.argument || !flow->slices.rules)
         return;
-    flow->released = MIN(flow->released + flow->slices.size, flow->qp->sending_end);
-    loom_flow_schedule(self, flow, now);
-}
-
-void loom_slices_clear(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t stream, loom_time now) {
-    if (flow->stream != stream || !flow->slices.rules)
-        return;
-    flow->slices.cleared += flow->slices.size;
-    loom_slices_post(self, flow, now);
+    if (G_UNLIKELY(flow->is_skipping)) {
+        if (!flow->held_events)
+            flow->held_events = g_array_new(FALSE, FALSE, sizeof event);
+        g_array_append_val(flow->held_events, event);
+    } else if (event.kind == LOOM_SLICE_IS_CLEARED) {
+        flow->slices.cleared += flow->slices.size;
+        loom_slices_post(self, flow, event.time);
+    } else {
+        flow->released = MIN(flow->released + flow->slices.size, flow->qp->sending_end);
+        loom_flow_schedule(self, flow, event.time);
+    }
 }
 
 static void feed_follower(loom_hybrid *self, const loom_slices *own, loom_time now) {
@@ -158,7 +164,23 @@ void loom_slices_shift(loom_hybrid *self, loom_hybrid_flow *flow, uint64_t packe
     own->posted += packets;
     own->cleared += packets;
     own->next_end += packets;
+    loom_time began = flow->sender->skip_began;
+    own->next_free += now - began;
+    for (guint i = 0; flow->held_events && i < flow->held_events->len; i++) {
+        const loom_wheel_event *held = &g_array_index(flow->held_events, loom_wheel_event, i);
+        loom_hybrid_at(self, now + MAX(held->time - began, 0), held->kind, flow, held->argument);
+    }
+    if (flow->held_events)
+        g_array_set_size(flow->held_events, 0);
+    loom_slices_post(self, flow, now);
     feed_follower(self, own, now);
+}
+
+/* From a slice's posting until it has landed. */
+static double time_to_land(const loom_hybrid_flow *flow, const loom_transfer *transfer,
+                           double rate) {
+    return (double)(transfer->message.stream.slicing->delay + flow->out) +
+           (double)(loom_slice_packets(transfer) - 1) / rate;
 }
 
 /* A slot is free again once its slice has been released, has landed and has been cleared. In a ring
@@ -168,11 +190,18 @@ double loom_slices_rate(const loom_hybrid_flow *flow, const loom_transfer *trans
     const loom_slicing *rules = stream->slicing;
     if (!rules)
         return INFINITY;
-    double size = (double)loom_slice_packets(transfer);
-    double out = (double)(rules->delay + flow->out) + (size - 1) / rate;
-    double most = rules->window * size / (out + (double)MAX(flow->back, rules->forward_delay));
-    if (rules->lag)
-        most = fmin(most, rules->lag * size / (out + (double)rules->forward_delay));
+    double most =
+        rules->window * (double)loom_slice_packets(transfer) /
+        (time_to_land(flow, transfer, rate) + (double)MAX(flow->back, rules->forward_delay));
     return stream->most_rate ? fmin(most, (double)stream->most_rate / LOOM_BYTE_AT_1BPS / flow->mtu)
                              : most;
+}
+
+double loom_slices_ring_rate(const loom_hybrid_flow *flow, const loom_transfer *transfer,
+                             double rate) {
+    const loom_slicing *rules = transfer->message.stream.slicing;
+    if (!rules || !rules->lag)
+        return INFINITY;
+    return rules->lag * (double)loom_slice_packets(transfer) /
+           (time_to_land(flow, transfer, rate) + (double)rules->forward_delay);
 }

@@ -2,6 +2,7 @@
  * for it, and its completion. */
 #include "models/nic/admission.h"
 #include "models/nic/transport.h"
+#include "sim/tally.h"
 
 static loom_time ideal_time_of(const loom_nic *nic, loom_qp *qp, uint64_t bytes) {
     if (!qp->ideal_time || qp->ideal_bytes != bytes) {
@@ -64,6 +65,15 @@ void loom_sender_stamp_holdup(loom_nic *nic, const loom_qp *qp, loom_transfer *t
         (loom_holdup){.recovery = qp->recovery - transfer->recovery_mark,
                       .throttled = loom_pacing_throttled(nic) - transfer->throttled_mark};
     transfer->recovery_mark = qp->recovery;
+}
+
+void loom_sender_tally(loom_nic *nic, loom_nic *receiver, const loom_message *message) {
+    int64_t bytes = (int64_t)message->bytes;
+    message->tally->bytes += bytes;
+    loom_tally_note(message->tally, &nic->posted_bytes, bytes);
+    loom_tally_note(message->tally, &nic->acknowledged_bytes, bytes);
+    loom_tally_note(message->tally, &loom_nic_totals(nic)->reused_messages, 1);
+    loom_tally_note(message->tally, &receiver->delivered_bytes, bytes);
 }
 
 static void record(loom_node *node, const loom_message *message, const loom_flow_row *row) {

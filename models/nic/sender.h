@@ -17,6 +17,8 @@ void loom_sender_note_ack(loom_nic *nic, loom_qp *qp, const loom_packet *ack, in
 void loom_sender_count_resend(loom_nic *nic, loom_qp *qp, loom_transfer *transfer);
 /* The transfer's last packet is leaving for the first time: notes what has held it up. */
 void loom_sender_stamp_holdup(loom_nic *nic, const loom_qp *qp, loom_transfer *transfer);
+/* Notes in the message's tally what it adds to the counters of its two NICs. */
+void loom_sender_tally(loom_nic *nic, loom_nic *receiver, const loom_message *message);
 /* At the end of a run. */
 void loom_sender_record_unfinished(loom_nic *nic);
 

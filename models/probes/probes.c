@@ -199,10 +199,10 @@ static void emit(const loom_probes *probes, const loom_record_sink *sink, loom_t
 }
 
 static void sample_control(const loom_probes *probes, uint32_t src, const loom_qp *qp,
-                           const loom_record_sink *sink) {
+                           loom_time control_time, const loom_record_sink *sink) {
     const loom_cc *cc = qp->config->cc;
     double values[LOOM_CC_MOST_SERIES] = {0};
-    cc->sample(qp->cc_state, probes->due - 1, values);
+    cc->sample(qp->cc_state, control_time, values);
     for (size_t i = 0; cc->series[i]; i++) {
         loom_cc_sample row = {.time_ps = probes->due,
                               .src = src,
@@ -246,9 +246,11 @@ static bool sample_flow(const loom_probes *probes, const loom_nic *nic, loom_qp 
                                   : LOOM_IGNORED;
     if (qp->sampling.choice == LOOM_IGNORED)
         return false;
-    loom_qp_catch_up(qp, probes->due - 1);
     const loom_network_model *model = nic->fabric->model;
-    int64_t sent_bytes = qp->sent_bytes + (model->qp_bytes ? model->qp_bytes(qp, probes->due) : 0);
+    loom_qp_view view = model->view_qp ? model->view_qp(qp, probes->due) : (loom_qp_view){0};
+    loom_time control_time = probes->due - 1 - view.lag;
+    loom_qp_catch_up(qp, control_time);
+    int64_t sent_bytes = qp->sent_bytes + view.uncounted_bytes;
     loom_flow_sample row = {
         probes->due,
         src,
@@ -263,7 +265,7 @@ static bool sample_flow(const loom_probes *probes, const loom_nic *nic, loom_qp 
     if (moved || qp->sampling.moved)
         emit(probes, sink, LOOM_TABLE_FLOW_SERIES, &row);
     if (moved && qp->config->cc->sample && qp->transport->has_congestion_control)
-        sample_control(probes, src, qp, sink);
+        sample_control(probes, src, qp, control_time, sink);
     qp->sampling.sent_bytes = sent_bytes;
     qp->sampling.rtt_sum = 0;
     qp->sampling.rtt_samples = 0;

@@ -42,4 +42,5 @@ void loom_id_map_clear(loom_id_map *map, void (*free_value)(void *)) {
         if (map->entries[i].value)
             free_value(map->entries[i].value);
     g_free(map->entries);
+    *map = (loom_id_map){0};
 }

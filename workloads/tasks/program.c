@@ -38,7 +38,8 @@ const loom_param loom_collective_params[] = {
              "gathers inside."},
     {OF_COLLECTIVES(reuse_above), LOOM_RANGE(COUNT, "0", "1000000000000"), .keyword = "never",
      .fallback = "100000",
-     .help = "At flow fidelity, a job whose all-to-alls and sends come to more transfers between "
+     .help = "At flow and hybrid fidelity, a job whose all-to-alls and sends come to more "
+             "transfers between "
              "two ranks than this reuses those that recur, in place of simulating each."},
     {LOOM_KEY(compute_speed), LOOM_RANGE(RATIO, "0.001", "1000"), .fallback = "1",
      .help = "Compute tasks run this many times as fast, as on another GPU."},
@@ -144,8 +145,7 @@ static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, dou
     use->has_phases |= is_collective && !loom_op_goes_in_pairs(task->op);
     use->reduces |= task->op == LOOM_OP_ALL_REDUCE;
     use->point_to_point |= loom_op_goes_in_pairs(task->op);
-    if (job->network.replays && task->op != LOOM_OP_RECV &&
-        loom_reuse_covers(job->plan.program, task->op))
+    if (job->network.replays && task->op != LOOM_OP_RECV && loom_reuse_covers(job, task->op))
         use->transfers += copies * (task->op == LOOM_OP_ALL_TO_ALL ? members->len - 1 : 1);
 }
 

@@ -12,6 +12,7 @@ typedef struct {
     uint64_t highest;     /* no round's number has been higher */
     uint64_t postings[2]; /* receives and sends so far */
     uint32_t held;        /* rounds in that list which are to be reused */
+    uint32_t running;     /* rounds that all have joined, and that have not ended */
     uint64_t latest_size; /* a hash; its pattern saves a look-up */
     loom_pattern *latest_pattern;
 } venue;
@@ -20,6 +21,7 @@ typedef struct loom_round {
     loom_replay replay;
     struct loom_round *next; /* at its venue, or among the spare ones */
     loom_reuse *reuse;
+    venue *venue;
     loom_pattern *pattern;
     uint64_t number; /* by which its ranks find it */
     uint32_t ranks;
@@ -43,10 +45,12 @@ struct loom_reuse {
     round_state *spare;
 };
 
-/* The plain library's sends wait for no receive, and its other schedules have steps. */
-bool loom_reuse_covers(const loom_program *program, loom_op op) {
+/* The plain library's sends wait for no receive, and its other schedules have steps. Sends seldom
+ * have their links to themselves. */
+bool loom_reuse_covers(const loom_job *job, loom_op op) {
+    const loom_program *program = job->plan.program;
     if (op == LOOM_OP_SEND || op == LOOM_OP_RECV || op == LOOM_OP_SEND_RECV)
-        return loom_uses_nccl(program);
+        return loom_uses_nccl(program) && !job->network.replays->has_idle_links;
     return op == LOOM_OP_ALL_TO_ALL && loom_program_schedule(program, op) == &loom_direct;
 }
 
@@ -148,6 +152,7 @@ static round_state *take_round(loom_reuse *self, uint32_t ranks) {
 }
 
 static void release(round_state *round) {
+    round->venue->running--;
     g_clear_pointer(&round->sample, loom_sample_unref);
     round->next = round->reuse->spare;
     round->reuse->spare = round;
@@ -161,7 +166,10 @@ static round_state *open_round(loom_reuse *self, venue *at, const loom_activity 
         take_round(self, is_collective ? loom_activity_group(first)->ranks->len : 2);
     loom_pattern *pattern = round->pattern = pattern_for(self, at, first);
     loom_time calm_for = heed_faults(pattern, host);
-    bool may_reuse = pattern->reuses_left > 0 && calm_for / SPANS_BEFORE_FAULT > pattern->longest;
+    /* The venue's own rounds will have ended by the time that this one starts. */
+    bool may_reuse = pattern->reuses_left > 0 && calm_for / SPANS_BEFORE_FAULT > pattern->longest &&
+                     (at->running > 0 || loom_sample_may_start(pattern->samples[0], host));
+    round->venue = at;
     pattern->reuses_left -= may_reuse;
     round->is_held = may_reuse || (at->held > 0 && !is_collective);
     round->sample = round->is_held ? NULL : loom_sample_new(host, round->ranks);
@@ -191,6 +199,7 @@ static void leave_venue(venue *at, round_state *round) {
     *(before ? &before->next : &at->oldest) = round->next;
     at->newest = at->newest == round ? before : at->newest;
     at->held -= round->is_held;
+    at->running++;
 }
 
 /* Nothing moves before both a send and its receive are there, so all that matters of those is
@@ -217,6 +226,8 @@ static bool end_part(loom_replay *replay, loom_time now) {
     loom_rank_finish(activity, &round->path, part->ideal, part->paused);
     loom_node_leave(&host->node);
     if (round->ended == round->ranks) {
+        if (replay->was_disturbed)
+            round->pattern->agreements = round->pattern->reuses_left = 0;
         release(round);
         return false;
     }
@@ -270,8 +281,11 @@ static bool start_held(round_state *round, loom_activity *last) {
     loom_time calm_for = heed_faults(round->pattern, last->rank->client.host);
     loom_sample *sample =
         loom_pattern_recall(round->pattern, round->signature, stagger_of(round, last));
-    if (!sample || calm_for / SPANS_BEFORE_FAULT <= loom_sample_span(sample))
+    if (!sample || calm_for / SPANS_BEFORE_FAULT <= loom_sample_span(sample) ||
+        !loom_sample_may_start(sample, last->rank->client.host)) {
+        round->pattern->reuses_left = 0;
         return simulate_late(round, last);
+    }
     replay(round, sample, last);
     return false;
 }
@@ -313,14 +327,16 @@ bool loom_reuse_start(loom_reuse *self, loom_activity *activity) {
 }
 
 /* A round is no sample if a fault acted during it, or if it ended for a rank before all had joined.
- */
+ * It may also have left congestion behind, so the next one is simulated too. */
 static void conclude(round_state *round, const loom_host *host) {
     loom_pattern *pattern = round->pattern;
     heed_faults(pattern, host);
-    if (round->first_joined >= pattern->calm_since && round->sample->count == round->ranks) {
+    if (round->first_joined >= pattern->calm_since && round->sample->count == round->ranks &&
+        loom_sample_close(round->sample, host, round->last_joined)) {
         pattern->longest = MAX(pattern->longest, host->node.now - round->first_joined);
-        loom_sample_close(round->sample, host, round->last_joined);
         loom_pattern_learn(pattern, g_steal_pointer(&round->sample));
+    } else {
+        pattern->reuses_left = 0;
     }
     release(round);
 }

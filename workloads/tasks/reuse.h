@@ -18,8 +18,8 @@
 
 typedef struct loom_reuse loom_reuse;
 
-/* Whether tasks of this operation are exchanges in this program. */
-bool loom_reuse_covers(const loom_program *program, loom_op op);
+/* Whether tasks of this operation are exchanges in this job, whose network can replay. */
+bool loom_reuse_covers(const loom_job *job, loom_op op);
 
 loom_reuse *loom_reuse_new(void);
 void loom_reuse_free(loom_reuse *self);

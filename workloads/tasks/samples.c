@@ -30,12 +30,13 @@ void loom_sample_unref(loom_sample *self) {
 
 /* A part that ended while the network was busy was held up in proportion, and one that ended later
  * by all of the delay. */
-void loom_sample_close(loom_sample *self, const loom_host *host, loom_time since) {
+bool loom_sample_close(loom_sample *self, const loom_host *host, loom_time since) {
     loom_tally_times times = self->network->close(host, self->tally, since);
     for (loom_sample_part *part = self->parts; part < self->parts + self->count; part++)
         part->end = part->end >= times.taken
                         ? part->end - times.taken + times.alone
                         : (loom_time)((__int128_t)part->end * times.alone / times.taken);
+    return !times.is_crowded;
 }
 
 void loom_pattern_clear(loom_pattern *self) {

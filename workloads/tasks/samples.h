@@ -37,8 +37,12 @@ typedef struct {
 /* It has one reference, and room for `ranks` parts. */
 loom_sample *loom_sample_new(const loom_host *host, uint32_t ranks);
 void loom_sample_unref(loom_sample *self);
-/* Once it has all its parts, with their ends counted from `since`. */
-void loom_sample_close(loom_sample *self, const loom_host *host, loom_time since);
+/* Once it has all its parts, with their ends counted from `since`. Returns whether it is of use. */
+bool loom_sample_close(loom_sample *self, const loom_host *host, loom_time since);
+
+static inline bool loom_sample_may_start(const loom_sample *self, const loom_host *host) {
+    return !self->network->has_idle_links || self->network->has_idle_links(host, self->tally);
+}
 
 static inline loom_time loom_sample_span(const loom_sample *self) {
     return self->parts[self->count - 1].end;

@@ -1,0 +1,266 @@
+/* Tallies and their replays (sim/tally.h) at hybrid fidelity.
+ *
+ * A tally notes the links that its messages cross, what their counters gain meanwhile, and the
+ * state in which its congestion controls end. It can be replayed only if it had those links to
+ * itself, and only while they are idle. The replay sends nothing. At its end the counters gain as
+ * much again, and the congestion controls are put back in that state.
+ *
+ * Traffic that comes during a replay does not feel it. If that traffic takes more than a link has
+ * to spare, the replay ends later by the difference. */
+#include "models/hybrid/hybrid.h"
+#include "models/nic/sender.h"
+#include "sim/tally.h"
+
+#include <string.h>
+
+/* Other traffic counts once it has a link for more than this share of an exchange's time. */
+#define NEGLIGIBLE 0.02
+
+typedef struct {
+    loom_hybrid_link *link;
+    int64_t bytes;   /* of the tally's own messages, on the wire */
+    int64_t packets; /* likewise */
+    int64_t before;  /* the link's bytes, when the tally or its replay began */
+} noted_link;
+
+typedef struct {
+    loom_hybrid_flow *flow;
+    loom_cc_limits limits;
+} noted_flow;
+
+typedef struct {
+    loom_tally base;
+    GArray *links;        /* of noted_link */
+    GArray *flows;        /* of noted_flow */
+    loom_id_map places;   /* from a link's or a flow's address to its place in those, plus one */
+    GByteArray *controls; /* for each flow: its congestion control's time, and then its state */
+    loom_time last_acked;
+    loom_time alone; /* on a replay's clock, when its load ends */
+    bool has_packets;
+} hybrid_tally;
+
+typedef struct {
+    loom_replay *listener; /* NULL while it is spare */
+    const hybrid_tally *tally;
+    loom_time clock; /* at the appointment that it waits for */
+    bool holds_links;
+} replay_state;
+
+static loom_hybrid *model_of(const loom_host *host) {
+    return ((const loom_server *)host)->nics->fabric->model_state;
+}
+
+static loom_calm calm(const loom_host *host) {
+    const loom_hybrid *self = model_of(host);
+    return (loom_calm){.since = self->changed_at, .until = self->fabric->next_fault};
+}
+
+static loom_tally *open_tally(const loom_host *host G_GNUC_UNUSED) {
+    hybrid_tally *tally = g_new0(hybrid_tally, 1);
+    loom_tally_init(&tally->base);
+    tally->links = g_array_new(FALSE, FALSE, sizeof(noted_link));
+    tally->flows = g_array_new(FALSE, FALSE, sizeof(noted_flow));
+    tally->controls = g_byte_array_new();
+    return &tally->base;
+}
+
+static void free_tally(loom_tally *base) {
+    hybrid_tally *tally = (hybrid_tally *)base;
+    loom_tally_clear(base);
+    loom_id_map_clear(&tally->places, NULL);
+    g_array_unref(tally->links);
+    g_array_unref(tally->flows);
+    g_byte_array_unref(tally->controls);
+    g_free(tally);
+}
+
+/* Noting each with a `sign` of -1, and later of 1, leaves what it has gained. */
+static void note_counters(const loom_hybrid *self, hybrid_tally *tally,
+                          const loom_hybrid_link *link, int sign) {
+    const loom_port *port = link->port;
+    loom_port_row *near = &port->detail->totals,
+                  *far =
+                      &loom_fabric_port(self->fabric, port->peer, port->peer_port)->detail->totals;
+    int64_t *const counters[] = {&near->ecn_marks,  &near->paused_ps,     &near->pauses_caused,
+                                 &near->slowed_ps,  &near->cnps_handled,  &near->throttled_ps,
+                                 &far->pauses_sent, &far->marks_received, &far->cnps_sent};
+    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
+        loom_tally_note(&tally->base, counters[i], sign * *counters[i]);
+}
+
+void loom_tally_cross(const loom_hybrid *self, loom_tally *base, loom_hybrid_link *link,
+                      int64_t packets, int64_t bytes) {
+    hybrid_tally *tally = (hybrid_tally *)base;
+    guint place = GPOINTER_TO_UINT(loom_id_map_get(&tally->places, (uintptr_t)link));
+    if (place == 0) {
+        const noted_link noted = {.link = link, .before = loom_link_bytes(link, self->node.now)};
+        place = g_array_append_val(tally->links, noted)->len;
+        loom_id_map_set(&tally->places, (uintptr_t)link, GUINT_TO_POINTER(place));
+        note_counters(self, tally, link, -1);
+    }
+    g_array_index(tally->links, noted_link, place - 1).packets += packets;
+    g_array_index(tally->links, noted_link, place - 1).bytes += bytes;
+}
+
+void loom_tally_post(const loom_hybrid *self, loom_hybrid_flow *flow) {
+    const loom_qp *qp = flow->qp;
+    const loom_transfer *transfer = qp->newest;
+    hybrid_tally *tally = (hybrid_tally *)transfer->message.tally;
+    int64_t packets = (int64_t)(transfer->end_psn - transfer->first_psn);
+    int64_t bytes =
+        (packets - 1) * flow->frame + loom_data_wire_bytes(qp->config, transfer->last_payload);
+    loom_sender_tally(flow->sender->nic, flow->receiver->nic, &transfer->message);
+    loom_tally_note(&tally->base, &loom_nic_totals(flow->sender->nic)->reused_packets, packets);
+    for (uint32_t i = 0; i < (flow->is_sprayed && transfer->message.bytes ? 1 : flow->hops); i++)
+        loom_tally_cross(self, &tally->base, flow->path[i], packets, bytes);
+    /* Only a connection's queue pairs outlive their messages. */
+    if (!qp->sibling || loom_id_map_get(&tally->places, (uintptr_t)flow))
+        return;
+    const noted_flow noted = {.flow = flow};
+    loom_id_map_set(&tally->places, (uintptr_t)flow,
+                    GUINT_TO_POINTER(g_array_append_val(tally->flows, noted)->len));
+}
+
+void loom_tally_complete(loom_tally *base, const loom_hybrid_flow *flow, loom_time now) {
+    ((hybrid_tally *)base)->last_acked = now;
+    ((hybrid_tally *)base)->has_packets |= flow->sends_packets;
+}
+
+/* How long other traffic has had the link. `own` is what the tally's messages have put on it. */
+static double foreign_time(const noted_link *noted, int64_t own, loom_time now) {
+    return (double)(loom_link_bytes(noted->link, now) - noted->before - own) *
+           noted->link->byte_time;
+}
+
+static void save_controls(hybrid_tally *tally, loom_time now) {
+    for (guint i = 0; i < tally->flows->len; i++) {
+        noted_flow *noted = &g_array_index(tally->flows, noted_flow, i);
+        const loom_qp *qp = noted->flow->qp;
+        loom_flow_catch_up(noted->flow, now);
+        loom_time time = loom_flow_control_time(noted->flow);
+        noted->limits = qp->limits;
+        g_byte_array_append(tally->controls, (const guint8 *)&time, sizeof time);
+        g_byte_array_append(tally->controls, qp->cc_state, (guint)qp->config->cc->state_size);
+    }
+}
+
+static void restore_controls(const hybrid_tally *tally, loom_time now) {
+    const guint8 *saved = tally->controls->data;
+    for (guint i = 0; i < tally->flows->len; i++) {
+        const noted_flow *noted = &g_array_index(tally->flows, noted_flow, i);
+        loom_hybrid_flow *flow = noted->flow;
+        size_t bytes = flow->qp->config->cc->state_size;
+        loom_time time;
+        memcpy(&time, saved, sizeof time);
+        if (!flow->is_active && !flow->sends_packets) {
+            memcpy(flow->qp->cc_state, saved + sizeof time, bytes);
+            flow->qp->limits = noted->limits;
+            flow->clock = MAX(flow->clock, now);
+            flow->lag = flow->clock - time;
+        }
+        saved += sizeof time + bytes;
+    }
+}
+
+static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loom_time since) {
+    const loom_hybrid *self = model_of(host);
+    hybrid_tally *tally = (hybrid_tally *)base;
+    loom_time now = host->node.now;
+    bool is_crowded = tally->has_packets;
+    tally->alone = MAX(tally->last_acked - since, 0);
+    for (guint i = 0; i < tally->links->len; i++) {
+        const noted_link *noted = &g_array_index(tally->links, noted_link, i);
+        loom_port *port = noted->link->port;
+        is_crowded |= noted->link->is_replaying ||
+                      foreign_time(noted, noted->bytes, now) > NEGLIGIBLE * (double)tally->alone;
+        note_counters(self, tally, noted->link, 1);
+        loom_tally_note(base, &port->tx_bytes, noted->bytes);
+        loom_tally_note(base, &port->tx_packets, noted->packets);
+        loom_tally_note(base, &port->tx_data_packets, noted->packets);
+    }
+    loom_id_map_clear(&tally->places, NULL);
+    if (!is_crowded)
+        save_controls(tally, now);
+    return (loom_tally_times){tally->alone, tally->alone, is_crowded};
+}
+
+static bool has_idle_links(const loom_host *host, const loom_tally *base) {
+    const GArray *links = ((const hybrid_tally *)base)->links;
+    for (guint i = 0; i < links->len; i++) {
+        const loom_hybrid_link *link = g_array_index(links, noted_link, i).link;
+        if (link->is_replaying || link->first || link->flow_count || link->sprayed ||
+            (!link->owner && loom_link_nic(model_of(host), link)->flow_count))
+            return false;
+    }
+    return true;
+}
+
+static void go_on(loom_hybrid *self, uint32_t index, loom_time from, loom_time now) {
+    replay_state *own = &g_array_index(self->replays, replay_state, index);
+    own->clock = MIN(own->listener->mark, own->holds_links ? own->tally->alone : LOOM_NEVER);
+    self->replayed_until = MAX(self->replayed_until, now + own->clock - from);
+    loom_hybrid_appoint(self, now + own->clock - from, LOOM_REPLAY_GOES_ON, index);
+}
+
+static void replay(const loom_host *host, const loom_tally *base, loom_replay *listener) {
+    loom_hybrid *self = model_of(host);
+    const hybrid_tally *tally = (const hybrid_tally *)base;
+    loom_time now = host->node.now;
+    uint32_t index = 0;
+    while (index < self->replays->len && g_array_index(self->replays, replay_state, index).listener)
+        index++;
+    g_array_set_size(self->replays, MAX(self->replays->len, index + 1));
+    g_array_index(self->replays, replay_state, index) =
+        (replay_state){.listener = listener, .tally = tally, .holds_links = true};
+    for (guint i = 0; i < tally->links->len; i++) {
+        noted_link *noted = &g_array_index(tally->links, noted_link, i);
+        noted->link->is_replaying = true;
+        noted->before = loom_link_bytes(noted->link, now);
+    }
+    loom_hybrid_enter(self, now);
+    go_on(self, index, 0, now);
+    loom_hybrid_leave(self);
+}
+
+/* Returns how much longer other traffic makes it take. */
+static loom_time end_load(replay_state *own, loom_time now) {
+    const hybrid_tally *tally = own->tally;
+    double alone = (double)tally->alone, longest = alone;
+    for (guint i = 0; i < tally->links->len; i++) {
+        const noted_link *noted = &g_array_index(tally->links, noted_link, i);
+        double foreign = foreign_time(noted, 0, now);
+        noted->link->is_replaying = false;
+        own->listener->was_disturbed |= foreign > NEGLIGIBLE * alone;
+        longest =
+            fmax(longest, foreign + fmin((double)noted->bytes * noted->link->byte_time, alone));
+    }
+    own->holds_links = false;
+    loom_tally_credit(&tally->base);
+    restore_controls(tally, now);
+    return (loom_time)(longest - alone);
+}
+
+/* Reaching a mark may begin another replay, which may move this one. */
+void loom_replay_go_on(loom_hybrid *self, uint32_t index, loom_time now) {
+    replay_state *own = &g_array_index(self->replays, replay_state, index);
+    loom_replay *listener = own->listener;
+    loom_time clock = own->clock;
+    loom_time delay = own->holds_links && clock == own->tally->alone ? end_load(own, now) : 0;
+    while (delay == 0 && listener->mark == clock)
+        if (!listener->reached(listener, now)) {
+            g_array_index(self->replays, replay_state, index).listener = NULL;
+            return;
+        }
+    go_on(self, index, clock, now + delay);
+}
+
+GArray *loom_replays_new(void) {
+    return g_array_new(FALSE, FALSE, sizeof(replay_state));
+}
+
+const loom_replay_ops loom_hybrid_replays = {.calm = calm,
+                                             .open = open_tally,
+                                             .close = close_tally,
+                                             .has_idle_links = has_idle_links,
+                                             .replay = replay,
+                                             .free = free_tally};
