@@ -81,15 +81,25 @@ typedef struct loom_message {
     loom_time lateness;       /* once it is acknowledged: over what it would have taken alone */
 } loom_message;
 
+/* No fault strikes, mends or moves a route between these two times. */
+typedef struct {
+    loom_time since;
+    loom_time until; /* or LOOM_NEVER */
+    bool has_losses; /* some link loses packets meanwhile */
+} loom_calm;
+
+typedef struct loom_host loom_host;
+
 /* What the network behind the seam can do. A workload fits its messages to this, and never asks
  * which model it is. */
 typedef struct {
     /* It follows connections, and not their slices, so it is given streams. Its hosts then share a
      * thread, and may act on each other at once, between loom_node_enter and loom_node_leave. */
     bool takes_streams;
-    bool follows_slices;                   /* of a stream, so it can also take them as messages */
-    bool runs_offloads;                    /* its switches can compute */
-    const struct loom_replay_ops *replays; /* how it repeats an exchange (tally.h), or NULL */
+    bool follows_slices;                      /* of a stream, by the rules in stream.h */
+    bool runs_offloads;                       /* its switches can compute */
+    loom_calm (*calm)(const loom_host *host); /* if it takes streams */
+    const struct loom_replay_ops *replays;    /* how it repeats an exchange (tally.h), or NULL */
 } loom_network_traits;
 
 typedef struct loom_client loom_client;
@@ -103,8 +113,6 @@ typedef struct {
     void (*explain)(const loom_client *client, GPtrArray *lines);
     void (*free)(loom_client *client);
 } loom_client_ops;
-
-typedef struct loom_host loom_host;
 
 typedef struct {
     void (*post)(loom_host *host, const loom_message *message);

@@ -1,26 +1,52 @@
-/* A *stream* is one message that stands for a connection's whole run of slices. It carries the
- * limits that sending them one by one would have set. */
+/* A *stream* is one message that stands for a connection's whole run of slices. It carries either
+ * the limits that sending them one by one would have set, or, for a network that follows slices,
+ * the rules by which they are sent. */
 #pragma once
 
 #include "sim/clock.h"
 
-/* How a lane's slices follow each other. A slice is posted once its receiver has cleared it, and in
- * a ring once the lane's source has brought the slice that is `lag` before it. */
+#include <stdbool.h>
+
+/* What one stream has brought to a lane that passes it on. The sender provides it, all zero, and
+ * the network fills it in. */
 typedef struct {
-    uint64_t bytes;          /* in a slice */
+    uint64_t landed;  /* slices */
+    loom_time at;     /* when the latest did */
+    bool is_free;     /* they are counted no more, and hold nothing up */
+    bool is_skipping; /* they will be counted later, and hold up only the last */
+    void *followers[2];
+} loom_feed;
+
+/* The streams of one channel of one collective, on all its hosts. */
+typedef struct {
+    uint32_t unposted; /* streams, and hosts that have not launched */
+    /* The network fills in the rest. */
+    bool ran_free; /* some ran without waiting for the others, and so may have ended too soon */
+    bool is_clear;
+    loom_time checked_at;
+    void *members;
+} loom_pipeline;
+
+/* How a stream's slices follow each other. A slice is posted once its receiver has cleared it, and
+ * each source has brought the slice that is `lag` before it. */
+typedef struct {
+    uint64_t count;          /* of slices */
     uint32_t window;         /* slices that may be posted and not yet cleared again */
     uint32_t lag;            /* slices; 0 outside a ring */
+    uint32_t stride;         /* those before the lag are ready this many at a time */
+    loom_time stride_delay;  /* and this far apart */
+    loom_time busy_time;     /* the least between two postings */
     loom_time delay;         /* from a slice's posting until the NIC has it */
     loom_time forward_delay; /* from a slice's arrival until it can be passed on */
+    loom_feed *sources[2];   /* either may be NULL */
+    loom_feed *sink;         /* NULL if its receiver passes nothing on */
+    loom_pipeline *pipeline; /* NULL between two ranks */
 } loom_slicing;
 
 /* All zero sets none. */
 typedef struct {
-    int64_t most_rate;     /* bit/s of payload */
-    double round_trips;    /* how often the sender would have waited for one */
-    loom_time round_delay; /* what each such wait lasts beyond the wires' round trip */
-    /* For a network that follows slices, in place of those two. It lasts as long as the stream. */
-    const loom_slicing *slicing;
-    uint32_t id;      /* in a ring: unique among the streams of its collective and connection */
-    uint32_t follows; /* the id of the stream whose slices it passes on */
+    int64_t most_rate;           /* bit/s of payload */
+    double round_trips;          /* how often the sender would have waited for one */
+    loom_time round_delay;       /* what each such wait lasts beyond the wires' round trip */
+    const loom_slicing *slicing; /* in place of those. It lasts until the stream is acknowledged. */
 } loom_stream_limits;

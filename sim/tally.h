@@ -45,15 +45,8 @@ typedef struct loom_replay {
     bool was_disturbed; /* by traffic that it could not share the links with */
 } loom_replay;
 
-/* No fault strikes, mends or moves a route between these two times. */
-typedef struct {
-    loom_time since;
-    loom_time until; /* or LOOM_NEVER */
-} loom_calm;
-
 /* `host` is the one that is running. */
 typedef struct loom_replay_ops {
-    loom_calm (*calm)(const loom_host *host);
     loom_tally *(*open)(const loom_host *host);
     /* Once all its messages are acknowledged. A replay stands for what came after `since`. */
     loom_tally_times (*close)(const loom_host *host, loom_tally *tally, loom_time since);

@@ -316,9 +316,14 @@ static void links_changed(loom_fabric *fabric, loom_time now) {
     ((loom_flow_network *)fabric->config.model_state)->changed_at = now;
 }
 
+static loom_calm calm(const loom_host *host) {
+    const loom_flow_network *self = loom_flow_network_of(host);
+    return (loom_calm){.since = self->changed_at, .until = self->fabric->next_fault};
+}
+
 const loom_network_model loom_flow_model = {
     .name = "flow",
-    .traits = {.takes_streams = true, .replays = &loom_flow_replays},
+    .traits = {.takes_streams = true, .calm = calm, .replays = &loom_flow_replays},
     .nic_title = "fair shares, with no congestion control or recovery",
     .open = open_model,
     .close = close_model,

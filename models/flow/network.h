@@ -71,6 +71,10 @@ typedef struct {
     loom_time accounted;
 } loom_flow_network;
 
+static inline loom_flow_network *loom_flow_network_of(const loom_host *host) {
+    return ((const loom_server *)host)->nics->fabric->model_state;
+}
+
 static inline void loom_flow_schedule(loom_flow_network *self, const loom_flow_state *own,
                                       loom_flow_event kind, loom_time time) {
     loom_timers_push(&self->events,

@@ -31,15 +31,6 @@ typedef struct loom_flow_tally {
     double payload;  /* bytes that cross the fabric */
 } flow_tally;
 
-static loom_flow_network *network_of(const loom_host *host) {
-    return ((const loom_server *)host)->nics->fabric->model_state;
-}
-
-static loom_calm calm(const loom_host *host) {
-    const loom_flow_network *self = network_of(host);
-    return (loom_calm){.since = self->changed_at, .until = self->fabric->next_fault};
-}
-
 static loom_tally *open_tally(const loom_host *host G_GNUC_UNUSED) {
     flow_tally *tally = g_new0(flow_tally, 1);
     loom_tally_init(&tally->base);
@@ -158,7 +149,7 @@ static loom_time mean_start_after(const flow_tally *tally, loom_time time) {
 }
 
 static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loom_time since) {
-    loom_flow_network *self = network_of(host);
+    loom_flow_network *self = loom_flow_network_of(host);
     flow_tally *tally = (flow_tally *)base;
     if (!self->lone_solver)
         self->lone_solver = loom_sharing_new(self->capacities, self->link_count);
@@ -200,7 +191,7 @@ static void go_on(loom_flow_network *self, loom_flow_state *own, loom_time from,
 }
 
 static void replay(const loom_host *host, const loom_tally *base, loom_replay *listener) {
-    loom_flow_network *self = network_of(host);
+    loom_flow_network *self = loom_flow_network_of(host);
     const flow_tally *tally = (const flow_tally *)base;
     loom_flow_state *own = loom_flow_take(self, tally->hops->len);
     own->replay = listener;
@@ -241,4 +232,4 @@ void loom_flow_replay_step(loom_flow_network *self, loom_flow_state *own, loom_t
 }
 
 const loom_replay_ops loom_flow_replays = {
-    .calm = calm, .open = open_tally, .close = close_tally, .replay = replay, .free = free_tally};
+    .open = open_tally, .close = close_tally, .replay = replay, .free = free_tally};

@@ -59,6 +59,7 @@ static void run_event(loom_hybrid *self, loom_wheel_event event) {
         break;
     case LOOM_SLICE_IS_CLEARED:
     case LOOM_SLICE_IS_RELEASED:
+    case LOOM_SLICE_HAS_LANDED:
         loom_slices_on_event(self, event);
         break;
     }
@@ -81,36 +82,14 @@ static void run_tick(loom_hybrid *self, loom_time now) {
     loom_wheel_keep(&self->wheel, bucket, kept);
 }
 
-static void receive(loom_hybrid_flow *flow, loom_time now) {
-    const loom_message *message = &flow->arriving->message;
-    loom_host *host = flow->receiver->nic->host;
-    flow->arriving = flow->arriving->next;
-    loom_node_enter(&host->node, now);
-    loom_host_expect_progress(host, now);
-    loom_host_deliver(host, message, false);
-    loom_node_leave(&host->node);
-}
-
-static void acknowledge(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
-    loom_qp *qp = flow->qp;
-    loom_nic *nic = flow->sender->nic;
-    loom_node_enter(loom_nic_node(nic), now);
-    loom_sender_complete(nic, qp);
-    if (!qp->oldest && !qp->sibling)
-        loom_qp_close(nic, qp);
-    else if (flow->is_draining)
-        loom_flow_finish_draining(self, flow, now);
-    loom_node_leave(loom_nic_node(nic));
-}
-
 static void keep_appointment(loom_hybrid *self, loom_timer timer) {
     uint64_t index = timer.id / LOOM_APPOINTMENT_KINDS;
     switch (timer.id % LOOM_APPOINTMENT_KINDS) {
-    case LOOM_MESSAGE_IS_RECEIVED:
-        receive(self->flows->pdata[index], timer.time);
+    case LOOM_STREAM_IS_RECEIVED:
+        loom_stream_receive(self, self->streams->pdata[index], timer.time);
         break;
-    case LOOM_MESSAGE_IS_ACKED:
-        acknowledge(self, self->flows->pdata[index], timer.time);
+    case LOOM_STREAM_IS_ACKED:
+        loom_stream_acknowledge(self, self->streams->pdata[index], timer.time);
         break;
     case LOOM_SKIP_ENDS:
         if (self->nics[index].skip_due == timer.time)

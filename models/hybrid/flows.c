@@ -32,6 +32,9 @@ static loom_time trace(const loom_hybrid *self, loom_flow_key key, int64_t bytes
 
 static uint16_t longest_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     int64_t most = self->config.train;
+    /* Without a window, a control that reads round trips would chase the jitter of trains. */
+    if (flow->qp->config->needs.timestamps && flow->qp->limits.window == LOOM_CC_NO_WINDOW)
+        return 1;
     for (uint32_t i = 1; i < flow->hops && flow->qp->config->wants_cnps; i++)
         if (flow->path[i]->ecn->ecn_enabled)
             most =
@@ -78,30 +81,28 @@ static void open_flow(loom_nic *nic, loom_qp *qp) {
     const loom_qp_config *config = qp->config;
     const loom_qp_config *far =
         loom_nic_qp_config(self->nics[qp->dst].nic, qp->traffic_class, nic->address);
-    *flow = (loom_hybrid_flow){.qp = qp,
-                               .sender = &self->nics[nic->address],
-                               .path = flow->path,
-                               .landing_end = UINT64_MAX,
-                               .clock = loom_nic_now(nic),
-                               .wake_at = LOOM_NEVER,
-                               .packets_in_span = (double)LOOM_LONGEST_SPAN / LOOM_BYTE_AT_1BPS /
-                                                  loom_full_frame(config),
-                               .frame = loom_full_frame(config),
-                               .mtu = (uint32_t)config->mtu,
-                               .ack_share = (uint32_t)(config->ack_bytes / config->ack_every),
-                               .stream = flow->stream,
-                               .generation = flow->generation,
-                               .visits_switches = config->cc->on_switch != NULL,
-                               .visits_receiver = config->cc->on_receive != NULL,
-                               .acks_queue = is_in_data_class(self, nic, far->ack_dscp),
-                               .cnps_queue = is_in_data_class(self, nic, far->cnp_dscp),
-                               .clearances_queue = is_in_data_class(self, nic, far->cts_dscp),
-                               .receiver = &self->nics[qp->dst],
-                               .receiver_config = far,
-                               .calm_limits = qp->limits,
-                               .slices = {.next_end = UINT64_MAX},
-                               .held_events = flow->held_events,
-                               .index = flow->index};
+    *flow = (loom_hybrid_flow){
+        .qp = qp,
+        .sender = &self->nics[nic->address],
+        .path = flow->path,
+        .clock = loom_nic_now(nic),
+        .wake_at = LOOM_NEVER,
+        .packets_in_span = (double)LOOM_LONGEST_SPAN / LOOM_BYTE_AT_1BPS / loom_full_frame(config),
+        .frame = loom_full_frame(config),
+        .mtu = (uint32_t)config->mtu,
+        .ack_share = (uint32_t)(config->ack_bytes / config->ack_every),
+        .generation = flow->generation,
+        .visits_switches = config->cc->on_switch != NULL,
+        .visits_receiver = config->cc->on_receive != NULL,
+        .acks_queue = is_in_data_class(self, nic, far->ack_dscp),
+        .cnps_queue = is_in_data_class(self, nic, far->cnp_dscp),
+        .clearances_queue = is_in_data_class(self, nic, far->cts_dscp),
+        .receiver = &self->nics[qp->dst],
+        .receiver_config = far,
+        .calm_limits = qp->limits,
+        .released = {.streams = flow->released.streams, .capacity = flow->released.capacity},
+        .index = flow->index};
+    TAILQ_INIT(&flow->streams);
     find_path(self, flow);
     qp->admission = g_memdup2(&flow, sizeof(loom_hybrid_flow *));
     loom_qp_admit(qp, 0);
@@ -118,7 +119,7 @@ static void close_flow(loom_nic *nic, const loom_qp *qp) {
 }
 
 void loom_flow_free(void *flow) {
-    g_clear_pointer(&((loom_hybrid_flow *)flow)->held_events, g_array_unref);
+    g_free(((loom_hybrid_flow *)flow)->released.streams);
     g_free(((loom_hybrid_flow *)flow)->path);
     g_free(((loom_hybrid_flow *)flow)->receiver_state);
     g_free(flow);
@@ -149,7 +150,8 @@ static bool needs_packets(const loom_hybrid_flow *flow) {
 
 /* An empty message, such as a clearance, loads no link. It only waits in the queues that it meets.
  */
-static void send_empty(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+static void send_empty(loom_hybrid *self, loom_stream *stream, loom_time now) {
+    loom_hybrid_flow *flow = stream->flow;
     loom_qp *qp = flow->qp;
     uint32_t bytes = loom_data_wire_bytes(qp->config, 0);
     loom_time time = now;
@@ -163,28 +165,27 @@ static void send_empty(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now)
     if (qp->traffic_class == self->traffic_class)
         time += loom_links_wait(flow->path, flow->hops);
     flow->sender->train_packets++;
-    qp->window.acked = qp->window.highest = qp->window.next = qp->queued_end;
-    flow->landed = flow->released = qp->queued_end;
-    loom_qp_send_from(qp, NULL);
-    loom_flow_land_messages(self, flow, time);
+    qp->window.acked = qp->window.highest = ++qp->window.next;
+    stream->landed = stream->sent = 1;
+    loom_stream_land(self, stream, time);
 }
 
 static void send_as_trains(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
-    loom_qp *qp = flow->qp;
-    flow->arriving = flow->arriving ? flow->arriving : qp->newest;
-    flow->landing = flow->landing ? flow->landing : qp->newest;
-    flow->landing_end = flow->landing->end_psn;
-    if (!flow->is_active && qp->newest->message.bytes == 0) {
-        send_empty(self, flow, now);
-        return;
-    }
-    if (qp->sending != qp->newest)
-        return;
-    loom_nic_end_skip(self, flow->sender, now);
-    if (!flow->is_active)
+    const loom_message *message = &flow->qp->newest->message;
+    bool is_empty = !flow->is_active && message->bytes == 0 && !message->stream.slicing;
+    if (!is_empty && (!flow->sending || message->stream.slicing))
+        loom_nic_end_skip(self, flow->sender, now);
+    if (!is_empty && !flow->is_active)
         activate(self, flow, now);
-    loom_slices_begin(self, flow, now);
-    loom_flow_schedule(self, flow, now);
+    loom_stream *stream = loom_stream_open(self, flow);
+    if (message->tally)
+        loom_tally_post(self, stream);
+    if (is_empty)
+        send_empty(self, stream, now);
+    else if (stream->rules)
+        loom_slices_begin(self, stream, now);
+    else
+        loom_stream_release(self, stream, now);
 }
 
 static void on_post(loom_nic *nic, loom_qp *qp) {
@@ -194,19 +195,15 @@ static void on_post(loom_nic *nic, loom_qp *qp) {
     loom_hybrid_enter(self, now);
     if (!flow->is_active && flow->epoch != self->epoch)
         find_path(self, flow);
-    if (qp->newest->message.tally)
-        loom_tally_post(self, flow);
-    if (!flow->is_active && flow->sends_packets && !needs_packets(flow)) {
+    if (!flow->is_active && !needs_packets(flow)) {
         flow->sends_packets = false;
-        flow->landed = flow->released = qp->window.next;
-    }
-    if (!flow->is_active && needs_packets(flow)) {
+    } else if (!flow->is_active) {
         loom_nic_end_skip(self, flow->sender, now);
         activate(self, flow, now);
         flow->is_draining = !flow->sends_packets;
     }
     if (flow->sends_packets)
-        loom_flow_admit_packets(self, flow, now);
+        loom_flow_post_packets(self, flow, now);
     else
         send_as_trains(self, flow, now);
     if (flow->is_draining)
@@ -230,8 +227,12 @@ static void change_path(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
 
 void loom_flow_finish_draining(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     const loom_qp *qp = flow->qp;
-    if (qp->window.acked < qp->window.next || qp->oldest != qp->sending)
+    const loom_stream *stream;
+    if (qp->window.acked < qp->window.next)
         return;
+    TAILQ_FOREACH (stream, &flow->streams, listing)
+        if (stream->sent == stream->packets)
+            return;
     loom_nic_end_skip(self, flow->sender, now);
     flow->is_draining = false;
     change_path(self, flow, now);

@@ -1,6 +1,7 @@
 /* Hybrid fidelity: the network model that spends packets only where they change the answer.
  *
- * A *flow* is a queue pair, with its real congestion control. It moves in one of three ways.
+ * A *flow* is a queue pair, with its real congestion control. Each of its messages is a *stream* of
+ * one or more slices (streams.c, slices.c). A flow moves in one of three ways.
  *
  * - In *trains*. A train is a run of packets that travels as one. It is paced by the congestion
  *   control, waits in queues, is charged to the switches' real buffers, draws their real pauses,
@@ -19,8 +20,8 @@
  * Its own events are on a wheel (wheel.h). obstacles.c says which runs it leaves to the packet
  * model.
  *
- * Positions in a flow are packet sequence numbers. Between events these hold:
- * - window.acked <= landed <= window.next <= released.
+ * Positions in a stream count packets. Between events these hold:
+ * - A stream has landed no more than it has sent, and sent only slices that were released.
  * - No train is lost, and none is under way when its flow changes its path or turns to packets.
  * - A flow is listed at its NIC and on its links exactly while it is *active*: from the posting of
  *   data until all of it is acknowledged. */
@@ -41,10 +42,12 @@
     })
 typedef struct loom_hybrid_flow loom_hybrid_flow;
 typedef struct loom_hybrid_link loom_hybrid_link;
+typedef struct loom_stream loom_stream;
 
 typedef struct loom_train {
     struct loom_train *next; /* in a queue, or among the spare ones */
     loom_hybrid_flow *flow;  /* NULL if it carries one real packet */
+    loom_stream *stream;     /* likewise */
     loom_hybrid_link *from;  /* the link that it crossed last */
     loom_hybrid_link *link;  /* the one that it is waiting for */
     loom_time time;          /* when its first packet reaches the next node */
@@ -88,7 +91,7 @@ struct loom_hybrid_link {
     uint64_t addresses;         /* of their senders, summed */
     uint64_t squared_addresses; /* likewise */
     uint32_t sprayed;           /* active flows that may come from any port */
-    GPtrArray *skippers;        /* flows that are skipping over it, or NULL */
+    GPtrArray *skippers;        /* streams that are skipping over it, or NULL */
 };
 
 /* The sending side of a NIC's port. */
@@ -115,30 +118,59 @@ typedef struct {
     TAILQ_HEAD(, loom_hybrid_flow) flows; /* the active ones */
 } loom_hybrid_nic;
 
-/* How far the slices of the stream that is being sent have come. slices.c has the rules. */
+/* A message, from its posting until it is acknowledged. Without `rules` it is a single slice. */
+struct loom_stream {
+    loom_hybrid_flow *flow;
+    const loom_slicing *rules;
+    uint64_t size;    /* packets in a slice */
+    uint64_t packets; /* in all */
+    uint64_t sent;
+    uint64_t landed;
+    uint64_t sending_end;  /* of the slice that is sent next */
+    uint64_t landing_end;  /* likewise of the one that lands next */
+    uint64_t slice_bytes;  /* of payload */
+    uint32_t last_payload; /* of each slice's last packet */
+    uint32_t odd_bytes;    /* that do not divide among the slices, and go with the last of all */
+    loom_transfer *transfer;
+    uint32_t index;      /* among all streams */
+    uint32_t generation; /* rises as it closes */
+    TAILQ_ENTRY(loom_stream) listing;
+
+    uint64_t posted;          /* slices that have a time to be released */
+    uint64_t cleared;         /* slices for which the receiver has had room */
+    loom_time began;          /* when its first slice could be posted */
+    loom_time next_free;      /* when its channel can start on another */
+    loom_time due;            /* the latest release so far */
+    loom_feed *sink;          /* its rules', until it is received */
+    loom_stream *next_member; /* of its pipeline */
+    loom_stream *previous_member;
+
+    bool is_skipping;
+    uint64_t skip_room;  /* the most strides that this skip may cover */
+    double skip_rate;    /* strides a picosecond */
+    double skip_carry;   /* the fraction of one that earlier skips have left over */
+    GArray *held_events; /* of loom_wheel_event: its slices', during a skip; or NULL */
+};
+
+/* A skip moves a stream on in *strides* of this many packets. */
+static inline uint64_t loom_stream_stride(const loom_stream *stream) {
+    return stream->rules ? stream->size : 1;
+}
+
+/* The slices that a flow may send, in order. */
 typedef struct {
-    const loom_slicing *rules;  /* NULL unless a stream is being sent */
-    uint64_t first;             /* the stream's first packet */
-    uint64_t size;              /* packets in a slice */
-    uint64_t posted;            /* the slices below this have a time to be released */
-    uint64_t cleared;           /* the receiver has room for those below this */
-    uint64_t next_end;          /* of the slice that lands next, or UINT64_MAX */
-    uint64_t fed;               /* packets that `source` has landed */
-    loom_time fed_at;           /* when it last did, or else when this flow did */
-    loom_time next_free;        /* when the channel can start on another slice */
-    loom_time busy_time;        /* of the channel, for one slice */
-    loom_hybrid_flow *source;   /* whose slices it passes on, or NULL */
-    loom_hybrid_flow *follower; /* that passes on its slices, or NULL */
-} loom_slices;
+    loom_stream **streams; /* a circular array, with an entry for each slice */
+    uint32_t first;
+    uint32_t count;
+    uint32_t capacity; /* a power of two, or 0 */
+} loom_released_slices;
 
 struct loom_hybrid_flow {
     loom_qp *qp; /* NULL while it is spare */
     loom_hybrid_nic *sender;
     loom_hybrid_flow *next_in_turn;
     loom_hybrid_link **path; /* `hops` links out, and then `back_hops` for the replies */
-    uint64_t released;       /* packets below this may be sent */
-    uint64_t landed;         /* how many have reached the receiver */
-    uint64_t landing_end;    /* of the message that lands next, or UINT64_MAX */
+    loom_stream *sending;    /* that of the first released slice, or NULL */
     loom_time clock;         /* up to which its congestion control has run */
     loom_time lag;           /* of that control's own time, which replays set back */
     loom_time paced_from;    /* the next train may follow this by the last one's time at the rate */
@@ -149,14 +181,12 @@ struct loom_hybrid_flow {
     uint32_t frame;          /* wire bytes of a full packet */
     uint32_t mtu;            /* its payload */
     uint32_t ack_share;      /* wire bytes of ACKs for each packet */
-    uint32_t stream;         /* counts those that it has begun */
     uint32_t generation;     /* rises as it is used for another queue pair */
     uint16_t longest_train;  /* packets, on a path that is not clear */
     uint8_t hops;
     uint8_t back_hops;
     bool is_active;
     bool is_in_turn;
-    bool is_skipping;
     bool is_blocked;       /* by a window */
     bool is_sprayed;       /* each train finds its own way, and only the ends of `path` count */
     bool visits_switches;  /* its congestion control has a hook for them */
@@ -176,16 +206,11 @@ struct loom_hybrid_flow {
     loom_time next_cnp;         /* the receiver sends none for it before this */
     uint64_t calm;              /* packets sent since its limits last moved */
     loom_cc_limits calm_limits; /* what they were then */
-    loom_slices slices;
+    loom_released_slices released;
+    TAILQ_HEAD(, loom_stream) streams;
 
-    loom_transfer *landing;   /* the message that lands next, or NULL */
-    loom_transfer *arriving;  /* the one that its receiver hears of next */
     loom_time last_received;  /* of the latest message to have landed */
     loom_time last_acked;     /* when the latest ACK so far comes */
-    double skip_rate;         /* packets a picosecond, during a skip */
-    double skip_carry;        /* the fraction of a packet that earlier skips have left over */
-    GArray *held_events;      /* of loom_wheel_event: its slices', during a skip; or NULL */
-    uint64_t skip_room;       /* the most packets that this skip may cover */
     uint32_t index;           /* among all flows */
     uint32_t epoch;           /* the model's, when `path` was found */
     void *receiver_state;     /* the congestion control's, or NULL */
@@ -214,11 +239,12 @@ typedef struct {
     loom_hybrid_nic *nics;    /* by address */
     GPtrArray *flows;         /* by index */
     GPtrArray *spare_flows;   /* those without a queue pair */
+    GPtrArray *streams;       /* by index */
+    GPtrArray *spare_streams; /* those without a message */
     GPtrArray *train_blocks;  /* the memory of all trains */
     loom_train *spare_trains; /* a list */
     GArray *replays;          /* see replay.c */
     loom_time replayed_until; /* some replay is sure to go on until then */
-    loom_id_map meetings;     /* flows that wait for their neighbour in a ring; see slices.c */
     loom_timers appointments; /* events that must keep their exact time; see loom_appointment */
     loom_wheel wheel;
 } loom_hybrid;
@@ -231,14 +257,15 @@ typedef enum {
     LOOM_NIC_IS_FREE,
     LOOM_FLOW_WAKES,
     LOOM_FLOW_GETS_CNP,     /* the argument is its generation */
-    LOOM_SLICE_IS_CLEARED,  /* the argument is its flow's `stream` */
+    LOOM_SLICE_IS_CLEARED,  /* the target is its stream, and the argument that one's generation */
     LOOM_SLICE_IS_RELEASED, /* likewise */
+    LOOM_SLICE_HAS_LANDED,  /* likewise */
 } loom_hybrid_event;
 
-/* An appointment's id is its kind, and the index of a flow or a replay, or a NIC's address. */
+/* An appointment's id is its kind, and the index or the address of what it concerns. */
 typedef enum {
-    LOOM_MESSAGE_IS_RECEIVED,
-    LOOM_MESSAGE_IS_ACKED,
+    LOOM_STREAM_IS_RECEIVED,
+    LOOM_STREAM_IS_ACKED,
     LOOM_SKIP_ENDS,
     LOOM_SLOW_FLOW_WAKES,
     LOOM_REPLAY_GOES_ON,
@@ -276,6 +303,10 @@ static inline bool loom_link_is_paused(const loom_hybrid *self, const loom_hybri
 /* Whether a train that reaches the link may have to wait. */
 static inline bool loom_link_may_queue(const loom_hybrid *self, const loom_hybrid_link *link) {
     return link->is_shared || link->first || loom_link_is_paused(self, link);
+}
+
+static inline loom_hybrid *loom_hybrid_of(const loom_host *host) {
+    return ((const loom_server *)host)->nics->fabric->model_state;
 }
 
 /* events.c */
@@ -366,31 +397,49 @@ static inline void loom_flow_join_turns(loom_hybrid_flow *flow) {
 }
 void loom_nic_interleave(loom_hybrid *self, loom_hybrid_nic *nic);
 
-/* slices.c */
-/* The queue pair's `sending` has changed. */
-void loom_slices_begin(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
-/* Its last packet has left, or it has turned to packets. */
-void loom_slices_end(loom_hybrid *self, loom_hybrid_flow *flow, const loom_message *message,
-                     loom_time now);
-void loom_slices_land(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
-/* A slice is cleared or released. */
+/* streams.c */
+/* For the flow's newest message. */
+loom_stream *loom_stream_open(loom_hybrid *self, loom_hybrid_flow *flow);
+void loom_stream_close(loom_hybrid *self, loom_stream *stream);
+void loom_stream_free(void *stream);
+/* These two are of its first `packets`. */
+uint64_t loom_stream_payload(const loom_stream *stream, uint64_t packets);
+int64_t loom_stream_wire_bytes(const loom_stream *stream, uint64_t packets);
+/* Lets its flow send one more slice of it. */
+void loom_stream_release(loom_hybrid *self, loom_stream *stream, loom_time now);
+/* A slice's last train has left. */
+void loom_stream_end_slice(loom_stream *stream, loom_time last_sent_at);
+/* Its last packet lands then. Makes the appointments for the next two. */
+void loom_stream_land(loom_hybrid *self, loom_stream *stream, loom_time now);
+void loom_stream_receive(loom_hybrid *self, loom_stream *stream, loom_time now);
+void loom_stream_acknowledge(loom_hybrid *self, loom_stream *stream, loom_time now);
+/* So that the NIC neither sends nor completes what the model carries. */
+static inline void loom_qp_hide_transfers(loom_qp *qp) {
+    loom_qp_send_from(qp, NULL);
+    qp->oldest_end = qp->oldest ? UINT64_MAX - 1 : UINT64_MAX;
+}
+
+/* slices.c, for streams that have rules */
+void loom_slices_begin(loom_hybrid *self, loom_stream *stream, loom_time now);
+void loom_slices_end(loom_stream *stream);
+/* The slice that ends at `landing_end` lands then. */
+void loom_slices_land(loom_hybrid *self, loom_stream *stream, loom_time now);
 void loom_slices_on_event(loom_hybrid *self, loom_wheel_event event);
-/* Posts the slices that may go. */
-void loom_slices_post(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
-/* A skip has carried so many packets, and ends now. */
-void loom_slices_shift(loom_hybrid *self, loom_hybrid_flow *flow, uint64_t packets, loom_time now);
-/* Packets a picosecond that the message's slots and channel allow on an idle path, if it leaves its
- * NIC at `rate`; or INFINITY. */
-double loom_slices_rate(const loom_hybrid_flow *flow, const loom_transfer *transfer, double rate);
+/* A skip begins. */
+void loom_slices_hold(loom_hybrid *self, const loom_stream *stream, loom_time now);
+/* A skip has carried so many, and ends now. */
+void loom_slices_shift(loom_hybrid *self, loom_stream *stream, uint64_t slices, loom_time now);
+/* Its followers need wait for it no more. */
+void loom_feed_set_free(loom_hybrid *self, loom_feed *feed, loom_time now);
+/* The least picoseconds between slices that their slots and channel allow on an idle path, if each
+ * takes `sending` to leave its NIC. */
+double loom_slices_period(const loom_hybrid_flow *flow, const loom_slicing *rules, double sending);
 /* Likewise what waiting for its source allows, in a ring whose hops are all like its own. */
-double loom_slices_ring_rate(const loom_hybrid_flow *flow, const loom_transfer *transfer,
-                             double rate);
-uint64_t loom_slice_packets(const loom_transfer *transfer);
+double loom_slices_ring_period(const loom_hybrid_flow *flow, const loom_slicing *rules,
+                               double sending);
 
 /* replies.c */
 void loom_train_land(loom_hybrid *self, loom_train *train);
-/* Makes appointments for the messages that have landed, the last of them at `now`. */
-void loom_flow_land_messages(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 void loom_train_acknowledge(loom_hybrid *self, loom_train *train, loom_time now);
 void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 
@@ -403,14 +452,18 @@ void loom_link_end_skips(loom_hybrid *self, const loom_hybrid_link *link, loom_t
 /* After a hook of the congestion control. */
 void loom_flow_follow_limits(loom_hybrid *self, loom_hybrid_flow *flow);
 /* The packets that the present skip has carried so far. */
-uint64_t loom_flow_skipped(const loom_hybrid_flow *flow, loom_time now);
+uint64_t loom_stream_skipped(const loom_stream *stream, loom_time now);
+
+/* shares.c */
+/* Sets the rates of the streams that have room to skip. Returns how long all can keep them. */
+double loom_nic_share_link(loom_hybrid *self, const loom_hybrid_nic *nic);
 
 /* replay.c */
 extern const struct loom_replay_ops loom_hybrid_replays;
 GArray *loom_replays_new(void);
 void loom_replay_go_on(loom_hybrid *self, uint32_t index, loom_time now);
-/* The flow's newest message has a tally. A sprayed one's trains note their own ways. */
-void loom_tally_post(const loom_hybrid *self, loom_hybrid_flow *flow);
+/* Its message has a tally. A sprayed one's trains note their own ways. */
+void loom_tally_post(const loom_hybrid *self, const loom_stream *stream);
 void loom_tally_cross(const loom_hybrid *self, struct loom_tally *tally, loom_hybrid_link *link,
                       int64_t packets, int64_t bytes);
 void loom_tally_complete(struct loom_tally *tally, const loom_hybrid_flow *flow, loom_time now);
@@ -422,6 +475,8 @@ bool loom_port_may_lose(const loom_port *port);
 bool loom_flow_is_exposed(const loom_hybrid *self, const loom_hybrid_flow *flow);
 /* Nothing of it may be under way. */
 void loom_flow_turn_to_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+/* Of a flow that sends packets, and has a new message. */
+void loom_flow_post_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 /* Lets its transport send what is due. */
 void loom_flow_admit_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 /* For a train that carries a real packet, and has just left a switch. Frees it if it is lost. */

@@ -48,6 +48,8 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     self->timer = LOOM_NEVER;
     self->flows = g_ptr_array_new_with_free_func(loom_flow_free);
     self->spare_flows = g_ptr_array_new();
+    self->streams = g_ptr_array_new_with_free_func(loom_stream_free);
+    self->spare_streams = g_ptr_array_new();
     self->replays = loom_replays_new();
     self->train_blocks = loom_train_blocks_new();
     loom_node_init(&self->node, &loom_hybrid_node_ops, fabric->node_count, fabric->config.seed);
@@ -84,11 +86,12 @@ static void close_model(loom_fabric *fabric) {
     loom_hybrid *self = model_of(fabric);
     loom_links_free(self);
     loom_wheel_clear(&self->wheel);
-    loom_id_map_clear(&self->meetings, NULL);
     loom_node_clear(&self->node);
     g_ptr_array_unref(self->flows);
     g_ptr_array_unref(self->spare_flows);
     g_ptr_array_unref(self->train_blocks);
+    g_ptr_array_unref(self->streams);
+    g_ptr_array_unref(self->spare_streams);
     g_array_unref(self->replays);
     g_free(self->appointments.heap);
     g_free(self->nics);
@@ -131,7 +134,10 @@ static void survey(const loom_fabric *fabric, loom_time recently, loom_fabric_st
         if (!flow->is_active || flow->sends_packets)
             continue;
         state->busy_until = MAX(state->busy_until, flow->last_sent_at + flow->out);
-        if (flow->is_skipping)
+        const loom_stream *stream;
+        TAILQ_FOREACH (stream, &flow->streams, listing)
+            state->busy_until = MAX(state->busy_until, stream->due);
+        if (flow->sender->is_skipping)
             state->busy_until = MAX(state->busy_until, flow->sender->skip_due);
         else if (flow->wake_at != LOOM_NEVER && !flow->is_blocked &&
                  flow->qp->limits.rate >= LOOM_HALTED_RATE)
@@ -151,8 +157,8 @@ static int64_t carried_bytes(const loom_fabric *fabric, loom_time now) {
 static int64_t skipped_payload(const loom_hybrid_link *link, loom_time now) {
     int64_t bytes = 0;
     for (guint i = 0; link->skippers && i < link->skippers->len; i++) {
-        const loom_hybrid_flow *flow = link->skippers->pdata[i];
-        bytes += (int64_t)loom_flow_skipped(flow, now) * flow->mtu;
+        const loom_stream *stream = link->skippers->pdata[i];
+        bytes += (int64_t)loom_stream_payload(stream, loom_stream_skipped(stream, now));
     }
     return bytes;
 }
@@ -162,7 +168,7 @@ static void complete_port_row(const loom_fabric *fabric, loom_time now, loom_por
     const loom_hybrid_link *link = loom_hybrid_link_at(self, row->node, row->port);
     int64_t packets = 0;
     for (guint i = 0; link->skippers && i < link->skippers->len; i++)
-        packets += (int64_t)loom_flow_skipped(link->skippers->pdata[i], now);
+        packets += (int64_t)loom_stream_skipped(link->skippers->pdata[i], now);
     row->tx_bytes += loom_link_bytes(link, now) - link->port->tx_bytes;
     row->tx_packets += packets;
     row->tx_data_packets += packets;
@@ -177,7 +183,16 @@ static void complete_port_row(const loom_fabric *fabric, loom_time now, loom_por
 
 static loom_qp_view view_qp(const loom_qp *qp, loom_time now) {
     const loom_hybrid_flow *flow = loom_flow_of(qp);
-    return (loom_qp_view){(int64_t)loom_flow_skipped(flow, now) * flow->frame, flow->lag};
+    loom_qp_view view = {.lag = flow->lag};
+    const loom_stream *stream;
+    TAILQ_FOREACH (stream, &flow->streams, listing)
+        view.uncounted_bytes += loom_stream_wire_bytes(stream, loom_stream_skipped(stream, now));
+    return view;
+}
+
+static loom_calm calm(const loom_host *host) {
+    const loom_hybrid *self = loom_hybrid_of(host);
+    return (loom_calm){self->changed_at, self->fabric->next_fault, self->has_losses};
 }
 
 const loom_network_model loom_hybrid_model = {
@@ -185,6 +200,7 @@ const loom_network_model loom_hybrid_model = {
     .traits = {.takes_streams = true,
                .follows_slices = true,
                .runs_offloads = true,
+               .calm = calm,
                .replays = &loom_hybrid_replays},
     .has_packets = true,
     .has_trains = true,

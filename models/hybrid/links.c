@@ -145,8 +145,8 @@ bool loom_flow_is_clear(const loom_hybrid *self, const loom_hybrid_flow *flow) {
 int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now) {
     int64_t bytes = link->port->tx_bytes;
     for (guint i = 0; link->skippers && i < link->skippers->len; i++) {
-        const loom_hybrid_flow *flow = link->skippers->pdata[i];
-        bytes += (int64_t)loom_flow_skipped(flow, now) * flow->frame;
+        const loom_stream *stream = link->skippers->pdata[i];
+        bytes += loom_stream_wire_bytes(stream, loom_stream_skipped(stream, now));
     }
     return bytes;
 }

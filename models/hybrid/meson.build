@@ -10,8 +10,10 @@ sources += files(
   'queues.c',
   'replay.c',
   'replies.c',
+  'shares.c',
   'skips.c',
   'slices.c',
+  'streams.c',
   'turns.c',
   'wheel.c',
 )

@@ -6,7 +6,7 @@
 #include "models/hybrid/hybrid.h"
 
 /* Where no train can wait, its length hardly matters. */
-enum { LONGER_IF_CLEAR = 16 };
+enum { LONGER_IF_CLEAR = 16, TRAINS_IN_SLICE = 8 };
 /* Turns are put in order again only when many flows are new, so that it costs little. */
 enum { FLOWS_FOR_EACH_NEWCOMER = 4 };
 
@@ -45,7 +45,7 @@ loom_time loom_flow_next_send(const loom_hybrid_flow *flow) {
 }
 
 static bool has_data(const loom_hybrid_flow *flow) {
-    return flow->qp->window.next < flow->released && !flow->is_draining;
+    return flow->sending && !flow->is_draining;
 }
 
 void loom_flow_wake_at(loom_hybrid *self, loom_hybrid_flow *flow, loom_time time) {
@@ -95,16 +95,24 @@ void loom_flow_schedule(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
     loom_nic_arm(self, flow->sender, now);
 }
 
+/* Slices that share a NIC should still leave side by side, and not one after the other. */
+static int64_t longest_clear_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+    int64_t most = LONGER_IF_CLEAR * self->config.train;
+    return flow->sender->first
+               ? CLAMP((int64_t)flow->sending->size / TRAINS_IN_SLICE, self->config.train, most)
+               : most;
+}
+
 static uint32_t packets_in_next_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
-    int64_t most = flow->longest_train;
-    if (flow->sender->is_clear && loom_flow_is_clear(self, flow))
-        most = LONGER_IF_CLEAR * self->config.train;
+    int64_t most = flow->sender->is_clear && loom_flow_is_clear(self, flow)
+                       ? longest_clear_train(self, flow)
+                       : flow->longest_train;
     if (qp->limits.rate < qp->line_rate)
         most = MIN(most, 1 + (int64_t)((double)qp->limits.rate * flow->packets_in_span));
     if (qp->features) /* so that ACKs clock a window out piece by piece */
         most = MIN(MIN(most, room_in_window(flow)), 1 + loom_flow_window(flow) / 4);
-    return (uint32_t)MIN((uint64_t)most, flow->released - qp->window.next);
+    return (uint32_t)MIN((uint64_t)most, flow->sending->sending_end - flow->sending->sent);
 }
 
 static void tell_control(loom_hybrid *self, loom_hybrid_flow *flow, loom_train *train) {
@@ -126,10 +134,13 @@ static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_ti
     loom_qp *qp = flow->qp;
     uint32_t packets = packets_in_next_train(self, flow);
     uint32_t bytes = packets * flow->frame, payload = packets * flow->mtu;
+    loom_stream *stream = flow->sending;
     qp->window.highest = qp->window.next += packets;
-    if (qp->window.next == qp->sending_end) {
-        bytes -= flow->frame - loom_data_wire_bytes(qp->config, qp->sending->last_payload);
-        payload -= flow->mtu - (uint32_t)qp->sending->last_payload;
+    stream->sent += packets;
+    if (stream->sent == stream->sending_end) {
+        uint32_t odd = stream->sent == stream->packets ? stream->odd_bytes : 0;
+        bytes += odd + loom_data_wire_bytes(qp->config, stream->last_payload) - flow->frame;
+        payload += odd + stream->last_payload - flow->mtu;
     }
     if (G_UNLIKELY(qp->features & LOOM_QP_SPRAYS))
         qp->udp_source = loom_entropy_next(qp->entropy, now);
@@ -137,6 +148,7 @@ static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_ti
         qp->limits.rate < qp->line_rate ? time_at_rate(qp, (packets - 1) * flow->frame) : 0;
     loom_train *train = loom_train_new(self);
     *train = (loom_train){.flow = flow,
+                          .stream = stream,
                           .link = flow->sender->link,
                           .tail = now + spread,
                           .sent_at = now,
@@ -168,27 +180,15 @@ static void pace(loom_hybrid_flow *flow, const loom_train *train, loom_time now)
         qp->fetched_at = loom_gate_fetch(qp->gate, now, train->payload);
 }
 
-static void finish_message(loom_hybrid *self, loom_hybrid_flow *flow, loom_time last_sent_at,
-                           loom_time now) {
-    loom_qp *qp = flow->qp;
-    loom_transfer *transfer = qp->sending;
-    loom_sender_stamp_holdup(flow->sender->nic, qp, transfer);
-    transfer->message.last_sent_at = last_sent_at;
-    loom_slices_end(self, flow, &transfer->message, now);
-    loom_qp_send_from(qp, transfer->next);
-    loom_slices_begin(self, flow, now);
-    flow->sender->turns_to_review = MIN(flow->sender->turns_to_review, flow->sender->flow_count);
-}
-
 static void send_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_train *train = make_train(self, flow, now);
-    loom_time last_sent_at = train->tail;
     pace(flow, train, now);
     tell_control(self, flow, train);
-    bool ends_message = flow->qp->window.next == flow->qp->sending_end;
+    loom_stream *stream = train->stream;
+    if (stream->sent == stream->sending_end)
+        loom_stream_end_slice(
+            stream, MAX(train->tail, now + (loom_time)(train->load * train->link->byte_time)));
     loom_train_depart(self, train, now);
-    if (ends_message)
-        finish_message(self, flow, MAX(last_sent_at, flow->sender->link->free_at), now);
 }
 
 void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {

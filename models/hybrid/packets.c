@@ -44,38 +44,73 @@ bool loom_flow_is_exposed(const loom_hybrid *self, const loom_hybrid_flow *flow)
                                 may_spray_into_loss(self, flow->receiver, flow->sender));
 }
 
+/* A transport's packets are not counted slice by slice, so no other stream can wait for them. */
+static void let_run_free(loom_hybrid *self, const loom_slicing *rules, loom_time now) {
+    if (rules && rules->pipeline)
+        rules->pipeline->ran_free = true;
+    if (rules && rules->sink)
+        loom_feed_set_free(self, rules->sink, now);
+}
+
+/* What is left of it follows the queue pair's other messages. Only an unsliced one at their head
+ * can go on where it is. Any other becomes a shorter message. */
+static void renumber(const loom_stream *stream, loom_qp *qp) {
+    loom_transfer *transfer = stream->transfer;
+    bool goes_on = transfer == qp->oldest && !stream->rules;
+    uint64_t mtu = stream->flow->mtu;
+    transfer->message.bytes -= goes_on ? 0 : loom_stream_payload(stream, stream->sent);
+    uint64_t packets = loom_packets_in(transfer->message.bytes, mtu);
+    transfer->first_psn = qp->queued_end - (goes_on ? stream->sent : 0);
+    transfer->end_psn = qp->queued_end = transfer->first_psn + packets;
+    transfer->last_payload = transfer->message.bytes - (packets - 1) * mtu;
+}
+
 void loom_flow_turn_to_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_qp *qp = flow->qp;
-    loom_slices_end(self, flow, &qp->sending->message, now);
+    qp->queued_end = qp->window.next;
+    for (loom_stream *stream; (stream = TAILQ_FIRST(&flow->streams));) {
+        renumber(stream, qp);
+        loom_stream_close(self, stream);
+        let_run_free(self, stream->rules, now);
+    }
     flow->sends_packets = true;
-    flow->landing = flow->arriving = NULL;
-    flow->landing_end = UINT64_MAX;
+    flow->sending = NULL;
+    flow->released.count = 0;
     flow->wake_at = LOOM_NEVER;
     flow->paced_from = flow->lag = 0;
+    qp->oldest_end = qp->oldest->end_psn;
+    loom_qp_send_from(qp, qp->oldest);
     loom_qp_admit(qp, qp->window.next);
     qp->transport->take_over(flow->sender->nic, qp, flow->receiver->nic);
     loom_flow_wake_at(self, flow, now);
 }
 
-/* A stream is admitted slice by slice, at the rate that its slicing would allow on an idle path. */
+void loom_flow_post_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    let_run_free(self, flow->qp->newest->message.stream.slicing, now);
+    loom_flow_admit_packets(self, flow, now);
+}
+
+/* A stream is admitted slice by slice, at the pace that its slicing would allow on an idle path. */
 void loom_flow_admit_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_qp *qp = flow->qp;
     loom_nic *nic = flow->sender->nic;
     uint64_t end = qp->admitted_end;
     const loom_transfer *transfer = qp->failed ? NULL : qp->sending;
     for (; transfer && flow->paced_from <= now; transfer = transfer->next) {
+        const loom_slicing *rules = transfer->message.stream.slicing;
         if (transfer->end_psn <= end)
             continue;
-        if (!transfer->message.stream.slicing) {
+        if (!rules) {
             end = transfer->end_psn;
             continue;
         }
-        double line_rate = 1 / (flow->sender->link->byte_time * flow->frame);
-        uint64_t size = loom_slice_packets(transfer);
+        uint64_t size =
+            loom_packets_in((uint64_t)transfer->row.size_bytes / rules->count, flow->mtu);
+        double sending = (double)((size - 1) * flow->frame) * flow->sender->link->byte_time;
         end = MIN(end + size, transfer->end_psn);
-        double rate = fmin(loom_slices_rate(flow, transfer, line_rate),
-                           loom_slices_ring_rate(flow, transfer, line_rate));
-        flow->paced_from = now + 1 + (loom_time)((double)size / rate);
+        flow->paced_from = now + 1 +
+                           (loom_time)fmax(loom_slices_period(flow, rules, sending),
+                                           loom_slices_ring_period(flow, rules, sending));
     }
     if (end < qp->queued_end && !qp->failed)
         loom_flow_wake_at(self, flow, flow->paced_from);

@@ -18,7 +18,7 @@ static loom_hybrid_link *route(const loom_hybrid *self, const loom_train *train)
         const loom_qp *qp = train->flow->qp;
         packet = loom_qp_data_packet(train->flow->sender->nic, qp, (uint64_t)qp->config->mtu);
         packet.udp_source = train->udp_source;
-        packet.psn = (uint32_t)train->flow->landed;
+        packet.psn = (uint32_t)qp->window.acked;
     } else {
         packet = *packet_of(train);
     }
@@ -30,8 +30,8 @@ static loom_hybrid_link *route(const loom_hybrid *self, const loom_train *train)
                         : loom_ecmp_port(owner->routes, owner->node.id, owner->ecmp_seed, &packet);
     owner->node.now = now;
     loom_hybrid_link *link = loom_hybrid_link_at(self, owner->node.id, port);
-    if (train->flow && train->flow->landing->message.tally)
-        loom_tally_cross(self, train->flow->landing->message.tally, link, train->packets,
+    if (train->flow && train->stream->transfer->message.tally)
+        loom_tally_cross(self, train->stream->transfer->message.tally, link, train->packets,
                          train->bytes);
     return link;
 }

@@ -46,15 +46,6 @@ typedef struct {
     bool holds_links;
 } replay_state;
 
-static loom_hybrid *model_of(const loom_host *host) {
-    return ((const loom_server *)host)->nics->fabric->model_state;
-}
-
-static loom_calm calm(const loom_host *host) {
-    const loom_hybrid *self = model_of(host);
-    return (loom_calm){.since = self->changed_at, .until = self->fabric->next_fault};
-}
-
 static loom_tally *open_tally(const loom_host *host G_GNUC_UNUSED) {
     hybrid_tally *tally = g_new0(hybrid_tally, 1);
     loom_tally_init(&tally->base);
@@ -102,16 +93,16 @@ void loom_tally_cross(const loom_hybrid *self, loom_tally *base, loom_hybrid_lin
     g_array_index(tally->links, noted_link, place - 1).bytes += bytes;
 }
 
-void loom_tally_post(const loom_hybrid *self, loom_hybrid_flow *flow) {
+void loom_tally_post(const loom_hybrid *self, const loom_stream *stream) {
+    loom_hybrid_flow *flow = stream->flow;
     const loom_qp *qp = flow->qp;
-    const loom_transfer *transfer = qp->newest;
+    const loom_transfer *transfer = stream->transfer;
     hybrid_tally *tally = (hybrid_tally *)transfer->message.tally;
-    int64_t packets = (int64_t)(transfer->end_psn - transfer->first_psn);
-    int64_t bytes =
-        (packets - 1) * flow->frame + loom_data_wire_bytes(qp->config, transfer->last_payload);
+    int64_t packets = (int64_t)stream->packets,
+            bytes = loom_stream_wire_bytes(stream, stream->packets);
     loom_sender_tally(flow->sender->nic, flow->receiver->nic, &transfer->message);
     loom_tally_note(&tally->base, &loom_nic_totals(flow->sender->nic)->reused_packets, packets);
-    for (uint32_t i = 0; i < (flow->is_sprayed && transfer->message.bytes ? 1 : flow->hops); i++)
+    for (uint32_t i = 0; i < (flow->is_sprayed && flow->is_active ? 1 : flow->hops); i++)
         loom_tally_cross(self, &tally->base, flow->path[i], packets, bytes);
     /* Only a connection's queue pairs outlive their messages. */
     if (!qp->sibling || loom_id_map_get(&tally->places, (uintptr_t)flow))
@@ -163,7 +154,7 @@ static void restore_controls(const hybrid_tally *tally, loom_time now) {
 }
 
 static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loom_time since) {
-    const loom_hybrid *self = model_of(host);
+    const loom_hybrid *self = loom_hybrid_of(host);
     hybrid_tally *tally = (hybrid_tally *)base;
     loom_time now = host->node.now;
     bool is_crowded = tally->has_packets;
@@ -189,7 +180,7 @@ static bool has_idle_links(const loom_host *host, const loom_tally *base) {
     for (guint i = 0; i < links->len; i++) {
         const loom_hybrid_link *link = g_array_index(links, noted_link, i).link;
         if (link->is_replaying || link->first || link->flow_count || link->sprayed ||
-            (!link->owner && loom_link_nic(model_of(host), link)->flow_count))
+            (!link->owner && loom_link_nic(loom_hybrid_of(host), link)->flow_count))
             return false;
     }
     return true;
@@ -203,7 +194,7 @@ static void go_on(loom_hybrid *self, uint32_t index, loom_time from, loom_time n
 }
 
 static void replay(const loom_host *host, const loom_tally *base, loom_replay *listener) {
-    loom_hybrid *self = model_of(host);
+    loom_hybrid *self = loom_hybrid_of(host);
     const hybrid_tally *tally = (const hybrid_tally *)base;
     loom_time now = host->node.now;
     uint32_t index = 0;
@@ -258,8 +249,7 @@ GArray *loom_replays_new(void) {
     return g_array_new(FALSE, FALSE, sizeof(replay_state));
 }
 
-const loom_replay_ops loom_hybrid_replays = {.calm = calm,
-                                             .open = open_tally,
+const loom_replay_ops loom_hybrid_replays = {.open = open_tally,
                                              .close = close_tally,
                                              .has_idle_links = has_idle_links,
                                              .replay = replay,

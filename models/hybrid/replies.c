@@ -78,22 +78,11 @@ G_GNUC_NO_INLINE static void show_to_receiver(loom_hybrid *self, const loom_trai
     }
 }
 
-void loom_flow_land_messages(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
-    for (; flow->landing && flow->landing->end_psn <= flow->landed;
-         flow->landing = flow->landing->next) {
-        flow->last_received = MAX(flow->last_received, now);
-        flow->last_acked = MAX(flow->last_acked,
-                               flow->last_received + loom_flow_return_time(flow, flow->acks_queue));
-        loom_hybrid_appoint(self, flow->last_received, LOOM_MESSAGE_IS_RECEIVED, flow->index);
-        loom_hybrid_appoint(self, flow->last_acked, LOOM_MESSAGE_IS_ACKED, flow->index);
-    }
-    flow->landing_end = flow->landing ? flow->landing->end_psn : UINT64_MAX;
-}
-
 void loom_train_land(loom_hybrid *self, loom_train *train) {
     loom_hybrid_flow *flow = train->flow;
     loom_qp *qp = flow->qp;
-    flow->landed += train->packets;
+    loom_stream *stream = train->stream;
+    stream->landed += train->packets;
     flow->receiver->nic->delivered_bytes += train->payload;
     if (train->marks)
         answer_marks(self, train);
@@ -108,10 +97,11 @@ void loom_train_land(loom_hybrid *self, loom_train *train) {
         qp->window.acked += train->packets;
         loom_train_free(self, train);
     }
-    if (flow->landed >= flow->slices.next_end)
-        loom_slices_land(self, flow, tail);
-    if (flow->landed >= flow->landing_end)
-        loom_flow_land_messages(self, flow, tail);
+    for (; stream->rules && stream->landed >= stream->landing_end;
+         stream->landing_end += stream->size)
+        loom_slices_land(self, stream, tail);
+    if (stream->landed == stream->packets)
+        loom_stream_land(self, stream, tail);
     if (G_UNLIKELY(flow->is_draining))
         loom_flow_finish_draining(self, flow, MAX(tail, self->node.now));
 }

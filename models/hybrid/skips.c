@@ -1,13 +1,16 @@
 /* Time is skipped for one NIC at a time.
  *
  * A NIC may skip while no queue can form on any of its paths, and each of its congestion controls
- * is *settled*. Its flows then share its link fairly, each within its own limits. Nothing is
- * simulated, and no congestion control hears of the packets. The skip ends just before the first of
- * the messages does, or as soon as anything changes: a new flow on the NIC or on one of its links,
- * a pause, a CNP or a fault. Only then do the flows move on, so nothing ever has to be undone. */
+ * is *settled*. A stream that is part of a ring or a tree also needs that of all the others there.
+ * The NIC's streams then move at steady rates (shares.c). Nothing is simulated, and no congestion
+ * control hears of the packets. The skip ends just before the first of the streams does, or as soon
+ * as anything changes: a new flow on the NIC or on one of its links, a pause, a CNP or a fault.
+ * Only then do the streams move on, so nothing ever has to be undone. */
 #include "models/hybrid/hybrid.h"
 
 #define SHORTEST_SKIP (4 * LOOM_US)
+/* What was found out about a pipeline is trusted for this long. */
+#define PIPELINE_CHECK_PERIOD (20 * LOOM_US)
 /* Limits that move by less than this share count as still. */
 #define STILL 0.01
 
@@ -30,9 +33,10 @@ void loom_flow_follow_limits(loom_hybrid *self, loom_hybrid_flow *flow) {
 
 /* One that reads ACKs must have kept its limits for a good while. Any other changes only by CNPs,
  * by its timer or by what it sends, and has nothing left to do once it is back at the line rate. */
-static bool is_settled(const loom_hybrid_flow *flow) {
+static bool is_settled(loom_hybrid_flow *flow, loom_time now) {
     const loom_qp *qp = flow->qp;
     const loom_cc *cc = qp->config->cc;
+    loom_flow_catch_up(flow, now);
     bool is_calm = flow->calm >= CALM_PACKETS &&
                    (qp->limits.window == LOOM_CC_NO_WINDOW ||
                     flow->calm / CALM_WINDOWS >= (uint64_t)MAX(qp->limits.window, 0));
@@ -41,81 +45,63 @@ static bool is_settled(const loom_hybrid_flow *flow) {
     return qp->limits.rate >= qp->line_rate || (is_calm && qp->limits.wake_at == LOOM_NEVER);
 }
 
-/* The last window of a stream's slices is left to trains, which finish the message. */
-static uint64_t room_of(const loom_hybrid_flow *flow) {
-    const loom_slices *slices = &flow->slices;
-    uint64_t left = flow->qp->sending_end - flow->qp->window.next;
-    uint64_t kept = 1;
-    if (slices->rules)
-        kept = slices->size * (slices->rules->lag ? MIN(slices->rules->window, slices->rules->lag)
-                                                  : slices->rules->window);
-    return left > kept ? left - kept : 0;
+static bool is_pipeline_clear(const loom_hybrid *self, loom_pipeline *pipeline) {
+    loom_time now = self->node.now;
+    if (pipeline->unposted > 0)
+        return false;
+    if (now - pipeline->checked_at < PIPELINE_CHECK_PERIOD)
+        return pipeline->is_clear;
+    const loom_stream *member = pipeline->members;
+    while (member && loom_flow_is_clear(self, member->flow) && is_settled(member->flow, now))
+        member = member->next_member;
+    pipeline->checked_at = now;
+    return pipeline->is_clear = !member;
 }
 
-static bool may_skip(const loom_hybrid_flow *flow) {
-    const loom_qp *qp = flow->qp;
-    return !flow->sends_packets && !flow->is_draining &&
-           (!qp->sending || (!qp->gate && flow->landing == qp->sending && is_settled(flow)));
+/* Its last slice or packet is left to a train, which finishes it. Its first slice must have landed,
+ * so that a pipeline takes its time to fill. */
+static uint64_t room_of(const loom_stream *stream) {
+    if (!stream->rules)
+        return stream->packets - stream->sent - 1;
+    bool is_filling =
+        stream->posted == 0 || (stream->sink && !stream->rules->lag && stream->sink->landed == 0);
+    return is_filling || stream->posted == stream->rules->count
+               ? 0
+               : stream->rules->count - stream->posted - 1;
 }
 
-/* In packets a picosecond. */
-static double line_rate_of(const loom_hybrid_flow *flow) {
-    return 1 / (flow->sender->link->byte_time * loom_flow_load(flow));
-}
-
-static double own_limit(const loom_hybrid_flow *flow) {
-    const loom_qp *qp = flow->qp;
-    double rate =
-        fmin((double)qp->limits.rate / LOOM_BYTE_AT_1BPS / flow->frame, line_rate_of(flow));
-    if (qp->features)
-        rate = fmin(rate, (double)loom_flow_window(flow) / (double)(flow->out + flow->back));
-    return fmin(rate, loom_slices_rate(flow, qp->sending, rate));
-}
-
-/* Flows that are limited below the fair share keep their limits, and the others share the rest. */
-static void share_link(loom_hybrid_nic *nic, uint32_t count) {
-    loom_hybrid_flow *flow;
-    double share = 1.0 / count; /* of the link's time */
-    for (uint32_t known = 0, limited = 0;; known = limited) {
-        double taken = 0;
-        limited = 0;
-        TAILQ_FOREACH (flow, &nic->flows, listing) {
-            double own = flow->skip_rate / line_rate_of(flow);
-            taken += own < share ? own : 0;
-            limited += own > 0 && own < share;
-        }
-        if (limited <= known || limited == count)
-            break;
-        share = (1 - taken) / (count - limited);
-    }
-    TAILQ_FOREACH (flow, &nic->flows, listing)
-        flow->skip_rate = fmin(flow->skip_rate, share * line_rate_of(flow));
-}
-
-/* Returns how long all of the NIC's flows can go on at their rates. A ring that waits for its own
- * slices goes at the pace of all its hops, which no one NIC knows. */
-static double plan_skip(loom_hybrid_nic *nic) {
-    loom_hybrid_flow *flow;
-    uint32_t count = 0;
-    TAILQ_FOREACH (flow, &nic->flows, listing) {
-        flow->skip_room = flow->qp->sending ? room_of(flow) : 0;
-        if (flow->qp->sending && !flow->skip_room)
-            return 0;
-        flow->skip_rate = flow->skip_room ? own_limit(flow) : 0;
-        count += flow->skip_room > 0;
-    }
-    if (count == 0)
-        return 0;
-    share_link(nic, count);
-    double length = LOOM_HORIZON;
-    TAILQ_FOREACH (flow, &nic->flows, listing) {
-        if (!flow->skip_room)
+/* Gives room to the streams that would move. Messages without slices go one after another. */
+static bool find_room(const loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    const loom_stream *first = NULL;
+    loom_stream *stream;
+    TAILQ_FOREACH (stream, &flow->streams, listing) {
+        stream->skip_room = 0;
+        if (stream->sent == stream->packets || (first && !first->rules && !stream->rules))
             continue;
-        if (flow->skip_rate > loom_slices_ring_rate(flow, flow->qp->sending, line_rate_of(flow)))
-            return 0;
-        length = fmin(length, (double)flow->skip_room / flow->skip_rate);
+        if (first && !(first->rules && stream->rules))
+            return false;
+        first = first ? first : stream;
+        stream->skip_room = room_of(stream);
+        if (stream->skip_room == 0 || (stream->rules && stream->rules->pipeline &&
+                                       !is_pipeline_clear(self, stream->rules->pipeline)))
+            return false;
     }
-    return length;
+    return !flow->sends_packets && !flow->is_draining &&
+           (!first || (!flow->qp->gate && is_settled(flow, now)));
+}
+
+static void begin_skipping(loom_hybrid *self, loom_stream *stream, loom_time now) {
+    const loom_hybrid_flow *flow = stream->flow;
+    stream->is_skipping = true;
+    flow->sender->skip_goodput +=
+        stream->skip_rate * (double)loom_stream_payload(stream, loom_stream_stride(stream));
+    for (uint32_t i = 0; i < flow->hops; i++) {
+        loom_hybrid_link *link = flow->path[i];
+        link->skippers = link->skippers ? link->skippers : g_ptr_array_new();
+        g_ptr_array_add(link->skippers, stream);
+    }
+    if (stream->rules)
+        loom_slices_hold(self, stream, now);
 }
 
 static void begin_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now, loom_time length) {
@@ -124,54 +110,53 @@ static void begin_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now, l
     nic->skip_due = now + length;
     nic->skip_goodput = 0;
     loom_hybrid_appoint(self, nic->skip_due, LOOM_SKIP_ENDS, nic->nic->address);
-    loom_hybrid_flow *flow;
-    TAILQ_FOREACH (flow, &nic->flows, listing) {
-        flow->is_skipping = flow->skip_room > 0;
-        nic->skip_goodput += flow->skip_rate * flow->mtu;
-        for (uint32_t i = 0; flow->is_skipping && i < flow->hops; i++) {
-            loom_hybrid_link *link = flow->path[i];
-            link->skippers = link->skippers ? link->skippers : g_ptr_array_new();
-            g_ptr_array_add(link->skippers, flow);
-        }
-        if (flow->slices.follower)
-            loom_slices_post(self, flow->slices.follower, now);
-    }
+    const loom_hybrid_flow *flow;
+    loom_stream *stream;
+    TAILQ_FOREACH (flow, &nic->flows, listing)
+        TAILQ_FOREACH (stream, &flow->streams, listing)
+            if (stream->skip_room)
+                begin_skipping(self, stream, now);
 }
 
 void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     nic->turns_to_review = TURNS_BETWEEN_REVIEWS * (int64_t)nic->flow_count;
     nic->is_clear = false;
-    bool may = true;
     loom_hybrid_flow *flow;
-    TAILQ_FOREACH (flow, &nic->flows, listing) {
+    TAILQ_FOREACH (flow, &nic->flows, listing)
         if (!loom_flow_is_clear(self, flow))
             return;
-        loom_flow_catch_up(flow, now);
-        may = may && may_skip(flow);
-    }
     nic->is_clear = true;
-    double length = may && KNOB("SKIP", 1) ? plan_skip(nic) : 0;
+    TAILQ_FOREACH (flow, &nic->flows, listing)
+        if (!find_room(self, flow, now))
+            return;
+    double length = KNOB("SKIP", 1) ? loom_nic_share_link(self, nic) : 0;
     if (length >= SHORTEST_SKIP)
         begin_skip(self, nic, now, (loom_time)ceil(length));
 }
 
-static double progress_of(const loom_hybrid_flow *flow, loom_time now) {
-    return flow->skip_carry + flow->skip_rate * (double)MAX(now - flow->sender->skip_began, 0);
+static double progress_of(const loom_stream *stream, loom_time now) {
+    return stream->skip_carry +
+           stream->skip_rate * (double)MAX(now - stream->flow->sender->skip_began, 0);
 }
 
-uint64_t loom_flow_skipped(const loom_hybrid_flow *flow, loom_time now) {
-    return flow->is_skipping ? MIN((uint64_t)progress_of(flow, now), flow->skip_room) : 0;
+/* To the nearest stride, so that ending a skip neither gains nor loses on average. */
+uint64_t loom_stream_skipped(const loom_stream *stream, loom_time now) {
+    double strides = stream->is_skipping ? fmax(progress_of(stream, now) + 0.5, 0) : 0;
+    return MIN((uint64_t)strides, stream->skip_room) * loom_stream_stride(stream);
 }
 
-static void move_on(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+static void move_on(loom_hybrid *self, loom_stream *stream, loom_time now) {
+    loom_hybrid_flow *flow = stream->flow;
     loom_qp *qp = flow->qp;
-    uint64_t packets = loom_flow_skipped(flow, now);
-    int64_t bytes = (int64_t)packets * flow->frame;
-    flow->skip_carry = packets < flow->skip_room ? progress_of(flow, now) - (double)packets : 0;
-    flow->is_skipping = false;
+    uint64_t packets = loom_stream_skipped(stream, now),
+             strides = packets / loom_stream_stride(stream);
+    int64_t bytes = loom_stream_wire_bytes(stream, packets);
+    stream->skip_carry =
+        strides < stream->skip_room ? progress_of(stream, now) - (double)strides : 0;
+    stream->is_skipping = false;
     for (uint32_t i = 0; i < flow->hops; i++) {
         loom_port *port = flow->path[i]->port;
-        g_ptr_array_remove_fast(flow->path[i]->skippers, flow);
+        g_ptr_array_remove_fast(flow->path[i]->skippers, stream);
         port->tx_packets += (int64_t)packets;
         port->tx_data_packets += (int64_t)packets;
         port->tx_bytes += bytes;
@@ -183,10 +168,12 @@ static void move_on(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     qp->sent_bytes += bytes;
     qp->window.highest = qp->window.next += packets;
     qp->window.acked += packets;
-    flow->landed += packets;
+    stream->sent += packets;
+    stream->landed += packets;
     flow->sender->skipped_packets += (int64_t)packets;
-    flow->receiver->nic->delivered_bytes += (int64_t)packets * flow->mtu;
-    loom_slices_shift(self, flow, packets, now);
+    flow->receiver->nic->delivered_bytes += (int64_t)loom_stream_payload(stream, packets);
+    if (stream->rules)
+        loom_slices_shift(self, stream, strides, now);
 }
 
 void loom_nic_end_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
@@ -197,14 +184,16 @@ void loom_nic_end_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     nic->skip_due = LOOM_NEVER;
     nic->link->free_at = MAX(nic->link->free_at, now);
     nic->turns_to_review = 0;
-    loom_hybrid_flow *flow;
+    const loom_hybrid_flow *flow;
+    loom_stream *stream;
     TAILQ_FOREACH (flow, &nic->flows, listing)
-        if (flow->is_skipping)
-            move_on(self, flow, now);
+        TAILQ_FOREACH (stream, &flow->streams, listing)
+            if (stream->is_skipping)
+                move_on(self, stream, now);
     loom_nic_arm(self, nic, now);
 }
 
 void loom_link_end_skips(loom_hybrid *self, const loom_hybrid_link *link, loom_time now) {
     while (link->skippers && link->skippers->len > 0)
-        loom_nic_end_skip(self, ((loom_hybrid_flow *)link->skippers->pdata[0])->sender, now);
+        loom_nic_end_skip(self, ((loom_stream *)link->skippers->pdata[0])->flow->sender, now);
 }

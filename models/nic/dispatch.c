@@ -41,8 +41,10 @@ static void split(loom_nic *ports, const loom_message *message, uint64_t most, b
     }
 }
 
+/* A stream with a slicing is one queue pair's share already. */
 static bool splits_over_qps(const loom_qp_config *config, const loom_message *message) {
-    return config->splits && config->qps > 1 && message->connection != LOOM_OWN_CONNECTION;
+    return config->splits && config->qps > 1 && message->connection != LOOM_OWN_CONNECTION &&
+           !message->stream.slicing;
 }
 
 /* A transport that sprays uses all of a NIC's ports, as far as the message has packets for them. */

@@ -127,7 +127,7 @@ static loom_pattern *pattern_for(loom_reuse *self, venue *at, const loom_activit
 
 /* Drops the pattern's samples if a fault has acted since. Returns the time until the next acts. */
 static loom_time heed_faults(loom_pattern *pattern, const loom_host *host) {
-    loom_calm calm = host->network.replays->calm(host);
+    loom_calm calm = host->network.calm(host);
     if (pattern->calm_since != calm.since)
         loom_pattern_clear(pattern);
     pattern->calm_since = calm.since;

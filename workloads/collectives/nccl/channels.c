@@ -53,6 +53,8 @@ loom_channels *loom_channels_new(loom_activity *activity, const loom_nccl_mode *
 }
 
 void loom_channels_free(loom_channels *channels) {
+    for (uint32_t i = 0; channels->mode->close_lane && i < channels->lane_count; i++)
+        channels->mode->close_lane(&channels->lanes[i]);
     g_free(channels);
 }
 
@@ -112,9 +114,26 @@ void loom_lane_post_clearance(loom_lane *self, loom_peer source) {
     loom_client_post(&rank_of(self->channels)->client, &message);
 }
 
-loom_lane_counter *loom_lane_clearances_at(const loom_lane *self, loom_rank *source) {
-    return counter_at(source, rank_of(self->channels)->number,
-                      tag_for(self->channels, self->plan.id, CLEARS));
+void loom_lane_write_clearance(loom_lane *self, loom_peer source) {
+    const loom_rank *rank = rank_of(self->channels);
+    loom_rank *sender = (loom_rank *)rank->job->state.clients[source.rank];
+    loom_time now = loom_client_now(&rank->client);
+    loom_lane_counter *clearances =
+        counter_at(sender, rank->number, tag_for(self->channels, self->plan.id, CLEARS));
+    clearances->count = 1;
+    clearances->latest = now + (loom_lane_is_local(self, source) ? 0 : rank->client.host->flight);
+    if (!clearances->owner)
+        return;
+    loom_node_enter(&sender->client.host->node, now);
+    loom_path_merge(clearances->owner->channels->path, self->channels->path->snapshot);
+    loom_lane_send_ready(clearances->owner);
+    loom_node_leave(&sender->client.host->node);
+}
+
+const loom_lane_counter *loom_lane_arrivals_at(const loom_lane *self, loom_peer sink) {
+    const loom_rank *rank = rank_of(self->channels);
+    return counter_at((loom_rank *)rank->job->state.clients[sink.rank], rank->number,
+                      tag_for(self->channels, self->plan.to_id, 0));
 }
 
 static bool may_send(const loom_lane *self) {
@@ -140,7 +159,9 @@ static loom_time reserve_channel(loom_lane *self, uint64_t bytes, loom_time now)
         ready += (loom_time)(self->sent / plan->stride) * channels->plan.nvlink_hop;
     ready = MAX(MAX(ready, self->next_free), now);
     ready = MAX(ready, self->clearances[0] ? self->clearances[0]->latest : 0);
-    self->next_free = ready + channels->mode->busy_time(self, bytes);
+    /* A lane's streams leave together. The channel's speed is among their limits instead. */
+    double byte_time = channels->mode->limits ? 0 : channels->plan.channel_byte_time;
+    self->next_free = ready + (loom_time)MIN((double)bytes * byte_time, LOOM_HORIZON);
     return ready;
 }
 
@@ -162,7 +183,7 @@ void loom_lane_send_ready(loom_lane *self) {
             message.delay = delay + (loom_lane_is_local(self, plan->sinks[i]) ? how->nvlink_hop
                                                                               : how->network_hop);
             if (self->channels->mode->limits)
-                message.stream = self->channels->mode->limits(self);
+                message.stream = self->channels->mode->limits(self, i);
             loom_client_post(client, &message);
         }
     }

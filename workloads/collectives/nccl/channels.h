@@ -59,13 +59,14 @@ struct loom_lane {
     loom_listener listener;
     loom_channels *channels;
     loom_lane_plan plan;
-    loom_lane_counter *arrivals[2];   /* by source */
-    loom_lane_counter *clearances[2]; /* by sink; NULL if it needs none */
-    uint64_t sent;                    /* steps */
-    uint64_t slices;                  /* that its streams stand for, or 0 */
-    uint32_t window;                  /* the steps that its first clearance allows */
-    uint32_t unacknowledged;          /* messages */
-    loom_time next_free;              /* when its channel can start on another slice */
+    loom_lane_counter *arrivals[2];    /* by source */
+    loom_lane_counter *clearances[2];  /* by sink; NULL if it needs none */
+    uint64_t sent;                     /* steps */
+    uint64_t slices;                   /* that its streams stand for, or 0 */
+    struct loom_lane_streams *streams; /* by queue pair, if the network follows them; or NULL */
+    uint32_t window;                   /* the steps that its first clearance allows */
+    uint32_t unacknowledged;           /* messages */
+    loom_time next_free;               /* when its channel can start on another slice */
     bool is_done;
 };
 
@@ -75,8 +76,7 @@ struct loom_channels {
     loom_activity *activity;
     loom_path_tracker *path;
     loom_nccl_plan plan;
-    loom_slicing slicing; /* of its streams, if it has any */
-    loom_tag tag;         /* from which its lanes make theirs */
+    loom_tag tag; /* from which its lanes make theirs */
     loom_channels_handler *done;
     void *owner; /* for `done` */
     loom_time began;
@@ -124,5 +124,7 @@ bool loom_lane_is_local(const loom_lane *self, loom_peer peer);
 void loom_lane_send_ready(loom_lane *self);
 /* Posts a clearance to the source, as a message. */
 void loom_lane_post_clearance(loom_lane *self, loom_peer source);
-/* The counter in which the source keeps this lane's clearances. */
-loom_lane_counter *loom_lane_clearances_at(const loom_lane *self, loom_rank *source);
+/* Writes one into the source's counter instead. It still takes its flight. */
+void loom_lane_write_clearance(loom_lane *self, loom_peer source);
+/* The counter in which the sink keeps what has come from this lane. */
+const loom_lane_counter *loom_lane_arrivals_at(const loom_lane *self, loom_peer sink);

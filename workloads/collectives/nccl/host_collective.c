@@ -5,7 +5,8 @@
 
 #include <assert.h>
 
-enum { LEAST_STREAMED_SLICE = 64 << 10, SLICES_FOR_EACH_HOP = 8 };
+/* A collective is taken to meet a fault that comes within this many of its ideal times. */
+enum { IDEALS_BEFORE_FAULT = 4 };
 
 static loom_rank *leader_of(const loom_job *job, const loom_group_hosts *hosts,
                             uint32_t host_index) {
@@ -29,16 +30,19 @@ static loom_host_collective *find_or_make(const loom_job *job, const loom_group_
     return leader->host_collectives = self;
 }
 
-loom_host_collective *loom_host_collective_sibling(const loom_host_collective *self,
-                                                   uint32_t host_index) {
-    return find_or_make(self->leader->job, self->hosts, host_index, self->context);
-}
-
 static loom_host *host_of(const loom_host_collective *self) {
     return self->leader->client.host;
 }
 
+static void clear_shared(void *shared) {
+    loom_path_clear(&((loom_shared_collective *)shared)->path);
+}
+
 static void destroy(loom_host_collective *self) {
+    if (self->shared) {
+        self->shared->hosts[self->host_index] = NULL;
+        g_rc_box_release_full(self->shared, clear_shared);
+    }
     loom_path_clear(&self->path);
     g_clear_pointer(&self->channels, loom_channels_free);
     g_free(self);
@@ -169,21 +173,31 @@ static loom_host_collective *collective_of(const loom_activity *activity) {
                         loom_activity_tag(activity).context);
 }
 
-/* Within one host there is nothing to stream. A network that follows slices is given them one by
- * one where a stream would be wrong: if they are only a few packets each, or if filling a tree or a
- * chain takes much of its time. */
-static bool goes_in_streams(const loom_host_collective *self) {
-    const loom_network_traits *network = &host_of(self)->network;
-    const loom_nccl_plan *plan = &self->plan;
-    if (!network->takes_streams || self->hosts->count == 1)
-        return false;
-    double slices = plan->edge_bytes / plan->channels / (double)plan->slice;
-    return !network->follows_slices || (plan->slice >= LEAST_STREAMED_SLICE &&
-                                        (loom_host_collective_is_ring(self) ||
-                                         slices >= SLICES_FOR_EACH_HOP * plan->network_hops));
+/* Whether a lost packet is soon found out depends on the slices that follow it, which a network
+ * can tell only of slices that are messages. */
+static bool may_meet_losses(const loom_host_collective *self) {
+    loom_calm calm = host_of(self)->network.calm(host_of(self));
+    return calm.has_losses ||
+           (calm.until - host_of(self)->node.now) / IDEALS_BEFORE_FAULT < self->plan.ideal;
 }
 
-void loom_host_collective_join(loom_activity *activity) {
+/* The first host to be ready settles the mode for all. */
+static void share(loom_host_collective *first, const loom_nccl_mode *mode) {
+    uint32_t count = first->hosts->count;
+    loom_shared_collective *shared =
+        g_rc_box_alloc0(sizeof *shared + count * sizeof(loom_host_collective *));
+    shared->mode = mode == &loom_followed_mode && may_meet_losses(first) ? &loom_sliced_mode : mode;
+    loom_path_begin(&shared->path, &(loom_breakdown){0}, -1);
+    for (uint32_t channel = 0; channel < first->plan.channels; channel++)
+        shared->pipelines[channel] =
+            (loom_pipeline){.unposted = count, .checked_at = -LOOM_HORIZON};
+    for (uint32_t i = 0; i < count; i++) {
+        shared->hosts[i] = find_or_make(first->leader->job, first->hosts, i, first->context);
+        shared->hosts[i]->shared = i == 0 ? shared : g_rc_box_acquire(shared);
+    }
+}
+
+void loom_host_collective_join(loom_activity *activity, const loom_nccl_mode *mode) {
     loom_host_collective *self = collective_of(activity);
     self->members[self->joined++] = activity;
     if (activity->rank == self->leader)
@@ -191,7 +205,9 @@ void loom_host_collective_join(loom_activity *activity) {
     if (self->joined < self->hosts->at[self->host_index].count)
         return;
     self->plan = loom_nccl_choose(self->leading);
-    self->mode = goes_in_streams(self) ? &loom_streamed_mode : &loom_sliced_mode;
+    if (mode != &loom_sliced_mode && !self->shared)
+        share(self, mode);
+    self->mode = self->shared ? self->shared->mode : mode;
     self->mode->joined(self, activity);
 }
 

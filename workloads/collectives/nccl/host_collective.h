@@ -10,12 +10,16 @@
 
 #include "workloads/collectives/nccl/channels.h"
 
-/* Where the hosts of a streamed collective wait for each other. */
+/* What the hosts of one collective share, in the modes in which they may act on each other. */
 typedef struct {
+    const struct loom_nccl_mode *mode;
     uint32_t ready;        /* hosts whose ranks have all joined */
     uint32_t drained;      /* hosts whose messages have all ended */
     loom_time lanes_ended; /* the latest on any of those */
-} loom_host_barrier;
+    loom_path_tracker path;
+    loom_pipeline pipelines[LOOM_MOST_CHANNELS];
+    struct loom_host_collective *hosts[]; /* NULL for one that has finished */
+} loom_shared_collective;
 
 typedef struct loom_host_collective {
     struct loom_host_collective *next; /* in its leader's list */
@@ -27,15 +31,16 @@ typedef struct loom_host_collective {
     const struct loom_nccl_mode *mode;
     loom_nccl_plan plan;
     loom_path_tracker path;
-    loom_channels *channels;   /* NULL until it is launched */
-    bool is_closing;           /* only a last wait is left */
-    loom_host_barrier barrier; /* the group's first host keeps it for all */
+    loom_channels *channels;        /* NULL until it is launched */
+    bool is_closing;                /* only a last wait is left */
+    bool is_waiting;                /* for the other hosts to drain */
+    loom_shared_collective *shared; /* or NULL */
 
     loom_activity *leading;   /* the leader's */
     loom_activity *members[]; /* in the order of their joining */
 } loom_host_collective;
 
-void loom_host_collective_join(loom_activity *activity);
+void loom_host_collective_join(loom_activity *activity, const struct loom_nccl_mode *mode);
 /* Appends what the activity waits for. */
 void loom_host_collective_explain(const loom_activity *activity, GString *text);
 /* Frees those that the rank leads and that never finished. */
@@ -50,9 +55,6 @@ void loom_host_collective_finish(loom_host_collective *self);
 /* Does that after a wait. */
 void loom_host_collective_finish_after(loom_host_collective *self, loom_time delay);
 
-/* The same collective on another of the group's hosts. It is made if nobody has joined it yet. */
-loom_host_collective *loom_host_collective_sibling(const loom_host_collective *self,
-                                                   uint32_t host_index);
 /* Whether data goes round and round, and not along a chain or through a tree. */
 bool loom_host_collective_is_ring(const loom_host_collective *self);
 /* How long a slice takes between the NIC and the farthest of the host's ranks. */

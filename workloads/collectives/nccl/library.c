@@ -119,13 +119,23 @@ static void start_pairs(loom_activity *activity, const loom_nccl_mode *mode) {
     self->ideal = ideal_time(rank, &plan, &all);
 }
 
+/* A ring or a tree within one host has nothing to stream. The network can follow slices only if all
+ * of a lane's go by one port, and none between two ranks of a host. */
+static const loom_nccl_mode *mode_for(const loom_activity *activity) {
+    const loom_job *job = activity->rank->job;
+    if (!job->network.takes_streams || (!loom_op_goes_in_pairs(activity->task->op) &&
+                                        loom_activity_group(activity)->hosts->count == 1))
+        return &loom_sliced_mode;
+    if (!job->network.follows_slices)
+        return &loom_streamed_mode;
+    bool may_follow = job->graph->machine.nic_ports == 1 &&
+                      (job->settings.nvlink || job->graph->machine.gpus == 1);
+    return may_follow ? &loom_followed_mode : &loom_sliced_mode;
+}
+
 static bool start(loom_activity *activity) {
-    if (!loom_op_goes_in_pairs(activity->task->op))
-        loom_host_collective_join(activity);
-    else if (activity->rank->client.host->network.takes_streams)
-        start_pairs(activity, &loom_streamed_mode);
-    else
-        start_pairs(activity, &loom_sliced_mode);
+    (loom_op_goes_in_pairs(activity->task->op) ? start_pairs : loom_host_collective_join)(
+        activity, mode_for(activity));
     return false;
 }
 

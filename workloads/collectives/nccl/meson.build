@@ -1,6 +1,7 @@
 sources += files(
   'channels.c',
   'choice.c',
+  'followed.c',
   'host_collective.c',
   'host_ranks.c',
   'library.c',

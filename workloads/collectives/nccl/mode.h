@@ -1,6 +1,7 @@
-/* A *mode* is a way to give a collective's data to the network. There are two. sliced.c posts every
- * slice and every clearance, as NCCL does. streamed.c posts one stream in place of a whole run of
- * slices, and works out what the pipeline would have added.
+/* A *mode* is a way to give a collective's data to the network. There are three. sliced.c posts
+ * every slice and every clearance, as NCCL does. streamed.c posts one stream in place of a whole
+ * run of slices, and works out what the pipeline would have added. followed.c posts streams too,
+ * and leaves the pipeline to the network.
  *
  * The mode is chosen as a collective, send or receive starts, and nothing else asks which it is.
  * All the ranks that take part must come to the same choice. */
@@ -11,12 +12,11 @@
 typedef struct loom_nccl_mode {
     /* Sets a new lane's window, and may change the number of its steps. */
     void (*open_lane)(loom_lane *lane);
+    void (*close_lane)(loom_lane *lane); /* may be NULL */
     /* Tells a source that the lane has room for more. */
     void (*clear_to_send)(loom_lane *lane, loom_peer source);
-    /* How long a step of that size keeps the lane from starting on the next. */
-    loom_time (*busy_time)(const loom_lane *lane, uint64_t bytes);
-    /* The limits that the lane's data carries. NULL if it has none. */
-    loom_stream_limits (*limits)(const loom_lane *lane);
+    /* The limits that the lane's next stream to that sink carries. NULL if it sends slices. */
+    loom_stream_limits (*limits)(const loom_lane *lane, uint32_t sink);
 
     /* All of a host's ranks have joined. The mode launches the collective, now or later. */
     void (*joined)(loom_host_collective *collective, const loom_activity *last);
@@ -26,4 +26,4 @@ typedef struct loom_nccl_mode {
     void (*drained)(loom_host_collective *collective);
 } loom_nccl_mode;
 
-extern const loom_nccl_mode loom_sliced_mode, loom_streamed_mode;
+extern const loom_nccl_mode loom_sliced_mode, loom_streamed_mode, loom_followed_mode;

@@ -7,10 +7,6 @@ static void open_lane(loom_lane *lane) {
     lane->window = lane->channels->plan.window;
 }
 
-static loom_time busy_time(const loom_lane *lane, uint64_t bytes) {
-    return (loom_time)MIN((double)bytes * lane->channels->plan.channel_byte_time, LOOM_HORIZON);
-}
-
 static void joined(loom_host_collective *self, const loom_activity *last) {
     loom_host_collective_launch(self, &last->path.first.breakdown);
 }
@@ -28,7 +24,6 @@ static void drained(loom_host_collective *self) {
 const loom_nccl_mode loom_sliced_mode = {
     .open_lane = open_lane,
     .clear_to_send = loom_lane_post_clearance,
-    .busy_time = busy_time,
     .joined = joined,
     .drained = drained,
 };

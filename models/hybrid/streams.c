@@ -1,0 +1,146 @@
+/* The life of a stream: it opens as its message is posted, its slices are released to its flow, and
+ * it closes when the sender hears that all have landed.
+ *
+ * A flow sends slices in the order of their release, so its streams overtake each other as separate
+ * messages would. Its queue pair is told of them only as they complete. */
+#include "models/hybrid/hybrid.h"
+#include "models/nic/sender.h"
+
+#include <string.h>
+
+static loom_stream *take_stream(loom_hybrid *self) {
+    GPtrArray *spare = self->spare_streams;
+    if (spare->len)
+        return spare->pdata[--spare->len];
+    loom_stream *stream = g_new0(loom_stream, 1);
+    stream->index = self->streams->len;
+    g_ptr_array_add(self->streams, stream);
+    return stream;
+}
+
+loom_stream *loom_stream_open(loom_hybrid *self, loom_hybrid_flow *flow) {
+    loom_qp *qp = flow->qp;
+    loom_transfer *transfer = qp->newest;
+    const loom_slicing *rules = transfer->message.stream.slicing;
+    uint64_t count = rules ? rules->count : 1, bytes = transfer->message.bytes / count;
+    uint64_t size = loom_packets_in(bytes, flow->mtu);
+    loom_stream *stream = take_stream(self);
+    *stream = (loom_stream){.flow = flow,
+                            .rules = rules,
+                            .size = size,
+                            .packets = count * size,
+                            .sending_end = size,
+                            .landing_end = size,
+                            .slice_bytes = bytes,
+                            .last_payload = (uint32_t)(bytes - (size - 1) * flow->mtu),
+                            .odd_bytes = (uint32_t)(transfer->message.bytes - count * bytes),
+                            .transfer = transfer,
+                            .index = stream->index,
+                            .generation = stream->generation,
+                            .held_events = stream->held_events};
+    TAILQ_INSERT_TAIL(&flow->streams, stream, listing);
+    qp->queued_end = transfer->end_psn = transfer->first_psn + stream->packets;
+    loom_qp_hide_transfers(qp);
+    return stream;
+}
+
+void loom_stream_close(loom_hybrid *self, loom_stream *stream) {
+    TAILQ_REMOVE(&stream->flow->streams, stream, listing);
+    if (stream->rules)
+        loom_slices_end(stream);
+    stream->generation++;
+    g_ptr_array_add(self->spare_streams, stream);
+}
+
+void loom_stream_free(void *stream) {
+    g_clear_pointer(&((loom_stream *)stream)->held_events, g_array_unref);
+    g_free(stream);
+}
+
+uint64_t loom_stream_payload(const loom_stream *stream, uint64_t packets) {
+    if (packets == stream->packets)
+        return stream->transfer->message.bytes;
+    return packets / stream->size * stream->slice_bytes +
+           packets % stream->size * stream->flow->mtu;
+}
+
+int64_t loom_stream_wire_bytes(const loom_stream *stream, uint64_t packets) {
+    const loom_hybrid_flow *flow = stream->flow;
+    uint32_t short_by = flow->frame - loom_data_wire_bytes(flow->qp->config, stream->last_payload);
+    return (int64_t)(packets * flow->frame - packets / stream->size * short_by) +
+           (packets == stream->packets ? stream->odd_bytes : 0);
+}
+
+void loom_stream_release(loom_hybrid *self, loom_stream *stream, loom_time now) {
+    loom_hybrid_flow *flow = stream->flow;
+    loom_released_slices *own = &flow->released;
+    if (G_UNLIKELY(own->count == own->capacity)) {
+        own->capacity = MAX(2 * own->count, 4);
+        own->streams = g_renew(loom_stream *, own->streams, own->capacity);
+        memcpy(own->streams + own->count, own->streams, own->first * sizeof(loom_stream *));
+    }
+    own->streams[(own->first + own->count++) & (own->capacity - 1)] = stream;
+    flow->sending = own->streams[own->first];
+    loom_flow_schedule(self, flow, now);
+}
+
+void loom_stream_end_slice(loom_stream *stream, loom_time last_sent_at) {
+    loom_hybrid_flow *flow = stream->flow;
+    loom_released_slices *own = &flow->released;
+    own->first = (own->first + 1) & (own->capacity - 1);
+    flow->sending = --own->count ? own->streams[own->first] : NULL;
+    stream->sending_end += stream->size;
+    if (stream->sent < stream->packets)
+        return;
+    loom_sender_stamp_holdup(flow->sender->nic, flow->qp, stream->transfer);
+    stream->transfer->message.last_sent_at = last_sent_at;
+    flow->sender->turns_to_review = MIN(flow->sender->turns_to_review, flow->sender->flow_count);
+}
+
+void loom_stream_land(loom_hybrid *self, loom_stream *stream, loom_time now) {
+    loom_hybrid_flow *flow = stream->flow;
+    flow->last_received = MAX(flow->last_received + 1, now);
+    flow->last_acked = MAX(flow->last_acked + 1,
+                           flow->last_received + loom_flow_return_time(flow, flow->acks_queue));
+    loom_hybrid_appoint(self, flow->last_received, LOOM_STREAM_IS_RECEIVED, stream->index);
+    loom_hybrid_appoint(self, flow->last_acked, LOOM_STREAM_IS_ACKED, stream->index);
+}
+
+void loom_stream_receive(loom_hybrid *self, loom_stream *stream, loom_time now) {
+    loom_host *host = stream->flow->receiver->nic->host;
+    if (stream->sink)
+        loom_feed_set_free(self, g_steal_pointer(&stream->sink), now);
+    loom_node_enter(&host->node, now);
+    loom_host_expect_progress(host, now);
+    loom_host_deliver(host, &stream->transfer->message, false);
+    loom_node_leave(&host->node);
+}
+
+static void make_oldest(loom_qp *qp, loom_transfer *transfer) {
+    if (qp->oldest == transfer)
+        return;
+    loom_transfer *before = qp->oldest;
+    while (before->next != transfer)
+        before = before->next;
+    before->next = transfer->next;
+    qp->newest = qp->newest == transfer ? before : qp->newest;
+    transfer->next = qp->oldest;
+    qp->oldest = transfer;
+}
+
+void loom_stream_acknowledge(loom_hybrid *self, loom_stream *stream, loom_time now) {
+    loom_hybrid_flow *flow = stream->flow;
+    loom_qp *qp = flow->qp;
+    loom_nic *nic = flow->sender->nic;
+    make_oldest(qp, stream->transfer);
+    loom_stream_close(self, stream);
+    loom_node_enter(loom_nic_node(nic), now);
+    loom_sender_complete(nic, qp);
+    if (!flow->sends_packets)
+        loom_qp_hide_transfers(qp);
+    if (!qp->oldest && !qp->sibling)
+        loom_qp_close(nic, qp);
+    else if (flow->is_draining)
+        loom_flow_finish_draining(self, flow, now);
+    loom_node_leave(loom_nic_node(nic));
+}
