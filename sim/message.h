@@ -73,6 +73,7 @@ typedef struct loom_message {
 
     /* The network fills in the rest. */
     struct loom_whole *whole; /* of which the NIC has made this a part, or NULL */
+    const void *route;        /* the way that it came, if the network follows slices */
     uint8_t port;             /* of both ends' NICs */
     uint8_t tier;             /* the highest that it crosses; 0 for NVLink */
     loom_time flight;         /* of its last byte, alone */

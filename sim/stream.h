@@ -38,6 +38,7 @@ typedef struct {
     loom_time busy_time;     /* the least between two postings */
     loom_time delay;         /* from a slice's posting until the NIC has it */
     loom_time forward_delay; /* from a slice's arrival until it can be passed on */
+    const void *way_back;    /* the `route` of a clearance for it, or NULL */
     loom_feed *sources[2];   /* either may be NULL */
     loom_feed *sink;         /* NULL if its receiver passes nothing on */
     loom_pipeline *pipeline; /* NULL between two ranks */

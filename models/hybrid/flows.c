@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-/* A queue must be able to hold this many trains before it marks, or their own lumpiness would. */
-enum { TRAINS_BELOW_KMIN = 8 };
+/* Trains are shorter in proportion where a queue marks before it holds this many packets, or their
+ * own lumpiness would draw marks. */
+enum { PACKETS_BELOW_KMIN = 32 };
 
 static loom_hybrid *model_of(const loom_nic *nic) {
     return nic->fabric->model_state;
@@ -37,8 +38,8 @@ static uint16_t longest_train(const loom_hybrid *self, const loom_hybrid_flow *f
         return 1;
     for (uint32_t i = 1; i < flow->hops && flow->qp->config->wants_cnps; i++)
         if (flow->path[i]->ecn->ecn_enabled)
-            most =
-                MIN(most, flow->path[i]->ecn->kmin / KNOB("KM", TRAINS_BELOW_KMIN) / flow->frame);
+            most = MIN(most, flow->path[i]->ecn->kmin / flow->frame * self->config.train /
+                                 PACKETS_BELOW_KMIN);
     return (uint16_t)MAX(most, 1);
 }
 
@@ -87,7 +88,7 @@ static void open_flow(loom_nic *nic, loom_qp *qp) {
         .path = flow->path,
         .clock = loom_nic_now(nic),
         .wake_at = LOOM_NEVER,
-        .packets_in_span = (double)LOOM_LONGEST_SPAN / LOOM_BYTE_AT_1BPS / loom_full_frame(config),
+        .packets_in_span = (double)self->longest_span / LOOM_BYTE_AT_1BPS / loom_full_frame(config),
         .frame = loom_full_frame(config),
         .mtu = (uint32_t)config->mtu,
         .ack_share = (uint32_t)(config->ack_bytes / config->ack_every),
@@ -163,7 +164,7 @@ static void send_empty(loom_hybrid *self, loom_stream *stream, loom_time now) {
         time += port->flight + (loom_time)(bytes * flow->path[i]->byte_time);
     }
     if (qp->traffic_class == self->traffic_class)
-        time += loom_links_wait(flow->path, flow->hops);
+        time += loom_links_wait(self, flow->path, flow->hops);
     flow->sender->train_packets++;
     qp->window.acked = qp->window.highest = ++qp->window.next;
     stream->landed = stream->sent = 1;

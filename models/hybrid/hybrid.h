@@ -30,9 +30,6 @@
 #include "models/fabric/fabric.h"
 #include "models/hybrid/wheel.h"
 
-/* A slow flow's trains are short, so that it still hears of congestion in good time. */
-#define LOOM_LONGEST_SPAN (KNOB("SPAN", 32) * LOOM_US)
-
 #define KNOB(n, d)                                                                                 \
     ({                                                                                             \
         static int v = -1;                                                                         \
@@ -82,7 +79,10 @@ struct loom_hybrid_link {
     loom_queue *queue;            /* the port's, in which only the bytes are kept */
     const loom_queue_config *ecn; /* NULL at a NIC */
     loom_account *account;        /* at the far end, for what this link brings it; or NULL */
-    loom_time wait;               /* of the latest train to leave its queue */
+    loom_time resumed_at;         /* after its last pause */
+    /* Of the latest train to leave its queue, if a pause was part of that. At a NIC, half a pause.
+     */
+    loom_time paused_wait;
 
     uint32_t *feeders;          /* by the owner's port: how many active flows come from there */
     int64_t fed_rate;           /* bit/s, summed over the ports that have any */
@@ -199,14 +199,15 @@ struct loom_hybrid_flow {
     bool is_exposed;       /* to losses, as of `epoch` */
     bool has_overflowed;   /* a lossy queue, so it sends packets for the rest of the run */
 
-    loom_hybrid_nic *receiver;
-    const loom_qp_config *receiver_config;
-    loom_time out;              /* a full packet's flight */
-    loom_time back;             /* a reply's flight */
-    loom_time next_cnp;         /* the receiver sends none for it before this */
     uint64_t calm;              /* packets sent since its limits last moved */
     loom_cc_limits calm_limits; /* what they were then */
     loom_released_slices released;
+    loom_hybrid_nic *receiver;
+
+    const loom_qp_config *receiver_config;
+    loom_time out;      /* a full packet's flight */
+    loom_time back;     /* a reply's flight */
+    loom_time next_cnp; /* the receiver sends none for it before this */
     TAILQ_HEAD(, loom_stream) streams;
 
     loom_time last_received;  /* of the latest message to have landed */
@@ -226,6 +227,7 @@ typedef struct {
     loom_node node;
     loom_fabric *fabric;
     loom_hybrid_config config;
+    loom_time longest_span; /* of a train, so that a slow flow still hears of congestion in time */
     unsigned traffic_class; /* of all data */
     bool is_lossless;       /* that class is */
     bool has_credits;       /* in place of PFC */
@@ -340,11 +342,13 @@ bool loom_flow_is_clear(const loom_hybrid *self, const loom_hybrid_flow *flow);
 /* Wire bytes that it has carried, with those of skips that are under way. */
 int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now);
 /* How long the queues hold up a packet of the data's class, on `count` links. */
-loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count);
+loom_time loom_links_wait(const loom_hybrid *self, loom_hybrid_link *const *links, uint32_t count);
 
 /* From its receiver to its sender, for a reply that does or does not wait in the data's queues. */
-static inline loom_time loom_flow_return_time(const loom_hybrid_flow *flow, bool queues) {
-    return flow->back + (queues ? loom_links_wait(flow->path + flow->hops, flow->back_hops) : 0);
+static inline loom_time loom_flow_return_time(const loom_hybrid *self, const loom_hybrid_flow *flow,
+                                              bool queues) {
+    return flow->back +
+           (queues ? loom_links_wait(self, flow->path + flow->hops, flow->back_hops) : 0);
 }
 
 /* queues.c */

@@ -3,6 +3,7 @@
 #include "models/hybrid/hybrid.h"
 
 #define IF_HYBRID "fidelity hybrid"
+#define SPAN_FOR_EACH_PACKET (4 * LOOM_US)
 
 #define LOOM_CONFIG loom_hybrid_config
 const loom_param loom_hybrid_params[] = {
@@ -41,6 +42,7 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     loom_hybrid *self = fabric->config.model_state = g_new0(loom_hybrid, 1);
     self->fabric = fabric;
     self->config = config;
+    self->longest_span = config.train * SPAN_FOR_EACH_PACKET;
     self->traffic_class = first->config->classes.of_dscp[__builtin_ctzll(fabric->dscp_values)];
     self->is_lossless = first->lossless >> self->traffic_class & 1;
     self->has_credits = self->is_lossless && first->config->has_credits;

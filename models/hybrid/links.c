@@ -20,10 +20,13 @@ static void on_resume(loom_port_observer *observer, const loom_port *port, loom_
     /* Credits come back from within the model's own events, which may be ahead of its clock. */
     if (!port->detail->credits.needed_by)
         loom_hybrid_enter(self, now);
-    if (!link->owner)
-        loom_nic_arm(self, loom_link_nic(self, link), now);
-    else
+    link->resumed_at = now;
+    if (link->owner) {
         loom_link_arm(self, link, now);
+    } else {
+        link->paused_wait = (now - port->detail->pause_began[traffic_class]) / 2;
+        loom_nic_arm(self, loom_link_nic(self, link), now);
+    }
     loom_hybrid_leave(self);
 }
 
@@ -151,9 +154,13 @@ int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now) {
     return bytes;
 }
 
-loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count) {
+loom_time loom_links_wait(const loom_hybrid *self, loom_hybrid_link *const *links, uint32_t count) {
     loom_time wait = 0;
-    for (uint32_t i = 0; i < count; i++)
-        wait += links[i]->first ? links[i]->wait : 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const loom_hybrid_link *link = links[i];
+        if (link->first || loom_link_is_paused(self, link))
+            wait +=
+                MAX(link->paused_wait, (loom_time)((double)link->queue->bytes * link->byte_time));
+    }
     return wait;
 }

@@ -152,7 +152,7 @@ static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_ti
                           .link = flow->sender->link,
                           .tail = now + spread,
                           .sent_at = now,
-                          .span = MIN(now - flow->last_sent_at, MAX(LOOM_LONGEST_SPAN, spread)),
+                          .span = MIN(now - flow->last_sent_at, MAX(self->longest_span, spread)),
                           .bytes = bytes,
                           .load = bytes + packets * (loom_flow_load(flow) - flow->frame),
                           .payload = payload,
@@ -191,6 +191,20 @@ static void send_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now)
     loom_train_depart(self, train, now);
 }
 
+/* In an all-to-all a flow is out of the cache by its next turn. What the next one points to can be
+ * fetched now, as that flow itself was fetched a turn ago. */
+static void prefetch_turns(const loom_hybrid_nic *nic) {
+    const loom_hybrid_flow *next = nic->first;
+    if (!next || !next->is_active)
+        return;
+    loom_qp_prefetch(nic->nic, next->qp);
+    __builtin_prefetch(&next->qp->line_rate);
+    __builtin_prefetch(next->path);
+    __builtin_prefetch(next->released.streams);
+    loom_prefetch(next->sending, offsetof(loom_stream, index));
+    loom_prefetch(next->next_in_turn, offsetof(loom_hybrid_flow, receiver_config));
+}
+
 void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     loom_time end = loom_tick_end(now);
     if (G_UNLIKELY(FLOWS_FOR_EACH_NEWCOMER * nic->newcomers > nic->flow_count))
@@ -204,7 +218,7 @@ void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) 
         }
         loom_hybrid_flow *flow = nic->first;
         nic->first = flow->next_in_turn;
-        __builtin_prefetch(nic->first);
+        prefetch_turns(nic);
         flow->is_in_turn = false;
         if (!flow->is_active || flow->sends_packets || !may_send(self, flow, now, now))
             continue;

@@ -144,7 +144,7 @@ static void enqueue(loom_hybrid *self, loom_train *train) {
     link->queue->peak_bytes = MAX(link->queue->peak_bytes, link->queue->bytes);
     train->next = NULL;
     if (!link->first)
-        link->wait = 0;
+        link->paused_wait = 0;
     *(link->first ? &link->last->next : &link->first) = train;
     link->last = train;
     if (!loom_link_is_paused(self, link))
@@ -171,7 +171,7 @@ void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
         link->first = train->next;
         __builtin_prefetch(link->first);
         link->queue->bytes -= occupancy;
-        link->wait = now - train->time;
+        link->paused_wait = link->resumed_at > train->time ? now - train->time : 0;
         decide_marks(link, train, LOOM_MARK_ON_DEPARTURE);
         loom_train_discharge(self, train, occupancy, now);
         loom_train_depart(self, train, now);

@@ -9,7 +9,7 @@ static void send_cnps(loom_hybrid *self, const loom_train *train, uint32_t count
     if (count == 0)
         return;
     loom_nic_totals(flow->receiver->nic)->cnps_sent += count;
-    loom_time time = first + loom_flow_return_time(flow, flow->cnps_queue);
+    loom_time time = first + loom_flow_return_time(self, flow, flow->cnps_queue);
     for (uint32_t i = 0; i < count; i++, time += train->span / count)
         loom_hybrid_at(self, time, LOOM_FLOW_GETS_CNP, flow, flow->generation);
 }
@@ -90,7 +90,7 @@ void loom_train_land(loom_hybrid *self, loom_train *train) {
         show_to_receiver(self, train);
     loom_time tail = train->tail;
     if (qp->features) {
-        loom_time acked_at = train->time + loom_flow_return_time(flow, flow->acks_queue);
+        loom_time acked_at = train->time + loom_flow_return_time(self, flow, flow->acks_queue);
         flow->last_acked = MAX(flow->last_acked, acked_at);
         loom_hybrid_at(self, acked_at, LOOM_TRAIN_IS_ACKED, train, 0);
     } else {

@@ -251,6 +251,7 @@ void loom_channels_received(loom_rank *rank, const loom_message *message) {
     loom_lane_counter *own = counter_at(rank, message->sender_rank, message->tag);
     own->count++;
     own->latest = loom_client_now(&rank->client);
+    own->route = message->route;
     own->total = message->tag.index & FIELD_MASK;
     loom_lane *self = own->owner;
     if (!self)

@@ -50,9 +50,10 @@ typedef void loom_channels_handler(void *owner);
 typedef struct {
     loom_match_key key;
     uint64_t count;
-    uint64_t total;   /* of slices to expect; 0 until one of them has told it */
-    loom_time latest; /* when the count last rose */
-    loom_lane *owner; /* or NULL */
+    uint64_t total;    /* of slices to expect; 0 until one of them has told it */
+    loom_time latest;  /* when the count last rose */
+    const void *route; /* of the latest */
+    loom_lane *owner;  /* or NULL */
 } loom_lane_counter;
 
 struct loom_lane {

@@ -76,6 +76,7 @@ static loom_stream_limits limits(const loom_lane *lane, uint32_t sink) {
     if (!lane->streams)
         return (loom_stream_limits){0};
     loom_slicing *own = &lane->streams[lane->sent].slicings[sink];
+    own->way_back = lane->clearances[sink]->route;
     if (own->pipeline) {
         const loom_lane_counter *arrivals = loom_lane_arrivals_at(lane, lane->plan.sinks[sink]);
         const loom_lane *far = arrivals->owner;
