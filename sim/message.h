@@ -86,7 +86,7 @@ typedef struct loom_message {
 typedef struct {
     loom_time since;
     loom_time until; /* or LOOM_NEVER */
-    bool has_losses; /* some link loses packets meanwhile */
+    bool has_losses; /* some link or receiver may lose packets meanwhile */
 } loom_calm;
 
 typedef struct loom_host loom_host;

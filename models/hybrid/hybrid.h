@@ -233,10 +233,11 @@ typedef struct {
     bool has_credits;       /* in place of PFC */
     bool sprays;            /* the NICs or the switches do */
     bool has_losses;        /* some link loses packets at present */
-    uint32_t epoch;         /* rises whenever links or routes change */
-    loom_time changed_at;   /* when they last did */
-    loom_time timer;        /* the node's */
-    uint32_t *first_link;   /* by node: the index of its first port's link */
+    bool has_slow_receivers;
+    uint32_t epoch;       /* rises whenever links or routes change */
+    loom_time changed_at; /* when they last did */
+    loom_time timer;      /* the node's */
+    uint32_t *first_link; /* by node: the index of its first port's link */
     loom_hybrid_link *links;
     loom_hybrid_nic *nics;    /* by address */
     GPtrArray *flows;         /* by index */
@@ -334,7 +335,7 @@ void loom_flow_free(void *flow);
 /* links.c */
 void loom_links_build(loom_hybrid *self);
 void loom_links_free(loom_hybrid *self);
-/* After faults. */
+/* Once the NICs are there, and after faults. */
 void loom_links_refresh(loom_hybrid *self);
 void loom_links_add_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
 void loom_links_remove_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);

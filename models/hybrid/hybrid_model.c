@@ -58,6 +58,7 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     loom_timers_grow(&self->appointments);
     loom_links_build(self);
     build_nics(self);
+    loom_links_refresh(self);
     fabric->nodes[self->node.id] = &self->node;
     fabric->config.admission = &loom_hybrid_admission;
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++) {
@@ -194,7 +195,8 @@ static loom_qp_view view_qp(const loom_qp *qp, loom_time now) {
 
 static loom_calm calm(const loom_host *host) {
     const loom_hybrid *self = loom_hybrid_of(host);
-    return (loom_calm){self->changed_at, self->fabric->next_fault, self->has_losses};
+    return (loom_calm){self->changed_at, self->fabric->next_fault,
+                       self->has_losses || self->has_slow_receivers};
 }
 
 const loom_network_model loom_hybrid_model = {

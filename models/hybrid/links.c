@@ -75,7 +75,6 @@ void loom_links_build(loom_hybrid *self) {
         for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++, count++)
             build_link(self, node, port);
     }
-    loom_links_refresh(self);
 }
 
 static loom_hybrid_link *end_of_links(const loom_hybrid *self) {
@@ -92,12 +91,13 @@ void loom_links_free(loom_hybrid *self) {
 }
 
 void loom_links_refresh(loom_hybrid *self) {
-    self->has_losses = false;
+    self->has_losses = self->has_slow_receivers = false;
     for (loom_hybrid_link *link = self->links; link < end_of_links(self); link++) {
         link->rate = link->port->detail->rate;
         link->byte_time = (double)LOOM_BYTE_AT_1BPS / (double)link->rate;
         link->is_slowed = link->rate != link->port->detail->totals.rate_bps;
         self->has_losses |= loom_port_may_lose(link->port);
+        self->has_slow_receivers |= !link->owner && loom_link_nic(self, link)->nic->drain_rate;
         find_if_shared(self, link);
     }
 }

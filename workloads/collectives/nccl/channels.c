@@ -160,7 +160,7 @@ static loom_time reserve_channel(loom_lane *self, uint64_t bytes, loom_time now)
     ready = MAX(MAX(ready, self->next_free), now);
     ready = MAX(ready, self->clearances[0] ? self->clearances[0]->latest : 0);
     /* A lane's streams leave together. The channel's speed is among their limits instead. */
-    double byte_time = channels->mode->limits ? 0 : channels->plan.channel_byte_time;
+    double byte_time = self->streams || self->slices ? 0 : channels->plan.channel_byte_time;
     self->next_free = ready + (loom_time)MIN((double)bytes * byte_time, LOOM_HORIZON);
     return ready;
 }

@@ -8,6 +8,16 @@
 
 #include <math.h>
 
+/* A collective is taken to meet a fault that comes within this many of its ideal times. */
+enum { IDEALS_BEFORE_FAULT = 4 };
+
+/* How soon a lost packet is missed depends on the slices that come after it, and a transport knows
+ * only of slices that are messages. */
+bool loom_may_meet_losses(const loom_host *host, double ideal) {
+    loom_calm calm = host->network.calm(host);
+    return calm.has_losses || (double)(calm.until - host->node.now) < IDEALS_BEFORE_FAULT * ideal;
+}
+
 /* What the network reads and writes for one lane. */
 typedef struct loom_lane_streams {
     loom_feed feeds[2];       /* by source */
@@ -20,6 +30,14 @@ static const loom_host *host_of(const loom_lane *lane) {
 
 static bool is_of_pair(const loom_lane *lane) {
     return loom_op_goes_in_pairs(lane->channels->activity->task->op);
+}
+
+/* Each end of a pair decides this for itself, as the other can deal with either. */
+static bool is_sliced_pair(const loom_lane *lane) {
+    const loom_host *host = host_of(lane);
+    return is_of_pair(lane) &&
+           loom_may_meet_losses(host,
+                                (double)lane->channels->activity->task->bytes * host->byte_time);
 }
 
 static loom_pipeline *pipeline_of(const loom_lane *lane) {
@@ -50,25 +68,26 @@ static loom_slicing slicing_of(const loom_lane *lane, lane_streams *own) {
 static void open_lane(loom_lane *lane) {
     loom_lane_plan *plan = &lane->plan;
     uint32_t qps = host_of(lane)->qps;
-    if (plan->sink_count > 0 && (plan->steps > 1 || !is_of_pair(lane))) {
-        lane->streams = g_new0(lane_streams, qps);
-        for (lane_streams *own = lane->streams; own < lane->streams + qps; own++)
-            own->slicings[0] = own->slicings[1] = slicing_of(lane, own);
-        if (!is_of_pair(lane))
-            pipeline_of(lane)->unposted += qps * plan->sink_count;
-        plan->lag = plan->steps = qps;
-        plan->stride = 0;
-    }
-    lane->window = (uint32_t)plan->steps;
+    lane->window = lane->channels->plan.window;
+    if (plan->sink_count == 0 || (plan->steps == 1 && is_of_pair(lane)) || is_sliced_pair(lane))
+        return;
+    lane->streams = g_new0(lane_streams, qps);
+    for (lane_streams *own = lane->streams; own < lane->streams + qps; own++)
+        own->slicings[0] = own->slicings[1] = slicing_of(lane, own);
+    if (!is_of_pair(lane))
+        pipeline_of(lane)->unposted += qps * plan->sink_count;
+    plan->lag = plan->steps = lane->window = qps;
+    plan->stride = 0;
 }
 
 static void close_lane(loom_lane *lane) {
     g_free(lane->streams);
 }
 
-/* An all-to-all has too many clearances to spend a message on each. */
+/* An all-to-all has too many first clearances to spend a message on each. */
 static void clear_to_send(loom_lane *lane, loom_peer source) {
-    (is_of_pair(lane) ? loom_lane_write_clearance : loom_lane_post_clearance)(lane, source);
+    bool is_written = is_of_pair(lane) && lane->arrivals[0]->count == 0 && !is_sliced_pair(lane);
+    (is_written ? loom_lane_write_clearance : loom_lane_post_clearance)(lane, source);
 }
 
 /* The sink has cleared it, so the sink's lane exists. */

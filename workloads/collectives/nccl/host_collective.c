@@ -5,9 +5,6 @@
 
 #include <assert.h>
 
-/* A collective is taken to meet a fault that comes within this many of its ideal times. */
-enum { IDEALS_BEFORE_FAULT = 4 };
-
 static loom_rank *leader_of(const loom_job *job, const loom_group_hosts *hosts,
                             uint32_t host_index) {
     return (loom_rank *)job->state.clients[hosts->members[hosts->at[host_index].first]];
@@ -173,20 +170,15 @@ static loom_host_collective *collective_of(const loom_activity *activity) {
                         loom_activity_tag(activity).context);
 }
 
-/* Whether a lost packet is soon found out depends on the slices that follow it, which a network
- * can tell only of slices that are messages. */
-static bool may_meet_losses(const loom_host_collective *self) {
-    loom_calm calm = host_of(self)->network.calm(host_of(self));
-    return calm.has_losses ||
-           (calm.until - host_of(self)->node.now) / IDEALS_BEFORE_FAULT < self->plan.ideal;
-}
-
 /* The first host to be ready settles the mode for all. */
 static void share(loom_host_collective *first, const loom_nccl_mode *mode) {
     uint32_t count = first->hosts->count;
     loom_shared_collective *shared =
         g_rc_box_alloc0(sizeof *shared + count * sizeof(loom_host_collective *));
-    shared->mode = mode == &loom_followed_mode && may_meet_losses(first) ? &loom_sliced_mode : mode;
+    shared->mode = mode == &loom_followed_mode &&
+                           loom_may_meet_losses(host_of(first), (double)first->plan.ideal)
+                       ? &loom_sliced_mode
+                       : mode;
     loom_path_begin(&shared->path, &(loom_breakdown){0}, -1);
     for (uint32_t channel = 0; channel < first->plan.channels; channel++)
         shared->pipelines[channel] =

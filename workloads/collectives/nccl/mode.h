@@ -26,4 +26,8 @@ typedef struct loom_nccl_mode {
     void (*drained)(loom_host_collective *collective);
 } loom_nccl_mode;
 
+/* Whether what starts now, and would take `ideal` alone, must go slice by slice for a network that
+ * follows slices. */
+bool loom_may_meet_losses(const loom_host *host, double ideal);
+
 extern const loom_nccl_mode loom_sliced_mode, loom_streamed_mode, loom_followed_mode;
