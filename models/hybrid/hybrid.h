@@ -30,13 +30,6 @@
 #include "models/fabric/fabric.h"
 #include "models/hybrid/wheel.h"
 
-#define KNOB(n, d)                                                                                 \
-    ({                                                                                             \
-        static int v = -1;                                                                         \
-        if (v < 0)                                                                                 \
-            v = getenv(n) ? atoi(getenv(n)) : (d);                                                 \
-        v;                                                                                         \
-    })
 typedef struct loom_hybrid_flow loom_hybrid_flow;
 typedef struct loom_hybrid_link loom_hybrid_link;
 typedef struct loom_stream loom_stream;

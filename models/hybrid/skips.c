@@ -129,7 +129,7 @@ void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     TAILQ_FOREACH (flow, &nic->flows, listing)
         if (!find_room(self, flow, now))
             return;
-    double length = KNOB("SKIP", 1) ? loom_nic_share_link(self, nic) : 0;
+    double length = loom_nic_share_link(self, nic);
     if (length >= SHORTEST_SKIP)
         begin_skip(self, nic, now, (loom_time)ceil(length));
 }
