@@ -127,14 +127,6 @@ static uint64_t review_jobs(loom_simulation *self, loom_scenario *scenario) {
     return dscp_values;
 }
 
-static const loom_fault *first_fault_of_packets(const loom_graph *graph) {
-    for (uint32_t i = 0; i < graph->fault_count; i++)
-        if (graph->faults[i].kind <= LOOM_SLOW_RECEIVER &&
-            !loom_fault_is_absence(&graph->faults[i]))
-            return &graph->faults[i];
-    return NULL;
-}
-
 static bool has_ranks(const loom_simulation *self) {
     bool any = false;
     for (guint i = 0; i < self->jobs->len; i++)
@@ -209,10 +201,6 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
                        : NULL;
     if (!self->routes)
         return false;
-    const loom_fault *of_packets = first_fault_of_packets(self->graph);
-    if (!self->model->has_packets && of_packets)
-        return loom_refuse(error, of_packets->group, "%s acts on packets: expected fidelity packet",
-                           loom_fault_names[of_packets->kind]);
     if (self->options.expect_heap)
         self->options.expect_heap((size_t)self->graph->host_count *
                                   (size_t)self->graph->machine.gpus * HEAP_BYTES_PER_GPU);
@@ -230,7 +218,8 @@ loom_simulation *loom_simulation_new(loom_scenario *scenario, const loom_catalog
         return NULL;
     loom_scenario_warn_of_unused(scenario);
     if (!self->model->has_packets)
-        loom_scenario_warn_of_packet_settings(scenario, self->model->name);
+        loom_scenario_warn_of_packet_settings(scenario, self->model->name,
+                                              loom_has_outages(self->graph));
     return g_steal_pointer(&self);
 }
 

@@ -120,18 +120,19 @@ void loom_scenario_warn_of_unused(loom_scenario *scenario) {
 }
 
 static void warn_if_of_packets(loom_scenario *scenario, const loom_setting *setting,
-                               const char *fidelity) {
+                               const char *fidelity, bool has_outages) {
     bool is_leaf =
         setting->form == LOOM_VALUE || (setting->form == LOOM_LIST && setting->children->len &&
                                         loom_setting_at(setting, 0)->form == LOOM_VALUE);
     if (is_leaf && setting->used && is_users_own(scenario, setting) &&
-        loom_setting_needs_packets(scenario->schema, setting))
+        loom_setting_needs_packets(scenario->schema, setting, has_outages))
         loom_warn(scenario, setting, "has no effect at fidelity %s, which has no packets",
                   fidelity);
     for (guint i = 0; !is_leaf && i < setting->children->len; i++)
-        warn_if_of_packets(scenario, loom_setting_at(setting, i), fidelity);
+        warn_if_of_packets(scenario, loom_setting_at(setting, i), fidelity, has_outages);
 }
 
-void loom_scenario_warn_of_packet_settings(loom_scenario *scenario, const char *fidelity) {
-    warn_if_of_packets(scenario, scenario->root, fidelity);
+void loom_scenario_warn_of_packet_settings(loom_scenario *scenario, const char *fidelity,
+                                           bool has_outages) {
+    warn_if_of_packets(scenario, scenario->root, fidelity, has_outages);
 }

@@ -38,4 +38,5 @@ bool loom_scenario_holds(const loom_scenario *scenario, const char *fact);
  * which nothing established. */
 void loom_scenario_warn_of_unused(loom_scenario *scenario);
 /* Likewise, for a network model that has no packets. */
-void loom_scenario_warn_of_packet_settings(loom_scenario *scenario, const char *fidelity);
+void loom_scenario_warn_of_packet_settings(loom_scenario *scenario, const char *fidelity,
+                                           bool has_outages);

@@ -57,7 +57,7 @@ groups = {
   'reports': ['cli/report', 'cli/pages', 'cli/audit', 'cli/fleet', 'cli/results', 'cli/stored', 'cli/exports', 'formats/imports', 'formats/dialects'],
   'parameters': ['models/parameters'],
   'determinism': ['models/determinism'],
-  'faults': ['models/faults', 'cli/diagnose', 'cli/forecast', 'cli/snapshots', 'cli/snapshot_trials'],
+  'faults': ['models/faults', 'models/flow_faults', 'cli/diagnose', 'cli/forecast', 'cli/snapshots', 'cli/snapshot_trials'],
   'inputs': [
     'cli/bad_input', 'cli/scenarios', 'formats/cabling', 'formats/ns3_files', 'formats/htsim_files',
     'formats/chakra', 'formats/trace_formats', 'formats/real_traces', 'formats/real_recordings',

@@ -48,6 +48,15 @@ static void describe_pauses(GString *text, const loom_fabric *fabric, uint32_t s
     }
 }
 
+static void describe_packets(GString *text, loom_qp *qp, loom_time now) {
+    loom_qp_catch_up(qp, now - 1);
+    g_string_append_printf(text,
+                           "\n    sequence numbers (PSN): %" PRIu64 " acknowledged, %" PRIu64
+                           " sent, %" PRIu64 " posted\n    rate: %s",
+                           qp->window.acked, qp->window.highest, qp->queued_end,
+                           loom_show_rate((double)qp->limits.rate).text);
+}
+
 static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_qp *qp,
                            loom_time now) {
     uint32_t src = nic->address, nics = fabric->config.graph->nics;
@@ -73,19 +82,17 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
     g_string_append(text, "\n    path: ");
     for (uint32_t i = 0; i < path.count; i++)
         g_string_append_printf(text, "%s->", name_of(fabric, path.hops[i].node));
-    loom_qp_catch_up(qp, now - 1);
-    g_string_append_printf(text,
-                           "%s\n    sequence numbers (PSN): %" PRIu64 " acknowledged, %" PRIu64
-                           " sent, %" PRIu64 " posted\n    rate: %s",
-                           name_of(fabric, qp->dst / nics), qp->window.acked, qp->window.highest,
-                           qp->queued_end, loom_show_rate((double)qp->limits.rate).text);
+    g_string_append(text, name_of(fabric, qp->dst / nics));
+    if (loom_fabric_has_packets(fabric))
+        describe_packets(text, qp, now);
     const loom_port *dead = loom_fabric_first_outage(fabric, src, qp, false);
     dead = dead ? dead : loom_fabric_first_outage(fabric, src, qp, true);
     if (dead) {
         g_string_append(text, dead->detail->is_down ? "\n    down: " : "\n    was down: ");
         append_port(text, fabric, dead);
     }
-    describe_pauses(text, fabric, src, qp);
+    if (loom_fabric_has_packets(fabric))
+        describe_pauses(text, fabric, src, qp);
     return g_string_free(text, FALSE);
 }
 
@@ -147,11 +154,15 @@ static void list_flows(const loom_fabric *fabric, bool failed, loom_time now, GP
         g_ptr_array_add(lines, g_strdup_printf("and %zu more such flows", count - MOST_FLOWS));
 }
 
+void loom_fabric_explain_flows(const loom_fabric *fabric, loom_time now, GPtrArray *lines) {
+    list_flows(fabric, true, now, lines);
+    list_flows(fabric, false, now, lines);
+}
+
 void loom_fabric_explain_packets(const loom_fabric *fabric, loom_time now, GPtrArray *lines) {
     list_deadlock(fabric, now, lines);
     list_storms(fabric, now, lines);
-    list_flows(fabric, true, now, lines);
-    list_flows(fabric, false, now, lines);
+    loom_fabric_explain_flows(fabric, now, lines);
 }
 
 GPtrArray *loom_fabric_explain(const loom_fabric *fabric, loom_time now) {

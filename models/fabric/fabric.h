@@ -132,5 +132,7 @@ bool loom_fabric_is_locked_for_good(const loom_fabric *fabric, loom_time now);
 
 /* Lines that say who waits for what. */
 GPtrArray *loom_fabric_explain(const loom_fabric *fabric, loom_time now);
-/* Appends those of any deadlock or pause storm, and of queue pairs that failed or are stuck. */
+/* Appends those of queue pairs that failed or are stuck. */
+void loom_fabric_explain_flows(const loom_fabric *fabric, loom_time now, GPtrArray *lines);
+/* Likewise, after those of any deadlock or pause storm. */
 void loom_fabric_explain_packets(const loom_fabric *fabric, loom_time now, GPtrArray *lines);

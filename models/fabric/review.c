@@ -1,6 +1,9 @@
 /* Looks over a fabric that has been built, for settings that do not suit each other. */
 #include "models/common/facts.h"
 #include "models/fabric/fabric.h"
+#include "topologies/faults/faults.h"
+
+#define NEEDS_PACKETS "expected fidelity packet or hybrid"
 
 static void warn_of_recovery(const loom_fabric *fabric, const GPtrArray *configs,
                              loom_scenario *scenario) {
@@ -71,6 +74,41 @@ static bool check_routing(const loom_fabric *fabric, bool nics_spray, loom_scena
     return true;
 }
 
+static bool strikes_between_switches(const loom_graph *graph, const loom_fault *fault) {
+    bool any = fault->kind == LOOM_SWITCH_DOWN && !loom_fault_is_absence(fault);
+    for (uint32_t i = 0; loom_fault_is_of_links(fault) && i < fault->count; i++) {
+        loom_component at = fault->components[i];
+        any |= MIN(at.node, loom_graph_edge(graph, at.node, at.index)->peer) >= graph->host_count;
+    }
+    return any;
+}
+
+/* Some faults cannot be told without packets. */
+static bool check_faults(const loom_graph *graph, const GPtrArray *configs, bool is_sprayed,
+                         GError **error) {
+    const char *without_retries = NULL;
+    for (guint i = 0; i < configs->len; i++) {
+        const loom_reliability *own = ((const loom_qp_config *)configs->pdata[i])->reliability;
+        without_retries = own->transport->plan_retry ? without_retries : own->head.name;
+    }
+    for (uint32_t i = 0; i < graph->fault_count; i++) {
+        const loom_fault *fault = &graph->faults[i];
+        const char *kind = loom_fault_names[fault->kind];
+        if (fault->kind == LOOM_MARGINAL_LINK)
+            return loom_refuse(error, fault->group, "%s loses single packets: " NEEDS_PACKETS,
+                               kind);
+        if (is_sprayed && strikes_between_switches(graph, fault))
+            return loom_refuse(error, fault->group,
+                               "%s strikes only some of a sprayed flow's packets: " NEEDS_PACKETS,
+                               kind);
+        if (without_retries && loom_fault_is_outage(fault) && !loom_fault_is_absence(fault))
+            return loom_refuse(error, fault->group,
+                               "%s recovers from a %s packet by packet: expected fidelity packet",
+                               without_retries, kind);
+    }
+    return true;
+}
+
 bool loom_fabric_review(const loom_fabric *fabric, loom_scenario *scenario, GError **error) {
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++)
         loom_switch_review(loom_fabric_switch(fabric, node), fabric->dscp_values, scenario);
@@ -86,6 +124,11 @@ bool loom_fabric_review(const loom_fabric *fabric, loom_scenario *scenario, GErr
         warn_of_lanes(fabric, scenario);
     }
     if (!check_routing(fabric, nics_spray, scenario, error))
+        return false;
+    bool is_sprayed = fabric->routing.needs.sprays ||
+                      (nics_spray && loom_routing_follows_entropy(&fabric->routing));
+    if (!loom_fabric_has_packets(fabric) &&
+        !check_faults(fabric->config.graph, configs, is_sprayed, error))
         return false;
     for (guint i = 0; i < configs->len; i++)
         loom_qp_config_review(configs->pdata[i], scenario, loom_fabric_has_packets(fabric));

@@ -46,19 +46,29 @@ loom_flow_state *loom_flow_take(loom_flow_network *self, uint32_t hops) {
     return own;
 }
 
+void loom_flow_set_path(loom_flow_network *self, loom_flow_state *own, const loom_path *path) {
+    if (own->hop_room <= path->count)
+        own->share.hops = g_renew(loom_share_hop, own->share.hops, own->hop_room = path->count + 1);
+    bool has_gate = own->share.hop_count > own->path_hops;
+    if (has_gate)
+        own->share.hops[path->count] = own->share.hops[own->path_hops];
+    own->path_hops = path->count;
+    own->share.hop_count = path->count + has_gate;
+    for (uint32_t i = 0; i < path->count; i++)
+        own->share.hops[i] = loom_plain_hop(loom_flow_link(self, path, i));
+    own->slowest_link =
+        (double)loom_ideal_rate(own->nic->fabric, own->qp->config, path, own->qp->dst) /
+        LOOM_BYTE_AT_1BPS;
+}
+
 static loom_flow_state *open_flow(loom_flow_network *self, loom_nic *nic, loom_qp *qp) {
     loom_path path;
     loom_path_find(&path, nic->fabric, loom_qp_flow(nic, qp));
-    loom_flow_state *own = loom_flow_take(self, path.count + 1);
+    loom_flow_state *own = loom_flow_take(self, 0);
     own->nic = nic;
     own->qp = qp;
-    own->path_hops = path.count;
-    own->slowest_link =
-        (double)loom_ideal_rate(nic->fabric, qp->config, &path, qp->dst) / LOOM_BYTE_AT_1BPS;
     own->frame_share = loom_frame_share(qp->config);
-    for (uint32_t i = 0; i < path.count; i++)
-        own->share.hops[i] =
-            loom_plain_hop(self->pools[self->first_link[path.hops[i].node] + path.hops[i].port]);
+    loom_flow_set_path(self, own, &path);
     return own;
 }
 
@@ -95,18 +105,31 @@ void loom_flow_withdraw(loom_flow_network *self, loom_flow_state *own, loom_time
     own->is_sharing = false;
 }
 
+void loom_flow_count_bytes(loom_flow_network *self, loom_flow_state *own, double but_for) {
+    double bytes = floor(own->uncounted - fmax(but_for, 0));
+    own->uncounted -= bytes;
+    for (uint32_t i = 0; i < own->path_hops; i++)
+        self->port_bytes[own->share.hops[i].link] += (int64_t)bytes;
+}
+
+static loom_time ideal_time(const loom_flow_state *own) {
+    return own->has_moved
+               ? loom_ideal_time(own->nic->fabric, own->qp->config, loom_qp_flow(own->nic, own->qp),
+                                 own->sending->message.bytes)
+               : own->sending->row.ideal_fct_ps;
+}
+
 /* Its last byte has left. What remains is what would remain of it alone in the fabric. */
 static void send_off(loom_flow_network *self, loom_flow_state *own, loom_time now) {
     const loom_transfer *transfer = own->sending;
     double bytes = wire_bytes(own, transfer);
-    loom_time rest = MAX(
-        transfer->row.ideal_fct_ps - (own->is_sharing ? llround(bytes / own->slowest_link) : 0), 0);
+    loom_time rest =
+        MAX(ideal_time(own) - (own->is_sharing ? llround(bytes / own->slowest_link) : 0), 0);
     own->last_received = MAX(own->last_received, now + MAX(rest - own->qp->flight, 0));
     own->last_acknowledged = MAX(own->last_acknowledged, now + rest);
     loom_flow_schedule(self, own, LOOM_FLOW_RECEIVED, own->last_received);
     loom_flow_schedule(self, own, LOOM_FLOW_ACKNOWLEDGED, own->last_acknowledged);
-    for (uint32_t i = 0; i < own->path_hops; i++)
-        self->port_bytes[own->share.hops[i].link] += (int64_t)bytes;
+    loom_flow_count_bytes(self, own, 0);
     if (transfer->message.tally)
         loom_flow_tally_sent(self, own, bytes, now);
     own->sending = transfer->next;
@@ -114,8 +137,12 @@ static void send_off(loom_flow_network *self, loom_flow_state *own, loom_time no
 }
 
 static void send_next(loom_flow_network *self, loom_flow_state *own, loom_time now) {
-    while (own->sending && own->sending->message.bytes == 0)
-        send_off(self, own, now);
+    bool is_cut_off = own->sending && loom_flow_meets_outage(self, own);
+    for (; own->sending; send_off(self, own, now)) {
+        own->left = own->uncounted = wire_bytes(own, own->sending);
+        if (own->sending->message.bytes > 0 || is_cut_off)
+            break;
+    }
     if (!own->sending)
         return;
     const loom_message *message = &own->sending->message;
@@ -129,13 +156,15 @@ static void send_next(loom_flow_network *self, loom_flow_state *own, loom_time n
         message->stream.most_rate
             ? own->frame_share * (double)message->stream.most_rate / LOOM_BYTE_AT_1BPS
             : INFINITY;
-    own->left = wire_bytes(own, own->sending);
     double waits =
         message->stream.round_trips * (double)(message->stream.round_delay + 2 * own->qp->flight);
     if (waits > 0)
         own->share.most_rate = fmin(own->share.most_rate, own->left / waits);
     own->began = now;
-    loom_flow_share(self, own);
+    if (is_cut_off)
+        loom_flow_cut_off(self, own, now);
+    else
+        loom_flow_share(self, own);
 }
 
 static loom_flow_state **flow_of(loom_qp *qp) {
@@ -194,6 +223,8 @@ static void handle(loom_flow_network *self, loom_timer event) {
         acknowledge(self, own, event.time);
     } else if (event.id % LOOM_FLOW_EVENTS == LOOM_FLOW_MARKED) {
         loom_flow_replay_step(self, own, event.time);
+    } else if (event.id % LOOM_FLOW_EVENTS == LOOM_FLOW_RETRIED) {
+        loom_flow_retry(self, own, event.time);
     } else if (own->queued == event.time) { /* or else an earlier one has taken its place */
         own->queued = LOOM_NEVER;
         if (own->due == event.time && own->replay) {
@@ -236,9 +267,9 @@ static void measure_links(loom_flow_network *self, const loom_qp_config *config)
     uint32_t gates = loom_gate_count(&graph->machine), count = 0;
     self->first_gate = 2 * graph->link_count;
     const loom_routing *routing = self->fabric->config.routing;
-    self->pools =
-        loom_pool_ports(graph, routing->needs.sprays ||
-                                   (config->is_sprayed && loom_routing_follows_entropy(routing)));
+    self->has_pools =
+        routing->needs.sprays || (config->is_sprayed && loom_routing_follows_entropy(routing));
+    self->pools = loom_pool_ports(graph, self->has_pools);
     self->capacities = g_new0(double, self->first_gate + graph->host_count * gates);
     for (uint32_t node = 0; node < graph->vertices->len; node++) {
         self->first_link[node] = count;
@@ -308,12 +339,11 @@ static int64_t carried_bytes(const loom_fabric *fabric, loom_time now) {
 static int64_t port_bytes(const loom_fabric *fabric, uint32_t node, uint32_t port) {
     const loom_flow_network *self = fabric->config.model_state;
     uint32_t pool = self->pools[self->first_link[node] + port];
+    if (!self->has_pools ||
+        MIN(node, loom_fabric_port(fabric, node, port)->peer) < fabric->host_count)
+        return self->port_bytes[pool];
     double own = capacity_of(self, node, port);
     return own > 0 ? llround((double)self->port_bytes[pool] * (own / self->capacities[pool])) : 0;
-}
-
-static void links_changed(loom_fabric *fabric, loom_time now) {
-    ((loom_flow_network *)fabric->config.model_state)->changed_at = now;
 }
 
 static loom_calm calm(const loom_host *host) {
@@ -329,8 +359,10 @@ const loom_network_model loom_flow_model = {
     .close = close_model,
     .plan_kernel = plan_kernel,
     .transport_for = transport_for,
-    .links_changed = links_changed,
+    .links_changed = loom_flow_links_changed,
+    .survey = loom_flow_survey,
     .next_due = next_due,
     .carried_bytes = carried_bytes,
     .port_bytes = port_bytes,
+    .explain = loom_fabric_explain_flows,
 };

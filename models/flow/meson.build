@@ -1,4 +1,5 @@
 sources += files(
+  'faults.c',
   'flow_model.c',
   'pools.c',
   'replay.c',

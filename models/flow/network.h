@@ -13,13 +13,15 @@
 
 #include "models/fabric/fabric.h"
 #include "models/flow/sharing.h"
+#include "models/nic/path.h"
 #include "sim/tally.h"
 
 typedef enum {
     LOOM_FLOW_SENT, /* what it had left is through */
     LOOM_FLOW_RECEIVED,
     LOOM_FLOW_ACKNOWLEDGED,
-    LOOM_FLOW_MARKED, /* a replay that is off the links has come to its mark */
+    LOOM_FLOW_MARKED,  /* a replay that is off the links has come to its mark */
+    LOOM_FLOW_RETRIED, /* see faults.c */
     LOOM_FLOW_EVENTS
 } loom_flow_event;
 
@@ -48,6 +50,11 @@ typedef struct {
     loom_time last_received;
     loom_time last_acknowledged;
     double slowest_link; /* the rate of its path alone */
+    double uncounted;    /* wire bytes of `sending` that are not yet in `port_bytes` */
+    loom_time cut_off_at;
+    uint32_t retries; /* since then */
+    bool is_cut_off;
+    bool has_moved; /* to another path, so its messages' ideal times are out of date */
 } loom_flow_state;
 
 typedef struct {
@@ -57,6 +64,7 @@ typedef struct {
     uint32_t first_gate;  /* the hosts' PCIe gates are numbered after the ports */
     uint32_t link_count;  /* with those */
     uint32_t *pools;      /* by port: the one that stands for it with the solver */
+    bool has_pools;       /* some stand for others */
     double *capacities;   /* rates, by port or gate */
     int64_t *port_bytes;  /* wire bytes of whole messages, by port */
     loom_sharing_solver *solver;
@@ -81,6 +89,12 @@ static inline void loom_flow_schedule(loom_flow_network *self, const loom_flow_s
                      (loom_timer){(uint64_t)own->index * LOOM_FLOW_EVENTS + kind, time});
 }
 
+/* What the solver knows that hop of a path by. */
+static inline uint32_t loom_flow_link(const loom_flow_network *self, const loom_path *path,
+                                      uint32_t hop) {
+    return self->pools[self->first_link[path->hops[hop].node] + path->hops[hop].port];
+}
+
 /* flow_model.c */
 
 /* Returns a blank flow, with room for that many hops. */
@@ -92,6 +106,20 @@ void loom_flow_pace(loom_flow_network *self, loom_flow_state *own, double rate, 
 /* These two put it on its links, and take it off them. */
 void loom_flow_share(loom_flow_network *self, loom_flow_state *own);
 void loom_flow_withdraw(loom_flow_network *self, loom_flow_state *own, loom_time now);
+
+/* It must be off its links. */
+void loom_flow_set_path(loom_flow_network *self, loom_flow_state *own, const loom_path *path);
+/* Credits its path with `sending`, all but that many wire bytes. */
+void loom_flow_count_bytes(loom_flow_network *self, loom_flow_state *own, double but_for);
+
+/* faults.c */
+
+bool loom_flow_meets_outage(const loom_flow_network *self, const loom_flow_state *own);
+void loom_flow_cut_off(loom_flow_network *self, loom_flow_state *own, loom_time now);
+void loom_flow_retry(loom_flow_network *self, loom_flow_state *own, loom_time now);
+/* These two are hooks of the network model. */
+void loom_flow_links_changed(loom_fabric *fabric, loom_time now);
+void loom_flow_survey(const loom_fabric *fabric, loom_time recently, loom_fabric_state *state);
 
 /* replay.c */
 

@@ -21,6 +21,7 @@ static const loom_param params[] = {
      .help = "DSCP of NCCL's clear-to-send messages. data: that of the job."},
     {LOOM_FIELD("reliability", reliability_choice), .type = LOOM_PARAM_CHOICE,
      .family = loom_reliabilities, .family_has_groups = true, .fallback = loom_usual_reliability,
+     .packets = LOOM_NEEDS_PACKETS_OR_OUTAGES,
      .help = "How lost packets are recovered. Where packets are sprayed or trimmed, the default is "
              "selective."},
     {LOOM_KEY(ack_dscp), LOOM_RANGE(COUNT, "0", "63"), .keyword = "data", .fallback = "48",

@@ -33,6 +33,12 @@ typedef struct {
     uint64_t payload_bytes; /* with any parity */
 } loom_first_pass;
 
+/* One try to reach a receiver that has not answered. */
+typedef struct {
+    loom_time after;     /* since the first loss; LOOM_NEVER if it waits for ever */
+    const char *failure; /* why it gives up then, in place of trying; or NULL */
+} loom_retry;
+
 /* `transmit` is required, and so are the hooks that its own packets and timers lead to. The rest
  * may be NULL. Each flag is safe to leave false. */
 typedef struct loom_transport {
@@ -86,6 +92,9 @@ typedef struct loom_transport {
     /* Hybrid fidelity has carried all packets below window.next, and has had them acknowledged. The
      * transport goes on from there, at both ends. `far` is the receiver's NIC. */
     void (*take_over)(loom_nic *nic, loom_qp *qp, loom_nic *far);
+
+    /* Flow fidelity needs it for outages, and calls it with no state of the transport's. */
+    loom_retry (*plan_retry)(const loom_nic *nic, const loom_qp *qp, uint32_t earlier_tries);
 
     /* The receiving end, which the NIC opens at its first packet. */
 

@@ -45,6 +45,7 @@ typedef struct {
 typedef enum {
     LOOM_AS_ITS_GROUP, /* see loom_schema_needs_packets */
     LOOM_NEEDS_PACKETS,
+    LOOM_NEEDS_PACKETS_OR_OUTAGES,
     LOOM_WITH_OR_WITHOUT_PACKETS
 } loom_packet_need;
 

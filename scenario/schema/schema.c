@@ -119,11 +119,13 @@ void loom_schema_needs_packets(loom_schema *schema, const char *group) {
     g_ptr_array_add(schema->packet_groups, (char *)group);
 }
 
-bool loom_setting_needs_packets(const loom_schema *schema, const loom_setting *setting) {
+bool loom_setting_needs_packets(const loom_schema *schema, const loom_setting *setting,
+                                bool has_outages) {
     g_autofree char *declared = declared_key(schema, setting);
     const loom_key *key = loom_schema_find(schema, declared);
     if (key && key->param && key->param->packets != LOOM_AS_ITS_GROUP)
-        return key->param->packets == LOOM_NEEDS_PACKETS;
+        return key->param->packets == LOOM_NEEDS_PACKETS ||
+               (key->param->packets == LOOM_NEEDS_PACKETS_OR_OUTAGES && !has_outages);
     bool needs = false;
     for (guint i = 0; i < schema->packet_groups->len; i++)
         needs |= inside(declared, schema->packet_groups->pdata[i]) != NULL;

@@ -29,7 +29,8 @@ loom_key *loom_schema_mirror(loom_schema *schema, const char *group, const char 
 /* Keys in the group mean nothing without packets, unless their rows say otherwise. */
 void loom_schema_needs_packets(loom_schema *schema, const char *group);
 /* Whether the setting means nothing to a network model that has no packets. */
-bool loom_setting_needs_packets(const loom_schema *schema, const loom_setting *setting);
+bool loom_setting_needs_packets(const loom_schema *schema, const loom_setting *setting,
+                                bool has_outages);
 
 /* The first declaration of a key, seen through mirrors; or NULL. */
 const loom_key *loom_schema_find(const loom_schema *schema, const char *key);

@@ -168,7 +168,6 @@ def test_drawn_faults_come_at_their_rate_whatever_the_traffic(sim):
         (fault("link_down", link="*", duration="1us", mtbf="1us"), "too many faults"),
         (fault("drift", node="leaf0"), "these settings are for"),
         (fault("link_down"), "link"),
-        (fault("slow_link", link="host0") + 'fidelity = "flow";', "expected fidelity packet"),
     ],
 )
 def test_a_fault_that_cannot_happen_is_refused(sim, entry, message):

@@ -131,5 +131,3 @@ def test_a_spine_that_is_out_all_along_leaves_its_load_to_the_other(sim, routing
     result = sim.run(scenario, FLOW, f"routing.kind={routing}")
     assert result.time == approx(4 * 50e6 / NIC, rel=0.01)
     assert result.ports().tx_bytes["leaf0->spine0"] == 0
-    late = sim.call("run", "case.cfg", "--set", FLOW, "--set", "faults.start=1us", status=2)
-    assert "expected fidelity packet" in late.stderr

@@ -69,6 +69,14 @@ static inline bool loom_fault_is_of_links(const loom_fault *fault) {
     return fault->kind <= LOOM_SLOW_LINK && fault->kind != LOOM_SWITCH_DOWN;
 }
 
+/* Whether any outage can lose packets. */
+static inline bool loom_has_outages(const loom_graph *graph) {
+    bool any = false;
+    for (uint32_t i = 0; i < graph->fault_count; i++)
+        any |= loom_fault_is_outage(&graph->faults[i]) && !loom_fault_is_absence(&graph->faults[i]);
+    return any;
+}
+
 /* The first whose kind is in this range, or NULL. */
 const loom_fault *loom_first_fault(const loom_graph *graph, loom_fault_kind from,
                                    loom_fault_kind to);

@@ -23,16 +23,18 @@ static const loom_param params[] = {
          "The sender asks for an ACK after this many packets, at a message's end, and when its "
          "window fills. auto: 1 if the congestion control or the entropy reads ACKs, or else 16."},
     {LOOM_FIELD("ack_timeout", timeout_exponent), LOOM_RANGE(COUNT, "0", "31"), .fallback = "20",
+     .packets = LOOM_NEEDS_PACKETS_OR_OUTAGES,
      .help = "The exponent t of the full timeout, 4.096us x 2^t. 0: no timeout of any kind."},
     {LOOM_KEY(adaptive_retransmission), .type = LOOM_PARAM_FLAG, .fallback = "true",
-     .only_if = "ack_timeout != 0",
+     .packets = LOOM_NEEDS_PACKETS_OR_OUTAGES, .only_if = "ack_timeout != 0",
      .help = "Whether timeouts are a ConnectX's as shipped: early ones that double, then full ones "
              "of twice the time, with t at least 16. If not, ack_timeout is obeyed as it stands."},
     {LOOM_KEY(adaptive_timeout), LOOM_RANGE(TIME, "4us", "100s"), .fallback = "auto",
+     .packets = LOOM_NEEDS_PACKETS_OR_OUTAGES,
      .only_if = "ack_timeout != 0 and adaptive_retransmission = true",
      .help = "The first of those early timeouts. auto: 12 to 94 ms, drawn for each queue pair."},
     {LOOM_KEY(retry_count), LOOM_RANGE(COUNT, "0", "1000"), .fallback = "7",
-     .only_if = "ack_timeout != 0",
+     .packets = LOOM_NEEDS_PACKETS_OR_OUTAGES, .only_if = "ack_timeout != 0",
      .help = "Full timeouts in a row that a queue pair survives; under adaptive retransmission, "
              "one fewer. The next one fails its job."},
     {LOOM_KEY(nak_interval), LOOM_RANGE(TIME, "0s", "10s"), .keyword = "never", .fallback = "never",
@@ -143,6 +145,7 @@ const loom_transport loom_rc_transport = {
     .on_reply = loom_rc_on_reply,
     .on_deadline = loom_rc_on_deadline,
     .take_over = loom_rc_take_over,
+    .plan_retry = loom_rc_plan_retry,
     .accept = loom_rc_accept,
     .release = loom_rc_release,
     .on_data = loom_rc_on_data,

@@ -78,6 +78,7 @@ void loom_rc_start_timeout(loom_nic *nic, loom_qp *qp);
 void loom_rc_note_progress(loom_nic *nic, loom_qp *qp);
 void loom_rc_on_echo(loom_nic *nic, loom_qp *qp, loom_time probed_at);
 void loom_rc_on_deadline(loom_nic *nic, loom_qp *qp);
+loom_retry loom_rc_plan_retry(const loom_nic *nic, const loom_qp *qp, uint32_t earlier_tries);
 
 /* receiver.c */
 void loom_rc_accept(loom_nic *nic, loom_receiver *receiver);

@@ -18,7 +18,7 @@ const loom_param loom_selective_params[] = {
      .needs = LOOM_IF_SCHEME_TIMEOUTS,
      .help = "The timeout with few packets in flight. auto: 100us, or 2 idle RTTs if longer."},
     {LOOM_KEY(high_timeout), LOOM_RANGE(TIME, "1us", "100s"), .fallback = "auto",
-     .needs = LOOM_IF_SCHEME_TIMEOUTS,
+     .needs = LOOM_IF_SCHEME_TIMEOUTS, .packets = LOOM_NEEDS_PACKETS_OR_OUTAGES,
      .help = "The timeout with more. auto: 320us, or 3 idle RTTs if longer."},
     {LOOM_KEY(few_packets), LOOM_RANGE(COUNT, "0", "1e8"), .fallback = "3",
      .needs = LOOM_IF_SCHEME_TIMEOUTS, .help = "The most packets in flight that count as few."},

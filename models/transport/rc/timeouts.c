@@ -6,6 +6,7 @@
  * before the first ACK tells of it, so an early timeout does not resend at once. It sends a probe
  * behind the data, and doubles the wait. The data is lost only if the probe's echo comes first. */
 #include "models/transport/rc/rc.h"
+#include "models/transport/rc/selective.h"
 
 /* When a ConnectX-6 first resends, as measured in unionxic/rdma-fault-characterization. */
 #define LEAST_ADAPTIVE_TIMEOUT (12 * LOOM_MS)
@@ -21,14 +22,18 @@ static loom_time draw_adaptive_timeout(const loom_nic *nic, const loom_qp *qp) {
     return llround(LEAST_ADAPTIVE_TIMEOUT * pow(range, loom_random_unit(&random)));
 }
 
+static loom_time adaptive_timeout_of(const loom_nic *nic, const loom_qp *qp, loom_time rtt) {
+    const loom_rc_config *config = qp->config->own;
+    if (!config->adaptive_retransmission)
+        return LOOM_NEVER;
+    return config->adaptive_timeout == LOOM_AUTO ? MAX(draw_adaptive_timeout(nic, qp), 2 * rtt)
+                                                 : config->adaptive_timeout;
+}
+
 void loom_rc_open_timeouts(const loom_nic *nic, loom_qp *qp) {
     loom_rc_sender *self = loom_rc_sender_of(qp);
     const loom_rc_config *config = self->config;
-    self->adaptive_timeout = LOOM_NEVER;
-    if (config->adaptive_retransmission)
-        self->adaptive_timeout = config->adaptive_timeout == LOOM_AUTO
-                                     ? MAX(draw_adaptive_timeout(nic, qp), 2 * qp->base_rtt)
-                                     : config->adaptive_timeout;
+    self->adaptive_timeout = adaptive_timeout_of(nic, qp, qp->base_rtt);
     self->timeout_length = MIN(self->adaptive_timeout, config->timeout);
     self->has_early_timeout = config->scheme->early_timeout != NULL;
 }
@@ -94,6 +99,13 @@ static void count_expiries(loom_nic *nic, loom_qp *qp, bool is_full) {
         loom_nic_totals(nic)->adaptive_timeouts += expiries;
 }
 
+static const char *describe_failure(const loom_rc_config *config) {
+    g_autofree char *reason =
+        g_strdup_printf("retry limit reached, after %d timeouts in a row of %s",
+                        (int)config->retry_count + 1, loom_show_time((double)config->timeout).text);
+    return g_intern_string(reason);
+}
+
 static void time_out(loom_nic *nic, loom_qp *qp) {
     loom_rc_sender *self = loom_rc_sender_of(qp);
     const loom_rc_config *config = self->config;
@@ -108,10 +120,7 @@ static void time_out(loom_nic *nic, loom_qp *qp) {
     self->set_back = true;
     self->timeouts_in_a_row++;
     if (is_full && self->retries_used++ == config->retry_count) {
-        g_autofree char *reason =
-            g_strdup_printf("retry limit reached, after %u timeouts in a row of %s",
-                            self->retries_used, loom_show_time((double)config->timeout).text);
-        loom_qp_fail(nic, qp, g_intern_string(reason));
+        loom_qp_fail(nic, qp, describe_failure(config));
         return;
     }
     if (qp->features & LOOM_QP_SPRAYS)
@@ -157,4 +166,22 @@ void loom_rc_on_echo(loom_nic *nic, loom_qp *qp, loom_time probed_at) {
         extend(nic, qp, now + reorder_time - waiting_since(qp));
     else
         time_out(nic, qp);
+}
+
+/* The schedule of the code above, for a sender with much in flight that hears nothing. */
+loom_retry loom_rc_plan_retry(const loom_nic *nic, const loom_qp *qp, uint32_t earlier_tries) {
+    const loom_rc_config *config = qp->config->own;
+    if (!config->timeout)
+        return (loom_retry){.after = LOOM_NEVER};
+    loom_scheme_path path = {.base_rtt = loom_qp_idle_rtt(nic, qp)};
+    loom_time early = adaptive_timeout_of(nic, qp, path.base_rtt);
+    if (config->scheme->early_timeout)
+        early = MIN(early, loom_selective_for(&config->selective, path).high_timeout);
+    for (; early < config->timeout && earlier_tries > 0; earlier_tries--)
+        early *= 2;
+    if (early < config->timeout)
+        return (loom_retry){.after = early};
+    double after = (double)config->timeout * (earlier_tries + 1);
+    return (loom_retry){(loom_time)fmin(after, LOOM_HORIZON),
+                        earlier_tries == config->retry_count ? describe_failure(config) : NULL};
 }
