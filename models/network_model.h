@@ -78,3 +78,5 @@ typedef struct loom_network_model {
 
 extern const loom_network_model loom_packet_model, loom_flow_model, loom_hybrid_model;
 extern const loom_param loom_hybrid_params[];
+/* Why hybrid fidelity must leave the run to packets, or NULL. */
+const char *loom_hybrid_obstacle(const struct loom_fabric *fabric, loom_scenario *scenario);

@@ -134,6 +134,10 @@ static bool has_ranks(const loom_simulation *self) {
     return any;
 }
 
+bool loom_simulation_suits_hybrid(const loom_simulation *self, loom_scenario *scenario) {
+    return has_ranks(self) && !loom_hybrid_obstacle(self->fabric, scenario);
+}
+
 /* Builds the jobs and the fabric, unless there is an obstacle to the network model. */
 static bool populate(loom_simulation *self, loom_scenario *scenario, const loom_catalog *catalog,
                      const char **obstacle, GError **error) {

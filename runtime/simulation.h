@@ -67,6 +67,8 @@ loom_schema *loom_full_schema(const loom_catalog *catalog);
 /* The scenario and the catalog must outlive it. */
 loom_simulation *loom_simulation_new(loom_scenario *scenario, const loom_catalog *catalog,
                                      loom_run_options options, GError **error);
+/* Whether hybrid fidelity could run it, and would not leave it to packets. */
+bool loom_simulation_suits_hybrid(const loom_simulation *self, loom_scenario *scenario);
 void loom_simulation_free(loom_simulation *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_simulation, loom_simulation_free)
 

@@ -76,17 +76,37 @@ static void add_tiles(loom_page *page, const loom_result *result) {
         add_tile(page, result, "timeouts");
 }
 
-void loom_say_fidelity(loom_page *page, const GPtrArray *results) {
-    guint at_flow_fidelity = 0;
+static const char *who_ran_at(const GPtrArray *results, const char *fidelity) {
+    guint count = 0;
     for (guint i = 0; i < results->len; i++)
-        at_flow_fidelity += loom_result_is_flow_fidelity(result_at(results, i));
-    if (at_flow_fidelity)
+        count +=
+            g_str_equal(loom_json_text_at(result_at(results, i)->summary, "fidelity"), fidelity);
+    if (count == 0)
+        return NULL;
+    return results->len == 1 ? "It ran" : count == results->len ? "They ran" : "Some ran";
+}
+
+void loom_say_fidelity(loom_page *page, const GPtrArray *results) {
+    const char *who = who_ran_at(results, "flow");
+    if (who)
         loom_page_say(
             page,
             "%s at <b>flow fidelity</b>, with fair shares in place of packets, queues and pauses.",
-            results->len == 1                  ? "It ran"
-            : at_flow_fidelity == results->len ? "They ran"
-                                               : "Some ran");
+            who);
+    who = who_ran_at(results, "hybrid");
+    if (!who)
+        return;
+    const json_t *shares = json_object_get(result_at(results, 0)->summary, "hybrid");
+    g_autofree char *how =
+        results->len > 1
+            ? g_strdup("in trains of packets, and with calm spells skipped")
+            : g_strdup_printf("with %.1f%% of its data as single packets and %.1f%% in trains",
+                              100 * loom_json_number_at(shares, "packets"),
+                              100 * loom_json_number_at(shares, "trains"));
+    loom_page_say(page,
+                  "%s at <b>hybrid fidelity</b>, %s. A message there may be a whole collective's "
+                  "data on one connection.",
+                  who, how);
 }
 
 static loom_estimate estimate_of_pool(const GPtrArray *results, guint pool, const char *metric,

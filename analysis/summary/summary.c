@@ -117,6 +117,12 @@ static void take_port(loom_summary *summary, const loom_port_row *port) {
     total->ack_timeouts += port->ack_timeouts;
     total->adaptive_timeouts += port->adaptive_timeouts;
     total->reused_messages += port->reused_messages;
+    total->reused_packets += port->reused_packets;
+    total->train_packets += port->train_packets;
+    total->skipped_packets += port->skipped_packets;
+    if (port->node < summary->nodes->len &&
+        g_str_equal(g_array_index(summary->nodes, loom_node_row, port->node).tier, "host"))
+        summary->sent_packets += port->tx_data_packets;
     total->loss_probes += port->loss_probes;
     total->throttled_ps = MAX(total->throttled_ps, port->throttled_ps);
     summary->timeout_wait += (double)port->qp_timeout_wait_ps;
@@ -327,4 +333,19 @@ double loom_summary_utilisation(const loom_summary *summary) {
         }
     }
     return last > first ? held / (double)(last - first) / (double)loom_summary_gpus(summary) : NAN;
+}
+
+const char *loom_fidelity_name(loom_fidelity fidelity) {
+    static const char *const names[] = {"packet", "flow", "hybrid"};
+    return names[fidelity];
+}
+
+loom_packet_shares loom_summary_shares(const loom_summary *summary) {
+    const loom_port_row *total = &summary->total;
+    double all = (double)MAX(summary->sent_packets, 1);
+    double others = (double)(total->train_packets + total->skipped_packets + total->reused_packets);
+    return (loom_packet_shares){.packets = 1 - others / all,
+                                .trains = (double)total->train_packets / all,
+                                .skipped = (double)total->skipped_packets / all,
+                                .reused = (double)total->reused_packets / all};
 }

@@ -13,11 +13,14 @@ typedef enum {
     LOOM_INTERRUPTED
 } loom_status;
 
+typedef enum { LOOM_AT_PACKET, LOOM_AT_FLOW, LOOM_AT_HYBRID } loom_fidelity;
+
 typedef struct {
     loom_status status;
     loom_time sim_time;
     double wall_seconds;
-    bool is_flow_fidelity; /* it ran at flow fidelity */
+    loom_fidelity fidelity;  /* at which it ran */
+    bool hybrid_could_serve; /* it was a long run of packets, which hybrid fidelity can do */
 } loom_outcome;
 
 /* The running sums of one job. */
@@ -77,6 +80,7 @@ typedef struct {
     int64_t warm_up;            /* messages that statistics leave out */
     int64_t fallbacks;          /* summed over messages */
     double timeout_wait;        /* picoseconds, summed over queue pairs */
+    int64_t sent_packets;       /* of data, by all NICs */
     loom_distribution fct;      /* completion times, in picoseconds */
     loom_distribution slowdown; /* completion times over their ideals */
     loom_offload_row offloads;  /* sums over all switches, but the largest peak_entries */
@@ -90,6 +94,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_summary, loom_summary_free)
 void loom_summary_take(loom_summary *summary, loom_table_id table, const void *row);
 
 const char *loom_status_name(loom_status status);
+const char *loom_fidelity_name(loom_fidelity fidelity);
 loom_job_result loom_job_result_of(const loom_job_tally *job);
 
 static inline loom_job_tally *loom_summary_job(const loom_summary *summary, guint index) {
@@ -116,6 +121,16 @@ static inline bool loom_summary_has_offloads(const loom_summary *summary) {
     return summary->offloads.requests + summary->offloads.all_reduces + summary->offloads.refusals >
            0;
 }
+
+/* How the NICs' data packets were simulated. The shares add up to 1. */
+typedef struct {
+    double packets; /* one by one */
+    double trains;
+    double skipped;
+    double reused;
+} loom_packet_shares;
+
+loom_packet_shares loom_summary_shares(const loom_summary *summary);
 
 /* The cut whose bytes take longest, or NULL. */
 const loom_cut_row *loom_summary_narrowest_cut(const loom_summary *summary);

@@ -189,6 +189,14 @@ static json_t *describe_cut(const loom_summary *summary) {
     return object;
 }
 
+static json_t *describe_hybrid(const loom_summary *summary) {
+    if (summary->outcome.fidelity != LOOM_AT_HYBRID)
+        return json_null();
+    loom_packet_shares shares = loom_summary_shares(summary);
+    return json_pack("{sf sf sf sf}", "packets", shares.packets, "trains", shares.trains, "skipped",
+                     shares.skipped, "reused", shares.reused);
+}
+
 static json_t *describe_nic(const loom_summary *summary) {
     json_t *implied = json_array();
     for (guint i = 0; i < summary->implied->len; i++)
@@ -209,7 +217,8 @@ char *loom_summary_json(loom_summary *summary, const char *file) {
                   "wall_time_s", summary->outcome.wall_seconds, "result_file", name, "jobs", jobs,
                   "flows", describe_flows(summary), "network", describe_network(summary));
     json_object_set_new(all, "fidelity",
-                        json_string(summary->outcome.is_flow_fidelity ? "flow" : "packet"));
+                        json_string(loom_fidelity_name(summary->outcome.fidelity)));
+    json_object_set_new(all, "hybrid", describe_hybrid(summary));
     json_object_set_new(all, "nic", describe_nic(summary));
     json_object_set_new(all, "cluster",
                         json_pack("{sI so}", "gpus", (json_int_t)loom_summary_gpus(summary),

@@ -8,6 +8,7 @@
 #include <math.h>
 
 enum { MOST_PLACES = 3 };
+enum { CALM_PACKETS_FOR_A_MARK = 10000 };
 
 static void describe_messages(GString *out, loom_summary *summary) {
     loom_distribution *fct = &summary->fct, *slowdown = &summary->slowdown;
@@ -128,6 +129,11 @@ static void describe_sdr(GString *out, const loom_summary *summary) {
 static void describe_network(GString *out, const loom_summary *summary) {
     const loom_port_row *total = &summary->total, *top[MOST_PLACES];
     g_string_append_printf(out, "\nNetwork: %s data packet-hops\n", COUNT(total->tx_data_packets));
+    loom_packet_shares shares = loom_summary_shares(summary);
+    if (summary->outcome.fidelity == LOOM_AT_HYBRID)
+        line(out, "simulated",
+             "%.1f%% as packets and %.1f%% in trains; %.1f%% skipped, %.1f%% reused",
+             100 * shares.packets, 100 * shares.trains, 100 * shares.skipped, 100 * shares.reused);
     line(out, "NIC", "%s", summary->nic_model->str);
     for (guint i = 0; i < summary->implied->len; i++)
         line(out, i ? "" : "implied", "%s", (char *)summary->implied->pdata[i]);
@@ -255,7 +261,7 @@ static void describe_traffic(GString *out, loom_summary *summary) {
         return;
     }
     describe_messages(out, summary);
-    if (summary->outcome.is_flow_fidelity)
+    if (summary->outcome.fidelity == LOOM_AT_FLOW)
         g_string_append(
             out,
             "\nNetwork: flow fidelity, with fair shares in place of packets, queues and pauses\n");
@@ -285,11 +291,24 @@ static void describe_faults(GString *out, const loom_summary *summary) {
     }
 }
 
+/* The speed-ups are those that bench/hybrid.py finds, on most jobs of either kind. A fabric that
+ * loses packets gains less, as their flows stay packets. */
+static void advise_hybrid(GString *out, const loom_summary *summary) {
+    const loom_port_row *total = &summary->total;
+    if (!summary->outcome.hybrid_could_serve || total->resent_packets > 0)
+        return;
+    bool is_calm = total->pauses_sent == 0 &&
+                   total->ecn_marks * CALM_PACKETS_FOR_A_MARK < summary->sent_packets;
+    g_string_append_printf(
+        out, "Flows %s here, so on one core --set fidelity=hybrid should be %s times as fast.\n",
+        is_calm ? "hardly contend" : "contend", is_calm ? "10 to 200" : "2 to 15");
+}
+
 char *loom_summary_text(loom_summary *summary, const char *file) {
+    static const char *const manners[] = {"", " at flow fidelity", " at hybrid fidelity"};
     GString *out = g_string_new(NULL);
     g_string_printf(out, "Run %s%s: %s simulated in %.2f s, digest %016" PRIx64 "\n",
-                    loom_status_name(summary->outcome.status),
-                    summary->outcome.is_flow_fidelity ? " at flow fidelity" : "",
+                    loom_status_name(summary->outcome.status), manners[summary->outcome.fidelity],
                     TIME(summary->outcome.sim_time), summary->outcome.wall_seconds,
                     summary->digest);
     for (guint i = 0; i < summary->jobs->len; i++)
@@ -302,6 +321,7 @@ char *loom_summary_text(loom_summary *summary, const char *file) {
     describe_faults(out, summary);
 
     g_string_append_c(out, '\n');
+    advise_hybrid(out, summary);
     loom_job_result first = loom_job_result_of(&g_array_index(summary->jobs, loom_job_tally, 0));
     if (summary->jobs->len == 1 && first.finished && !loom_summary_job(summary, 0)->row.requests)
         g_string_append_printf(out, "Step time %s. ", TIME(first.step_time));

@@ -480,7 +480,3 @@ void loom_flow_admit_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_tim
 /* For a train that carries a real packet, and has just left a switch. Frees it if it is lost. */
 bool loom_packet_survives(loom_hybrid *self, loom_train *train, loom_time now);
 void loom_packet_land(loom_hybrid *self, loom_train *train);
-
-/* obstacles.c */
-/* Why the run must be simulated packet by packet, or NULL. */
-const char *loom_hybrid_obstacle(const loom_fabric *fabric, loom_scenario *scenario);

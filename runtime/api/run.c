@@ -5,7 +5,7 @@
 #include "scenario/syntax.h"
 #include "sim/kernel/thread_pool.h"
 
-enum { USUAL_THREADS = 16, MOST_THREADS = 256 };
+enum { USUAL_THREADS = 16, MOST_THREADS = 256, HOPS_OF_A_LONG_RUN = 100000000 };
 
 static void take_row(void *context, loom_table_id table, const void *row) {
     const loomsim_run *run = context;
@@ -116,7 +116,14 @@ static void end(loomsim_run *run, loom_status status) {
     loom_outcome *outcome = &run->summary->outcome;
     *outcome = run->simulation->outcome;
     outcome->status = status;
-    outcome->is_flow_fidelity = !run->simulation->model->has_packets;
+    const loom_network_model *model = run->simulation->model;
+    outcome->fidelity = model->has_trains    ? LOOM_AT_HYBRID
+                        : model->has_packets ? LOOM_AT_PACKET
+                                             : LOOM_AT_FLOW;
+    outcome->hybrid_could_serve =
+        outcome->fidelity == LOOM_AT_PACKET &&
+        run->summary->total.tx_data_packets >= HOPS_OF_A_LONG_RUN &&
+        loom_simulation_suits_hybrid(run->simulation, run->input->scenario);
     outcome->wall_seconds = (double)(g_get_monotonic_time() - run->started_us) / G_USEC_PER_SEC;
     if (status == LOOM_STALLED || status == LOOM_FAILED)
         run->explanation = loom_simulation_explain(run->simulation);

@@ -117,8 +117,7 @@ bool loom_scan_inspect(loom_scan *scan, const loom_source *source, bool any_gpu,
         loom_setting_find(loom_groups_at(loom_setting_find(scenario->root, "workload"), 0), "op")
             ->text);
     scan->job_ranks = facts->ranks;
-    scan->is_flow_fidelity =
-        g_str_equal(loom_setting_find(scenario->root, "fidelity")->text, "flow");
+    scan->fidelity = g_intern_string(loom_setting_find(scenario->root, "fidelity")->text);
     return true;
 }
 

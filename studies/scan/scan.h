@@ -34,7 +34,7 @@ typedef struct {
     uint32_t job_ranks; /* once it is inspected; of the first group */
     uint32_t gpus_in_host;
     const char *gpu; /* interned: the log's type, where the scenario names none; or NULL */
-    bool is_flow_fidelity;
+    const char *fidelity;
 } loom_scan;
 
 /* scan.c */

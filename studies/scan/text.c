@@ -103,7 +103,7 @@ char *loom_scan_table(const loom_scan *scan) {
     g_string_printf(out, "# loomsim: %s on %u ranks", scan->op, scan->job_ranks);
     if (scan->groups > 1)
         g_string_append_printf(out, " in the first of %u groups side by side", scan->groups);
-    g_string_append_printf(out, ", at %s fidelity\n", scan->is_flow_fidelity ? "flow" : "packet");
+    g_string_append_printf(out, ", at %s fidelity\n", scan->fidelity);
     add_nics(out, scan);
     g_string_append_printf(out, "#\n#%61s%-33s%s\n", "", has_log ? "simulated" : "out-of-place",
                            has_log ? "measured" : "in-place");
@@ -142,7 +142,6 @@ json_t *loom_scan_json(const loom_scan *scan) {
                               loom_json_number(error_of(scan, point))));
     }
     return json_pack("{ss si si ss so so}", "op", scan->op, "ranks", (int)scan->job_ranks, "groups",
-                     (int)MAX(scan->groups, 1), "fidelity",
-                     scan->is_flow_fidelity ? "flow" : "packet", "median_error",
+                     (int)MAX(scan->groups, 1), "fidelity", scan->fidelity, "median_error",
                      loom_json_number(median_error(scan)), "points", points);
 }
