@@ -62,6 +62,19 @@ static bool show_runs(void *study, guint done, guint all, GError **error) {
     return loom_study_show(study, (double)done / all, text, error);
 }
 
+static bool add_hybrid(loom_study *self, GError **error) {
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    for (char **own = self->assignments; own && *own; own++) {
+        if (g_str_has_prefix(*own, "fidelity="))
+            return loom_fail(error, LOOM_ERROR_INPUT, "--hybrid: expected no --set %s", *own);
+        g_strv_builder_add(all, *own);
+    }
+    g_strv_builder_add(all, "fidelity=hybrid");
+    g_strfreev(self->assignments);
+    self->assignments = g_strv_builder_end(all);
+    return true;
+}
+
 bool loom_study_prepare(loom_study *self, GError **error) {
     static const loom_param jobs = {"--jobs", LOOM_RANGE(COUNT, "1", "1024"), .help = ""};
     static const loom_param memory = {"--memory", LOOM_RANGE(SIZE, "1MB", "1000TiB"), .help = ""};
@@ -75,7 +88,8 @@ bool loom_study_prepare(loom_study *self, GError **error) {
                                      .watcher = {show_runs, self}};
     if (!loom_read_flag(&jobs, self->jobs, &count, error) ||
         !loom_read_flag(&memory, self->memory, &self->launcher.memory, error) ||
-        !loom_read_flag(&limit, self->time_limit, &self->launcher.time_limit, error))
+        !loom_read_flag(&limit, self->time_limit, &self->launcher.time_limit, error) ||
+        (self->hybrid && !add_hybrid(self, error)))
         return false;
     self->launcher.jobs = (guint)count;
     return !self->output || (*self->output && *self->output != '-') ||

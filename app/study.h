@@ -11,6 +11,7 @@ typedef struct {
     char *jobs;        /* the text of --jobs, or NULL */
     char *memory;      /* the text of --memory, or NULL */
     char *time_limit;  /* the text of --time-limit, or NULL */
+    gboolean hybrid;   /* search at hybrid fidelity, and confirm by packets */
     GStrv fleet;       /* folders */
     GStrv switches[4]; /* files of each dialect, each perhaps after a tier such as leaf= */
     GStrv connectx;    /* files */
@@ -29,6 +30,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(loom_study, loom_study_clear)
     LOOM_LIST_FLAG("set", (study).assignments), LOOM_TEXT_FLAG("output", 'o', (study).output),     \
         LOOM_TEXT_FLAG("jobs", 'j', (study).jobs), LOOM_TEXT_FLAG("memory", 0, (study).memory),    \
         LOOM_TEXT_FLAG("time-limit", 0, (study).time_limit)
+
+#define LOOM_HYBRID_FLAG(study) LOOM_BARE_FLAG("hybrid", (study).hybrid)
 
 #define LOOM_STUDY_HELP                                                                            \
     "  --set KEY=VALUE    Change a setting\n"                                                      \

@@ -9,7 +9,7 @@
 
 static bool is_written_by(const char *kind, const char *name) {
     static const char *const patterns[][2] = {
-        {"sweep", "^(sweep\\.json|(results|summary)\\.csv|slurm)$"},
+        {"sweep", "^(sweep\\.json|(results|summary|finalists)\\.csv|slurm)$"},
         {"audit", "^audit\\.json$"},
         {"tune", LOOM_TUNE_FILES}};
     for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)

@@ -79,6 +79,16 @@ loom_setting *loom_settings_for_run(const loom_setting *root) {
     return copy;
 }
 
+bool loom_settings_are_hybrid(const loom_setting *root) {
+    const loom_setting *fidelity = loom_setting_find(root, "fidelity");
+    return fidelity && g_strcmp0(fidelity->text, "hybrid") == 0;
+}
+
+void loom_settings_make_exact(loom_setting *root) {
+    loom_setting_remove(root, "fidelity");
+    loom_setting_remove(root, "hybrid");
+}
+
 int64_t loom_seed_of(const loom_setting *root) {
     const loom_setting *seed = loom_setting_find(root, "seed");
     loom_quantity value = {.whole = 1};

@@ -32,6 +32,11 @@ loom_facts *loom_source_inspect(const loom_source *source, loom_scenario *scenar
 /* A copy without the studies' groups. */
 loom_setting *loom_settings_for_run(const loom_setting *root);
 
+/* Whether the settings ask for hybrid fidelity. */
+bool loom_settings_are_hybrid(const loom_setting *root);
+/* Has them run packet by packet instead. */
+void loom_settings_make_exact(loom_setting *root);
+
 int64_t loom_seed_of(const loom_setting *root);
 void loom_set_seed(loom_setting *root, int64_t seed);
 

@@ -182,6 +182,10 @@ bool loom_note_is_sound(const json_t *note) {
     return strcmp(status, "completed") == 0 || strcmp(status, "stopped") == 0;
 }
 
+bool loom_note_is_hybrid(const json_t *note) {
+    return g_str_equal(loom_json_text_at(note, "fidelity"), "hybrid");
+}
+
 double loom_note_metric(const json_t *note, const char *name) {
     return loom_json_number_at(json_object_get(note, "metrics"), name);
 }
@@ -269,8 +273,9 @@ static json_t *note_result(const loom_store *store, const char *id, const loom_c
     if (!summary)
         return NULL;
     const json_t *job = json_array_get(json_object_get(summary, "jobs"), 0);
-    return json_pack("{ss ss so ss so sI sO? sb so}", "status",
-                     loom_json_text_at(summary, "status"), "workload",
+    return json_pack("{ss ss ss so ss so sI sO? sb so}", "status",
+                     loom_json_text_at(summary, "status"), "fidelity",
+                     loom_json_text_at(summary, "fidelity"), "workload",
                      loom_json_text_at(job, "kind"), "message", message_of(child, ""), "digest",
                      loom_json_text_at(summary, "digest"), "wall_time_s",
                      loom_json_number(loom_json_number_at(summary, "wall_time_s")), "file_bytes",

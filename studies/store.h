@@ -47,14 +47,15 @@ char *loom_store_result_path(const loom_store *store, const char *id);
 /* Saves the scenario of a run, and returns its id. */
 char *loom_store_add(loom_store *store, const loom_setting *root, GError **error);
 
-/* An object with `status`, `message` and, if there is a result, `digest`, `nic`, `chance` and
- * `metrics`. NULL if the run has not been done, or its result has gone; in a claimed store, also if
- * a file among its `unnamed_inputs` has changed. */
+/* An object with `status`, `message` and, if there is a result, `digest`, `fidelity`, `nic`,
+ * `chance` and `metrics`. NULL if the run has not been done, or its result has gone; in a claimed
+ * store, also if a file among its `unnamed_inputs` has changed. */
 const json_t *loom_store_note(loom_store *store, const char *id);
 /* "pending" without a note. */
 const char *loom_note_status(const json_t *note);
 /* Whether it completed, or reached its stop_time. */
 bool loom_note_is_sound(const json_t *note);
+bool loom_note_is_hybrid(const json_t *note);
 double loom_note_metric(const json_t *note, const char *name);
 /* Whether chance played a part in the run. */
 bool loom_store_has_chance(loom_store *store, const char *id);

@@ -4,6 +4,7 @@
 #include "app/interruption.h"
 #include "app/study.h"
 #include "runtime/input.h"
+#include "studies/sweep/finalists.h"
 
 typedef struct {
     loom_study study;
@@ -92,6 +93,7 @@ static bool read_flags(sweep *self, GError **error) {
                 loom_read_flag(&seeds, flags->seeds, &self->config.seeds, error) &&
                 loom_read_flag(&tasks, flags->tasks, &self->tasks, error) &&
                 read_shard(flags->shard, &self->shard, error) && read_sbatch(self, error);
+    self->config.confirms = flags->study.hybrid;
     self->config.vary = (const char *const *)flags->vary;
     self->config.time_limit = flags->study.time_limit ? flags->study.launcher.time_limit : 0;
     return read;
@@ -147,6 +149,14 @@ static bool plan_from_folder(sweep *self, const char *folder, GError **error) {
     return !self->config.time_limit || loom_sweep_save(self->plan, self->store, error);
 }
 
+static bool run_finalists(sweep *self, GError **error) {
+    g_autoptr(loom_plan) finalists = loom_plan_finalists(self->plan, self->store);
+    g_autoptr(GPtrArray) ids =
+        finalists ? loom_sweep_review(finalists, self->store, self->shard) : NULL;
+    return !ids ||
+           loom_sweep_run(finalists, self->store, ids, &self->flags->study.launcher, false, error);
+}
+
 static bool run_plan(sweep *self, GError **error) {
     loom_study *study = &self->flags->study;
     if (self->flags->slurm) {
@@ -158,12 +168,14 @@ static bool run_plan(sweep *self, GError **error) {
     if (ids->len < self->plan->runs->len)
         fprintf(stderr, "loomsim: %u of %u runs to do\n", ids->len, self->plan->runs->len);
     return loom_sweep_run(self->plan, self->store, ids, &study->launcher, !self->flags->shard,
-                          error);
+                          error) &&
+           (self->flags->shard || run_finalists(self, error));
 }
 
 static int run(char **arguments, GError **error) {
     g_auto(sweep_flags) flags = {0};
     const GOptionEntry options[] = {LOOM_STUDY_FLAGS(flags.study),
+                                    LOOM_HYBRID_FLAG(flags.study),
                                     LOOM_LIST_FLAG("vary", flags.vary),
                                     LOOM_TEXT_FLAG("samples", 0, flags.samples),
                                     LOOM_TEXT_FLAG("seeds", 0, flags.seeds),
@@ -210,6 +222,7 @@ const loom_command loom_sweep_command = {
     "                     Keys move together in 'KEY=A,B with KEY=C,D'\n"
     "  --samples N        Take N Sobol samples in place of the grid\n"
     "  --seeds N          Run each point with N seeds, for confidence intervals\n"
+    "  --hybrid           Run at hybrid fidelity, and then the best points packet by packet\n"
     "  --json             Print each point's mean, and which is best or which tie, as "
     "JSON\n" LOOM_STUDY_HELP "  --shard I/N        Do only every Nth run, for any batch system\n"
     "  --slurm            Submit a job array, follow it and collect. --jobs then limits its\n"

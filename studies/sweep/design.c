@@ -200,7 +200,8 @@ loom_design *loom_design_new(const loom_source *source, const loom_sweep_config 
     self->config = (loom_sweep_config){
         .samples = flags->samples ? flags->samples : self->config.samples,
         .seeds = flags->seeds ? flags->seeds : self->config.seeds,
-        .time_limit = flags->time_limit ? flags->time_limit : self->config.time_limit};
+        .time_limit = flags->time_limit ? flags->time_limit : self->config.time_limit,
+        .confirms = flags->confirms};
     if (self->axes->len == 0 && self->config.seeds == 1) {
         g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT,
                     "nothing varies: expected --vary KEY=A,B,C, --seeds N, or a sweep group in %s",
@@ -239,12 +240,27 @@ static json_t *describe_keys(const loom_design *self) {
     return keys;
 }
 
+/* Gives the point a list of that name, with a run for each seed. */
+static bool add_runs(const loom_design *self, loom_setting *root, loom_store *store, json_t *point,
+                     const char *name, GError **error) {
+    json_t *runs = json_array();
+    json_object_set_new(point, name, runs);
+    for (size_t i = 0; i < json_array_size(self->seeds); i++) {
+        loom_set_seed(root, json_integer_value(json_array_get(self->seeds, i)));
+        g_autofree char *id = loom_store_add(store, root, error);
+        if (!id)
+            return false;
+        json_array_append_new(runs, json_string(id));
+    }
+    return true;
+}
+
 static bool lay_out_point(const loom_design *self, guint point, loom_store *store, json_t *points,
                           GError **error) {
     const GPtrArray *values = self->points->pdata[point];
-    json_t *texts = json_array(), *numbers = json_array(), *runs = json_array();
-    json_array_append_new(
-        points, json_pack("{so so so}", "values", texts, "numbers", numbers, "runs", runs));
+    json_t *texts = json_array(), *numbers = json_array();
+    json_t *saved = json_pack("{so so}", "values", texts, "numbers", numbers);
+    json_array_append_new(points, saved);
     for (guint i = 0; i < values->len; i++) {
         const loom_variable *own = self->variables->pdata[i];
         json_array_append_new(texts, loom_json_text(values->pdata[i]));
@@ -255,14 +271,12 @@ static bool lay_out_point(const loom_design *self, guint point, loom_store *stor
     }
     g_autoptr(GPtrArray) assignments = assignments_of(self, point);
     g_autoptr(loom_scenario) scenario = loom_source_load(self->source, assignments, error);
-    for (size_t i = 0; scenario && i < json_array_size(self->seeds); i++) {
-        loom_set_seed(scenario->root, json_integer_value(json_array_get(self->seeds, i)));
-        g_autofree char *id = loom_store_add(store, scenario->root, error);
-        if (!id)
-            return false;
-        json_array_append_new(runs, json_string(id));
-    }
-    return scenario != NULL;
+    if (!scenario || !add_runs(self, scenario->root, store, saved, "runs", error))
+        return false;
+    if (!self->config.confirms)
+        return true;
+    loom_settings_make_exact(scenario->root);
+    return add_runs(self, scenario->root, store, saved, "exact_runs", error);
 }
 
 static void hash_sources(const loom_setting *setting, json_t *hashes) {

@@ -1,6 +1,7 @@
 sources += files(
   'axes.c',
   'design.c',
+  'finalists.c',
   'maps.c',
   'page.c',
   'plan.c',

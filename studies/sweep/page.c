@@ -2,6 +2,7 @@
  * best mean: one or two axes vary, and the rest stay there. */
 #include "studies/pages.h"
 #include "studies/sweep/axes.h"
+#include "studies/sweep/finalists.h"
 #include "studies/sweep/ranking.h"
 #include "studies/sweep/table.h"
 
@@ -288,8 +289,8 @@ static char *headline_of(const reporter *self, const loom_ranking *ranking, bool
     return g_strdup_printf("%s: %s ties with %s, at %s", metric->title, point, other, value);
 }
 
-static void lead(const reporter *self, const loom_ranking *ranking) {
-    const loom_plan *plan = self->plan;
+/* `self` may have only the finalists of the plan. */
+static void lead(const reporter *self, const loom_plan *plan, const loom_ranking *ranking) {
     g_autofree char *counts = loom_sweep_statuses(plan, self->store);
     g_autofree char *topic =
         g_strdup_printf("Sweep of %s, %u runs: %s", loom_json_text_at(plan->saved, "scenario"),
@@ -304,7 +305,7 @@ static void lead(const reporter *self, const loom_ranking *ranking) {
                                             : NULL);
     if (ranking->front->len < 2 || !varies(self, ranking->metric))
         return;
-    g_autoptr(GPtrArray) ties = loom_ranking_ties(ranking, plan, self->store, MOST_TIES);
+    g_autoptr(GPtrArray) ties = loom_ranking_ties(ranking, self->plan, self->store, MOST_TIES);
     loom_grid *grid = loom_grid_new();
     loom_grid_add(grid, "These tie. %s.", loom_ranking_reason(ranking, plan));
     for (guint i = 0; i < ties->len; i++) {
@@ -312,6 +313,25 @@ static void lead(const reporter *self, const loom_ranking *ranking) {
         loom_grid_add(grid, "%s", (char *)ties->pdata[i]);
     }
     loom_page_grid(self->page, grid);
+}
+
+/* The finalists' exact runs give the answer, unless more points tied than they are. */
+static void lead_with_finalists(const reporter *self, const loom_ranking *ranking) {
+    g_autoptr(loom_plan) finalists = loom_plan_finalists(self->plan, self->store);
+    if (!finalists || loom_sweep_count(finalists, self->store, "pending") ||
+        !g_str_equal(ranking->metric, loom_plan_usual_metric(self->plan, self->store))) {
+        lead(self, self->plan, ranking);
+        return;
+    }
+    g_auto(loom_ranking) exact = loom_plan_rank(finalists, self->store, ranking->metric);
+    const reporter own = {self->page, finalists, self->store, self->axes,
+                          exact.front->len ? loom_ranking_point(&exact, 0) : 0};
+    bool has_all = ranking->front->len <= LOOM_MOST_FINALISTS && varies(&own, ranking->metric);
+    lead(has_all ? &own : self, self->plan, has_all ? &exact : ranking);
+    loom_page_say(self->page, "All points ran at hybrid fidelity, which the charts show. The best "
+                              "were then run packet by packet.");
+    loom_page_grid(self->page,
+                   loom_finalists_grid(finalists, self->plan, self->store, ranking->metric));
 }
 
 void loom_report_sweep(loom_page *page, const char *folder, const char *metric) {
@@ -326,7 +346,7 @@ void loom_report_sweep(loom_page *page, const char *folder, const char *metric) 
                            ranking.front->len ? loom_ranking_point(&ranking, 0) : 0};
     g_ptr_array_extend_and_steal(page->caveats, loom_plan_caveats(plan, store));
     loom_plan_add_nics(plan, store, page->nics);
-    lead(&self, &ranking);
+    lead_with_finalists(&self, &ranking);
     if (axes->len > 0)
         chart_all(&self, metric);
     loom_page_heading(page, "Points");

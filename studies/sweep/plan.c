@@ -113,6 +113,12 @@ GPtrArray *loom_plan_caveats(const loom_plan *plan, loom_store *store) {
     return caveats;
 }
 
+guint loom_plan_point_number(const loom_plan *plan, guint point) {
+    const json_t *number =
+        json_object_get(json_array_get(json_object_get(plan->saved, "points"), point), "number");
+    return number ? (guint)json_integer_value(number) : point;
+}
+
 const json_t *loom_plan_runs(const loom_plan *plan, guint point) {
     return json_object_get(json_array_get(json_object_get(plan->saved, "points"), point), "runs");
 }

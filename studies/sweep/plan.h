@@ -12,6 +12,7 @@ typedef struct {
     int64_t samples;         /* how many Sobol points to take in place of a grid */
     int64_t seeds;           /* runs for each point */
     loom_time time_limit;    /* real time, for each run */
+    bool confirms;           /* the best points are run again, packet by packet */
 } loom_sweep_config;
 
 /* The scenario's `sweep` group. */
@@ -68,6 +69,8 @@ static inline const char *loom_plan_run(const loom_plan *plan, guint point, guin
     return plan->runs->pdata[point * plan->seeds + seed];
 }
 
+/* Its number in the whole sweep, of which the plan may have only the finalists. */
+guint loom_plan_point_number(const loom_plan *plan, guint point);
 /* The point's ids, by seed. */
 const json_t *loom_plan_runs(const loom_plan *plan, guint point);
 const char *loom_plan_text(const loom_plan *plan, guint point, guint key);

@@ -3,8 +3,10 @@
 
 #include "analysis/export/csv_export.h"
 #include "analysis/results/draft.h"
+#include "studies/sweep/finalists.h"
 #include "studies/sweep/ranking.h"
 
+#include <glib/gstdio.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -51,7 +53,7 @@ static void put_key_names(FILE *out, const loom_plan *plan) {
 }
 
 static void put_values(FILE *out, const loom_plan *plan, guint point) {
-    fprintf(out, "%u", point);
+    fprintf(out, "%u", loom_plan_point_number(plan, point));
     for (guint key = 0; key < plan->keys->len; key++)
         put_text(out, loom_plan_text(plan, point, key), NULL);
 }
@@ -122,21 +124,26 @@ static void write_summary(FILE *out, const loom_plan *plan, loom_store *store,
     fputc('\n', out);
 }
 
-bool loom_sweep_write_tables(const loom_plan *plan, loom_store *store, GError **error) {
-    static const struct {
-        const char *name;
-        void (*write)(FILE *, const loom_plan *, loom_store *, const GPtrArray *);
-    } tables[] = {{"summary.csv", write_summary}, {"results.csv", write_results}};
+typedef void table_writer(FILE *, const loom_plan *, loom_store *, const GPtrArray *metrics);
+
+static bool write_table(const char *name, table_writer *write, const loom_plan *plan,
+                        loom_store *store, GError **error) {
     g_autoptr(GPtrArray) metrics = metric_names(plan, store);
-    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-        g_autofree char *path = loom_store_path(store, tables[i].name);
-        g_autoptr(loom_text_draft) draft = loom_text_draft_begin(path, error);
-        if (draft)
-            tables[i].write(draft->out, plan, store, metrics);
-        if (!draft || !loom_text_draft_publish(draft, error))
-            return false;
-    }
-    return true;
+    g_autofree char *path = loom_store_path(store, name);
+    g_autoptr(loom_text_draft) draft = loom_text_draft_begin(path, error);
+    if (draft)
+        write(draft->out, plan, store, metrics);
+    return draft && loom_text_draft_publish(draft, error);
+}
+
+bool loom_sweep_write_tables(const loom_plan *plan, loom_store *store, GError **error) {
+    g_autoptr(loom_plan) finalists = loom_plan_finalists(plan, store);
+    g_autofree char *of_another_plan = loom_store_path(store, "finalists.csv");
+    if (!finalists)
+        g_unlink(of_another_plan);
+    return write_table("summary.csv", write_summary, plan, store, error) &&
+           write_table("results.csv", write_results, plan, store, error) &&
+           (!finalists || write_table("finalists.csv", write_results, finalists, store, error));
 }
 
 guint loom_sweep_count(const loom_plan *plan, loom_store *store, const char *status) {
@@ -232,6 +239,24 @@ GPtrArray *loom_sweep_troubles(const loom_plan *plan, loom_store *store, guint m
     return lines;
 }
 
+static void print_finalists(const loom_plan *finalists, const loom_plan *plan, loom_store *store,
+                            const char *metric, GString *text) {
+    if (loom_sweep_count(finalists, store, "pending")) {
+        g_string_append_printf(text,
+                               "That is at hybrid fidelity. To confirm it by packets, run `loomsim "
+                               "sweep %s`\n",
+                               store->folder);
+        return;
+    }
+    g_string_append(text,
+                    "\nThat is at hybrid fidelity. The best were then run packet by packet:\n\n");
+    g_autoptr(loom_grid) grid = loom_finalists_grid(finalists, plan, store, metric);
+    loom_grid_print(grid, text);
+    g_string_append_c(text, '\n');
+    g_auto(loom_ranking) ranking = loom_plan_rank(finalists, store, metric);
+    loom_ranking_print(&ranking, finalists, store, text);
+}
+
 char *loom_sweep_text(const loom_plan *plan, loom_store *store) {
     const char *metric = loom_plan_usual_metric(plan, store);
     g_autofree char *counts = loom_sweep_statuses(plan, store);
@@ -252,6 +277,9 @@ char *loom_sweep_text(const loom_plan *plan, loom_store *store) {
     loom_nics_print(nics, text);
     g_auto(loom_ranking) ranking = loom_plan_rank(plan, store, metric);
     loom_ranking_print(&ranking, plan, store, text);
+    g_autoptr(loom_plan) finalists = loom_plan_finalists(plan, store);
+    if (finalists)
+        print_finalists(finalists, plan, store, metric, text);
     g_string_append_printf(text,
                            "Results are in %s/results.csv; for charts, run `loomsim report %s`\n",
                            store->folder, store->folder);
@@ -261,6 +289,11 @@ char *loom_sweep_text(const loom_plan *plan, loom_store *store) {
 char *loom_sweep_json(const loom_plan *plan, loom_store *store) {
     g_auto(loom_ranking) ranking = loom_plan_rank(plan, store, loom_plan_usual_metric(plan, store));
     g_autoptr(json_t) all = loom_ranking_json(&ranking, plan, store);
+    g_autoptr(loom_plan) finalists = loom_plan_finalists(plan, store);
+    if (finalists) {
+        g_auto(loom_ranking) exact = loom_plan_rank(finalists, store, ranking.metric);
+        json_object_set_new(all, "finalists", loom_ranking_json(&exact, finalists, store));
+    }
     return loom_json_dump(all);
 }
 

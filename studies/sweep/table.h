@@ -4,7 +4,8 @@
 #include "analysis/grid.h"
 #include "studies/sweep/plan.h"
 
-/* results.csv, with a row for each run, and summary.csv, with one for each point. */
+/* results.csv, with a row for each run, and summary.csv, with one for each point. Any
+ * finalists' exact runs are in finalists.csv. */
 bool loom_sweep_write_tables(const loom_plan *plan, loom_store *store, GError **error);
 
 guint loom_sweep_count(const loom_plan *plan, loom_store *store, const char *status);
