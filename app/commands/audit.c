@@ -24,6 +24,8 @@ static loom_audit *begin(const char *path, char **assignments, const loom_audit 
     loom_audit *audit = input ? loom_audit_of(&input->source, input->scenario,
                                               like ? &like->asked : NULL, warnings, error)
                               : NULL;
+    for (loom_test_id test = 0; audit && like && test < LOOM_TEST_COUNT; test++)
+        audit->tests[test].is_hybrid = like->tests[test].is_hybrid;
     loom_print_warnings(warnings);
     return audit;
 }
@@ -56,6 +58,7 @@ static void print(const json_t *all, const audit_flags *flags) {
 static int run(char **arguments, GError **error) {
     g_auto(audit_flags) flags = {0};
     const GOptionEntry options[] = {LOOM_STUDY_FLAGS(flags.study),
+                                    LOOM_HYBRID_FLAG(flags.study),
                                     LOOM_IMPORT_FLAGS(flags.study),
                                     LOOM_TEXT_FLAG("baseline", 0, flags.baseline),
                                     LOOM_BARE_FLAG("static", flags.static_only),
@@ -99,6 +102,8 @@ const loom_command loom_audit_command = {
     "\n"
     "  --baseline FILE    Today's fabric, to stand beside this one. --set does not change "
     "it\n" LOOM_IMPORT_HELP "  --static           Check the settings, and simulate nothing\n"
+    "  --hybrid           Try the collectives at hybrid fidelity, and by packets only those that\n"
+    "                     do not clearly pass\n"
     "  -o DIR             Keep the runs there, for `loomsim report` and for the next audit\n"
     "  --json             Print the findings as JSON\n" LOOM_STUDY_HELP,
     run};

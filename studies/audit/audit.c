@@ -35,14 +35,20 @@ static char *collective_keys_of(loom_setting *root) {
 
 static bool inspect(loom_audit *self, const loom_source *source, loom_scenario *scenario,
                     GPtrArray *warnings, GError **error) {
-    static const char *const replaced[] = {"workload", "record", "stop_time", "fidelity"};
+    static const char *const replaced[] = {"workload", "record", "stop_time"};
     loom_setting *placeholder = placeholder_workload(scenario->root);
     loom_setting *jobs = loom_setting_find(scenario->root, "workload");
     self->job = loom_groups_count(jobs) ? loom_setting_copy(loom_groups_at(jobs, 0)) : NULL;
     self->collective_keys = collective_keys_of(scenario->root);
+    bool is_hybrid = loom_settings_are_hybrid(scenario->root);
+    self->tests[LOOM_TEST_ALL_TO_ALL].is_hybrid = self->tests[LOOM_TEST_ALL_REDUCE].is_hybrid =
+        is_hybrid;
     for (size_t i = 0; i < G_N_ELEMENTS(replaced); i++)
         loom_setting_remove(scenario->root, replaced[i]);
+    if (!is_hybrid)
+        loom_setting_remove(scenario->root, "fidelity");
     self->fabric = loom_settings_for_run(scenario->root);
+    loom_setting_remove(self->fabric, "fidelity");
     loom_setting_put(scenario->root, placeholder);
     self->facts = loom_source_inspect(source, scenario, error);
     if (!self->facts)
@@ -141,7 +147,8 @@ bool loom_audit_simulate(loom_audit *self, loom_store *store, const loom_launche
             !loom_audit_run(store, ids, launcher, error) ||
             !loom_audit_check_runs(self, store, error))
             return false;
-    } while (loom_audit_want_seeds(self));
+        g_ptr_array_set_size(ids, 0);
+    } while (loom_audit_want_seeds(self) || loom_audit_want_packets(self));
     return loom_audit_check_design(self, store, launcher, error);
 }
 

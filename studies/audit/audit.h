@@ -102,6 +102,7 @@ typedef struct {
     GPtrArray *references; /* empty if it needs none */
     guint wanted;          /* seeds */
     bool is_undecided;     /* a check that rests on it is */
+    bool is_hybrid;        /* it and its reference run at hybrid fidelity */
 } loom_audit_test;
 
 typedef struct {
@@ -179,6 +180,9 @@ bool loom_audit_add_admission(loom_audit *audit, loom_store *store, GPtrArray *i
 /* Has each test want the least number of seeds, or more if it is undecided and may. False if none
  * wants more than it did. */
 bool loom_audit_want_seeds(loom_audit *audit);
+/* Has each test that ran at hybrid fidelity start again by packets, unless its checks clearly pass.
+ * False if none does. */
+bool loom_audit_want_packets(loom_audit *audit);
 /* For runs that send this many bytes on each seed. */
 guint loom_audit_most_seeds(const loom_audit *audit, double bytes);
 /* The number of seeds to have next, after `count` of them. */

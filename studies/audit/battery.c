@@ -8,11 +8,14 @@
 #include "studies/audit/audit.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 enum { FAIR_FLOWS = 4, SAMPLES = 400, VICTIM_WAIT_RTTS = 20 };
 /* A test stops at this many times the least that it could take. */
 enum { PATIENCE = 100 };
+/* A value of hybrid fidelity's that is within this share of a limit may lie on its wrong side. */
+#define HYBRID_MARGIN 0.1
 
 typedef struct {
     const loom_audit *audit;
@@ -137,6 +140,36 @@ bool loom_audit_want_seeds(loom_audit *audit) {
         own->wanted = next;
     }
     return wants_more;
+}
+
+static bool clearly_passes(const loom_audit *audit, loom_check_id check) {
+    const loom_audit_finding *finding = &audit->findings[check];
+    double limit = loom_audit_passing_value(audit, check);
+    bool is_near = fabs(finding->value - limit) < HYBRID_MARGIN * limit;
+    return finding->verdict <= LOOM_PASS && !finding->seeds.is_undecided && !is_near;
+}
+
+static bool rests_on(const loom_audit_finding *finding, const loom_audit_test *test) {
+    return g_ptr_array_find(test->runs, finding->run, NULL);
+}
+
+bool loom_audit_want_packets(loom_audit *audit) {
+    bool wants_any = false;
+    for (loom_test_id test = 0; test < LOOM_TEST_COUNT; test++) {
+        loom_audit_test *own = &audit->tests[test];
+        if (!own->is_hybrid || (clearly_passes(audit, LOOM_CHECK_INCAST + test) &&
+                                audit->findings[LOOM_CHECK_DROPS].verdict <= LOOM_PASS &&
+                                (clearly_passes(audit, LOOM_CHECK_PAUSES) ||
+                                 !rests_on(&audit->findings[LOOM_CHECK_PAUSES], own))))
+            continue;
+        own->is_hybrid = false;
+        own->wanted = 1;
+        own->is_undecided = false;
+        g_ptr_array_set_size(own->runs, 0);
+        g_ptr_array_set_size(own->references, 0);
+        wants_any = true;
+    }
+    return wants_any;
 }
 
 static double time_for(const writer *self, double bytes) {
@@ -385,14 +418,23 @@ static char *add_run(loom_setting *scenario, loom_store *store, GPtrArray *ids, 
     return id;
 }
 
+static loom_setting *at_fidelity_of(const loom_audit_test *test, loom_setting *scenario) {
+    if (test->is_hybrid)
+        loom_setting_put(scenario, loom_setting_new(LOOM_VALUE, "fidelity", "hybrid"));
+    else
+        loom_settings_make_exact(scenario);
+    return scenario;
+}
+
 static bool add_seed(loom_audit *audit, loom_test_id test, loom_store *store, GPtrArray *ids,
                      GError **error) {
     const loom_audit_test *own = &audit->tests[test];
     guint seed = own->runs->len;
-    char *id = add_run(test_scenario(audit, test, seed), store, ids, error);
+    char *id = add_run(at_fidelity_of(own, test_scenario(audit, test, seed)), store, ids, error);
     g_ptr_array_add(own->runs, id);
     if (id && test < LOOM_REFERENCE_COUNT) {
-        id = add_run(loom_audit_reference(audit, test, seed), store, ids, error);
+        id = add_run(at_fidelity_of(own, loom_audit_reference(audit, test, seed)), store, ids,
+                     error);
         g_ptr_array_add(own->references, id);
     }
     return id != NULL;

@@ -239,6 +239,8 @@ static const outcome *judge(loom_audit *audit, loom_check_id check, const series
     loom_audit_finding *finding = &audit->findings[check];
     GString *evidence = g_string_new(NULL);
     describe(evidence, audit, all, shown);
+    if (loom_note_is_hybrid(own->note))
+        g_string_append(evidence, ", at hybrid fidelity");
     if (is_broken) {
         g_string_append_printf(evidence, "; %.200s", loom_json_text_at(own->note, "message"));
         g_array_set_size(values, 1);
