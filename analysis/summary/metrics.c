@@ -181,11 +181,14 @@ json_t *loom_metrics_of(const json_t *summary) {
     return metrics;
 }
 
+bool loom_metric_is_of_messages(const char *name) {
+    return g_str_has_prefix(name, "fct_") || g_str_has_prefix(name, "slowdown_");
+}
+
 double loom_metric_coverage(const json_t *metrics, const char *name) {
-    bool is_of_messages = g_str_has_prefix(name, "fct_") || g_str_has_prefix(name, "slowdown_");
     double share =
         loom_json_number_at(metrics, "flows_completed") / loom_json_number_at(metrics, "flows");
-    return is_of_messages && !isnan(share) ? share : 1;
+    return loom_metric_is_of_messages(name) && !isnan(share) ? share : 1;
 }
 
 const char *loom_usual_metric(const char *workload, const char *status, const json_t *metrics) {

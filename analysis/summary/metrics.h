@@ -46,6 +46,9 @@ json_t *loom_metrics_of(const json_t *summary);
 /* The one that says most about a run whose first job is of this kind. */
 const char *loom_usual_metric(const char *workload, const char *status, const json_t *metrics);
 
+/* Whether it is a completion time or a slowdown. */
+bool loom_metric_is_of_messages(const char *name);
+
 /* Completion times leave unfinished messages out, which flatters a run that stopped with many. For
  * those metrics this is the share of messages that completed, and for the others 1. */
 double loom_metric_coverage(const json_t *metrics, const char *name);

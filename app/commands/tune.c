@@ -43,6 +43,7 @@ static bool read_request(tune_flags *flags, loom_tune_request *request, GError *
                                    .objective = flags->maximize ? flags->maximize : flags->minimize,
                                    .maximizes = flags->maximize != NULL,
                                    .audits = flags->audit,
+                                   .confirms_exactly = flags->study.hybrid,
                                    .seeds = 2,
                                    .fresh_seeds = 5,
                                    .most_trials = 1000,
@@ -104,6 +105,7 @@ static int search(const loom_tune_request *request, tune_flags *flags, GError **
 static int run(char **arguments, GError **error) {
     g_auto(tune_flags) flags = {0};
     const GOptionEntry options[] = {LOOM_STUDY_FLAGS(flags.study),
+                                    LOOM_HYBRID_FLAG(flags.study),
                                     LOOM_LIST_FLAG("search", flags.search),
                                     LOOM_LIST_FLAG("require", flags.require),
                                     LOOM_IMPORT_FLAGS(flags.study),
@@ -155,5 +157,6 @@ const loom_command loom_tune_command = {
     "  --trials N         Stop after N trials in all (default: 1000)\n"
     "  --seeds N          Seeds for each trial (default: 2)\n"
     "  --confirm N        Fresh seeds for the winner (default: 5)\n"
+    "  --hybrid           Search at hybrid fidelity, and confirm packet by packet\n"
     "  --json             Print the outcome as JSON\n" LOOM_IMPORT_HELP LOOM_STUDY_HELP,
     run};

@@ -50,8 +50,14 @@ bool loom_tune_read_goal(loom_tuner *self, GError **error) {
                                  request->maximizes ? "--maximize" : "--minimize", error);
 }
 
-static bool check_measured(const json_t *note, const char *metric, const loom_source *source,
-                           GError **error) {
+static bool check_measured(const loom_tuner *self, const json_t *note, const char *metric,
+                           const loom_source *source, GError **error) {
+    if (self->request.confirms_exactly && loom_note_is_hybrid(note) &&
+        loom_metric_is_of_messages(metric))
+        return loom_fail(error, LOOM_ERROR_INPUT,
+                         "--hybrid joins the slices of %s into longer messages, so its %s is not "
+                         "that of packets: expected another metric",
+                         source->path, metric);
     return !loom_note_is_sound(note) || !isnan(loom_note_metric(note, metric)) ||
            loom_fail(error, LOOM_ERROR_INPUT, "%s does not measure %s: expected another metric",
                      source->path, metric);
@@ -71,10 +77,11 @@ bool loom_tune_check_goal(loom_tuner *self, const loom_trial *start, GError **er
                                   json_object_get(note, "metrics"));
             request->maximizes = loom_metric_named(request->objective)->more_is_better;
         }
-        if (!check_measured(note, request->objective, source, error))
+        if (!check_measured(self, note, request->objective, source, error))
             return false;
         for (guint j = 0; j < self->requirements->len; j++)
-            if (!check_measured(note, g_array_index(self->requirements, loom_requirement, j).metric,
+            if (!check_measured(self, note,
+                                g_array_index(self->requirements, loom_requirement, j).metric,
                                 source, error))
                 return false;
     }

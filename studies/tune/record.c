@@ -202,6 +202,7 @@ json_t *loom_tune_json(const loom_tuner *tuner) {
                                            tuner->after ? describe_confirmation(tuner) : NULL,
                                            "trials", trials));
     json_object_set_new(tune, "repair_offered", json_boolean(tuner->is_repair_offered));
+    json_object_set_new(tune, "hybrid_search", json_boolean(tuner->request.confirms_exactly));
     json_object_set(tune, "nic", tuner->facts->nic);
     json_object_set(tune, "caveats", tuner->caveats);
     return tune;

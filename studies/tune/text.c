@@ -31,7 +31,8 @@ static char *tell_of_winner(const json_t *tune, const json_t *best) {
     else
         g_string_printf(text, "The best of %zu trials", count);
     g_string_append_printf(
-        text, " holds on %.0f fresh seeds%s", loom_json_number_at(confirmation, "seeds"),
+        text, " holds on %.0f fresh seeds%s%s", loom_json_number_at(confirmation, "seeds"),
+        json_is_true(json_object_get(tune, "hybrid_search")) ? ", packet by packet" : "",
         *loom_json_text_at(confirmation, "complaint_before") ? ", where the old settings fail"
                                                              : "");
     if (json_is_false(json_object_get(confirmation, "significant")))

@@ -42,6 +42,8 @@ static bool add_runs(const loom_tuner *tuner, loom_trial *self, int64_t first_se
             loom_source_load(tuner->request.sources->pdata[i], self->assignments, error);
         if (scenario && !self->is_final)
             economise(tuner, i, scenario->root);
+        else if (scenario && tuner->request.confirms_exactly)
+            loom_settings_make_exact(scenario->root);
         for (guint seed = 0; scenario && seed < self->seeds; seed++) {
             loom_set_seed(scenario->root, first_seed + seed);
             char *id = loom_store_add(tuner->store, scenario->root, error);
@@ -65,6 +67,8 @@ static bool add_audits(const loom_tuner *tuner, loom_trial *self, int64_t first_
         if (!audit)
             return false;
         loom_set_seed(audit->fabric, first_seed + seed);
+        for (loom_test_id test = 0; self->is_final && test < LOOM_TEST_COUNT; test++)
+            audit->tests[test].is_hybrid = false;
         g_ptr_array_add(self->audits, audit);
         self->nic = self->nic ? self->nic : json_incref(audit->facts->nic);
     }

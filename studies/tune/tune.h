@@ -19,9 +19,10 @@ typedef struct {
     const char *const *require; /* the requirements as text, up to a NULL */
     const char *objective;      /* NULL: the usual metric of the first workload */
     bool maximizes;
-    bool audits;         /* each trial is audited too */
-    int64_t seeds;       /* for each trial of the search */
-    int64_t fresh_seeds; /* for confirming the best */
+    bool audits;           /* each trial is audited too */
+    bool confirms_exactly; /* packet by packet, though the sources are at hybrid fidelity */
+    int64_t seeds;         /* for each trial of the search */
+    int64_t fresh_seeds;   /* for confirming the best */
     int64_t most_trials;
     loom_time budget; /* real time */
 } loom_tune_request;

@@ -50,6 +50,8 @@ static bool write_scenario(const loom_tuner *tuner, guint index, bool *applies, 
         const loom_setting *own = loom_setting_find(scenario->root, key);
         applies[i] |= !own || own->used || own->form == LOOM_GROUP;
     }
+    if (tuner->request.confirms_exactly)
+        loom_settings_make_exact(whole);
     g_autofree char *text = loom_write_all_settings(whole);
     g_autofree char *name =
         index ? g_strdup_printf("tuned-%u.cfg", index + 1) : g_strdup("tuned.cfg");
