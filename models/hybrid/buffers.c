@@ -1,6 +1,6 @@
 /* Trains in a switch's buffer. They are charged to its real accounts, which send its real PFC
- * frames. A train is never dropped, so it may take more headroom than there is, or overfill a lossy
- * queue; the latter turns its flow to packets, which can be. */
+ * frames. A train is never dropped, so it may take more than its port's headroom. If it overfills a
+ * lossy queue, or the headroom that ports share, its flow turns to packets, which can be. */
 #include "models/hybrid/hybrid.h"
 #include "models/switch/pipeline.h"
 
@@ -42,21 +42,25 @@ G_GNUC_NO_INLINE static void follow_credit(loom_hybrid *self, const loom_hybrid_
 G_GNUC_NO_INLINE static bool overflow(loom_hybrid *self, loom_train *train, int64_t occupancy) {
     loom_switch *owner = train->link->owner;
     loom_account *account = account_of(self, train);
-    if (self->is_lossless) {
-        account->headroom_bytes += occupancy;
-        if (account->pausing)
-            return true;
+    bool is_lost =
+        !self->is_lossless || !loom_switch_has_shared_headroom(owner, account->buffer, occupancy);
+    if (is_lost && !train->flow) {
+        loom_switch_drop(
+            owner, train->contents,
+            self->is_lossless
+                ? &owner->ports[train->from->port->peer_port].detail->totals.headroom_drops
+                : &train->link->port->detail->totals.buffer_drops);
+        loom_train_free(self, train);
+        return false;
+    }
+    if (is_lost)
+        train->flow->has_overflowed = train->flow->is_draining = true;
+    account->headroom_bytes += occupancy;
+    if (self->is_lossless && !account->pausing) {
         loom_time before = act_as(&owner->node, train->time);
         loom_switch_pause_ingress(owner, (uint32_t)(account - owner->accounts),
                                   train->link->port->index);
         stop_acting_as(&owner->node, before);
-    } else if (train->flow) {
-        account->headroom_bytes += occupancy;
-        train->flow->has_overflowed = train->flow->is_draining = true;
-    } else {
-        loom_switch_drop(owner, train->contents, &train->link->port->detail->totals.buffer_drops);
-        loom_train_free(self, train);
-        return false;
     }
     return true;
 }

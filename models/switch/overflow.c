@@ -51,8 +51,8 @@ void loom_switch_drop(loom_switch *self, const loom_packet *packet, int64_t *cou
 }
 
 /* Added up only when it is asked for, so that departures need not keep count. */
-static bool shared_headroom_holds(const loom_switch *self, const loom_buffer *buffer,
-                                  int64_t bytes) {
+bool loom_switch_has_shared_headroom(const loom_switch *self, const loom_buffer *buffer,
+                                     int64_t bytes) {
     if (self->config->shared_headroom == LOOM_AUTO)
         return true;
     for (uint32_t i = 0; i < self->port_count * self->class_count; i++)
@@ -85,7 +85,7 @@ G_GNUC_NO_INLINE bool loom_switch_overflow(loom_switch *self, const loom_packet 
         return false;
     }
     int64_t bytes = loom_occupancy(in, packet);
-    bool kept = shared_headroom_holds(self, account->buffer, bytes) &&
+    bool kept = loom_switch_has_shared_headroom(self, account->buffer, bytes) &&
                 loom_account_use_headroom(account, bytes);
     if (!kept)
         loom_switch_drop(self, packet, &in->detail->totals.headroom_drops);

@@ -36,6 +36,9 @@ bool loom_switch_overflow(loom_switch *self, const loom_packet *packet, uint32_t
 void loom_switch_drop(loom_switch *self, const loom_packet *packet, int64_t *counter);
 /* The account, which is not yet pausing, has overflowed on the way to the port `out`. */
 void loom_switch_pause_ingress(loom_switch *self, uint32_t account, uint32_t out);
+/* Whether the headroom that ports share, if they do, has room for that much more. */
+bool loom_switch_has_shared_headroom(const loom_switch *self, const loom_buffer *buffer,
+                                     int64_t bytes);
 /* After a release from the account: resumes each ingress that now may be. */
 void loom_switch_resume(loom_switch *self, uint32_t account);
 
