@@ -17,7 +17,7 @@ typedef struct {
     void *followers[2];
 } loom_feed;
 
-/* The streams of one channel of one collective, on all its hosts. */
+/* A *relay* is a ring or a tree: the streams of one channel of one collective, on all its hosts. */
 typedef struct {
     uint32_t unposted; /* streams, and hosts that have not launched */
     /* The network fills in the rest. */
@@ -25,7 +25,7 @@ typedef struct {
     bool is_clear;
     loom_time checked_at;
     void *members;
-} loom_pipeline;
+} loom_relay;
 
 /* How a stream's slices follow each other. A slice is posted once its receiver has cleared it, and
  * each source has brought the slice that is `lag` before it. */
@@ -41,7 +41,7 @@ typedef struct {
     const void *way_back;    /* the `route` of a clearance for it, or NULL */
     loom_feed *sources[2];   /* either may be NULL */
     loom_feed *sink;         /* NULL if its receiver passes nothing on */
-    loom_pipeline *pipeline; /* NULL between two ranks */
+    loom_relay *relay;       /* NULL between two ranks */
 } loom_slicing;
 
 /* All zero sets none. */

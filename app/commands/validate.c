@@ -102,7 +102,7 @@ static bool validate(loom_case *own, const loom_runner *runner, validate_flags *
     return true;
 }
 
-static bool conclude(loom_tally tally, const validate_flags *flags, GError **error) {
+static bool conclude(loom_check_count tally, const validate_flags *flags, GError **error) {
     if (tally.checks == 0 && flags->quick)
         return loom_fail(error, LOOM_ERROR_INPUT, "--quick: none of these cases is quick");
     return tally.misses == 0 || loom_fail(error, LOOM_ERROR_CHECK, "%u check%s missed",
@@ -144,11 +144,11 @@ static bool validate_all(const GPtrArray *cases, bool are_named, const char *fol
     }
     if (counts.checks > 0)
         print_counts(&counts, described, flags);
-    return flags->list || conclude((loom_tally){counts.checks, counts.misses}, flags, error);
+    return flags->list || conclude((loom_check_count){counts.checks, counts.misses}, flags, error);
 }
 
 static bool score(const loom_measured_case *own, loom_store *store, validate_flags *flags,
-                  loom_tally *tally, GError **error) {
+                  loom_check_count *tally, GError **error) {
     loom_launcher launcher = flags->study.launcher;
     launcher.time_limit = 0;
     flags->study.progress = loom_progress_start();
@@ -181,7 +181,7 @@ static bool score_all(char **names, const char *folder, validate_flags *flags, G
                              "%s is no case of --data; see `loomsim validate --data %s --list`",
                              *name, flags->data);
     g_autoptr(loom_store) store = loom_store_claim(folder, "validate", false, error);
-    loom_tally tally = {0};
+    loom_check_count tally = {0};
     for (const loom_measured_case *const *own = loom_measured_cases; store && *own; own++) {
         if ((*names && !g_strv_contains((const char *const *)names, (*own)->name)) ||
             (flags->quick && (*own)->pace != LOOM_QUICK))

@@ -375,6 +375,10 @@ static inline void loom_flow_catch_up(loom_hybrid_flow *flow, loom_time now) {
     flow->clock = MAX(flow->clock, now);
     loom_qp_catch_up(flow->qp, loom_flow_control_time(flow));
 }
+/* A flow that has only a rate needs no event for each ACK. */
+static inline bool loom_flow_hears_acks(const loom_hybrid_flow *flow) {
+    return flow->qp->features & ~LOOM_QP_VERIFIED;
+}
 /* When its rate next lets it send. */
 loom_time loom_flow_next_send(const loom_hybrid_flow *flow);
 /* The packets that all its windows allow in flight. */

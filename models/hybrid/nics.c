@@ -23,8 +23,9 @@ int64_t loom_flow_window(const loom_hybrid_flow *flow) {
 
 static int64_t room_in_window(const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
-    return qp->features ? loom_flow_window(flow) - (int64_t)(qp->window.next - qp->window.acked)
-                        : INT32_MAX;
+    return loom_flow_hears_acks(flow)
+               ? loom_flow_window(flow) - (int64_t)(qp->window.next - qp->window.acked)
+               : INT32_MAX;
 }
 
 /* A NIC that receives as well sends ACKs, which go much the same way as its data. */
@@ -110,7 +111,7 @@ static uint32_t packets_in_next_train(const loom_hybrid *self, const loom_hybrid
                        : flow->longest_train;
     if (qp->limits.rate < qp->line_rate)
         most = MIN(most, 1 + (int64_t)((double)qp->limits.rate * flow->packets_in_span));
-    if (qp->features) /* so that ACKs clock a window out piece by piece */
+    if (loom_flow_hears_acks(flow)) /* so that ACKs clock a window out piece by piece */
         most = MIN(MIN(most, room_in_window(flow)), 1 + loom_flow_window(flow) / 4);
     return (uint32_t)MIN((uint64_t)most, flow->sending->sending_end - flow->sending->sent);
 }

@@ -46,8 +46,8 @@ bool loom_flow_is_exposed(const loom_hybrid *self, const loom_hybrid_flow *flow)
 
 /* A transport's packets are not counted slice by slice, so no other stream can wait for them. */
 static void let_run_free(loom_hybrid *self, const loom_slicing *rules, loom_time now) {
-    if (rules && rules->pipeline)
-        rules->pipeline->ran_free = true;
+    if (rules && rules->relay)
+        rules->relay->ran_free = true;
     if (rules && rules->sink)
         loom_feed_set_free(self, rules->sink, now);
 }

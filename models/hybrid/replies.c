@@ -89,7 +89,7 @@ void loom_train_land(loom_hybrid *self, loom_train *train) {
     if (G_UNLIKELY(flow->visits_receiver))
         show_to_receiver(self, train);
     loom_time tail = train->tail;
-    if (qp->features) {
+    if (loom_flow_hears_acks(flow)) {
         loom_time acked_at = train->time + loom_flow_return_time(self, flow, flow->acks_queue);
         flow->last_acked = MAX(flow->last_acked, acked_at);
         loom_hybrid_at(self, acked_at, LOOM_TRAIN_IS_ACKED, train, 0);
@@ -118,6 +118,7 @@ static void signal_congestion(loom_hybrid_flow *flow) {
 void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_nic_end_skip(self, flow->sender, now);
     loom_flow_catch_up(flow, now);
+    flow->calm = 0;
     signal_congestion(flow);
     loom_flow_follow_limits(self, flow);
     loom_flow_schedule(self, flow, now);

@@ -40,7 +40,7 @@ static double stride_time(const loom_stream *stream) {
 static double limit_of(const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
     double rate = (double)qp->limits.rate / LOOM_BYTE_AT_1BPS / flow->frame;
-    if (qp->features)
+    if (loom_flow_hears_acks(flow))
         rate = fmin(rate, (double)loom_flow_window(flow) / (double)(flow->out + flow->back));
     return fmin(rate * loom_flow_load(flow) * flow->sender->link->byte_time, 1);
 }

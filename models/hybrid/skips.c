@@ -9,8 +9,8 @@
 #include "models/hybrid/hybrid.h"
 
 #define SHORTEST_SKIP (4 * LOOM_US)
-/* What was found out about a pipeline is trusted for this long. */
-#define PIPELINE_CHECK_PERIOD (20 * LOOM_US)
+/* What was found out about a relay is trusted for this long. */
+#define RELAY_CHECK_PERIOD (20 * LOOM_US)
 /* Limits that move by less than this share count as still. */
 #define STILL 0.01
 
@@ -45,21 +45,21 @@ static bool is_settled(loom_hybrid_flow *flow, loom_time now) {
     return qp->limits.rate >= qp->line_rate || (is_calm && qp->limits.wake_at == LOOM_NEVER);
 }
 
-static bool is_pipeline_clear(const loom_hybrid *self, loom_pipeline *pipeline) {
+static bool is_relay_clear(const loom_hybrid *self, loom_relay *relay) {
     loom_time now = self->node.now;
-    if (pipeline->unposted > 0)
+    if (relay->unposted > 0)
         return false;
-    if (now - pipeline->checked_at < PIPELINE_CHECK_PERIOD)
-        return pipeline->is_clear;
-    const loom_stream *member = pipeline->members;
+    if (now - relay->checked_at < RELAY_CHECK_PERIOD)
+        return relay->is_clear;
+    const loom_stream *member = relay->members;
     while (member && loom_flow_is_clear(self, member->flow) && is_settled(member->flow, now))
         member = member->next_member;
-    pipeline->checked_at = now;
-    return pipeline->is_clear = !member;
+    relay->checked_at = now;
+    return relay->is_clear = !member;
 }
 
 /* Its last slice or packet is left to a train, which finishes it. Its first slice must have landed,
- * so that a pipeline takes its time to fill. */
+ * so that a ring takes its time to fill. */
 static uint64_t room_of(const loom_stream *stream) {
     if (!stream->rules)
         return stream->packets - stream->sent - 1;
@@ -82,8 +82,8 @@ static bool find_room(const loom_hybrid *self, loom_hybrid_flow *flow, loom_time
             return false;
         first = first ? first : stream;
         stream->skip_room = room_of(stream);
-        if (stream->skip_room == 0 || (stream->rules && stream->rules->pipeline &&
-                                       !is_pipeline_clear(self, stream->rules->pipeline)))
+        if (stream->skip_room == 0 ||
+            (stream->rules && stream->rules->relay && !is_relay_clear(self, stream->rules->relay)))
             return false;
     }
     return !flow->sends_packets && !flow->is_draining &&

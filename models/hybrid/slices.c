@@ -56,7 +56,7 @@ void loom_feed_set_free(loom_hybrid *self, loom_feed *feed, loom_time now) {
 
 void loom_slices_hold(loom_hybrid *self, const loom_stream *stream, loom_time now) {
     if (stream->rules->lag)
-        stream->rules->pipeline->ran_free = true;
+        stream->rules->relay->ran_free = true;
     if (!stream->sink)
         return;
     stream->sink->is_skipping = true;
@@ -71,11 +71,11 @@ void loom_slices_begin(loom_hybrid *self, loom_stream *stream, loom_time now) {
     for (size_t i = 0; i < G_N_ELEMENTS(rules->sources); i++)
         if (rules->sources[i])
             rules->sources[i]->followers[rules->sources[i]->followers[0] != NULL] = stream;
-    if (rules->pipeline) {
-        loom_stream *first = stream->next_member = rules->pipeline->members;
+    if (rules->relay) {
+        loom_stream *first = stream->next_member = rules->relay->members;
         if (first)
             first->previous_member = stream;
-        rules->pipeline->members = stream;
+        rules->relay->members = stream;
     }
     post_slices(self, stream, stream->began);
 }
@@ -90,8 +90,8 @@ void loom_slices_end(loom_stream *stream) {
         stream->next_member->previous_member = stream->previous_member;
     if (stream->previous_member)
         stream->previous_member->next_member = stream->next_member;
-    else if (rules->pipeline)
-        rules->pipeline->members = stream->next_member;
+    else if (rules->relay)
+        rules->relay->members = stream->next_member;
 }
 
 /* Clearances have a connection of their own, which ECMP may give another path than the ACKs. */

@@ -31,7 +31,7 @@ MODELS = {
     "transport": ["common", "nic"],
     "server": ["common", "nic"],
     "fabric": ["common", "link", "routing", "switch", "nic", "transport", "server"],
-    "flow": ["fabric"],
+    "flow": ["nic", "fabric"],
     "hybrid": ["common", "switch", "nic", "fabric"],
     "probes": ["link", "nic", "fabric"],
 }

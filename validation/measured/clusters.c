@@ -177,12 +177,13 @@ static bool take_row(void *samples, loom_setting *row, GError **error) {
     const char *reason = reason_to_leave_out(row, &own);
     g_autofree char *set =
         g_strconcat(own.experts > 0 ? "experts: " : "dense: ", loom_cell(row, "source"), NULL);
-    loom_samples_add(samples, (loom_sample){.label = g_strdup(loom_cell(row, "id")),
-                                            .scenario = reason ? NULL : scenario_for(row, &own),
-                                            .set = set,
-                                            .left_out = reason,
-                                            .measured = own.step_s,
-                                            .metric = "step_time_s"});
+    loom_samples_add(samples,
+                     (loom_measurement){.label = g_strdup(loom_cell(row, "id")),
+                                        .scenario = reason ? NULL : scenario_for(row, &own),
+                                        .set = set,
+                                        .left_out = reason,
+                                        .measured = own.step_s,
+                                        .metric = "step_time_s"});
     return true;
 }
 
@@ -193,9 +194,9 @@ static void thin_out(GArray *samples, const char *set) {
         if (loom_sample_is_scored_in(loom_sample_at(samples, i), set))
             g_ptr_array_add(members, loom_sample_at(samples, i));
     for (guint i = 0; i < members->len; i++)
-        ((loom_sample *)members->pdata[i])->left_out = "not in the sample";
+        ((loom_measurement *)members->pdata[i])->left_out = "not in the sample";
     for (guint part = 0; part < ROWS_IN_SET; part++)
-        ((loom_sample *)members->pdata[(2 * part + 1) * members->len / (2 * ROWS_IN_SET)])
+        ((loom_measurement *)members->pdata[(2 * part + 1) * members->len / (2 * ROWS_IN_SET)])
             ->left_out = NULL;
 }
 

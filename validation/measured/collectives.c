@@ -57,13 +57,14 @@ static void add_scan(GArray *samples, const cluster *own, const char *path, cons
         double busbw =
             algbw * last->measured_busbw * last->measured_time * 1e9 / (double)last->size;
         char *label = g_strdup_printf("%s %s %" PRId64, file, scan->op, point->size);
-        loom_samples_add(samples, (loom_sample){.label = label,
-                                                .scenario = scenario_for(own, scan, point->size),
-                                                .set = set,
-                                                .is_fitted = is_fitted(own, label),
-                                                .measured = busbw,
-                                                .metric = "step_time_s",
-                                                .numerator = busbw * point->measured_time});
+        loom_samples_add(samples,
+                         (loom_measurement){.label = label,
+                                            .scenario = scenario_for(own, scan, point->size),
+                                            .set = set,
+                                            .is_fitted = is_fitted(own, label),
+                                            .measured = busbw,
+                                            .metric = "step_time_s",
+                                            .numerator = busbw * point->measured_time});
     }
 }
 
@@ -113,14 +114,15 @@ static bool gather_traces(GArray *samples, const char *data, GError **error) {
         g_autofree char *whole = g_canonicalize_filename(found->pdata[0], NULL);
         g_autoptr(loom_setting) path = loom_setting_new(LOOM_VALUE, "path", whole);
         g_autofree char *quoted = loom_write_value(path);
-        loom_samples_add(samples, (loom_sample){.label = g_strdup(traces[i].folder),
-                                                .set = traces[i].set,
-                                                .measured = traces[i].seconds,
-                                                .metric = traces[i].metric,
-                                                .scenario = g_strdup_printf(
-                                                    "preset = \"%s\"; topology = { servers = 1; }; "
-                                                    "workload = { kind = \"kineto\"; path = %s; };",
-                                                    traces[i].preset, quoted)});
+        loom_samples_add(samples,
+                         (loom_measurement){.label = g_strdup(traces[i].folder),
+                                            .set = traces[i].set,
+                                            .measured = traces[i].seconds,
+                                            .metric = traces[i].metric,
+                                            .scenario = g_strdup_printf(
+                                                "preset = \"%s\"; topology = { servers = 1; }; "
+                                                "workload = { kind = \"kineto\"; path = %s; };",
+                                                traces[i].preset, quoted)});
     }
     return true;
 }

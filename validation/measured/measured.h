@@ -15,7 +15,7 @@ typedef struct {
     double simulated;     /* in the unit of the case's quantity */
     const char *metric;
     double numerator; /* if it is not 0, the value is this over the metric */
-} loom_sample;
+} loom_measurement;
 
 typedef enum {
     LOOM_MEAN_ERROR,
@@ -51,16 +51,16 @@ extern const loom_measured_case *const loom_measured_cases[]; /* up to a NULL */
 /* samples.c */
 
 /* Takes the label and the scenario. */
-static inline void loom_samples_add(GArray *samples, loom_sample sample) {
+static inline void loom_samples_add(GArray *samples, loom_measurement sample) {
     sample.set = g_intern_string(sample.set);
     g_array_append_val(samples, sample);
 }
 
-static inline loom_sample *loom_sample_at(const GArray *samples, guint index) {
-    return &g_array_index(samples, loom_sample, index);
+static inline loom_measurement *loom_sample_at(const GArray *samples, guint index) {
+    return &g_array_index(samples, loom_measurement, index);
 }
 
-static inline bool loom_sample_is_scored_in(const loom_sample *sample, const char *set) {
+static inline bool loom_sample_is_scored_in(const loom_measurement *sample, const char *set) {
     return sample->set == set && !sample->left_out;
 }
 
@@ -83,9 +83,9 @@ GArray *loom_measured_simulate(const loom_measured_case *own, const char *data, 
 typedef struct {
     guint checks;
     guint misses;
-} loom_tally;
+} loom_check_count;
 char *loom_measured_table(const loom_measured_case *own, const GArray *samples, bool markdown,
-                          loom_tally *tally);
+                          loom_check_count *tally);
 /* Writes NAME.csv with every sample, and NAME.FORMAT with their picture. */
 bool loom_measured_save(const loom_measured_case *own, const GArray *samples, const char *folder,
                         const char *format, GError **error);

@@ -48,7 +48,7 @@ const char *loom_cell(const loom_setting *row, const char *column) {
 GPtrArray *loom_sample_sets(const GArray *samples) {
     GPtrArray *sets = g_ptr_array_new();
     for (guint i = 0; i < samples->len; i++) {
-        const loom_sample *own = loom_sample_at(samples, i);
+        const loom_measurement *own = loom_sample_at(samples, i);
         if (!own->left_out && !g_ptr_array_find(sets, own->set, NULL))
             g_ptr_array_add(sets, (char *)own->set);
     }
@@ -56,11 +56,11 @@ GPtrArray *loom_sample_sets(const GArray *samples) {
 }
 
 static void clear_sample(void *sample) {
-    g_free(((loom_sample *)sample)->label);
-    g_free(((loom_sample *)sample)->scenario);
+    g_free(((loom_measurement *)sample)->label);
+    g_free(((loom_measurement *)sample)->scenario);
 }
 
-static bool take_result(loom_sample *sample, const json_t *note, GError **error) {
+static bool take_result(loom_measurement *sample, const json_t *note, GError **error) {
     double value = loom_note_metric(note, sample->metric);
     sample->simulated = sample->numerator > 0 ? sample->numerator / value : value;
     return strcmp(loom_note_status(note), "completed") == 0 ||
@@ -72,14 +72,14 @@ static bool take_result(loom_sample *sample, const json_t *note, GError **error)
 
 GArray *loom_measured_simulate(const loom_measured_case *own, const char *data, loom_store *store,
                                const loom_launcher *launcher, GError **error) {
-    g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(loom_sample));
+    g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(loom_measurement));
     g_autoptr(GPtrArray) ids = loom_strings_new();
     g_array_set_clear_func(samples, clear_sample);
     if (!own->gather(samples, data, error))
         return NULL;
     g_autoptr(GPtrArray) scored = g_ptr_array_new();
     for (guint i = 0; i < samples->len; i++) {
-        loom_sample *sample = loom_sample_at(samples, i);
+        loom_measurement *sample = loom_sample_at(samples, i);
         if (sample->left_out)
             continue;
         g_ptr_array_add(scored, sample);

@@ -8,7 +8,7 @@
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
 
-static double error_of(const loom_sample *sample) {
+static double error_of(const loom_measurement *sample) {
     return sample->simulated / sample->measured - 1;
 }
 
@@ -16,7 +16,7 @@ static GArray *errors_of(const GArray *samples, const char *set, loom_score_kind
                          bool only_unfitted) {
     GArray *errors = g_array_new(FALSE, FALSE, sizeof(double));
     for (guint i = 0; i < samples->len; i++) {
-        const loom_sample *own = loom_sample_at(samples, i);
+        const loom_measurement *own = loom_sample_at(samples, i);
         double error =
             fabs(own->simulated - own->measured) / (kind == LOOM_WORST_POINTS ? 1 : own->measured);
         if (loom_sample_is_scored_in(own, set) && !(only_unfitted && own->is_fitted))
@@ -45,7 +45,7 @@ static void add_share(loom_grid *grid, double share, loom_score_kind kind) {
 static void add_range(loom_grid *grid, const GArray *samples, const char *set) {
     double least = INFINITY, most = -INFINITY;
     for (guint i = 0; i < samples->len; i++) {
-        const loom_sample *own = loom_sample_at(samples, i);
+        const loom_measurement *own = loom_sample_at(samples, i);
         if (loom_sample_is_scored_in(own, set)) {
             least = fmin(least, error_of(own));
             most = fmax(most, error_of(own));
@@ -55,7 +55,7 @@ static void add_range(loom_grid *grid, const GArray *samples, const char *set) {
 }
 
 static void add_set(loom_grid *grid, const GArray *samples, const char *set,
-                    const loom_target *target, loom_tally *tally) {
+                    const loom_target *target, loom_check_count *tally) {
     static const char *const kinds[] = {"mean", "median", "worst", "worst"};
     while (!g_pattern_match_simple(target->pattern, set))
         target++;
@@ -103,7 +103,7 @@ static void append_left_out(GString *out, const GArray *samples, bool markdown) 
 }
 
 char *loom_measured_table(const loom_measured_case *own, const GArray *samples, bool markdown,
-                          loom_tally *tally) {
+                          loom_check_count *tally) {
     static const char *const headings[] = {"Set",      "Rows",          "Fitted",    "Error",
                                            "All rows", "Unfitted rows", "Worst row", "Range",
                                            "Limit",    "Result",        NULL};
@@ -125,7 +125,7 @@ static bool save_rows(const GArray *samples, const char *path, GError **error) {
         return false;
     fputs("set,row,fitted,measured,simulated,error,left_out\n", draft->out);
     for (guint i = 0; i < samples->len; i++) {
-        const loom_sample *own = loom_sample_at(samples, i);
+        const loom_measurement *own = loom_sample_at(samples, i);
         loom_csv_write_text(draft->out, own->set);
         fputc(',', draft->out);
         loom_csv_write_text(draft->out, own->label);
@@ -147,7 +147,7 @@ static loom_chart *chart_of(const loom_measured_case *own, const GArray *samples
     for (guint set = 0; set < sets->len; set++) {
         loom_line *line = loom_chart_add_line(chart, sets->pdata[set]);
         for (guint i = 0; i < samples->len; i++) {
-            const loom_sample *sample = loom_sample_at(samples, i);
+            const loom_measurement *sample = loom_sample_at(samples, i);
             if (loom_sample_is_scored_in(sample, sets->pdata[set]))
                 loom_line_add(line, (loom_mark){.x = sample->measured,
                                                 .y = sample->simulated / sample->measured});

@@ -31,7 +31,7 @@ static bool read_number(const loom_setting *row, const char *column, double *val
 
 /* `keys` are pairs of a workload's key and its column. Empty cells are left to the defaults. */
 static bool add_sample(table *self, const loom_setting *row, const char *const (*keys)[2],
-                       const char *gpus_column, const char *more, loom_sample sample,
+                       const char *gpus_column, const char *more, loom_measurement sample,
                        GError **error) {
     double gpus = 0, value = 0;
     if (!read_number(row, gpus_column, &gpus, error))
@@ -65,14 +65,15 @@ static bool take_vtrain_row(void *context, loom_setting *row, GError **error) {
     table *self = context;
     double milliseconds;
     return read_number(row, "iteration time (ms)", &milliseconds, error) &&
-           add_sample(self, row, keys, "gpus",
-                      "vocab = 50257; recompute = \"full\"; }; preset = \"dgx-a100\"; server = { "
-                      "nics = 4; }; topology = {",
-                      (loom_sample){.set = self->set,
-                                    .is_fitted = self->has_fitted_rows && self->rows++ % 2 == 0,
-                                    .measured = milliseconds / 1000,
-                                    .metric = "step_time_s"},
-                      error);
+           add_sample(
+               self, row, keys, "gpus",
+               "vocab = 50257; recompute = \"full\"; }; preset = \"dgx-a100\"; server = { "
+               "nics = 4; }; topology = {",
+               (loom_measurement){.set = self->set,
+                                  .is_fitted = self->has_fitted_rows && self->rows++ % 2 == 0,
+                                  .measured = milliseconds / 1000,
+                                  .metric = "step_time_s"},
+               error);
 }
 
 static bool gather_vtrain(GArray *samples, const char *data, GError **error) {
@@ -155,8 +156,8 @@ static bool take_published_row(void *context, loom_setting *row, GError **error)
                         strstr(loom_cell(row, "dp_mode"), "overlapped") ? "true" : "false");
     g_autofree char *more =
         g_strconcat(is_selene ? selene : systems[which].job, " }; ", systems[which].fabric, NULL);
-    loom_sample sample = {.set = is_selene ? selene_set(row) : systems[which].set,
-                          .metric = has_time ? "step_time_s" : "mfu"};
+    loom_measurement sample = {.set = is_selene ? selene_set(row) : systems[which].set,
+                               .metric = has_time ? "step_time_s" : "mfu"};
     sample.is_fitted = is_selene ? self->rows % 2 : !has_time && self->rows == 1;
     self->rows++;
     if (!read_number(row, has_time ? "step_s" : "util_pct", &sample.measured, error))

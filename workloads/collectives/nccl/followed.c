@@ -40,10 +40,9 @@ static bool is_sliced_pair(const loom_lane *lane) {
                                 (double)lane->channels->activity->task->bytes * host->byte_time);
 }
 
-static loom_pipeline *pipeline_of(const loom_lane *lane) {
+static loom_relay *relay_of(const loom_lane *lane) {
     const loom_host_collective *collective = lane->channels->owner;
-    return is_of_pair(lane) ? NULL
-                            : &collective->shared->pipelines[lane->plan.id / LOOM_MOST_LANES];
+    return is_of_pair(lane) ? NULL : &collective->shared->relays[lane->plan.id / LOOM_MOST_LANES];
 }
 
 /* The queue pairs of a connection take slices in turn, so each is given its share of every one. */
@@ -61,7 +60,7 @@ static loom_slicing slicing_of(const loom_lane *lane, lane_streams *own) {
                           .forward_delay = plan->forward_delay,
                           .sources = {plan->source_count > 0 ? &own->feeds[0] : NULL,
                                       plan->source_count > 1 ? &own->feeds[1] : NULL},
-                          .pipeline = pipeline_of(lane)};
+                          .relay = relay_of(lane)};
 }
 
 /* One clearance lets its streams go, and the network has them wait for their sources. */
@@ -75,7 +74,7 @@ static void open_lane(loom_lane *lane) {
     for (lane_streams *own = lane->streams; own < lane->streams + qps; own++)
         own->slicings[0] = own->slicings[1] = slicing_of(lane, own);
     if (!is_of_pair(lane))
-        pipeline_of(lane)->unposted += qps * plan->sink_count;
+        relay_of(lane)->unposted += qps * plan->sink_count;
     plan->lag = plan->steps = lane->window = qps;
     plan->stride = 0;
 }
@@ -96,12 +95,12 @@ static loom_stream_limits limits(const loom_lane *lane, uint32_t sink) {
         return (loom_stream_limits){0};
     loom_slicing *own = &lane->streams[lane->sent].slicings[sink];
     own->way_back = lane->clearances[sink]->route;
-    if (own->pipeline) {
+    if (own->relay) {
         const loom_lane_counter *arrivals = loom_lane_arrivals_at(lane, lane->plan.sinks[sink]);
         const loom_lane *far = arrivals->owner;
         if (far->streams)
             own->sink = &far->streams[lane->sent].feeds[arrivals == far->arrivals[1]];
-        own->pipeline->unposted--;
+        own->relay->unposted--;
     }
     return (loom_stream_limits){.slicing = own};
 }
@@ -110,7 +109,7 @@ static void joined(loom_host_collective *self, const loom_activity *last) {
     loom_host_collective_launch(self, &last->path.first.breakdown);
     loom_path_merge(&self->shared->path, self->path.snapshot);
     for (uint32_t channel = 0; channel < self->plan.channels; channel++)
-        self->shared->pipelines[channel].unposted--;
+        self->shared->relays[channel].unposted--;
 }
 
 static void finish(loom_host_collective *self, loom_time now) {
@@ -131,7 +130,7 @@ static void drained(loom_host_collective *self) {
     loom_time now = loom_client_now(&self->leader->client);
     loom_path_merge(&shared->path, self->path.snapshot);
     for (uint32_t channel = 0; channel < self->plan.channels; channel++)
-        self->is_waiting |= shared->pipelines[channel].ran_free;
+        self->is_waiting |= shared->relays[channel].ran_free;
     if (!self->is_waiting)
         finish(self, now);
     if (++shared->drained < self->hosts->count)

@@ -181,8 +181,7 @@ static void share(loom_host_collective *first, const loom_nccl_mode *mode) {
                        : mode;
     loom_path_begin(&shared->path, &(loom_breakdown){0}, -1);
     for (uint32_t channel = 0; channel < first->plan.channels; channel++)
-        shared->pipelines[channel] =
-            (loom_pipeline){.unposted = count, .checked_at = -LOOM_HORIZON};
+        shared->relays[channel] = (loom_relay){.unposted = count, .checked_at = -LOOM_HORIZON};
     for (uint32_t i = 0; i < count; i++) {
         shared->hosts[i] = find_or_make(first->leader->job, first->hosts, i, first->context);
         shared->hosts[i]->shared = i == 0 ? shared : g_rc_box_acquire(shared);

@@ -17,7 +17,7 @@ typedef struct {
     uint32_t drained;      /* hosts whose messages have all ended */
     loom_time lanes_ended; /* the latest on any of those */
     loom_path_tracker path;
-    loom_pipeline pipelines[LOOM_MOST_CHANNELS];
+    loom_relay relays[LOOM_MOST_CHANNELS];
     struct loom_host_collective *hosts[]; /* NULL for one that has finished */
 } loom_shared_collective;
 

@@ -23,7 +23,7 @@ typedef struct {
     uint32_t host_task;  /* the latest on that timeline */
     bool has_stream_wait;
     const loom_recording *recording;
-    loom_replay *replay;
+    loom_kineto_job *replay;
     uint32_t rank;
 } tracker;
 
@@ -142,7 +142,7 @@ static void follow_call(tracker *self, const loom_cuda_call *call, const loom_de
 }
 
 loom_task_graph *loom_recording_graph(const loom_recording *self, loom_interval window,
-                                      int64_t origin, loom_replay *replay, uint32_t rank) {
+                                      int64_t origin, loom_kineto_job *replay, uint32_t rank) {
     g_autoptr(GHashTable) streams = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GPtrArray) by_stream = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GPtrArray) order = loom_recording_launches(self, window);

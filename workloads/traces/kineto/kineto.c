@@ -174,7 +174,7 @@ static bool add_graphs(loom_job *job, const kineto_config *config, const GPtrArr
     loom_trace_groups_init(&groups, job);
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     g_autoptr(GArray) all_to_alls = g_array_new(FALSE, FALSE, sizeof(loom_all_to_all));
-    loom_replay replay = {.groups = &groups, .all_to_alls = all_to_alls};
+    loom_kineto_job replay = {.groups = &groups, .all_to_alls = all_to_alls};
     int64_t earliest = INT64_MAX, world = count_world(all);
     for (guint i = 0; i < all->len; i++)
         earliest = MIN(earliest, window_of(all->pdata[i], config->profiler_step).start);

@@ -107,11 +107,11 @@ typedef struct {
     loom_trace_groups *groups;
     loom_kept_kernels kept;
     GArray *all_to_alls; /* of loom_all_to_all */
-} loom_replay;
+} loom_kineto_job;
 
 /* dependencies.c: the work that was launched in the window, for a step that begins at `origin`. */
 loom_task_graph *loom_recording_graph(const loom_recording *self, loom_interval window,
-                                      int64_t origin, loom_replay *replay, uint32_t rank);
+                                      int64_t origin, loom_kineto_job *replay, uint32_t rank);
 
 /* splits.c: once the ranks' collectives are known to match. */
 void loom_follow_splits(loom_program *program, const GArray *all_to_alls);
