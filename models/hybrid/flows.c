@@ -99,7 +99,9 @@ static void open_flow(loom_nic *nic, loom_qp *qp) {
         .cnps_queue = is_in_data_class(self, nic, far->cnp_dscp),
         .clearances_queue = is_in_data_class(self, nic, far->cts_dscp),
         .receiver = &self->nics[qp->dst],
-        .receiver_config = far,
+        .cnp_interval = far->cnp_interval,
+        .has_cnps_by_port = far->needs.cnps_by_port,
+        .landing_gap = nic->frame_time,
         .calm_limits = qp->limits,
         .released = {.streams = flow->released.streams, .capacity = flow->released.capacity},
         .index = flow->index};

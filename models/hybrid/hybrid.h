@@ -43,7 +43,6 @@ typedef struct loom_train {
     loom_time time;          /* when its first packet reaches the next node */
     loom_time tail;          /* likewise its last */
     loom_time sent_at;
-    loom_time span;       /* over which its sender would have spread the packets */
     uint32_t bytes;       /* on the wire */
     uint32_t load;        /* those, and its share of the ACKs that travel the same way */
     uint32_t payload;     /* bytes */
@@ -97,7 +96,8 @@ typedef struct {
     int64_t turns_to_review;   /* until it looks again at whether it may skip */
     uint32_t incoming;         /* active flows that end here */
     loom_time next_cnp;        /* as a receiver, where CNPs are spaced for the whole port */
-    loom_time marked_at;       /* as a receiver: when the last marked train came */
+    loom_time next_mark;       /* likewise: when the first after that comes, or LOOM_NEVER */
+    GArray *marks;             /* likewise: see marks.c; or NULL */
     int64_t train_packets;     /* sent so far */
     int64_t skipped_packets;   /* likewise */
     bool is_armed;             /* a turn is pending */
@@ -185,6 +185,7 @@ struct loom_hybrid_flow {
     bool visits_switches;  /* its congestion control has a hook for them */
     bool visits_receiver;  /* likewise for the receiver */
     bool acks_queue;       /* they are in the data's class */
+    bool has_cnps_by_port; /* its receiver spaces them for all flows together */
     bool cnps_queue;       /* likewise */
     bool clearances_queue; /* likewise */
     bool is_draining;      /* its path has changed, and it waits for its trains to land */
@@ -197,10 +198,12 @@ struct loom_hybrid_flow {
     loom_released_slices released;
     loom_hybrid_nic *receiver;
 
-    const loom_qp_config *receiver_config;
-    loom_time out;      /* a full packet's flight */
-    loom_time back;     /* a reply's flight */
-    loom_time next_cnp; /* the receiver sends none for it before this */
+    loom_time landed_at;    /* of its last train */
+    loom_time landing_gap;  /* between two of its packets, of late */
+    loom_time cnp_interval; /* its receiver's */
+    loom_time out;          /* a full packet's flight */
+    loom_time back;         /* a reply's flight */
+    loom_time next_cnp;     /* the receiver sends none for it before this */
     TAILQ_HEAD(, loom_stream) streams;
 
     loom_time last_received;  /* of the latest message to have landed */
@@ -252,6 +255,7 @@ typedef enum {
     LOOM_LINK_IS_FREE,
     LOOM_NIC_IS_FREE,
     LOOM_FLOW_WAKES,
+    LOOM_MARK_COMES,        /* the target is the receiving NIC */
     LOOM_FLOW_GETS_CNP,     /* the argument is its generation */
     LOOM_SLICE_IS_CLEARED,  /* the target is its stream, and the argument that one's generation */
     LOOM_SLICE_IS_RELEASED, /* likewise */
@@ -439,6 +443,12 @@ double loom_slices_period(const loom_hybrid_flow *flow, const loom_slicing *rule
 /* Likewise what waiting for its source allows, in a ring whose hops are all like its own. */
 double loom_slices_ring_period(const loom_hybrid_flow *flow, const loom_slicing *rules,
                                double sending);
+
+/* marks.c */
+void loom_train_answer_marks(loom_hybrid *self, const loom_train *train);
+void loom_nic_answer_mark(loom_hybrid *self, loom_hybrid_nic *receiver, loom_time now);
+/* They leave its receiver then. */
+void loom_flow_send_cnps(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t count, loom_time time);
 
 /* replies.c */
 void loom_train_land(loom_hybrid *self, loom_train *train);

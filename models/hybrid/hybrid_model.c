@@ -24,6 +24,7 @@ static void build_nics(loom_hybrid *self) {
         self->nics[address] = (loom_hybrid_nic){
             .nic = nic,
             .link = loom_hybrid_link_at(self, loom_nic_node(nic)->id, nic->port.index),
+            .next_mark = LOOM_NEVER,
             .skip_due = LOOM_NEVER};
         TAILQ_INIT(&self->nics[address].flows);
     }
@@ -97,6 +98,8 @@ static void close_model(loom_fabric *fabric) {
     g_ptr_array_unref(self->spare_streams);
     g_array_unref(self->replays);
     g_free(self->appointments.heap);
+    for (uint32_t i = 0; i < loom_fabric_nic_count(fabric); i++)
+        g_clear_pointer(&self->nics[i].marks, g_array_unref);
     g_free(self->nics);
     g_free(self);
 }

@@ -4,6 +4,7 @@ sources += files(
   'flows.c',
   'hybrid_model.c',
   'links.c',
+  'marks.c',
   'nics.c',
   'obstacles.c',
   'packets.c',

@@ -153,7 +153,6 @@ static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_ti
                           .link = flow->sender->link,
                           .tail = now + spread,
                           .sent_at = now,
-                          .span = MIN(now - flow->last_sent_at, MAX(self->longest_span, spread)),
                           .bytes = bytes,
                           .load = bytes + packets * (loom_flow_load(flow) - flow->frame),
                           .payload = payload,
@@ -203,7 +202,7 @@ static void prefetch_turns(const loom_hybrid_nic *nic) {
     __builtin_prefetch(next->path);
     __builtin_prefetch(next->released.streams);
     loom_prefetch(next->sending, offsetof(loom_stream, index));
-    loom_prefetch(next->next_in_turn, offsetof(loom_hybrid_flow, receiver_config));
+    loom_prefetch(next->next_in_turn, offsetof(loom_hybrid_flow, landed_at));
 }
 
 void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {

@@ -2,7 +2,7 @@
  *
  * It moves on as soon as its first packet could, so a long train is no slower over an idle path
  * than its packets would be. It needs an event only at a link where it may have to wait. There it
- * joins a first-in, first-out queue as a whole, and RED marks its share of the packets. */
+ * joins a first-in, first-out queue as a whole, and RED marks some of its packets. */
 #include "models/hybrid/hybrid.h"
 #include "models/switch/ecn.h"
 #include "models/switch/steering.h"
@@ -41,6 +41,14 @@ static void mark(loom_hybrid_link *link, loom_train *train, uint32_t packets) {
     link->port->detail->totals.ecn_marks += packets;
 }
 
+/* One by one, as marks that come in clumps draw fewer CNPs than even ones. */
+static uint32_t draw_marks(loom_random *random, uint32_t packets, double chance) {
+    uint32_t marks = 0;
+    while (packets-- > 0)
+        marks += loom_random_unit(random) < chance;
+    return marks;
+}
+
 static void decide_marks(loom_hybrid_link *link, loom_train *train, loom_marking_point point) {
     const loom_queue_config *ecn = link->ecn;
     int64_t queued = link->queue->bytes;
@@ -49,9 +57,9 @@ static void decide_marks(loom_hybrid_link *link, loom_train *train, loom_marking
         return;
     uint32_t packets = (uint32_t)train->packets - train->marks;
     if (queued <= ecn->kmax)
-        packets = (uint32_t)(packets * ecn->pmax * (double)(queued - ecn->kmin) /
-                                 (double)(ecn->kmax - ecn->kmin) +
-                             loom_random_unit(&link->owner->ecn_random));
+        packets =
+            draw_marks(&link->owner->ecn_random, packets,
+                       ecn->pmax * (double)(queued - ecn->kmin) / (double)(ecn->kmax - ecn->kmin));
     if (packets == 0)
         return;
     int64_t *least = &link->port->detail->totals.least_marked_bytes;

@@ -3,60 +3,6 @@
  */
 #include "models/hybrid/hybrid.h"
 
-/* A train's marked packets would have come over a stretch of time, and so do its CNPs. */
-static void send_cnps(loom_hybrid *self, const loom_train *train, uint32_t count, loom_time first) {
-    loom_hybrid_flow *flow = train->flow;
-    if (count == 0)
-        return;
-    loom_nic_totals(flow->receiver->nic)->cnps_sent += count;
-    loom_time time = first + loom_flow_return_time(self, flow, flow->cnps_queue);
-    for (uint32_t i = 0; i < count; i++, time += train->span / count)
-        loom_hybrid_at(self, time, LOOM_FLOW_GETS_CNP, flow, flow->generation);
-}
-
-/* Where one interval serves the whole port, the marks within it go unanswered. Other flows' packets
- * would have come between the train's, so its marks are spread over the time since the last marked
- * train. */
-static uint32_t cnps_by_port(const loom_train *train, loom_time interval) {
-    loom_hybrid_nic *receiver = train->flow->receiver;
-    loom_time since = CLAMP(train->time - receiver->marked_at, 0, train->span);
-    uint32_t count = 0;
-    receiver->marked_at = MAX(receiver->marked_at, train->time);
-    if (train->time < receiver->next_cnp)
-        return 0;
-    for (loom_time gap = since / train->marks, left = train->marks; left-- > 0;) {
-        loom_time time = train->time - left * gap;
-        count += time >= receiver->next_cnp;
-        receiver->next_cnp = time >= receiver->next_cnp ? time + interval : receiver->next_cnp;
-    }
-    return count;
-}
-
-/* Where each queue pair has its own, a mark within the interval is answered at its end. */
-static void send_cnps_by_flow(loom_hybrid *self, const loom_train *train, loom_time interval) {
-    loom_hybrid_flow *flow = train->flow;
-    for (loom_time i = 0; i < train->marks; i++) {
-        loom_time time = train->time + i * train->span / train->marks;
-        if (time <= flow->next_cnp - interval)
-            continue;
-        time = MAX(time, flow->next_cnp);
-        flow->next_cnp = time + interval;
-        send_cnps(self, train, 1, time);
-    }
-}
-
-static void answer_marks(loom_hybrid *self, const loom_train *train) {
-    const loom_hybrid_flow *flow = train->flow;
-    const loom_qp_config *far = flow->receiver_config;
-    loom_nic_totals(flow->receiver->nic)->marks_received += train->marks;
-    if (!flow->qp->config->wants_cnps)
-        return;
-    if (far->needs.cnps_by_port)
-        send_cnps(self, train, cnps_by_port(train, far->cnp_interval), train->time);
-    else
-        send_cnps_by_flow(self, train, far->cnp_interval);
-}
-
 /* Spreads the marks evenly over the train. */
 static bool is_marked(const loom_train *train, uint32_t packet) {
     return (packet + 1) * train->marks % train->packets < train->marks;
@@ -68,14 +14,22 @@ G_GNUC_NO_INLINE static void show_to_receiver(loom_hybrid *self, const loom_trai
     if (!flow->receiver_state)
         flow->receiver_state = g_malloc0(config->cc->receiver_size);
     for (uint32_t i = 0; i < train->packets; i++) {
-        flow->receiver_clock =
-            MAX(flow->receiver_clock, train->time + i * train->span / train->packets);
+        flow->receiver_clock = MAX(flow->receiver_clock, train->time + i * flow->landing_gap);
         const loom_cc_packet packet = {flow->receiver_clock, train->bytes / train->packets,
                                        is_marked(train, i), train->contents};
-        send_cnps(self, train,
-                  config->cc->on_receive(flow->receiver_state, config->cc_config, &packet),
-                  flow->receiver_clock);
+        loom_flow_send_cnps(
+            self, flow, config->cc->on_receive(flow->receiver_state, config->cc_config, &packet),
+            flow->receiver_clock);
     }
+}
+
+/* A long gap may be only a pause in the flow's data, so it is believed by degrees. */
+static void note_landing(const loom_hybrid *self, const loom_train *train) {
+    loom_hybrid_flow *flow = train->flow;
+    loom_time span = MIN(train->time - flow->landed_at, 2 * self->longest_span);
+    flow->landing_gap = CLAMP((loom_time)((float)span / (float)train->packets),
+                              flow->sender->nic->frame_time, 2 * flow->landing_gap);
+    flow->landed_at = train->time;
 }
 
 void loom_train_land(loom_hybrid *self, loom_train *train) {
@@ -84,8 +38,9 @@ void loom_train_land(loom_hybrid *self, loom_train *train) {
     loom_stream *stream = train->stream;
     stream->landed += train->packets;
     flow->receiver->nic->delivered_bytes += train->payload;
+    note_landing(self, train);
     if (train->marks)
-        answer_marks(self, train);
+        loom_train_answer_marks(self, train);
     if (G_UNLIKELY(flow->visits_receiver))
         show_to_receiver(self, train);
     loom_time tail = train->tail;
