@@ -383,6 +383,14 @@ static inline void loom_flow_catch_up(loom_hybrid_flow *flow, loom_time now) {
 static inline bool loom_flow_hears_acks(const loom_hybrid_flow *flow) {
     return flow->qp->features & ~LOOM_QP_VERIFIED;
 }
+static inline bool loom_flow_reads_packets(const loom_hybrid_flow *flow) {
+    const loom_cc *cc = flow->qp->config->cc;
+    return cc->on_ack || cc->on_receive || cc->on_switch;
+}
+/* A congestion control that reads no packets has nothing left to do at the line rate. */
+static inline bool loom_flow_is_at_rest(const loom_hybrid_flow *flow) {
+    return flow->qp->limits.rate >= flow->qp->line_rate && !loom_flow_reads_packets(flow);
+}
 /* When its rate next lets it send. */
 loom_time loom_flow_next_send(const loom_hybrid_flow *flow);
 /* The packets that all its windows allow in flight. */

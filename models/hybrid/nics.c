@@ -1,12 +1,13 @@
 /* A NIC's sending of trains. As in the packet model, the flows that are within their rate and
- * window take turns, and the others wait for an event. The congestion control hears of each packet.
+ * window take turns, and the others wait for an event. The congestion control hears of each packet,
+ * unless it is at rest on a clear path.
  *
  * A train leaves when its first packet would have, and its flow then waits for the time that all of
  * them take at its rate. */
 #include "models/hybrid/hybrid.h"
 
 /* Where no train can wait, its length hardly matters. */
-enum { LONGER_IF_CLEAR = 16, TRAINS_IN_SLICE = 8 };
+enum { LONGER_IF_CLEAR = 16, TRAINS_IN_SLICE = 8, FLIGHTS_IN_AMPLE_WINDOW = 4 };
 /* Turns are put in order again only when many flows are new, so that it costs little. */
 enum { FLOWS_FOR_EACH_NEWCOMER = 4 };
 
@@ -60,10 +61,20 @@ void loom_flow_wake_at(loom_hybrid *self, loom_hybrid_flow *flow, loom_time time
 }
 
 void loom_flow_wake(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_hybrid_nic *nic = flow->sender;
     if (flow->wake_at != now)
         return;
     flow->wake_at = LOOM_NEVER;
-    (flow->sends_packets ? loom_flow_admit_packets : loom_flow_schedule)(self, flow, now);
+    if (flow->sends_packets) {
+        loom_flow_admit_packets(self, flow, now);
+    } else if (nic->is_armed || flow->is_in_turn || nic->is_skipping || nic->link->free_at > now ||
+               loom_link_is_paused(self, nic->link)) {
+        loom_flow_schedule(self, flow, now);
+    } else if (flow->is_active) { /* an idle NIC needs no event for its turn */
+        nic->is_armed = true;
+        loom_flow_join_turns(flow);
+        loom_nic_take_turn(self, nic, now);
+    }
 }
 
 /* Returns whether the flow may send at `time`. If not, sees to it that it is woken. */
@@ -96,10 +107,19 @@ void loom_flow_schedule(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
     loom_nic_arm(self, flow->sender, now);
 }
 
-/* Slices that share a NIC should still leave side by side, and not one after the other. */
+/* Unless a slice is passed on, or its slot is soon needed again, nobody waits for it alone. */
+static bool is_awaited_by_slice(const loom_stream *stream) {
+    const loom_hybrid_flow *flow = stream->flow;
+    const loom_slicing *rules = stream->rules;
+    return !rules || rules->relay ||
+           (loom_time)(rules->window * stream->size) * flow->sender->nic->frame_time <
+               FLIGHTS_IN_AMPLE_WINDOW * flow->out;
+}
+
+/* Slices that are awaited should leave a NIC side by side, and not one after the other. */
 static int64_t longest_clear_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     int64_t most = LONGER_IF_CLEAR * self->config.train;
-    return flow->sender->first
+    return flow->sender->first && is_awaited_by_slice(flow->sending)
                ? CLAMP((int64_t)flow->sending->size / TRAINS_IN_SLICE, self->config.train, most)
                : most;
 }
@@ -121,7 +141,7 @@ static void tell_control(loom_hybrid *self, loom_hybrid_flow *flow, loom_train *
     const loom_cc *cc = qp->config->cc;
     train->contents = G_UNLIKELY(cc->header_size) ? g_malloc0(cc->header_size) : NULL;
     flow->calm += train->packets;
-    if (!cc->on_send)
+    if (!cc->on_send || (flow->sender->is_clear && loom_flow_is_at_rest(flow)))
         return;
     loom_cc_packet packet = {loom_flow_control_time(flow), flow->frame, false, train->contents};
     for (uint32_t i = 1; i < train->packets; i++)

@@ -31,18 +31,15 @@ void loom_flow_follow_limits(loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_nic_end_skip(self, flow->sender, flow->clock);
 }
 
-/* One that reads ACKs must have kept its limits for a good while. Any other changes only by CNPs,
- * by its timer or by what it sends, and has nothing left to do once it is back at the line rate. */
+/* Its congestion control is at rest, or has kept its limits for a good while. */
 static bool is_settled(loom_hybrid_flow *flow, loom_time now) {
     const loom_qp *qp = flow->qp;
-    const loom_cc *cc = qp->config->cc;
     loom_flow_catch_up(flow, now);
     bool is_calm = flow->calm >= CALM_PACKETS &&
                    (qp->limits.window == LOOM_CC_NO_WINDOW ||
                     flow->calm / CALM_WINDOWS >= (uint64_t)MAX(qp->limits.window, 0));
-    if (cc->on_ack || cc->on_receive || cc->on_switch)
-        return is_calm;
-    return qp->limits.rate >= qp->line_rate || (is_calm && qp->limits.wake_at == LOOM_NEVER);
+    return loom_flow_is_at_rest(flow) ||
+           (is_calm && (loom_flow_reads_packets(flow) || qp->limits.wake_at == LOOM_NEVER));
 }
 
 static bool is_relay_clear(const loom_hybrid *self, loom_relay *relay) {
