@@ -7,7 +7,7 @@
 
 #define LOOM_CONFIG loom_hybrid_config
 const loom_param loom_hybrid_params[] = {
-    {LOOM_KEY(train), LOOM_RANGE(COUNT, "1", "256"), .fallback = "8", .needs = IF_HYBRID,
+    {LOOM_KEY(train), LOOM_RANGE(COUNT, "1", "256"), .fallback = "16", .needs = IF_HYBRID,
      .help = "The most packets that travel as one where flows contend. Fewer is closer to fidelity "
              "packet, and more is faster."},
     {0}};
