@@ -1,9 +1,10 @@
-/* The hybrid model as a node: it runs each tick of the wheel as that begins, and each appointment
- * at its own time. Its events are thus up to a tick ahead of the other nodes, while all that hosts
+/* The hybrid model as a node: it runs the wheel's ticks a *batch* at a time, and each appointment
+ * at its own time. Its events are thus up to a batch ahead of the other nodes, while all that hosts
  * hear of comes on time. */
 #include "models/hybrid/hybrid.h"
 
 enum { TRAINS_IN_BLOCK = 1024, PREFETCHED_AHEAD = 6 };
+enum { BATCH_BITS = 19 }; /* about half a microsecond */
 
 loom_train *loom_train_new(loom_hybrid *self) {
     if (G_UNLIKELY(!self->spare_trains)) {
@@ -85,6 +86,15 @@ static void run_tick(loom_hybrid *self, loom_time now) {
     loom_wheel_keep(&self->wheel, bucket, kept);
 }
 
+/* Returns the start of the next tick that has events, or LOOM_NEVER. */
+static loom_time run_batch(loom_hybrid *self, loom_time now) {
+    loom_time end = ((now >> BATCH_BITS) + 1) << BATCH_BITS, tick = loom_tick_start(now);
+    for (; tick < end; tick = loom_wheel_next(&self->wheel, tick))
+        run_tick(self, self->wheel.running = tick);
+    self->wheel.running = 0;
+    return tick;
+}
+
 static void keep_appointment(loom_hybrid *self, loom_timer timer) {
     uint64_t index = timer.id / LOOM_APPOINTMENT_KINDS;
     switch (timer.id % LOOM_APPOINTMENT_KINDS) {
@@ -124,13 +134,14 @@ static void on_timer(loom_node *node, loom_timer_id id G_GNUC_UNUSED) {
     loom_time now = node->now;
     if (self->timer != now)
         return;
+    loom_time next;
     do {
         while (loom_timers_next(&self->appointments) <= now)
             keep_appointment(self, loom_timers_pop(&self->appointments));
-        run_tick(self, now);
+        next = run_batch(self, now);
     } while (loom_timers_next(&self->appointments) <= now);
     self->timer = LOOM_NEVER;
-    wake_by(self, MIN(loom_wheel_next(&self->wheel, now), loom_timers_next(&self->appointments)));
+    wake_by(self, MIN(next, loom_timers_next(&self->appointments)));
 }
 
 static const char *check(const loom_node *node G_GNUC_UNUSED) {

@@ -1,6 +1,7 @@
-/* A timing wheel holds the hybrid model's events. Time is cut into *ticks* of about half a
- * microsecond, and each tick has a *bucket*. A bucket's events run in the order of their adding,
- * not of their times, which spares all sorting; each still carries its own exact time.
+/* A timing wheel holds the hybrid model's events. Time is cut into *ticks*, and each tick has a
+ * *bucket*. A bucket's events run in the order of their adding, not of their times, which spares
+ * all sorting; each still carries its own exact time. A tick is shorter than a packet at 400G, as
+ * trains that overtake each other leave a link idle, and so make false queues.
  *
  * Ticks take the buckets in rotation. An event that is a whole turn or more ahead waits in its
  * bucket until its tick comes round. */
@@ -11,7 +12,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-enum { LOOM_TICK_BITS = 19, LOOM_BUCKETS = 2048 };
+enum { LOOM_TICK_BITS = 16, LOOM_BUCKETS = 8192 };
 
 typedef struct {
     loom_time time;
@@ -32,6 +33,7 @@ typedef struct {
     uint64_t filled[LOOM_BUCKETS / 64]; /* a bit for each bucket that has events */
     loom_bucket spares[LOOM_BUCKETS];   /* arrays that buckets have given back, still in cache */
     uint32_t spare_count;
+    loom_time running; /* the start of the tick that runs, which takes any earlier event; or 0 */
 } loom_wheel;
 
 static inline loom_time loom_tick_start(loom_time time) {
@@ -50,7 +52,7 @@ static inline loom_bucket *loom_wheel_bucket(loom_wheel *wheel, loom_time time) 
 void loom_wheel_grow(loom_wheel *wheel, loom_bucket *bucket);
 
 static inline void loom_wheel_add(loom_wheel *wheel, loom_wheel_event event) {
-    loom_bucket *bucket = loom_wheel_bucket(wheel, event.time);
+    loom_bucket *bucket = loom_wheel_bucket(wheel, MAX(event.time, wheel->running));
     if (G_UNLIKELY(bucket->count == bucket->capacity))
         loom_wheel_grow(wheel, bucket);
     bucket->events[bucket->count++] = event;
