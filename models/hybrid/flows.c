@@ -7,7 +7,7 @@
 
 /* Trains are shorter in proportion where a queue marks before it holds this many packets, or their
  * own lumpiness would draw marks. */
-enum { PACKETS_BELOW_KMIN = 32 };
+enum { PACKETS_BELOW_KMIN = 64 };
 
 static loom_hybrid *model_of(const loom_nic *nic) {
     return nic->fabric->model_state;
