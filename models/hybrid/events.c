@@ -89,6 +89,11 @@ static void run_tick(loom_hybrid *self, loom_time now) {
 /* Returns the start of the next tick that has events, or LOOM_NEVER. */
 static loom_time run_batch(loom_hybrid *self, loom_time now) {
     loom_time end = ((now >> BATCH_BITS) + 1) << BATCH_BITS, tick = loom_tick_start(now);
+    for (loom_time ahead = tick; ahead < end; ahead += 1 << LOOM_TICK_BITS) {
+        const loom_bucket *bucket = loom_wheel_bucket(&self->wheel, ahead);
+        for (uint32_t i = 0; i < MIN(bucket->count, PREFETCHED_AHEAD); i++)
+            loom_prefetch(bucket->events[i].target, sizeof(loom_train));
+    }
     for (; tick < end; tick = loom_wheel_next(&self->wheel, tick))
         run_tick(self, self->wheel.running = tick);
     self->wheel.running = 0;
