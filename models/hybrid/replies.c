@@ -23,12 +23,15 @@ G_GNUC_NO_INLINE static void show_to_receiver(loom_hybrid *self, const loom_trai
     }
 }
 
-/* A long gap may be only a pause in the flow's data, so it is believed by degrees. */
+/* A long gap may be only a pause in the flow's data. So beyond a round of its NIC's flows, it is
+ * believed by degrees. */
 static void note_landing(const loom_hybrid *self, const loom_train *train) {
     loom_hybrid_flow *flow = train->flow;
+    loom_time frame = flow->sender->nic->frame_time,
+              round = frame * MAX(flow->sender->flow_count, 1);
     loom_time span = MIN(train->time - flow->landed_at, 2 * self->longest_span);
-    flow->landing_gap = CLAMP((loom_time)((float)span / (float)train->packets),
-                              flow->sender->nic->frame_time, 2 * flow->landing_gap);
+    flow->landing_gap = CLAMP((loom_time)((float)span / (float)train->packets), frame,
+                              MAX(2 * flow->landing_gap, round));
     flow->landed_at = train->time;
 }
 
