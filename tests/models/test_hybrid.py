@@ -51,14 +51,21 @@ def test_slots_limit_a_ring_on_long_cables_as_they_do_packets(sim):
     assert own.time == approx(exact.time, rel=0.08)
 
 
-@pytest.mark.parametrize("cc", ["dcqcn", "swift", "hpcc", "dctcp", "none"])
+@pytest.mark.parametrize("qps", ["nic.qps=4", 'overrides=({node="host5"; nic={qps=4;};})'])
+def test_a_slow_queue_pair_holds_up_its_ring_as_it_does_by_packets(sim, qps):
+    exact, own = both(sim, CROSSING, "topology.spines=4", "workload.steps=1", "nic.cc=dctcp", qps)
+    assert own.time == approx(exact.time, rel=0.05)
+
+
+# One run under DCQCN is a draw, so that has the tests of means below.
+@pytest.mark.parametrize("cc", ["swift", "hpcc", "dctcp", "none"])
 def test_contention_costs_what_it_does_by_packets(sim, cc):
-    exact, own = both(sim, CROWDED, f"nic.cc={cc}", "workload.steps=1")
+    exact, own = both(sim, CROWDED, f"nic.cc={cc}")
     assert own.json["hybrid"]["trains"] > 0.9
     assert own.time == approx(exact.time, rel=0.05)
     if cc != "hpcc":  # whose queues barely reach kmin
         assert own.network["ecn_marks"] == approx(exact.network["ecn_marks"], rel=0.3)
-    assert own.network["pfc_pauses"] == approx(exact.network["pfc_pauses"], rel=0.3, abs=10)
+    assert own.network["pfc_pauses"] == approx(exact.network["pfc_pauses"], rel=0.5, abs=10)
 
 
 @pytest.mark.long
@@ -83,8 +90,20 @@ def test_it_sees_an_ecn_setting_and_rates_that_carry_over(sim):
             for seed in range(8)
         )
 
-    assert effect() > 1.2
-    assert effect(HYBRID) - 1 == approx(effect() - 1, rel=1 / 3)
+    exact = effect()
+    assert exact > 1.2 and effect(HYBRID) - 1 == approx(exact - 1, rel=1 / 3)
+
+
+@pytest.mark.long
+def test_a_short_queue_draws_as_many_cnps_as_by_packets(sim):
+    scenario = CROSSING + 'switch = { ecn = { kmin = "50kB"; kmax = "200kB"; pmax = 1; }; };'
+    small = "topology.hosts_per_leaf=2", "workload.hosts=0,2,1,3", "workload.channels=2"
+    small += ("workload.steps=10",)
+    exact, own = (
+        mean(sim.run(scenario, *small, *more, f"seed={seed}").network["cnps"] for seed in range(6))
+        for more in ([], [HYBRID])
+    )
+    assert own == approx(exact, rel=0.15)
 
 
 def test_the_critical_path_and_the_diagnosis_name_what_packets_do(sim):

@@ -45,7 +45,8 @@ static loom_relay *relay_of(const loom_lane *lane) {
     return is_of_pair(lane) ? NULL : &collective->shared->relays[lane->plan.id / LOOM_MOST_LANES];
 }
 
-/* The queue pairs of a connection take slices in turn, so each is given its share of every one. */
+/* The queue pairs of a pair's connection take slices in turn, so each is given its share of every
+ * one. A ring or a tree has only one here. */
 static loom_slicing slicing_of(const loom_lane *lane, lane_streams *own) {
     const loom_lane_plan *plan = &lane->plan;
     const loom_nccl_plan *how = &lane->channels->plan;
@@ -74,7 +75,7 @@ static void open_lane(loom_lane *lane) {
     for (lane_streams *own = lane->streams; own < lane->streams + qps; own++)
         own->slicings[0] = own->slicings[1] = slicing_of(lane, own);
     if (!is_of_pair(lane))
-        relay_of(lane)->unposted += qps * plan->sink_count;
+        relay_of(lane)->unposted += plan->sink_count;
     plan->lag = plan->steps = lane->window = qps;
     plan->stride = 0;
 }
@@ -99,7 +100,7 @@ static loom_stream_limits limits(const loom_lane *lane, uint32_t sink) {
         const loom_lane_counter *arrivals = loom_lane_arrivals_at(lane, lane->plan.sinks[sink]);
         const loom_lane *far = arrivals->owner;
         if (far->streams)
-            own->sink = &far->streams[lane->sent].feeds[arrivals == far->arrivals[1]];
+            own->sink = &far->streams->feeds[arrivals == far->arrivals[1]];
         own->relay->unposted--;
     }
     return (loom_stream_limits){.slicing = own};

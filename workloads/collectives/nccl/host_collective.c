@@ -170,15 +170,20 @@ static loom_host_collective *collective_of(const loom_activity *activity) {
                         loom_activity_tag(activity).context);
 }
 
+/* Where slices take several queue pairs in turn, a slow one holds up all that follow it. */
+static bool needs_messages(const loom_host_collective *first,
+                           const loom_shared_collective *shared) {
+    bool has_several_qps = false;
+    for (uint32_t i = 0; i < first->hosts->count; i++)
+        has_several_qps |= host_of(shared->hosts[i])->qps > 1;
+    return has_several_qps || loom_may_meet_losses(host_of(first), (double)first->plan.ideal);
+}
+
 /* The first host to be ready settles the mode for all. */
 static void share(loom_host_collective *first, const loom_nccl_mode *mode) {
     uint32_t count = first->hosts->count;
     loom_shared_collective *shared =
         g_rc_box_alloc0(sizeof *shared + count * sizeof(loom_host_collective *));
-    shared->mode = mode == &loom_followed_mode &&
-                           loom_may_meet_losses(host_of(first), (double)first->plan.ideal)
-                       ? &loom_sliced_mode
-                       : mode;
     loom_path_begin(&shared->path, &(loom_breakdown){0}, -1);
     for (uint32_t channel = 0; channel < first->plan.channels; channel++)
         shared->relays[channel] = (loom_relay){.unposted = count, .checked_at = -LOOM_HORIZON};
@@ -186,6 +191,8 @@ static void share(loom_host_collective *first, const loom_nccl_mode *mode) {
         shared->hosts[i] = find_or_make(first->leader->job, first->hosts, i, first->context);
         shared->hosts[i]->shared = i == 0 ? shared : g_rc_box_acquire(shared);
     }
+    shared->mode =
+        mode == &loom_followed_mode && needs_messages(first, shared) ? &loom_sliced_mode : mode;
 }
 
 void loom_host_collective_join(loom_activity *activity, const loom_nccl_mode *mode) {
