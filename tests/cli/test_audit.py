@@ -525,3 +525,11 @@ def test_the_ideal_fabric_has_none_of_the_ports_own_settings(sim):
     ideal = (runs / f"{found['outage']['cases'][0]['run']}.cfg").read_text()
     assert "devices" in (runs / f"{found['incast']['run']}.cfg").read_text()
     assert not re.search("devices|fleet|alpha", ideal)
+
+
+def test_a_hybrid_audit_confirms_by_packets_what_does_not_clearly_pass(sim):
+    lenient = 'audit.all_to_all={size="1MiB"; warn="1%"; fail="1%";}', "audit.pauses.warn=never"
+    checks = audit(sim, *lenient, "audit.all_reduce.warn=200%", flags=["--hybrid"])
+    assert "at hybrid fidelity" in checks["all_to_all"]["evidence"]
+    assert checks["all_reduce"]["verdict"] == "warn"
+    assert checks["all_reduce"]["run"] == audit(sim)["all_reduce"]["run"]

@@ -486,3 +486,24 @@ def test_a_point_is_the_best_only_if_the_intervals_say_so(sim):
 def test_one_seed_ranks_only_runs_without_chance(sim, scenario, best):
     found, text = rank(sim, scenario, "--vary", "topology.rate=100G,400G")
     assert found["best"] == best and ("one seed cannot tell" in text) == (best is None)
+
+
+HYBRID_JOB = """topology = { leaves = 2; hosts_per_leaf = 2; spines = 1; };
+workload = { op = "all_to_all"; size = "4MiB"; library = "nccl"; }; nic = { cc = "none"; };"""
+
+
+def test_a_hybrid_sweep_runs_its_best_points_again_by_packets(sim):
+    rates = "topology.rate=100G,200G,400G,800G"
+    command = "sweep", sim.write(HYBRID_JOB), "--vary", rates, "-o", "s"
+    assert "packet by packet" in sim.call(*command, "--hybrid").stdout
+    finalists = pandas.read_csv(sim.folder / "s" / "finalists.csv")
+    assert list(finalists.point) == [3, 2, 1]
+    exact = sim.run(HYBRID_JOB, "topology.rate=800G")
+    assert finalists.digest[0] == exact.digest
+    assert exact.digest not in (sim.folder / "s" / "results.csv").read_text()
+    answer = json.loads(sim.call("sweep", "s", "--json").stdout)
+    assert answer["finalists"]["points"][0]["mean"] == exact.job["step_time_s"]
+    sim.call("report", "s")
+    assert "then run packet by packet" in (sim.folder / "s" / "report.html").read_text()
+    sim.call(*command)
+    assert not (sim.folder / "s" / "finalists.csv").exists()

@@ -234,3 +234,16 @@ def test_a_trial_is_the_best_only_if_the_seeds_say_so(sim):
     assert "The best of 3 trials holds" in sim.call("tune", *flags, "-o", "two").stdout
     said = sim.call("tune", *flags, "--seeds", 1, "-o", "one").stdout
     assert "of 3 trials, in a tie with 2 more" in said
+
+
+def test_a_hybrid_search_is_confirmed_and_handed_over_by_packets(sim):
+    job = sim.write(star(3) + 'workload = { op = "gather"; size = "6MiB"; library = "nccl"; };')
+    command = "tune", job, "--hybrid", "--trials", 2, "--seeds", 1, "--confirm", 2, "-o", "t"
+    tune = json.loads(sim.call(*command, "--json").stdout)
+    notes = {path.stem: json.loads(path.read_text()) for path in sim.folder.glob("t/runs/*.json")}
+    (runs,) = tune["confirmation"]["runs"]
+    exact = {name for name, note in notes.items() if note["fidelity"] == "packet"}
+    assert exact == {*runs["before_seeds"], *runs["after_seeds"]} and len(notes) > len(exact)
+    assert "hybrid" not in (sim.folder / "t" / "tuned.cfg").read_text()
+    refusal = sim.call(*command, "--minimize", "fct_p99_s", status=2).stderr
+    assert "expected another metric" in refusal
