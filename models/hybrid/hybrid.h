@@ -451,6 +451,9 @@ double loom_slices_period(const loom_hybrid_flow *flow, const loom_slicing *rule
 /* Likewise what waiting for its source allows, in a ring whose hops are all like its own. */
 double loom_slices_ring_period(const loom_hybrid_flow *flow, const loom_slicing *rules,
                                double sending);
+/* What they allow at worst, where that is more than loom_slices_period; or else 0. */
+double loom_slices_longest_period(const loom_hybrid_flow *flow, const loom_slicing *rules,
+                                  double sending);
 
 /* marks.c */
 void loom_train_answer_marks(loom_hybrid *self, const loom_train *train);

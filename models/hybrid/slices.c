@@ -169,3 +169,11 @@ double loom_slices_ring_period(const loom_hybrid_flow *flow, const loom_slicing 
                ? (time_to_land(flow, rules, sending) + (double)rules->forward_delay) / rules->lag
                : 0;
 }
+
+/* A slice that is passed on waits from the latest arrival, so that can come on top of a slot's
+ * round. */
+double loom_slices_longest_period(const loom_hybrid_flow *flow, const loom_slicing *rules,
+                                  double sending) {
+    loom_time forwarding = rules->sources[0] ? rules->forward_delay : 0;
+    return forwarding ? loom_slices_period(flow, rules, sending + (double)forwarding) : 0;
+}

@@ -493,11 +493,11 @@ workload = { op = "all_to_all"; size = "4MiB"; library = "nccl"; }; nic = { cc =
 
 
 def test_a_hybrid_sweep_runs_its_best_points_again_by_packets(sim):
-    rates = "topology.rate=100G,200G,400G,800G"
+    rates = "topology.rate=25G,50G,100G,200G,400G,800G"
     command = "sweep", sim.write(HYBRID_JOB), "--vary", rates, "-o", "s"
     assert "packet by packet" in sim.call(*command, "--hybrid").stdout
     finalists = pandas.read_csv(sim.folder / "s" / "finalists.csv")
-    assert list(finalists.point) == [3, 2, 1]
+    assert list(finalists.point) == [5, 4, 3, 2, 1]
     exact = sim.run(HYBRID_JOB, "topology.rate=800G")
     assert finalists.digest[0] == exact.digest
     assert exact.digest not in (sim.folder / "s" / "results.csv").read_text()

@@ -45,6 +45,12 @@ def test_a_collective_of_servers_takes_as_long_as_by_packets(sim, op):
     assert own.time == approx(exact.time, rel=0.03)
 
 
+def test_a_long_ring_of_small_slices_waits_for_its_slots_as_packets_do(sim):
+    scenario = servers(16, "dgx-a100") + collective("all_gather", "64MiB", 'slice = "32KiB";')
+    exact, own = both(sim, scenario, "workload.algorithm=ring", "workload.protocol=simple")
+    assert own.time == approx(exact.time, rel=0.04)
+
+
 def test_slots_limit_a_ring_on_long_cables_as_they_do_packets(sim):
     exact, own = both(sim, RING, "topology.delay=200us")
     assert exact.time > 2 * sim.run(RING, HYBRID).time
