@@ -11,8 +11,7 @@ const loom_param loom_fidelity_params[] = {
      .fallback = "packet",
      .help = "What the simulation follows. packet: every packet, exactly. hybrid: trains of "
              "packets where flows contend, and steady rates where they do not. flow: whole "
-             "messages, at max-min fair rates, for "
-             "screening large jobs."},
+             "messages, at max-min fair rates, for screening large jobs."},
     {0}};
 
 const loom_network_model *loom_fidelity_read(loom_setting *root, GError **error) {

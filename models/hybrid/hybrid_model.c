@@ -1,5 +1,4 @@
-/* The hybrid model's settings, and its answers to the rest of a run. hybrid.h describes the model.
- */
+/* The hybrid model's settings, and its answers to the rest of a run. hybrid.h has the terms. */
 #include "models/hybrid/hybrid.h"
 
 #define IF_HYBRID "fidelity hybrid"

@@ -39,8 +39,8 @@ const loom_param loom_collective_params[] = {
     {OF_COLLECTIVES(reuse_above), LOOM_RANGE(COUNT, "0", "1000000000000"), .keyword = "never",
      .fallback = "100000",
      .help = "At flow and hybrid fidelity, a job whose all-to-alls and sends come to more "
-             "transfers between "
-             "two ranks than this reuses those that recur, in place of simulating each."},
+             "transfers between two ranks than this reuses those that recur, in place of "
+             "simulating each."},
     {LOOM_KEY(compute_speed), LOOM_RANGE(RATIO, "0.001", "1000"), .fallback = "1",
      .help = "Compute tasks run this many times as fast, as on another GPU."},
     {LOOM_KEY(compute_jitter), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0",
