@@ -1,0 +1,222 @@
+/* The hybrid model's trains, links, NICs, streams and flows. hybrid.h has the terms. */
+#pragma once
+
+#include "models/fabric/fabric.h"
+#include "models/hybrid/wheel.h"
+
+typedef struct loom_hybrid_flow loom_hybrid_flow;
+typedef struct loom_hybrid_link loom_hybrid_link;
+typedef struct loom_stream loom_stream;
+
+typedef struct loom_train {
+    struct loom_train *next; /* in a queue, or among the spare ones */
+    loom_hybrid_flow *flow;  /* NULL if it carries one real packet */
+    loom_stream *stream;     /* likewise */
+    loom_hybrid_link *from;  /* the link that it crossed last */
+    loom_hybrid_link *link;  /* the one that it is waiting for */
+    loom_time time;          /* when its first packet reaches the next node */
+    loom_time tail;          /* likewise its last */
+    loom_time sent_at;
+    uint32_t bytes;       /* on the wire */
+    uint32_t load;        /* those, and its share of the ACKs that travel the same way */
+    uint32_t payload;     /* bytes */
+    uint16_t first_bytes; /* of its first packet, on the wire */
+    uint16_t packets;
+    uint16_t marks;      /* packets that ECN has marked */
+    uint16_t udp_source; /* of all its packets */
+    uint8_t hops;        /* links that it has crossed */
+    void *contents;      /* the real packet, or its congestion control's header, or NULL */
+} loom_train;
+
+/* One direction of a cable, in the traffic class of the data. */
+struct loom_hybrid_link {
+    loom_port *port;
+    loom_train *first; /* of its queue */
+    loom_train *last;
+    loom_time free_at;
+    double byte_time; /* picoseconds */
+    bool is_shared;
+    bool is_armed;  /* a departure is pending */
+    bool is_last;   /* it leads to a host */
+    bool is_slowed; /* by a fault */
+    bool is_replaying;
+    loom_switch *owner; /* NULL at a NIC */
+
+    loom_queue *queue;            /* the port's, in which only the bytes are kept */
+    const loom_queue_config *ecn; /* NULL at a NIC */
+    loom_account *account;        /* at the far end, for what this link brings it; or NULL */
+    loom_time resumed_at;         /* after its last pause */
+    /* The wait of the latest train to leave, if it had a pause in it. At a NIC, half a pause. */
+    loom_time paused_wait;
+
+    uint32_t *feeders;          /* by the owner's port: how many active flows come from there */
+    int64_t fed_rate;           /* bit/s, summed over the ports that have any */
+    int64_t rate;               /* its own, in bit/s */
+    uint64_t flow_count;        /* of those flows */
+    uint64_t addresses;         /* of their senders, summed */
+    uint64_t squared_addresses; /* likewise */
+    uint32_t sprayed;           /* active flows that may come from any port */
+    GPtrArray *skippers;        /* streams that are skipping over it, or NULL */
+};
+
+/* The sending side of a NIC's port. */
+typedef struct {
+    loom_nic *nic;
+    loom_hybrid_link *link;
+    loom_hybrid_flow *first; /* in the round robin */
+    loom_hybrid_flow *last;
+    loom_time throttled_until; /* idle time before this is a congestion control's doing */
+    int64_t turns_to_review;   /* until it looks again at whether it may skip */
+    uint32_t incoming;         /* active flows that end here */
+    loom_time next_cnp;        /* as a receiver, where CNPs are spaced for the whole port */
+    loom_time next_mark;       /* likewise: when the first after that comes, or LOOM_NEVER */
+    GArray *marks;             /* likewise: see marks.c; or NULL */
+    int64_t train_packets;     /* sent so far */
+    int64_t skipped_packets;   /* likewise */
+    bool is_armed;             /* a turn is pending */
+    bool is_clear;             /* all its paths were, at the last review */
+    bool is_skipping;
+    loom_time skip_began;
+    loom_time skip_due;  /* when the skip ends, if nothing ends it sooner */
+    double skip_goodput; /* bytes of payload a picosecond */
+    uint32_t flow_count;
+    uint32_t newcomers; /* flows that have become active since the turns were put in order */
+    TAILQ_HEAD(, loom_hybrid_flow) flows; /* the active ones */
+} loom_hybrid_nic;
+
+/* A message, from its posting until it is acknowledged. Without `rules` it is a single slice. */
+struct loom_stream {
+    loom_hybrid_flow *flow;
+    const loom_slicing *rules;
+    uint64_t size;    /* packets in a slice */
+    uint64_t packets; /* in all */
+    uint64_t sent;
+    uint64_t landed;
+    uint64_t sending_end;  /* of the slice that is sent next */
+    uint64_t landing_end;  /* likewise of the one that lands next */
+    uint64_t slice_bytes;  /* of payload */
+    uint32_t last_payload; /* of each slice's last packet */
+    uint32_t odd_bytes;    /* that do not divide among the slices, and go with the last of all */
+    loom_transfer *transfer;
+    uint32_t index;      /* among all streams */
+    uint32_t generation; /* rises as it closes */
+    TAILQ_ENTRY(loom_stream) listing;
+
+    uint64_t posted;          /* slices that have a time to be released */
+    uint64_t cleared;         /* slices for which the receiver has had room */
+    loom_time began;          /* when its first slice could be posted */
+    loom_time next_free;      /* when its channel can start on another */
+    loom_time due;            /* the latest release so far */
+    loom_feed *sink;          /* its rules', until it is received */
+    loom_stream *next_member; /* of its pipeline */
+    loom_stream *previous_member;
+
+    bool is_skipping;
+    uint64_t skip_room;  /* the most strides that this skip may cover */
+    double skip_rate;    /* strides a picosecond */
+    double skip_carry;   /* the fraction of one that earlier skips have left over */
+    GArray *held_events; /* of loom_wheel_event: its slices', during a skip; or NULL */
+};
+
+/* A skip moves a stream on in *strides* of this many packets. */
+static inline uint64_t loom_stream_stride(const loom_stream *stream) {
+    return stream->rules ? stream->size : 1;
+}
+
+/* The slices that a flow may send, in order. */
+typedef struct {
+    loom_stream **streams; /* a circular array, with an entry for each slice */
+    uint32_t first;
+    uint32_t count;
+    uint32_t capacity; /* a power of two, or 0 */
+} loom_released_slices;
+
+struct loom_hybrid_flow {
+    loom_qp *qp; /* NULL while it is spare */
+    loom_hybrid_nic *sender;
+    loom_hybrid_flow *next_in_turn;
+    loom_hybrid_link **path; /* `hops` links out, and then `back_hops` for the replies */
+    loom_stream *sending;    /* that of the first released slice, or NULL */
+    loom_time clock;         /* up to which its congestion control has run */
+    loom_time lag;           /* of that control's own time, which replays set back */
+    loom_time paced_from;    /* the next train may follow this by the last one's time at the rate */
+    loom_time wake_at;       /* of the one pacing event that counts, or LOOM_NEVER */
+    loom_time last_sent_at;  /* of the last train */
+    double packets_in_span;  /* that the longest span of a train has, for each bit/s */
+    uint32_t last_bytes;     /* of the last train */
+    uint32_t frame;          /* wire bytes of a full packet */
+    uint32_t mtu;            /* its payload */
+    uint32_t ack_share;      /* wire bytes of ACKs for each packet */
+    uint32_t generation;     /* rises as it is used for another queue pair */
+    uint16_t longest_train;  /* packets, on a path that is not clear */
+    uint8_t hops;
+    uint8_t back_hops;
+    bool is_active;
+    bool is_in_turn;
+    bool is_blocked;       /* by a window */
+    bool is_sprayed;       /* each train finds its own way, and only the ends of `path` count */
+    bool visits_switches;  /* its congestion control has a hook for them */
+    bool visits_receiver;  /* likewise for the receiver */
+    bool acks_queue;       /* they are in the data's class */
+    bool has_cnps_by_port; /* its receiver spaces them for all flows together */
+    bool cnps_queue;       /* likewise */
+    bool clearances_queue; /* likewise */
+    bool is_draining;      /* its path has changed, and it waits for its trains to land */
+    bool sends_packets;    /* its real transport does the sending */
+    bool is_exposed;       /* to losses, as of `epoch` */
+    bool has_overflowed;   /* a buffer, so it sends packets for the rest of the run */
+
+    uint64_t calm;              /* packets sent since its limits last moved */
+    loom_cc_limits calm_limits; /* what they were then */
+    loom_released_slices released;
+    loom_hybrid_nic *receiver;
+
+    loom_time landed_at;    /* of its last train */
+    loom_time landing_gap;  /* between two of its packets, of late */
+    loom_time cnp_interval; /* its receiver's */
+    loom_time out;          /* a full packet's flight */
+    loom_time back;         /* a reply's flight */
+    loom_time next_cnp;     /* the receiver sends none for it before this */
+    TAILQ_HEAD(, loom_stream) streams;
+
+    loom_time last_received;  /* of the latest message to have landed */
+    loom_time last_acked;     /* when the latest ACK so far comes */
+    uint32_t index;           /* among all flows */
+    uint32_t epoch;           /* the model's, when `path` was found */
+    void *receiver_state;     /* the congestion control's, or NULL */
+    loom_time receiver_clock; /* the latest time that this has been told */
+    TAILQ_ENTRY(loom_hybrid_flow) listing;
+};
+
+typedef struct {
+    int64_t train; /* packets */
+} loom_hybrid_config;
+
+typedef struct {
+    loom_node node;
+    loom_fabric *fabric;
+    loom_hybrid_config config;
+    loom_time longest_span; /* of a train, so that a slow flow still hears of congestion in time */
+    unsigned traffic_class; /* of all data */
+    bool is_lossless;       /* that class is */
+    bool has_credits;       /* in place of PFC */
+    bool sprays;            /* the NICs or the switches do */
+    bool has_losses;        /* some link loses packets at present */
+    bool has_slow_receivers;
+    uint32_t epoch;       /* rises whenever links or routes change */
+    loom_time changed_at; /* when they last did */
+    loom_time timer;      /* the node's */
+    uint32_t *first_link; /* by node: the index of its first port's link */
+    loom_hybrid_link *links;
+    loom_hybrid_nic *nics;    /* by address */
+    GPtrArray *flows;         /* by index */
+    GPtrArray *spare_flows;   /* those without a queue pair */
+    GPtrArray *streams;       /* by index */
+    GPtrArray *spare_streams; /* those without a message */
+    GPtrArray *train_blocks;  /* the memory of all trains */
+    loom_train *spare_trains; /* a list */
+    GArray *replays;          /* see replay.c */
+    loom_time replayed_until; /* some replay is sure to go on until then */
+    loom_timers appointments; /* events that must keep their exact time; see loom_appointment */
+    loom_wheel wheel;
+} loom_hybrid;
