@@ -147,10 +147,14 @@ def test_a_plug_in_paces_its_trains(sim):
 def test_a_fault_ends_a_skip_and_its_flow_loses_packets(sim):
     entry = fault("link_down", link="host1", start="50ms", duration="1ms")
     slow = fault("slow_link", link="host1", start="50ms", duration="10ms", rate="100G")
-    scenario = star(4) + collective("all_gather", "64MiB", "steps = 100;") + 'nic = { cc = "none"; };'
+    scenario = (
+        star(4) + collective("all_gather", "64MiB", "steps = 100;") + 'nic = { cc = "none"; };'
+    )
     healthy = sim.run(scenario, HYBRID).time
     assert sim.run(scenario + slow, HYBRID).time - healthy == approx(7.5e-3, rel=0.03)
-    flap = sim.run(scenario + entry, HYBRID, "nic.ack_timeout=14", "nic.adaptive_retransmission=false")
+    flap = sim.run(
+        scenario + entry, HYBRID, "nic.ack_timeout=14", "nic.adaptive_retransmission=false"
+    )
     assert flap.time - healthy == approx(timeout(14), rel=0.02)
     assert flap.network["link_drops"] > 0 and 0 < flap.json["hybrid"]["packets"] < 0.1
 

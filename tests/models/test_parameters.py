@@ -239,8 +239,7 @@ CHANGES = {
     'topology = { kind = "file"; path = "a.txt"; };'
     'workload = { kind = "flows"; path = "m.cm"; };': "topology.path=b.txt workload.start_unit=ns",
     TWO_CLASSES + 'overrides = ({ class = "0"; nic = { mtu = 512; }; });': "overrides.0.class=1",
-    star(3)
-    + 'fidelity = "hybrid"; workload = { op = "all_to_all"; size = "1MiB"; steps = 9; };': (
+    star(3) + 'fidelity = "hybrid"; workload = { op = "all_to_all"; size = "1MiB"; steps = 9; };': (
         "hybrid.train=1 workload.reuse_above=0"
     ),
     ALL_TO_ALL: """fidelity=flow topology.servers=3 topology.servers_per_leaf=1 workload.pxn=false
