@@ -268,9 +268,9 @@ GArray *loom_replays_new(void);
 void loom_replay_go_on(loom_hybrid *self, uint32_t index, loom_time now);
 /* Its message has a tally. A sprayed one's trains note their own ways. */
 void loom_tally_post(const loom_hybrid *self, const loom_stream *stream);
-void loom_tally_cross(const loom_hybrid *self, struct loom_tally *tally, loom_hybrid_link *link,
+void loom_tally_cross(const loom_hybrid *self, struct loom_tally *base, loom_hybrid_link *link,
                       int64_t packets, int64_t bytes);
-void loom_tally_complete(struct loom_tally *tally, const loom_hybrid_flow *flow, loom_time now);
+void loom_tally_complete(struct loom_tally *base, const loom_hybrid_flow *flow, loom_time now);
 
 /* packets.c */
 extern const loom_node_ops loom_hybrid_switch_ops;
