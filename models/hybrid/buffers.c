@@ -1,6 +1,6 @@
 /* Trains in a switch's buffer. They are charged to its real accounts, which send its real PFC
- * frames. A train is never dropped, so it may take more than its port's headroom. If it overfills a
- * lossy queue, or the headroom that ports share, its flow turns to packets, which can be. */
+ * frames. A train is never dropped, so it may take more than its port's headroom. If it overfills
+ * the headroom that ports share, its flow turns to packets, which can be. */
 #include "models/hybrid/hybrid.h"
 #include "models/switch/pipeline.h"
 
@@ -14,13 +14,6 @@ static loom_time act_as(loom_node *node, loom_time now) {
 static void stop_acting_as(loom_node *node, loom_time before) {
     loom_node_leave(node);
     node->now = before;
-}
-
-static loom_account *account_of(const loom_hybrid *self, const loom_train *train) {
-    const loom_hybrid_link *link = train->link;
-    return self->is_lossless ? train->from->account
-                             : &link->owner->accounts[link->port->index * link->owner->class_count +
-                                                      self->traffic_class];
 }
 
 /* The link has credit for as much as the far end's account has room, less what is on the wire. */
@@ -41,22 +34,18 @@ G_GNUC_NO_INLINE static void follow_credit(loom_hybrid *self, const loom_hybrid_
 
 G_GNUC_NO_INLINE static bool overflow(loom_hybrid *self, loom_train *train, int64_t occupancy) {
     loom_switch *owner = train->link->owner;
-    loom_account *account = account_of(self, train);
-    bool is_lost =
-        !self->is_lossless || !loom_switch_has_shared_headroom(owner, account->buffer, occupancy);
+    loom_account *account = train->from->account;
+    bool is_lost = !loom_switch_has_shared_headroom(owner, account->buffer, occupancy);
     if (is_lost && !train->flow) {
-        loom_switch_drop(
-            owner, train->contents,
-            self->is_lossless
-                ? &owner->ports[train->from->port->peer_port].detail->totals.headroom_drops
-                : &train->link->port->detail->totals.buffer_drops);
+        loom_port *in = &owner->ports[train->from->port->peer_port];
+        loom_switch_drop(owner, train->contents, &in->detail->totals.headroom_drops);
         loom_train_free(self, train);
         return false;
     }
     if (is_lost)
         train->flow->has_overflowed = train->flow->is_draining = true;
     account->headroom_bytes += occupancy;
-    if (self->is_lossless && !account->pausing) {
+    if (!account->pausing) {
         loom_time before = act_as(&owner->node, train->time);
         loom_switch_pause_ingress(owner, (uint32_t)(account - owner->accounts),
                                   train->link->port->index);
@@ -66,7 +55,7 @@ G_GNUC_NO_INLINE static bool overflow(loom_hybrid *self, loom_train *train, int6
 }
 
 bool loom_train_charge(loom_hybrid *self, loom_train *train, int64_t occupancy) {
-    loom_account *account = account_of(self, train);
+    loom_account *account = train->from->account;
     if (G_UNLIKELY(self->has_credits)) {
         account->bytes += occupancy;
         follow_credit(self, train->from, train->time);
@@ -78,7 +67,7 @@ bool loom_train_charge(loom_hybrid *self, loom_train *train, int64_t occupancy) 
 
 void loom_train_discharge(loom_hybrid *self, const loom_train *train, int64_t occupancy,
                           loom_time now) {
-    loom_account *account = account_of(self, train);
+    loom_account *account = train->from->account;
     if (G_UNLIKELY(self->has_credits)) {
         account->bytes -= occupancy;
         follow_credit(self, train->from, now);

@@ -8,6 +8,8 @@
 /* Trains are shorter in proportion where a queue marks before it holds this many packets, or their
  * own lumpiness would draw marks. */
 enum { PACKETS_BELOW_KMIN = 64 };
+/* Long trains spread less evenly over a switch's ways than packets do. */
+enum { SHORTER_IF_SPRAYED = 2 };
 
 static loom_hybrid *model_of(const loom_nic *nic) {
     return nic->fabric->model_state;
@@ -32,7 +34,7 @@ static loom_time trace(const loom_hybrid *self, loom_flow_key key, int64_t bytes
 }
 
 static uint16_t longest_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
-    int64_t most = self->config.train;
+    int64_t most = self->config.train / (flow->is_sprayed ? SHORTER_IF_SPRAYED : 1);
     /* Without a window, a control that reads round trips would chase the jitter of trains. */
     if (flow->qp->config->needs.timestamps && flow->qp->limits.window == LOOM_CC_NO_WINDOW)
         return 1;

@@ -44,8 +44,7 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     self->config = config;
     self->longest_span = config.train * SPAN_FOR_EACH_PACKET;
     self->traffic_class = first->config->classes.of_dscp[__builtin_ctzll(fabric->dscp_values)];
-    self->is_lossless = first->lossless >> self->traffic_class & 1;
-    self->has_credits = self->is_lossless && first->config->has_credits;
+    self->has_credits = first->config->has_credits;
     self->sprays = sprays(fabric);
     self->timer = LOOM_NEVER;
     self->flows = g_ptr_array_new_with_free_func(loom_flow_free);

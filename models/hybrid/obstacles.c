@@ -55,8 +55,6 @@ static const char *obstacle_in_port(const loom_fabric *fabric, const loom_switch
                            *far = loom_fabric_port(fabric, port->peer, port->peer_port)->detail;
     if (near->longest_frame)
         return "a port's MTU is too small for its packets";
-    if (!(own->lossless >> traffic_class & 1))
-        return NULL;
     if ((near->never_stops | near->never_paused | far->never_stops | far->never_paused) >>
             traffic_class &
         1)
@@ -81,19 +79,19 @@ static const char *obstacle_in_switches(const loom_fabric *fabric) {
         return "its routes can deadlock, or need several lanes not to";
     if (fabric->config.trims)
         return "its switches trim packets";
-    bool is_mixed = __builtin_popcount(used) != 1;
-    for (uint32_t host = 0; host < fabric->host_count; host++)
-        is_mixed |= data_classes(fabric, fabric->nic_plans[host].classes) != used ||
-                    (fabric->nic_plans[host].classes->lossless ^ first->lossless) & used;
+    bool is_mixed = __builtin_popcount(used) != 1, is_lossy = false;
+    for (uint32_t host = 0; host < fabric->host_count; host++) {
+        is_mixed |= data_classes(fabric, fabric->nic_plans[host].classes) != used;
+        is_lossy |= (used & ~fabric->nic_plans[host].classes->lossless) != 0;
+    }
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++) {
         const loom_switch *own = loom_fabric_switch(fabric, node);
+        if (is_lossy || used & ~(unsigned)own->lossless)
+            return "some switch has no flow control for its data, and drops it when it is full";
         if (is_mixed || data_classes(fabric, &own->config->classes) != used ||
-            (own->lossless ^ first->lossless) & used ||
             own->config->has_credits !=
                 loom_fabric_switch(fabric, fabric->host_count)->config->has_credits)
             return "its data is not all in one traffic class, with one kind of flow control";
-        if (own->queue_limits && !(own->lossless & used))
-            return "its queues are so short that they drop packets as a rule";
         for (uint32_t i = 0; i < own->port_count; i++) {
             const char *obstacle =
                 obstacle_in_port(fabric, own, &own->ports[i], (unsigned)__builtin_ctz(used));

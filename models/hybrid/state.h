@@ -164,7 +164,7 @@ struct loom_hybrid_flow {
     bool is_draining;      /* its path has changed, and it waits for its trains to land */
     bool sends_packets;    /* its real transport does the sending */
     bool is_exposed;       /* to losses, as of `epoch` */
-    bool has_overflowed;   /* a buffer, so it sends packets for the rest of the run */
+    bool has_overflowed;   /* shared headroom, so it sends packets for the rest of the run */
 
     uint64_t calm;              /* packets sent since its limits last moved */
     loom_cc_limits calm_limits; /* what they were then */
@@ -198,7 +198,6 @@ typedef struct {
     loom_hybrid_config config;
     loom_time longest_span; /* of a train, so that a slow flow still hears of congestion in time */
     unsigned traffic_class; /* of all data */
-    bool is_lossless;       /* that class is */
     bool has_credits;       /* in place of PFC */
     bool sprays;            /* the NICs or the switches do */
     bool has_losses;        /* some link loses packets at present */

@@ -159,17 +159,10 @@ def test_a_fault_ends_a_skip_and_its_flow_loses_packets(sim):
     assert flap.network["link_drops"] > 0 and 0 < flap.json["hybrid"]["packets"] < 0.1
 
 
-@pytest.mark.parametrize(
-    ("settings", "drops"),
-    [
-        (["switch.pfc.enabled=false", "nic.reliability=selective"], "buffer_drops"),
-        (["switch.pfc.shared_headroom=100kB"], "headroom_drops"),
-    ],
-)
-def test_a_buffer_that_overflows_drops_packets(sim, settings, drops):
+def test_shared_headroom_that_overflows_drops_packets(sim):
     scenario = star(9) + collective("gather", "72MiB") + 'nic = { cc = "none"; };'
-    exact, own = both(sim, scenario, "switch.buffer=4MB", *settings)
-    assert exact.network[drops] > 0 and own.network[drops] > 0
+    exact, own = both(sim, scenario, "switch.buffer=4MB", "switch.pfc.shared_headroom=100kB")
+    assert exact.network["headroom_drops"] > 0 and own.network["headroom_drops"] > 0
     assert own.json["hybrid"]["packets"] > 0.5
 
 
@@ -205,6 +198,7 @@ def test_nothing_is_reused_across_a_fault(sim, fidelity):
         (incast(4, "1MiB"), "it has only flows"),
         (RING.replace("64MiB", "1MiB") + 'nic = { reliability = "sdr_nack"; };', "every packet"),
         (RING.replace("64MiB", "1MiB") + 'preset = "ultra-ethernet";', "packet"),
+        (RING.replace("64MiB", "1MiB") + 'preset = "lossy";', "no flow control"),
     ],
 )
 def test_what_trains_cannot_stand_for_is_exact_and_says_why(sim, scenario, reason):
@@ -243,7 +237,6 @@ def random_scenario(seed):
     return f"""seed = {seed}; workload = ({", ".join(jobs)}); {trouble[seed % 5]}
         topology = {{ leaves = 3; hosts_per_leaf = 3; spines = 2; uplink_rate = "200G"; }};
         routing = {{ kind = "{pick(["ecmp", "ecmp", "spray", "adaptive"])}"; }};
-        switch = {{ pfc = {{ enabled = {pick(["true", "true", "false"])}; }}; }};
         nic = {{ cc = "{controls[seed % 7]}"; qps = {pick([1, 1, 3])};
                 adaptive_timeout = "200us"; }};"""
 
