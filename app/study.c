@@ -66,7 +66,8 @@ static bool add_hybrid(loom_study *self, GError **error) {
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
     for (char **own = self->assignments; own && *own; own++) {
         if (g_str_has_prefix(*own, "fidelity="))
-            return loom_fail(error, LOOM_ERROR_INPUT, "--hybrid: expected no --set %s", *own);
+            return loom_fail(error, LOOM_ERROR_INPUT,
+                             "--hybrid chooses the fidelity: expected either it or --set %s", *own);
         g_strv_builder_add(all, *own);
     }
     g_strv_builder_add(all, "fidelity=hybrid");

@@ -213,6 +213,12 @@ loom_design *loom_design_new(const loom_source *source, const loom_sweep_config 
         return NULL;
     for (guint i = 0; i < self->axes->len; i++)
         g_ptr_array_extend(self->variables, self->axes->pdata[i], NULL, NULL);
+    for (guint i = 0; self->config.confirms && i < self->variables->len; i++)
+        if (g_str_equal(((const loom_variable *)self->variables->pdata[i])->key, "fidelity")) {
+            g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT,
+                        "--hybrid chooses the fidelity: expected either it or an axis of fidelity");
+            return NULL;
+        }
     if (self->points->len < self->config.samples)
         g_ptr_array_add(warnings,
                         g_strdup_printf("only %u of the samples differ", self->points->len));

@@ -75,7 +75,11 @@ loom_grid *loom_finalists_grid(const loom_plan *finalists, const loom_plan *plan
         loom_grid_add(grid, "%s", name);
         loom_grid_add_estimate(grid, exact, loom_metric_named(metric)->dimension);
         loom_grid_add_estimate(grid, hybrid, loom_metric_named(metric)->dimension);
-        if (isfinite(hybrid.mean / exact.mean))
+        const json_t *first =
+            loom_store_note(store, loom_plan_run(plan, loom_plan_point_number(finalists, i), 0));
+        if (!loom_note_is_hybrid(first))
+            loom_grid_add(grid, "%s", "none, as it was left to packets");
+        else if (isfinite(hybrid.mean / exact.mean))
             loom_grid_add(grid, "%+.1f%%", 100 * (hybrid.mean / exact.mean - 1));
         else
             loom_grid_add(grid, "%s",

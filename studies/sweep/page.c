@@ -328,8 +328,10 @@ static void lead_with_finalists(const reporter *self, const loom_ranking *rankin
                           exact.front->len ? loom_ranking_point(&exact, 0) : 0};
     bool has_all = ranking->front->len <= LOOM_MOST_FINALISTS && varies(&own, ranking->metric);
     lead(has_all ? &own : self, self->plan, has_all ? &exact : ranking);
-    loom_page_say(self->page, "All points ran at hybrid fidelity, which the charts show. The best "
-                              "were then run packet by packet.");
+    loom_page_say(self->page,
+                  "The points ran at hybrid fidelity, which the charts show%s. The best "
+                  "were then run packet by packet.",
+                  has_all ? "" : ", and the answer above too");
     loom_page_grid(self->page,
                    loom_finalists_grid(finalists, self->plan, self->store, ranking->metric));
 }
