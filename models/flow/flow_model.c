@@ -1,6 +1,7 @@
 /* Moves flows' messages, and gives the run its hooks. network.h has the terms. */
 #include "models/flow/network.h"
 #include "models/flow/pools.h"
+#include "models/nic/sender.h"
 #include "topologies/faults/faults.h"
 
 #include <math.h>
@@ -108,6 +109,8 @@ void loom_flow_withdraw(loom_flow_network *self, loom_flow_state *own, loom_time
 void loom_flow_count_bytes(loom_flow_network *self, loom_flow_state *own, double but_for) {
     double bytes = floor(own->uncounted - fmax(but_for, 0));
     own->uncounted -= bytes;
+    if (G_UNLIKELY(self->has_slow_parts))
+        loom_flow_count_slowness(self, own, bytes);
     for (uint32_t i = 0; i < own->path_hops; i++)
         self->port_bytes[own->share.hops[i].link] += (int64_t)bytes;
 }
@@ -130,6 +133,10 @@ static void send_off(loom_flow_network *self, loom_flow_state *own, loom_time no
     loom_flow_schedule(self, own, LOOM_FLOW_RECEIVED, own->last_received);
     loom_flow_schedule(self, own, LOOM_FLOW_ACKNOWLEDGED, own->last_acknowledged);
     loom_flow_count_bytes(self, own, 0);
+    if (G_UNLIKELY(own->qp->recovery > transfer->recovery_mark)) {
+        loom_node_enter(loom_nic_node(own->nic), now);
+        loom_sender_stamp_holdup(own->nic, own->qp, own->sending);
+    }
     if (transfer->message.tally)
         loom_flow_tally_sent(self, own, bytes, now);
     own->sending = transfer->next;
@@ -181,6 +188,8 @@ static void on_post(loom_nic *nic, loom_qp *qp) {
     loom_time now = loom_nic_now(nic);
     loom_flow_state *own = *flow_of(qp) = *flow_of(qp) ? *flow_of(qp) : open_flow(self, nic, qp);
     own->arriving = own->arriving ? own->arriving : qp->newest;
+    if (G_UNLIKELY(own->is_cut_off))
+        loom_flow_post_while_cut_off(self, own, now);
     if (own->sending)
         return;
     own->sending = qp->newest;
@@ -311,6 +320,8 @@ static void close_model(loom_fabric *fabric) {
     loom_node_clear(&self->node);
     g_free(self->events.heap);
     g_free(self->first_link);
+    g_free(self->ports);
+    g_free(self->is_receiver_slow);
     g_free(self->pools);
     g_free(self->port_bytes);
     g_free(self);

@@ -52,7 +52,9 @@ typedef struct {
     double slowest_link; /* the rate of its path alone */
     double uncounted;    /* wire bytes of `sending` that are not yet in `port_bytes` */
     loom_time cut_off_at;
-    uint32_t retries; /* since then */
+    loom_time sends_until; /* into the dead link */
+    loom_time retry_at;    /* of the one LOOM_FLOW_RETRIED that counts */
+    uint32_t retries;      /* since then */
     bool is_cut_off;
     bool has_moved; /* to another path, so its messages' ideal times are out of date */
 } loom_flow_state;
@@ -60,13 +62,16 @@ typedef struct {
 typedef struct {
     loom_node node;
     const loom_fabric *fabric;
-    uint32_t *first_link; /* by node: the number of its first port among all */
-    uint32_t first_gate;  /* the hosts' PCIe gates are numbered after the ports */
-    uint32_t link_count;  /* with those */
-    uint32_t *pools;      /* by port: the one that stands for it with the solver */
-    bool has_pools;       /* some stand for others */
-    double *capacities;   /* rates, by port or gate */
-    int64_t *port_bytes;  /* wire bytes of whole messages, by port */
+    uint32_t *first_link;   /* by node: the number of its first port among all */
+    uint32_t first_gate;    /* the hosts' PCIe gates are numbered after the ports */
+    uint32_t link_count;    /* with those */
+    loom_port **ports;      /* by number; NULL until a fault strikes */
+    bool *is_receiver_slow; /* likewise: the NIC that it leads to limits it */
+    uint32_t *pools;        /* by port: the one that stands for it with the solver */
+    bool has_slow_parts;    /* a link or a receiver is slow at present */
+    bool has_pools;         /* some stand for others */
+    double *capacities;     /* rates, by port or gate */
+    int64_t *port_bytes;    /* wire bytes of whole messages, by port */
     loom_sharing_solver *solver;
     loom_sharing_solver *lone_solver; /* for one tally at a time; NULL until one needs it */
     GPtrArray *flows;
@@ -116,6 +121,10 @@ void loom_flow_count_bytes(loom_flow_network *self, loom_flow_state *own, double
 
 bool loom_flow_meets_outage(const loom_flow_network *self, const loom_flow_state *own);
 void loom_flow_cut_off(loom_flow_network *self, loom_flow_state *own, loom_time now);
+/* Adds to its ports' counters what slow links and receivers have cost that many wire bytes. */
+void loom_flow_count_slowness(const loom_flow_network *self, const loom_flow_state *own,
+                              double bytes);
+void loom_flow_post_while_cut_off(loom_flow_network *self, loom_flow_state *own, loom_time now);
 void loom_flow_retry(loom_flow_network *self, loom_flow_state *own, loom_time now);
 /* These two are hooks of the network model. */
 void loom_flow_links_changed(loom_fabric *fabric, loom_time now);

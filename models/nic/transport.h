@@ -36,6 +36,7 @@ typedef struct {
 /* One try to reach a receiver that has not answered. */
 typedef struct {
     loom_time after;     /* since the first loss; LOOM_NEVER if it waits for ever */
+    bool is_windowed;    /* it sends nothing new meanwhile */
     const char *failure; /* why it gives up then, in place of trying; or NULL */
 } loom_retry;
 

@@ -1,5 +1,7 @@
 """Faults at flow fidelity, against closed forms and against packets."""
 
+import json
+
 import pytest
 from harness import HEADER, MIB, MTU, fixed_timeout, flows, star
 from pytest import approx
@@ -27,12 +29,42 @@ def test_flows_share_what_a_slow_link_has_left(sim):
     assert result.time == approx(20e6 / (NIC / 10), rel=0.002)
 
 
-@pytest.mark.parametrize(("down", "waits"), [("1us", 1), ("150ms", 3)])
+@pytest.mark.parametrize(("down", "waits"), [("5ms", 1), ("150ms", 3)])
 def test_an_outage_costs_whole_timeouts(sim, down, waits):
     entry = fault("link_down", link="host1", start="300us", duration=down)
     result = sim.run(STREAM + entry, FLOW, *fixed_timeout(14))
     assert result.time - sim.run(STREAM, FLOW).time == approx(waits * timeout(14))
     assert result.network["timeouts"] == waits and "no effect" not in result.stderr
+
+
+@pytest.mark.parametrize("cc", ["dcqcn", "swift"])
+def test_a_short_outage_needs_no_timeout_if_the_sender_has_no_window(sim, cc):
+    entry = fault("link_down", link="host1", start="300us", duration="100us")
+    exact, own = (sim.run(STREAM + entry, f"nic.cc={cc}", *more) for more in ([], [FLOW]))
+    assert (own.network["timeouts"] > 0) == (exact.network["timeouts"] > 0) == (cc == "swift")
+    assert cc == "swift" or own.time == approx(exact.time, rel=0.02)
+
+
+def test_a_later_message_shows_the_gap_that_an_outage_left(sim):
+    scenario = star(8) + 'workload = { size = "16MiB"; };'
+    scenario += fault("link_down", link="host3", start="200us", duration="100us")
+    exact, own = sim.run(scenario), sim.run(scenario, FLOW)
+    assert exact.network["timeouts"] == 0 and own.time == approx(exact.time, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("entry", "finding"),
+    [
+        (fault("slow_link", link="host1", rate="100G", duration="2ms"), "slow link: host1"),
+        (fault("slow_receiver", node="host1", rate="100G"), "slow receiver: host1"),
+        (fault("link_down", link="host1", start="1us", duration="5ms"), "link down: host1"),
+    ],
+)
+def test_diagnose_names_the_fault_and_its_cost(sim, entry, finding):
+    healthy, result = sim.run(STREAM, FLOW), sim.run(STREAM + entry, FLOW)
+    assert f"1. {finding}" in sim.call("diagnose", result.path).stdout.replace("leaf0->", "")
+    first = json.loads(sim.call("diagnose", result.path, "--json").stdout)["findings"][0]
+    assert first["lost_s"] == approx(result.time - healthy.time, rel=0.02)
 
 
 @pytest.mark.parametrize("scheme", ["go_back_n", "selective"])
@@ -48,7 +80,7 @@ def test_a_flap_costs_what_it_does_by_packets(sim, down, scheme):
 def test_a_flow_goes_on_by_the_new_route_and_each_keeps_its_bytes(sim):
     used = used_uplink(sim, ACROSS)
     other = ({"leaf0->spine0", "leaf0->spine1"} - {used}).pop()
-    scenario = ACROSS + fault("link_down", link=used, start="400us")
+    scenario = ACROSS + fault("link_down", link=used, start="400us", detection="1ms")
     exact, own = sim.run(scenario), sim.run(scenario, FLOW)
     assert own.time == approx(exact.time, rel=0.01)
     sent = own.ports().tx_bytes

@@ -171,17 +171,22 @@ void loom_rc_on_echo(loom_nic *nic, loom_qp *qp, loom_time probed_at) {
 /* The schedule of the code above, for a sender with much in flight that hears nothing. */
 loom_retry loom_rc_plan_retry(const loom_nic *nic, const loom_qp *qp, uint32_t earlier_tries) {
     const loom_rc_config *config = qp->config->own;
+    loom_retry retry = {.after = LOOM_NEVER,
+                        .is_windowed = config->scheme->open || qp->config->cc->on_ack ||
+                                       qp->config->bdp_window != LOOM_WINDOW_NONE};
     if (!config->timeout)
-        return (loom_retry){.after = LOOM_NEVER};
+        return retry;
     loom_scheme_path path = {.base_rtt = loom_qp_idle_rtt(nic, qp)};
     loom_time early = adaptive_timeout_of(nic, qp, path.base_rtt);
     if (config->scheme->early_timeout)
         early = MIN(early, loom_selective_for(&config->selective, path).high_timeout);
     for (; early < config->timeout && earlier_tries > 0; earlier_tries--)
         early *= 2;
-    if (early < config->timeout)
-        return (loom_retry){.after = early};
-    double after = (double)config->timeout * (earlier_tries + 1);
-    return (loom_retry){(loom_time)fmin(after, LOOM_HORIZON),
-                        earlier_tries == config->retry_count ? describe_failure(config) : NULL};
+    bool is_full = early >= config->timeout;
+    retry.after = is_full
+                      ? (loom_time)fmin((double)config->timeout * (earlier_tries + 1), LOOM_HORIZON)
+                      : early;
+    retry.failure =
+        is_full && earlier_tries == config->retry_count ? describe_failure(config) : NULL;
+    return retry;
 }
