@@ -3,7 +3,7 @@
 
 A nudged run has topology.delay raised by 1 to 4 ns, and shows how far congestion alone scatters a
 result. All parts together take about two hours, nearly all of it in exact runs. Random jobs outside
-seeds 101 to 200 have served in the model's development.
+seeds 201 to 300 have served in the model's development.
 """
 
 from __future__ import annotations
@@ -269,7 +269,7 @@ def parse() -> argparse.Namespace:
     add("--job", action="append", choices=names, help="only this job of those parts")
     add("--runs", type=int, default=5, choices=range(1, 6), help="nudged runs (default: 5)")
     add("--random", type=int, default=0, metavar="N", help="run N random training jobs")
-    add("--first-seed", type=int, default=101, help="of those (default: 101)")
+    add("--first-seed", type=int, default=201, help="of those (default: 201)")
     add("--worst", type=int, default=3, metavar="N", help="nudge the N worst (default: 3)")
     add("--show", type=int, metavar="SEED", help="only print that random job's scenario")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for the hybrid runs")

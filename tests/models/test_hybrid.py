@@ -199,6 +199,7 @@ def test_nothing_is_reused_across_a_fault(sim, fidelity):
         (RING.replace("64MiB", "1MiB") + 'nic = { reliability = "sdr_nack"; };', "every packet"),
         (RING.replace("64MiB", "1MiB") + 'preset = "ultra-ethernet";', "packet"),
         (RING.replace("64MiB", "1MiB") + 'preset = "lossy";', "no flow control"),
+        (CROWDED + 'nic = { cc = "hpcc"; }; routing = { kind = "spray"; };', "sprayed packet"),
     ],
 )
 def test_what_trains_cannot_stand_for_is_exact_and_says_why(sim, scenario, reason):
