@@ -4,9 +4,14 @@
 
 #include <assert.h>
 
+/* Field by field, as a compound literal would copy the large breakdown twice. */
 void loom_path_begin(loom_path_tracker *path, const loom_breakdown *breakdown, loom_time now) {
-    path->first = (loom_path_snapshot){.since = now, .breakdown = *breakdown};
-    path->snapshot = &path->first;
+    loom_path_snapshot *first = path->snapshot = &path->first;
+    first->breakdown = *breakdown;
+    first->since = now;
+    first->lateness = first->recovery = first->recovered_at = first->throttled = first->queued = 0;
+    first->tier = 0;
+    first->older = NULL;
 }
 
 void loom_path_clear(loom_path_tracker *path) {
