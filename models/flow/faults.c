@@ -19,7 +19,7 @@ static loom_nic *slow_receiver_at(const loom_fabric *fabric, const loom_port *po
 }
 
 static void set_capacity(loom_flow_network *self, uint32_t link) {
-    const loom_port *port = self->ports[link];
+    const loom_port *port = self->ports->pdata[link];
     const loom_nic *receiver = slow_receiver_at(self->fabric, port);
     int64_t rate = MIN(port->detail->rate, receiver ? receiver->drain_rate : INT64_MAX);
     double capacity = (double)rate / LOOM_BYTE_AT_1BPS;
@@ -39,11 +39,11 @@ static bool is_pooled(const loom_flow_network *self, const loom_port *port) {
 
 static void list_ports(loom_flow_network *self) {
     const loom_fabric *fabric = self->fabric;
-    self->ports = g_new0(loom_port *, self->first_gate);
+    self->ports = g_ptr_array_sized_new(self->first_gate);
     self->is_receiver_slow = g_new0(bool, self->first_gate);
     for (uint32_t node = 0; node < fabric->node_count; node++)
         for (uint32_t i = 0; i < loom_graph_ports(fabric->config.graph, node); i++)
-            self->ports[self->first_link[node] + i] = loom_fabric_port(fabric, node, i);
+            g_ptr_array_add(self->ports, loom_fabric_port(fabric, node, i));
 }
 
 static void set_capacities(loom_flow_network *self) {
@@ -51,7 +51,7 @@ static void set_capacities(loom_flow_network *self) {
         list_ports(self);
     self->has_slow_parts = false;
     for (uint32_t link = 0; link < self->first_gate; link++)
-        if (!is_pooled(self, self->ports[link]))
+        if (!is_pooled(self, self->ports->pdata[link]))
             set_capacity(self, link);
 }
 
@@ -60,8 +60,9 @@ void loom_flow_count_slowness(const loom_flow_network *self, const loom_flow_sta
                               double bytes) {
     for (uint32_t i = 0; i < own->path_hops; i++) {
         uint32_t link = own->share.hops[i].link;
-        loom_port_row *totals = &self->ports[link]->detail->totals;
-        if (is_pooled(self, self->ports[link]) || self->capacities[link] == 0)
+        const loom_port *port = self->ports->pdata[link];
+        loom_port_row *totals = &port->detail->totals;
+        if (is_pooled(self, port) || self->capacities[link] == 0)
             continue;
         loom_time extra = llround(bytes / self->capacities[link] -
                                   bytes * LOOM_BYTE_AT_1BPS / (double)totals->rate_bps);

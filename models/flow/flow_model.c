@@ -320,7 +320,7 @@ static void close_model(loom_fabric *fabric) {
     loom_node_clear(&self->node);
     g_free(self->events.heap);
     g_free(self->first_link);
-    g_free(self->ports);
+    g_clear_pointer(&self->ports, g_ptr_array_unref);
     g_free(self->is_receiver_slow);
     g_free(self->pools);
     g_free(self->port_bytes);

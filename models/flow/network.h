@@ -65,7 +65,7 @@ typedef struct {
     uint32_t *first_link;   /* by node: the number of its first port among all */
     uint32_t first_gate;    /* the hosts' PCIe gates are numbered after the ports */
     uint32_t link_count;    /* with those */
-    loom_port **ports;      /* by number; NULL until a fault strikes */
+    GPtrArray *ports;       /* by number; NULL until a fault strikes */
     bool *is_receiver_slow; /* likewise: the NIC that it leads to limits it */
     uint32_t *pools;        /* by port: the one that stands for it with the solver */
     bool has_slow_parts;    /* a link or a receiver is slow at present */

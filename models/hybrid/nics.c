@@ -221,8 +221,10 @@ static void prefetch_turns(const loom_hybrid_nic *nic) {
     __builtin_prefetch(&next->qp->line_rate);
     __builtin_prefetch(next->path);
     __builtin_prefetch(next->released.streams);
-    loom_prefetch(next->sending, offsetof(loom_stream, index));
-    loom_prefetch(next->next_in_turn, offsetof(loom_hybrid_flow, landed_at));
+    if (next->sending)
+        loom_prefetch(next->sending, offsetof(loom_stream, index));
+    if (next->next_in_turn)
+        loom_prefetch(next->next_in_turn, offsetof(loom_hybrid_flow, landed_at));
 }
 
 void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
