@@ -8,7 +8,7 @@
 #include <math.h>
 
 enum { MOST_PLACES = 3 };
-enum { CALM_PACKETS_FOR_A_MARK = 10000 };
+enum { CALM_PACKETS_FOR_A_MARK = 100, CALM_PACKETS_IN_A_MESSAGE = 16 };
 
 static void describe_messages(GString *out, loom_summary *summary) {
     loom_distribution *fct = &summary->fct, *slowdown = &summary->slowdown;
@@ -291,17 +291,21 @@ static void describe_faults(GString *out, const loom_summary *summary) {
     }
 }
 
-/* The speed-ups are those that bench/hybrid.py finds, on most jobs of either kind. A fabric that
- * loses packets gains less, as their flows stay packets. */
+/* Whether hybrid fidelity could skip nearly all of it. Small messages are too short to skip. */
+static bool is_calm(const loom_summary *summary) {
+    bool is_congested = summary->total.ecn_marks * CALM_PACKETS_FOR_A_MARK > summary->sent_packets;
+    for (guint i = 0; i < summary->jobs->len; i++)
+        is_congested |= loom_job_congestion(loom_summary_job(summary, i)) > LOOM_ONE_DRAW_SHARE;
+    return !is_congested && summary->sent_packets >= CALM_PACKETS_IN_A_MESSAGE * summary->flows;
+}
+
+/* The speed-ups are those that bench/hybrid.py finds, on most jobs of either kind. A run that loses
+ * packets gains less, as their flows stay packets. */
 static void advise_hybrid(GString *out, const loom_summary *summary) {
-    const loom_port_row *total = &summary->total;
-    if (!summary->outcome.hybrid_could_serve || total->resent_packets > 0)
-        return;
-    bool is_calm = total->pauses_sent == 0 &&
-                   total->ecn_marks * CALM_PACKETS_FOR_A_MARK < summary->sent_packets;
-    g_string_append_printf(
-        out, "Flows %s here, so on one core --set fidelity=hybrid should be %s times as fast.\n",
-        is_calm ? "hardly contend" : "contend", is_calm ? "10 to 200" : "2 to 15");
+    if (summary->outcome.hybrid_could_serve && summary->total.resent_packets == 0)
+        g_string_append_printf(out,
+                               "On one core, --set fidelity=hybrid should be %s times as fast.\n",
+                               is_calm(summary) ? "10 to 300" : "2 to 25");
 }
 
 char *loom_summary_text(loom_summary *summary, const char *file) {

@@ -253,5 +253,5 @@ def test_a_random_job_delivers_every_byte_once(sim, seed):
 @pytest.mark.long
 def test_a_long_exact_run_says_what_hybrid_would_save(sim):
     arguments = sim.arguments(star(2) + collective("all_gather", "200GiB"), ["nic.cc=none"])
-    assert "fidelity=hybrid should be" in sim.call(*arguments).stdout
+    assert "fidelity=hybrid should be 10 to 300 times" in sim.call(*arguments).stdout
     assert "hybrid" not in sim.call(*arguments, "--set", "workload.size=1GiB").stdout
