@@ -186,7 +186,7 @@ def large(bench: Bench) -> None:
     heading("Job", "Fidelity", "Time", "Peak memory", "Step", "Exact", "Error")
     limits = {"gpt3": 15, "llama3-2048": 75, "llama3": 600, "large-overlap": 3, "large-moe": 120}
     for name in bench.chosen(*limits):
-        if name == "llama3" and not bench.args.job:  # it takes over an hour
+        if name == "llama3" and not bench.args.job:  # it takes over half an hour
             continue
         text, is_flow = job_text(name), name.startswith("large")
         own = [bench.simulate(text, [])] if is_flow else bench.hybrid(text)
