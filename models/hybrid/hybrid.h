@@ -5,11 +5,11 @@
  *
  * - In *trains*. A train is a run of packets that travels as one. It is paced by the congestion
  *   control, waits in queues, is charged to the switches' real buffers, draws their real pauses,
- *   and is marked by their thresholds (nics.c, queues.c, replies.c, marks.c).
+ *   and is marked by their thresholds (trains/).
  * - By a *skip*. A link is *shared* if more can reach it than it can carry, and a path is *clear*
  *   if none of its links is shared, paused or holding a queue (links.c). While all of a NIC's flows
  *   have clear paths and settled congestion controls, they move at steady rates, with no events
- *   (skips.c).
+ *   (skips/).
  * - As *packets* of its real transport, where they may be lost. These cross the same queues as the
  *   trains do, so each kind holds up the other (packets.c).
  *
@@ -130,7 +130,7 @@ static inline loom_time loom_flow_return_time(const loom_hybrid *self, const loo
            (queues ? loom_links_wait(self, flow->path + flow->hops, flow->back_hops) : 0);
 }
 
-/* queues.c */
+/* trains/queues.c */
 /* Sends the train over its link, which is free at `now`, and on as far as it need not wait. */
 void loom_train_depart(loom_hybrid *self, loom_train *train, loom_time now);
 /* Takes it on from the link that it has just crossed. */
@@ -140,14 +140,14 @@ void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now);
 /* Has the link served, if it has a queue. */
 void loom_link_arm(loom_hybrid *self, loom_hybrid_link *link, loom_time now);
 
-/* buffers.c */
+/* trains/buffers.c */
 /* Charges the train to its switch's buffer, and pauses whom that pauses. Returns false if the train
  * is a real packet that was dropped. */
 bool loom_train_charge(loom_hybrid *self, loom_train *train, int64_t occupancy);
 void loom_train_discharge(loom_hybrid *self, const loom_train *train, int64_t occupancy,
                           loom_time now);
 
-/* nics.c */
+/* trains/nics.c */
 /* After any change to what a flow may send: gives it a turn, now or by an event. */
 void loom_flow_schedule(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 void loom_flow_wake(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
@@ -182,7 +182,7 @@ void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
 /* Has the next turn taken, if any flow waits for one. */
 void loom_nic_arm(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
 
-/* turns.c */
+/* trains/turns.c */
 static inline void loom_flow_join_turns(loom_hybrid_flow *flow) {
     loom_hybrid_nic *nic = flow->sender;
     flow->is_in_turn = true;
@@ -236,18 +236,18 @@ double loom_slices_ring_period(const loom_hybrid_flow *flow, const loom_slicing 
 double loom_slices_longest_period(const loom_hybrid_flow *flow, const loom_slicing *rules,
                                   double sending);
 
-/* marks.c */
+/* trains/marks.c */
 void loom_train_answer_marks(loom_hybrid *self, const loom_train *train);
 void loom_nic_answer_mark(loom_hybrid *self, loom_hybrid_nic *receiver, loom_time now);
 /* They leave its receiver then. */
 void loom_flow_send_cnps(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t count, loom_time time);
 
-/* replies.c */
+/* trains/replies.c */
 void loom_train_land(loom_hybrid *self, loom_train *train);
 void loom_train_acknowledge(loom_hybrid *self, loom_train *train, loom_time now);
 void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 
-/* skips.c */
+/* skips/skips.c */
 /* Finds out whether the NIC's paths are clear, and starts a skip if it may. */
 void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
 /* These two do nothing if there is no skip. */
@@ -258,7 +258,7 @@ void loom_flow_follow_limits(loom_hybrid *self, loom_hybrid_flow *flow);
 /* The packets that the present skip has carried so far. */
 uint64_t loom_stream_skipped(const loom_stream *stream, loom_time now);
 
-/* shares.c */
+/* skips/shares.c */
 /* Sets the rates of the streams that have room to skip. Returns how long all can keep them. */
 double loom_nic_share_link(loom_hybrid *self, const loom_hybrid_nic *nic);
 
