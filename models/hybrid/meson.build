@@ -9,12 +9,7 @@ sources += files(
   'slices.c',
   'streams.c',
   'wheel.c',
-  'skips/shares.c',
-  'skips/skips.c',
-  'trains/buffers.c',
-  'trains/marks.c',
-  'trains/nics.c',
-  'trains/queues.c',
-  'trains/replies.c',
-  'trains/turns.c',
 )
+
+subdir('skips')
+subdir('trains')

@@ -1,0 +1,4 @@
+sources += files(
+  'shares.c',
+  'skips.c',
+)

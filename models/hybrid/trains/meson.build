@@ -1,0 +1,8 @@
+sources += files(
+  'buffers.c',
+  'marks.c',
+  'nics.c',
+  'queues.c',
+  'replies.c',
+  'turns.c',
+)
