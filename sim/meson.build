@@ -1,4 +1,5 @@
 sources = files(
+  'arrivals.c',
   'error.c',
   'node.c',
   'records.c',

@@ -3,15 +3,15 @@
  * the rules by which they are sent. */
 #pragma once
 
-#include "sim/clock.h"
+#include "sim/arrivals.h"
 
 #include <stdbool.h>
 
-/* What one stream has brought to a lane that passes it on. The sender provides it, all zero, and
- * the network fills it in. */
+/* What one stream has brought to a lane that passes it on. The sender provides it, all zero but
+ * for its delay, and the network fills it in. */
 typedef struct {
-    uint64_t landed;  /* slices */
-    loom_time at;     /* when the latest did */
+    loom_time delay; /* from a slice's arrival until it can be passed on */
+    loom_arrivals landed;
     bool is_free;     /* they are counted no more, and hold nothing up */
     bool is_skipping; /* they will be counted later, and hold up only the last */
     void *followers[2];
@@ -30,18 +30,17 @@ typedef struct {
 /* How a stream's slices follow each other. A slice is posted once its receiver has cleared it, and
  * each source has brought the slice that is `lag` before it. */
 typedef struct {
-    uint64_t count;          /* of slices */
-    uint32_t window;         /* slices that may be posted and not yet cleared again */
-    uint32_t lag;            /* slices; 0 outside a ring */
-    uint32_t stride;         /* those before the lag are ready this many at a time */
-    loom_time stride_delay;  /* and this far apart */
-    loom_time busy_time;     /* the least between two postings */
-    loom_time delay;         /* from a slice's posting until the NIC has it */
-    loom_time forward_delay; /* from a slice's arrival until it can be passed on */
-    const void *way_back;    /* the `route` of a clearance for it, or NULL */
-    loom_feed *sources[2];   /* either may be NULL */
-    loom_feed *sink;         /* NULL if its receiver passes nothing on */
-    loom_relay *relay;       /* NULL between two ranks */
+    uint64_t count;         /* of slices */
+    uint32_t window;        /* slices that may be posted and not yet cleared again */
+    uint32_t lag;           /* slices; 0 outside a ring */
+    uint32_t stride;        /* those before the lag are ready this many at a time */
+    loom_time stride_delay; /* and this far apart */
+    loom_time busy_time;    /* the least between two postings */
+    loom_time delay;        /* from a slice's posting until the NIC has it */
+    const void *way_back;   /* the `route` of a clearance for it, or NULL */
+    loom_feed *sources[2];  /* either may be NULL */
+    loom_feed *sink;        /* NULL if its receiver passes nothing on */
+    loom_relay *relay;      /* NULL between two ranks */
 } loom_slicing;
 
 /* All zero sets none. */

@@ -232,9 +232,6 @@ double loom_slices_period(const loom_hybrid_flow *flow, const loom_slicing *rule
 /* Likewise what waiting for its source allows, in a ring whose hops are all like its own. */
 double loom_slices_ring_period(const loom_hybrid_flow *flow, const loom_slicing *rules,
                                double sending);
-/* As loom_slices_period, if each also waits as long as it may to be passed on; or else 0. */
-double loom_slices_longest_period(const loom_hybrid_flow *flow, const loom_slicing *rules,
-                                  double sending);
 
 /* trains/marks.c */
 void loom_train_answer_marks(loom_hybrid *self, const loom_train *train);

@@ -21,10 +21,12 @@ static loom_time fed_time(const loom_stream *stream) {
     loom_time time = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(rules->sources); i++) {
         const loom_feed *feed = rules->sources[i];
-        if (feed && feed->landed + rules->lag <= stream->posted && !feed->is_free &&
+        if (feed && feed->landed.count + rules->lag <= stream->posted && !feed->is_free &&
             !(feed->is_skipping && stream->posted + 1 < rules->count))
             return LOOM_NEVER;
-        time = feed ? MAX(time, feed->at + rules->forward_delay) : time;
+        if (feed)
+            time = MAX(time,
+                       loom_arrival_time(&feed->landed, stream->posted - rules->lag) + feed->delay);
     }
     return time;
 }
@@ -123,8 +125,7 @@ void loom_slices_on_event(loom_hybrid *self, loom_wheel_event event) {
         stream->cleared++;
         post_slices(self, stream, event.time);
     } else if (stream->sink) {
-        stream->sink->landed++;
-        stream->sink->at = MAX(stream->sink->at, event.time);
+        loom_arrivals_add(&stream->sink->landed, event.time, stream->sink->delay);
         wake_followers(self, stream->sink, event.time);
     }
 }
@@ -144,7 +145,7 @@ void loom_slices_shift(loom_hybrid *self, loom_stream *stream, uint64_t slices, 
     if (stream->held_events)
         g_array_set_size(stream->held_events, 0);
     if (stream->sink) {
-        stream->sink->landed += slices;
+        stream->sink->landed.count += slices;
         stream->sink->is_skipping = false;
         wake_followers(self, stream->sink, now);
     }
@@ -165,15 +166,8 @@ double loom_slices_period(const loom_hybrid_flow *flow, const loom_slicing *rule
 
 double loom_slices_ring_period(const loom_hybrid_flow *flow, const loom_slicing *rules,
                                double sending) {
-    return rules->lag
-               ? (time_to_land(flow, rules, sending) + (double)rules->forward_delay) / rules->lag
+    return rules->lag && rules->sources[0]
+               ? (time_to_land(flow, rules, sending) + (double)rules->sources[0]->delay) /
+                     rules->lag
                : 0;
-}
-
-/* A slice that is passed on waits from the latest arrival, so that can come on top of a slot's
- * round. */
-double loom_slices_longest_period(const loom_hybrid_flow *flow, const loom_slicing *rules,
-                                  double sending) {
-    loom_time forwarding = rules->sources[0] ? rules->forward_delay : 0;
-    return forwarding ? loom_slices_period(flow, rules, sending + (double)forwarding) : 0;
 }

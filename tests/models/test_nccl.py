@@ -53,6 +53,17 @@ def test_a_connection_carries_its_slots_in_a_round_trip(sim, fidelity):
     assert result.time == approx(64 / 4 * 1e-3, rel=0.1)  # 8 slots of 512 KiB, and 1 ms
 
 
+@pytest.mark.parametrize("fidelity", ["packet", "hybrid"])
+def test_a_slice_is_passed_on_whatever_has_come_since(sim, fidelity):
+    """NCCL's waitPeer waits for a slice's own step, so NVLink's hops are not in a slot's round."""
+    ring = servers(16, "dgx-a100") + RING, f"fidelity={fidelity}", "workload.op=all_gather"
+    small = "workload.slice=32KiB", "server.proxy_delay=0s"
+    times = [sim.run(*ring, *small, f"workload.size={size}MiB").time for size in (128, 256)]
+    rounds = 127 * MIB / 16 / (4 * 32 * KIB)  # of 16 channels, with four slices each
+    # NCCL's 14 us for a hop, the clearance's 2 us, and two channels' slices on a wire.
+    assert (times[1] - times[0]) / rounds == approx(16e-6 + 2 * 32 * KIB / 25e9, rel=0.15)
+
+
 def test_nothing_is_sent_before_the_receiver_clears_it(sim):
     job = """workload = { kind = "data_parallel"; gradients = "1MB"; forward = "1ms";
         backward = "0s"; gpus_per_host = 1; stragglers = [1]; straggler_slowdown = 3; };"""

@@ -70,8 +70,7 @@ static uint32_t list_claims(const loom_hybrid_flow *flow, claim *claims) {
 static bool may_wait_for_ring(const loom_stream *stream) {
     double period = 1 / stream->skip_rate;
     return stream->rules &&
-           (RING_MARGIN * loom_slices_ring_period(stream->flow, stream->rules, period) > period ||
-            loom_slices_longest_period(stream->flow, stream->rules, sending_time(stream)) > period);
+           RING_MARGIN * loom_slices_ring_period(stream->flow, stream->rules, period) > period;
 }
 
 /* Returns how long they can go on. */

@@ -60,8 +60,8 @@ static bool is_relay_clear(const loom_hybrid *self, loom_relay *relay) {
 static uint64_t room_of(const loom_stream *stream) {
     if (!stream->rules)
         return stream->packets - stream->sent - 1;
-    bool is_filling =
-        stream->posted == 0 || (stream->sink && !stream->rules->lag && stream->sink->landed == 0);
+    bool is_filling = stream->posted == 0 ||
+                      (stream->sink && !stream->rules->lag && stream->sink->landed.count == 0);
     return is_filling || stream->posted == stream->rules->count
                ? 0
                : stream->rules->count - stream->posted - 1;

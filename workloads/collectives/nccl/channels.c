@@ -53,8 +53,11 @@ loom_channels *loom_channels_new(loom_activity *activity, const loom_nccl_mode *
 }
 
 void loom_channels_free(loom_channels *channels) {
-    for (uint32_t i = 0; channels->mode->close_lane && i < channels->lane_count; i++)
-        channels->mode->close_lane(&channels->lanes[i]);
+    for (uint32_t i = 0; i < channels->lane_count; i++) {
+        if (channels->mode->close_lane)
+            channels->mode->close_lane(&channels->lanes[i]);
+        loom_arrivals_clear(&channels->lanes[i].to_pass_on);
+    }
     g_free(channels);
 }
 
@@ -153,8 +156,9 @@ static loom_time reserve_channel(loom_lane *self, uint64_t bytes, loom_time now)
     const loom_channels *channels = self->channels;
     loom_time ready = channels->began + plan->start_delay;
     bool is_passed_on = plan->source_count && self->sent >= plan->lag;
-    for (uint32_t i = 0; is_passed_on && i < plan->source_count; i++)
-        ready = MAX(ready, self->arrivals[i]->latest + plan->forward_delay);
+    if (is_passed_on)
+        ready = MAX(ready, loom_arrival_time(&self->to_pass_on, self->sent - plan->lag) +
+                               plan->forward_delay);
     if (!is_passed_on && plan->stride)
         ready += (loom_time)(self->sent / plan->stride) * channels->plan.nvlink_hop;
     ready = MAX(MAX(ready, self->next_free), now);
@@ -257,8 +261,10 @@ void loom_channels_received(loom_rank *rank, const loom_message *message) {
     if (!self)
         return;
     loom_path_received(self->channels->path, message);
-    if (!(message->tag.index & CLEARS))
+    if (!(message->tag.index & CLEARS)) {
         self->channels->activity->last_peer = message->sender_rank;
+        loom_arrivals_add(&self->to_pass_on, own->latest, self->plan.forward_delay);
+    }
     if (message->tag.index & WANTS_CLEARANCE)
         self->channels->mode->clear_to_send(self, self->plan.sources[own == self->arrivals[1]]);
     advance(self);

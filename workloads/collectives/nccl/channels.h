@@ -10,6 +10,7 @@
  * - A lane ends once, when it has received everything and all its messages are acknowledged. */
 #pragma once
 
+#include "sim/arrivals.h"
 #include "workloads/collectives/nccl/nccl.h"
 
 /* The head of every message's cookie, which says who hears of its acknowledgement. */
@@ -62,6 +63,7 @@ struct loom_lane {
     loom_lane_plan plan;
     loom_lane_counter *arrivals[2];    /* by source */
     loom_lane_counter *clearances[2];  /* by sink; NULL if it needs none */
+    loom_arrivals to_pass_on;          /* only a ring takes time for that, and it has one source */
     uint64_t sent;                     /* steps */
     uint64_t slices;                   /* that its streams stand for, or 0 */
     struct loom_lane_streams *streams; /* by queue pair, if the network follows them; or NULL */

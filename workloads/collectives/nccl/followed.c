@@ -58,7 +58,6 @@ static loom_slicing slicing_of(const loom_lane *lane, lane_streams *own) {
                           .stride_delay = how->nvlink_hop,
                           .busy_time = (loom_time)fmin(busy_time, LOOM_HORIZON),
                           .delay = how->network_hop,
-                          .forward_delay = plan->forward_delay,
                           .sources = {plan->source_count > 0 ? &own->feeds[0] : NULL,
                                       plan->source_count > 1 ? &own->feeds[1] : NULL},
                           .relay = relay_of(lane)};
@@ -72,8 +71,10 @@ static void open_lane(loom_lane *lane) {
     if (plan->sink_count == 0 || (plan->steps == 1 && is_of_pair(lane)) || is_sliced_pair(lane))
         return;
     lane->streams = g_new0(lane_streams, qps);
-    for (lane_streams *own = lane->streams; own < lane->streams + qps; own++)
+    for (lane_streams *own = lane->streams; own < lane->streams + qps; own++) {
+        own->feeds[0].delay = own->feeds[1].delay = plan->forward_delay;
         own->slicings[0] = own->slicings[1] = slicing_of(lane, own);
+    }
     if (!is_of_pair(lane))
         relay_of(lane)->unposted += plan->sink_count;
     plan->lag = plan->steps = lane->window = qps;
@@ -81,6 +82,8 @@ static void open_lane(loom_lane *lane) {
 }
 
 static void close_lane(loom_lane *lane) {
+    for (uint32_t i = 0; lane->streams && i < lane->plan.source_count; i++)
+        loom_arrivals_clear(&lane->streams->feeds[i].landed);
     g_free(lane->streams);
 }
 
