@@ -168,7 +168,7 @@ static void send_empty(loom_hybrid *self, loom_stream *stream, loom_time now) {
         time += port->flight + (loom_time)(bytes * flow->path[i]->byte_time);
     }
     if (qp->traffic_class == self->traffic_class)
-        time += loom_links_wait(self, flow->path, flow->hops);
+        time += loom_links_wait(flow->path, flow->hops);
     flow->sender->train_packets++;
     qp->window.acked = qp->window.highest = ++qp->window.next;
     stream->landed = stream->sent = 1;

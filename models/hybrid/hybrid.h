@@ -77,13 +77,9 @@ static inline loom_hybrid_nic *loom_link_nic(const loom_hybrid *self,
     return &self->nics[link - self->links];
 }
 
-static inline bool loom_link_is_paused(const loom_hybrid *self, const loom_hybrid_link *link) {
-    return link->port->paused >> self->traffic_class & 1;
-}
-
 /* Whether a train that reaches the link may have to wait. */
-static inline bool loom_link_may_queue(const loom_hybrid *self, const loom_hybrid_link *link) {
-    return link->is_shared || link->first || loom_link_is_paused(self, link);
+static inline bool loom_link_may_queue(const loom_hybrid_link *link) {
+    return link->is_shared || link->first || link->is_paused;
 }
 
 static inline loom_hybrid *loom_hybrid_of(const loom_host *host) {
@@ -117,17 +113,15 @@ void loom_links_free(loom_hybrid *self);
 void loom_links_refresh(loom_hybrid *self);
 void loom_links_add_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
 void loom_links_remove_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
-bool loom_flow_is_clear(const loom_hybrid *self, const loom_hybrid_flow *flow);
+bool loom_flow_is_clear(const loom_hybrid_flow *flow);
 /* Wire bytes that it has carried, with those of skips that are under way. */
 int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now);
 /* How long the queues hold up a packet of the data's class, on `count` links. */
-loom_time loom_links_wait(const loom_hybrid *self, loom_hybrid_link *const *links, uint32_t count);
+loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count);
 
 /* From its receiver to its sender, for a reply that does or does not wait in the data's queues. */
-static inline loom_time loom_flow_return_time(const loom_hybrid *self, const loom_hybrid_flow *flow,
-                                              bool queues) {
-    return flow->back +
-           (queues ? loom_links_wait(self, flow->path + flow->hops, flow->back_hops) : 0);
+static inline loom_time loom_flow_return_time(const loom_hybrid_flow *flow, bool queues) {
+    return flow->back + (queues ? loom_links_wait(flow->path + flow->hops, flow->back_hops) : 0);
 }
 
 /* trains/queues.c */

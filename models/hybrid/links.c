@@ -9,17 +9,34 @@
 typedef struct {
     loom_port_observer observer;
     loom_hybrid *hybrid;
-} resume_watcher;
+    loom_hybrid_link *link;
+} pause_watcher;
+
+/* Credits run out and come back within the model's own events, which may be ahead of its clock. */
+static loom_hybrid *enter(const pause_watcher *watcher, loom_time now) {
+    if (!watcher->hybrid->has_credits)
+        loom_hybrid_enter(watcher->hybrid, now);
+    return watcher->hybrid;
+}
+
+static void on_pause(loom_port_observer *observer, loom_time now, unsigned traffic_class) {
+    const pause_watcher *watcher = (pause_watcher *)observer;
+    if (traffic_class != watcher->hybrid->traffic_class)
+        return;
+    loom_hybrid *self = enter(watcher, now);
+    watcher->link->is_paused = true;
+    loom_link_end_skips(self, watcher->link, now);
+    loom_hybrid_leave(self);
+}
 
 static void on_resume(loom_port_observer *observer, const loom_port *port, loom_time now,
                       unsigned traffic_class) {
-    loom_hybrid *self = ((resume_watcher *)observer)->hybrid;
-    loom_hybrid_link *link = loom_hybrid_link_at(self, port->detail->totals.node, port->index);
-    if (traffic_class != self->traffic_class)
+    const pause_watcher *watcher = (pause_watcher *)observer;
+    if (traffic_class != watcher->hybrid->traffic_class)
         return;
-    /* Credits come back from within the model's own events, which may be ahead of its clock. */
-    if (!port->detail->credits.needed_by)
-        loom_hybrid_enter(self, now);
+    loom_hybrid *self = enter(watcher, now);
+    loom_hybrid_link *link = watcher->link;
+    link->is_paused = false;
     link->resumed_at = now;
     if (link->owner) {
         loom_link_arm(self, link, now);
@@ -62,7 +79,8 @@ static void build_link(loom_hybrid *self, uint32_t node, uint32_t index) {
         const loom_switch *far = loom_fabric_switch(fabric, port->peer);
         link->account = &far->accounts[port->peer_port * far->class_count + self->traffic_class];
     }
-    const resume_watcher watcher = {{.on_resume = on_resume, .free = free_watcher}, self};
+    const pause_watcher watcher = {
+        {.on_pause = on_pause, .on_resume = on_resume, .free = free_watcher}, self, link};
     loom_port_observe(port, g_memdup2(&watcher, sizeof watcher));
 }
 
@@ -138,9 +156,9 @@ void loom_links_remove_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loo
     count_flow(self, flow, -1, now);
 }
 
-bool loom_flow_is_clear(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+bool loom_flow_is_clear(const loom_hybrid_flow *flow) {
     for (uint32_t i = 0; i < flow->hops; i++)
-        if (loom_link_may_queue(self, flow->path[i]))
+        if (loom_link_may_queue(flow->path[i]))
             return false;
     return true;
 }
@@ -154,11 +172,11 @@ int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now) {
     return bytes;
 }
 
-loom_time loom_links_wait(const loom_hybrid *self, loom_hybrid_link *const *links, uint32_t count) {
+loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count) {
     loom_time wait = 0;
     for (uint32_t i = 0; i < count; i++) {
         const loom_hybrid_link *link = links[i];
-        if (link->first || loom_link_is_paused(self, link))
+        if (link->first || link->is_paused)
             wait +=
                 MAX(link->paused_wait, (loom_time)((double)link->queue->bytes * link->byte_time));
     }

@@ -144,13 +144,6 @@ void loom_packet_land(loom_hybrid *self, loom_train *train) {
     loom_train_free(self, train);
 }
 
-static void on_pause(loom_hybrid *self, loom_node *node, const loom_packet *frame) {
-    loom_general_switch_ops.on_packet(node, frame);
-    const loom_hybrid_link *link = loom_hybrid_link_at(self, node->id, frame->port);
-    if (loom_link_is_paused(self, link))
-        loom_link_end_skips(self, link, node->now);
-}
-
 /* The packet has had its NIC's link for a while, which that NIC's trains must make up for. */
 static void take_in(loom_hybrid *self, const loom_switch *owner, const loom_packet *packet) {
     const loom_port *port = &owner->ports[packet->port];
@@ -170,13 +163,13 @@ static void take_in(loom_hybrid *self, const loom_switch *owner, const loom_pack
 
 static void on_packet(loom_node *node, const loom_packet *packet) {
     const loom_switch *owner = (const loom_switch *)node;
-    loom_hybrid *self = owner->model_state;
-    loom_hybrid_enter(self, node->now);
-    if (packet->kind == LOOM_PACKET_PFC)
-        on_pause(self, node, packet);
-    else
-        take_in(self, owner, packet);
-    loom_hybrid_leave(self);
+    if (packet->kind == LOOM_PACKET_PFC) {
+        loom_general_switch_ops.on_packet(node, packet);
+        return;
+    }
+    loom_hybrid_enter(owner->model_state, node->now);
+    take_in(owner->model_state, owner, packet);
+    loom_hybrid_leave(owner->model_state);
 }
 
 static void on_timer(loom_node *node, loom_timer_id id) {

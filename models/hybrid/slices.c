@@ -97,16 +97,16 @@ void loom_slices_end(loom_stream *stream) {
 }
 
 /* Clearances have a connection of their own, which ECMP may give another path than the ACKs. */
-static loom_time clearance_time(const loom_hybrid *self, const loom_stream *stream) {
+static loom_time clearance_time(const loom_stream *stream) {
     const loom_hybrid_flow *flow = stream->flow, *back = stream->rules->way_back;
     if (!back || !flow->clearances_queue)
-        return loom_flow_return_time(self, flow, flow->clearances_queue);
-    return flow->back + loom_links_wait(self, back->path, back->hops);
+        return loom_flow_return_time(flow, flow->clearances_queue);
+    return flow->back + loom_links_wait(back->path, back->hops);
 }
 
 void loom_slices_land(loom_hybrid *self, loom_stream *stream, loom_time now) {
     if (stream->landing_end + stream->rules->window * stream->size <= stream->packets)
-        schedule(self, stream, LOOM_SLICE_IS_CLEARED, now + clearance_time(self, stream));
+        schedule(self, stream, LOOM_SLICE_IS_CLEARED, now + clearance_time(stream));
     if (stream->sink)
         schedule(self, stream, LOOM_SLICE_HAS_LANDED, now);
 }

@@ -36,6 +36,7 @@ struct loom_hybrid_link {
     loom_time free_at;
     double byte_time; /* picoseconds */
     bool is_shared;
+    bool is_paused; /* as its port is, which is seldom in the cache */
     bool is_armed;  /* a departure is pending */
     bool is_last;   /* it leads to a host */
     bool is_slowed; /* by a fault */

@@ -98,8 +98,12 @@ void loom_pfc_pause_until(loom_port *port, loom_node *node, unsigned traffic_cla
         loom_port_arm(port, node);
         return;
     }
-    if (!(port->paused & bit))
+    if (!(port->paused & bit)) {
         detail->pause_began[traffic_class] = node->now;
+        for (loom_port_observer *own = detail->observers; own; own = own->next)
+            if (own->on_pause)
+                own->on_pause(own, node->now, traffic_class);
+    }
     loom_port_set_masks(port, port->paused | bit, port->discarding);
     /* A peer's pauses all last as long, so a timer that is pending is never too late. */
     if (!(detail->expiry_timers & bit) && until != LOOM_NEVER) {

@@ -34,6 +34,7 @@ typedef struct loom_port_observer {
     /* The link is busy with the frame from now on, whether or not it will be lost. */
     void (*on_send)(struct loom_port_observer *self, const loom_port *port, loom_node *node,
                     const loom_packet *frame);
+    void (*on_pause)(struct loom_port_observer *self, loom_time now, unsigned traffic_class);
     void (*on_resume)(struct loom_port_observer *self, const loom_port *port, loom_time now,
                       unsigned traffic_class);
     /* A packet that came in by this port has left a NIC's receive buffer. */

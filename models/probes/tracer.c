@@ -118,7 +118,10 @@ void loom_tracers_attach(const loom_fabric *fabric, const char *const *patterns)
     for (uint32_t node = 0; node < fabric->node_count; node++)
         for (uint32_t i = 0; i < loom_graph_ports(graph, node); i++) {
             tracer *self = g_new(tracer, 1);
-            *self = (tracer){.observer = {on_send, on_resume, on_drain, free_tracer, NULL},
+            *self = (tracer){.observer = {.on_send = on_send,
+                                          .on_resume = on_resume,
+                                          .on_drain = on_drain,
+                                          .free = free_tracer},
                              .graph = graph,
                              .patterns = patterns,
                              .nic = node < graph->host_count

@@ -49,7 +49,7 @@ static bool is_relay_clear(const loom_hybrid *self, loom_relay *relay) {
     if (now - relay->checked_at < RELAY_CHECK_PERIOD)
         return relay->is_clear;
     const loom_stream *member = relay->members;
-    while (member && loom_flow_is_clear(self, member->flow) && is_settled(member->flow, now))
+    while (member && loom_flow_is_clear(member->flow) && is_settled(member->flow, now))
         member = member->next_member;
     relay->checked_at = now;
     return relay->is_clear = !member;
@@ -120,7 +120,7 @@ void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     nic->is_clear = false;
     loom_hybrid_flow *flow;
     TAILQ_FOREACH (flow, &nic->flows, listing)
-        if (!loom_flow_is_clear(self, flow))
+        if (!loom_flow_is_clear(flow))
             return;
     nic->is_clear = true;
     TAILQ_FOREACH (flow, &nic->flows, listing)

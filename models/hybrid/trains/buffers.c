@@ -22,14 +22,12 @@ G_GNUC_NO_INLINE static void follow_credit(loom_hybrid *self, const loom_hybrid_
     loom_port *port = link->port;
     int64_t on_wire = (int64_t)((double)port->flight / link->byte_time);
     bool is_spent = link->account->bytes > MAX(link->account->reserve - on_wire, 0);
-    if (is_spent == loom_link_is_paused(self, link))
+    if (is_spent == link->is_paused)
         return;
     loom_node *node = self->fabric->nodes[port->detail->totals.node];
     loom_time before = act_as(node, MAX(now, port->detail->paused_since));
     loom_pfc_pause_until(port, node, self->traffic_class, is_spent ? LOOM_NEVER : node->now);
     stop_acting_as(node, before);
-    if (is_spent)
-        loom_link_end_skips(self, link, now);
 }
 
 G_GNUC_NO_INLINE static bool overflow(loom_hybrid *self, loom_train *train, int64_t occupancy) {

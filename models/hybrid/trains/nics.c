@@ -68,7 +68,7 @@ void loom_flow_wake(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     if (flow->sends_packets) {
         loom_flow_admit_packets(self, flow, now);
     } else if (nic->is_armed || flow->is_in_turn || nic->is_skipping || nic->link->free_at > now ||
-               loom_link_is_paused(self, nic->link)) {
+               nic->link->is_paused) {
         loom_flow_schedule(self, flow, now);
     } else if (flow->is_active) { /* an idle NIC needs no event for its turn */
         nic->is_armed = true;
@@ -126,7 +126,7 @@ static int64_t longest_clear_train(const loom_hybrid *self, const loom_hybrid_fl
 
 static uint32_t packets_in_next_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
-    int64_t most = flow->sender->is_clear && loom_flow_is_clear(self, flow)
+    int64_t most = flow->sender->is_clear && loom_flow_is_clear(flow)
                        ? longest_clear_train(self, flow)
                        : flow->longest_train;
     if (qp->limits.rate < qp->line_rate)
@@ -232,7 +232,7 @@ void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) 
     if (G_UNLIKELY(FLOWS_FOR_EACH_NEWCOMER * nic->newcomers > nic->flow_count))
         loom_nic_interleave(self, nic);
     for (now = MAX(now, nic->link->free_at);
-         nic->first && now < end && !nic->is_skipping && !loom_link_is_paused(self, nic->link);
+         nic->first && now < end && !nic->is_skipping && !nic->link->is_paused;
          now = MAX(now, nic->link->free_at)) {
         if (--nic->turns_to_review < 0) {
             loom_nic_review(self, nic, now);
@@ -248,6 +248,6 @@ void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) 
         loom_flow_schedule(self, flow, now);
     }
     nic->is_armed = false;
-    if (!loom_link_is_paused(self, nic->link))
+    if (!nic->link->is_paused)
         loom_nic_arm(self, nic, now);
 }

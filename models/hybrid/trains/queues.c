@@ -106,7 +106,7 @@ void loom_train_travel(loom_hybrid *self, loom_train *train) {
     while (!train->from->is_last) {
         bool is_routed = !flow || flow->is_sprayed;
         train->link = is_routed ? NULL : flow->path[train->hops];
-        if (is_routed || flow->visits_switches || loom_link_may_queue(self, train->link)) {
+        if (is_routed || flow->visits_switches || loom_link_may_queue(train->link)) {
             loom_hybrid_at(self, train->time, LOOM_TRAIN_ARRIVES, train, 0);
             return;
         }
@@ -155,24 +155,24 @@ static void enqueue(loom_hybrid *self, loom_train *train) {
         link->paused_wait = 0;
     *(link->first ? &link->last->next : &link->first) = train;
     link->last = train;
-    if (!loom_link_is_paused(self, link))
+    if (!link->is_paused)
         loom_link_arm(self, link, train->time);
 }
 
 void loom_train_arrive(loom_hybrid *self, loom_train *train) {
     loom_hybrid_link *link = train->link = train->link ? train->link : route(self, train);
     bool is_reply = !train->flow && packet_of(train)->traffic_class != self->traffic_class;
-    if (is_reply || !loom_link_may_queue(self, link))
+    if (is_reply || !loom_link_may_queue(link))
         pass(self, train, train->time);
-    else if (!link->first && link->free_at <= train->time && !loom_link_is_paused(self, link))
+    else if (!link->first && link->free_at <= train->time && !link->is_paused)
         loom_train_depart(self, train, train->time);
     else
         enqueue(self, train);
 }
 
 void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
-    for (loom_time end = loom_tick_end(now);
-         link->first && now < end && !loom_link_is_paused(self, link); now = link->free_at) {
+    for (loom_time end = loom_tick_end(now); link->first && now < end && !link->is_paused;
+         now = link->free_at) {
         loom_train *train = link->first;
         int64_t occupancy = occupancy_of(train);
         now = MAX(now, train->time);
@@ -185,6 +185,6 @@ void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
         loom_train_depart(self, train, now);
     }
     link->is_armed = false;
-    if (!loom_link_is_paused(self, link))
+    if (!link->is_paused)
         loom_link_arm(self, link, now);
 }

@@ -48,7 +48,7 @@ void loom_train_land(loom_hybrid *self, loom_train *train) {
         show_to_receiver(self, train);
     loom_time tail = train->tail;
     if (loom_flow_hears_acks(flow)) {
-        loom_time acked_at = train->time + loom_flow_return_time(self, flow, flow->acks_queue);
+        loom_time acked_at = train->time + loom_flow_return_time(flow, flow->acks_queue);
         flow->last_acked = MAX(flow->last_acked, acked_at);
         loom_hybrid_at(self, acked_at, LOOM_TRAIN_IS_ACKED, train, 0);
     } else {
