@@ -2,26 +2,32 @@
 
 #include <glib.h>
 
-static void grow(loom_arrivals *self) {
-    uint32_t capacity = MAX(2 * self->capacity, 4);
-    loom_time *times = g_new(loom_time, capacity);
-    for (uint64_t age = 1; age <= capacity; age++)
-        times[(self->count - age) & (capacity - 1)] = loom_arrival_time(self, self->count - age);
-    g_free(self->times);
-    self->times = times;
-    self->capacity = capacity;
+static loom_time *place_of(loom_arrivals *self, uint32_t number) {
+    return &(self->many ? self->many : self->few)[number & (loom_arrivals_kept(self) - 1)];
 }
 
-void loom_arrivals_add(loom_arrivals *self, loom_time now, loom_time memory) {
-    if (memory > 0) {
-        if (!self->times || loom_arrival_time(self, self->count - self->capacity) > now - memory)
-            grow(self);
-        self->times[self->count & (self->capacity - 1)] = now;
-    }
-    self->count++;
+static void rebuild(loom_arrivals *self, uint32_t capacity, uint32_t more, loom_time delay) {
+    loom_arrivals own = {.count = self->count + more};
+    if (capacity > LOOM_FEW_ARRIVALS)
+        own.many = g_new(loom_time, own.capacity = capacity);
+    for (uint32_t age = 1; age <= capacity; age++)
+        *place_of(&own, own.count - age) = loom_arrival_time(self, self->count - age) + delay;
+    g_free(self->many);
+    *self = own;
+}
+
+void loom_arrivals_add(loom_arrivals *self, loom_time time, loom_time stale) {
+    uint32_t kept = loom_arrivals_kept(self);
+    if (G_UNLIKELY(loom_arrival_time(self, self->count - kept) > stale))
+        rebuild(self, 2 * kept, 0, 0);
+    *place_of(self, self->count++) = time;
+}
+
+void loom_arrivals_shift(loom_arrivals *self, uint32_t count, loom_time delay) {
+    rebuild(self, loom_arrivals_kept(self), count, delay);
 }
 
 void loom_arrivals_clear(loom_arrivals *self) {
-    g_clear_pointer(&self->times, g_free);
-    self->capacity = 0;
+    g_free(self->many);
+    *self = (loom_arrivals){0};
 }

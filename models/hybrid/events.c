@@ -61,11 +61,6 @@ static void run_event(loom_hybrid *self, loom_wheel_event event) {
         if (flow->generation == event.argument)
             loom_flow_take_cnp(self, flow, event.time);
         break;
-    case LOOM_SLICE_IS_CLEARED:
-    case LOOM_SLICE_IS_RELEASED:
-    case LOOM_SLICE_HAS_LANDED:
-        loom_slices_on_event(self, event);
-        break;
     }
 }
 

@@ -105,7 +105,7 @@ static void open_flow(loom_nic *nic, loom_qp *qp) {
         .has_cnps_by_port = far->needs.cnps_by_port,
         .landing_gap = nic->frame_time,
         .calm_limits = qp->limits,
-        .released = {.streams = flow->released.streams, .capacity = flow->released.capacity},
+        .released = {.slices = flow->released.slices, .capacity = flow->released.capacity},
         .index = flow->index};
     TAILQ_INIT(&flow->streams);
     find_path(self, flow);
@@ -124,7 +124,7 @@ static void close_flow(loom_nic *nic, const loom_qp *qp) {
 }
 
 void loom_flow_free(void *flow) {
-    g_free(((loom_hybrid_flow *)flow)->released.streams);
+    g_free(((loom_hybrid_flow *)flow)->released.slices);
     g_free(((loom_hybrid_flow *)flow)->path);
     g_free(((loom_hybrid_flow *)flow)->receiver_state);
     g_free(flow);

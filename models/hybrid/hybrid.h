@@ -36,11 +36,8 @@ typedef enum {
     LOOM_LINK_IS_FREE,
     LOOM_NIC_IS_FREE,
     LOOM_FLOW_WAKES,
-    LOOM_MARK_COMES,        /* the target is the receiving NIC */
-    LOOM_FLOW_GETS_CNP,     /* the argument is its generation */
-    LOOM_SLICE_IS_CLEARED,  /* the target is its stream, and the argument that one's generation */
-    LOOM_SLICE_IS_RELEASED, /* likewise */
-    LOOM_SLICE_HAS_LANDED,  /* likewise */
+    LOOM_MARK_COMES,    /* the target is the receiving NIC */
+    LOOM_FLOW_GETS_CNP, /* the argument is its generation */
 } loom_hybrid_event;
 
 /* An appointment's id is its kind, and the index or the address of what it concerns. */
@@ -194,8 +191,10 @@ void loom_stream_free(void *stream);
 /* These two are of its first `packets`. */
 uint64_t loom_stream_payload(const loom_stream *stream, uint64_t packets);
 int64_t loom_stream_wire_bytes(const loom_stream *stream, uint64_t packets);
-/* Lets its flow send one more slice of it. */
-void loom_stream_release(loom_hybrid *self, loom_stream *stream, loom_time now);
+/* Lets its flow send one more slice of it, from that time on. */
+void loom_stream_release(loom_hybrid *self, loom_stream *stream, loom_time time);
+/* Of all its released slices. */
+void loom_flow_delay_slices(loom_hybrid_flow *flow, loom_time delay);
 /* A slice's last train has left. */
 void loom_stream_end_slice(loom_stream *stream, loom_time last_sent_at);
 /* Its last packet lands then. Makes the appointments for the next two. */
@@ -212,12 +211,11 @@ static inline void loom_qp_hide_transfers(loom_qp *qp) {
 void loom_slices_begin(loom_hybrid *self, loom_stream *stream, loom_time now);
 void loom_slices_end(loom_stream *stream);
 /* The slice that ends at `landing_end` lands then. */
-void loom_slices_land(loom_hybrid *self, loom_stream *stream, loom_time now);
-void loom_slices_on_event(loom_hybrid *self, loom_wheel_event event);
+void loom_slices_land(loom_hybrid *self, loom_stream *stream, loom_time time);
 /* A skip begins. */
 void loom_slices_hold(loom_hybrid *self, const loom_stream *stream, loom_time now);
 /* A skip has carried so many, and ends now. */
-void loom_slices_shift(loom_hybrid *self, loom_stream *stream, uint64_t slices, loom_time now);
+void loom_slices_shift(loom_hybrid *self, loom_stream *stream, uint32_t slices, loom_time now);
 /* Its followers need wait for it no more. */
 void loom_feed_set_free(loom_hybrid *self, loom_feed *feed, loom_time now);
 /* The least picoseconds between slices that their slots and channel allow on an idle path, if each

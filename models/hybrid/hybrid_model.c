@@ -138,9 +138,7 @@ static void survey(const loom_fabric *fabric, loom_time recently, loom_fabric_st
         if (!flow->is_active || flow->sends_packets)
             continue;
         state->busy_until = MAX(state->busy_until, flow->last_sent_at + flow->out);
-        const loom_stream *stream;
-        TAILQ_FOREACH (stream, &flow->streams, listing)
-            state->busy_until = MAX(state->busy_until, stream->due);
+        state->busy_until = MAX(state->busy_until, flow->released_at);
         if (flow->sender->is_skipping)
             state->busy_until = MAX(state->busy_until, flow->sender->skip_due);
         else if (flow->wake_at != LOOM_NEVER && !flow->is_blocked &&

@@ -77,7 +77,7 @@ void loom_flow_turn_to_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_t
     flow->sending = NULL;
     flow->released.count = 0;
     flow->wake_at = LOOM_NEVER;
-    flow->paced_from = flow->lag = 0;
+    flow->paced_from = flow->released_at = flow->lag = 0;
     qp->oldest_end = qp->oldest->end_psn;
     loom_qp_send_from(qp, qp->oldest);
     loom_qp_admit(qp, qp->window.next);

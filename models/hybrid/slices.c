@@ -4,13 +4,11 @@
  * come. It is *released* to its flow a little later. Its landing clears another, and feeds the
  * streams that follow.
  *
+ * None of that needs an event. A landing is known before it happens, so each slice joins its flow's
+ * queue early, with the time from which it may leave.
+ *
  * During a skip the slices stand still. They go on afterwards as they were, only further on. */
 #include "models/hybrid/hybrid.h"
-
-static void schedule(loom_hybrid *self, loom_stream *stream, loom_hybrid_event kind,
-                     loom_time time) {
-    loom_hybrid_at(self, MAX(time, self->node.now), kind, stream, stream->generation);
-}
 
 /* When its sources let the next slice be posted, or LOOM_NEVER. */
 static loom_time fed_time(const loom_stream *stream) {
@@ -18,30 +16,33 @@ static loom_time fed_time(const loom_stream *stream) {
     if (stream->posted < rules->lag)
         return stream->began +
                (loom_time)(stream->posted / MAX(rules->stride, 1)) * rules->stride_delay;
+    uint32_t needed = stream->posted - rules->lag;
     loom_time time = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(rules->sources); i++) {
         const loom_feed *feed = rules->sources[i];
-        if (feed && feed->landed.count + rules->lag <= stream->posted && !feed->is_free &&
+        if (feed && feed->landed.count <= needed && !feed->is_free &&
             !(feed->is_skipping && stream->posted + 1 < rules->count))
             return LOOM_NEVER;
-        if (feed)
-            time = MAX(time,
-                       loom_arrival_time(&feed->landed, stream->posted - rules->lag) + feed->delay);
+        time = feed ? MAX(time, loom_arrival_time(&feed->landed, needed) + feed->delay) : time;
     }
     return time;
 }
 
+static bool is_cleared(const loom_stream *stream) {
+    return stream->posted < (uint64_t)stream->clearances.count + stream->window;
+}
+
 static void post_slices(loom_hybrid *self, loom_stream *stream, loom_time now) {
     const loom_slicing *rules = stream->rules;
-    for (; !stream->is_skipping && stream->posted < MIN(stream->cleared, rules->count);
-         stream->posted++) {
+    while (!stream->is_skipping && is_cleared(stream) && stream->posted < rules->count) {
         loom_time ready = fed_time(stream);
         if (ready == LOOM_NEVER)
             return;
+        ready = MAX(ready, loom_arrival_time(&stream->clearances, stream->posted - stream->window));
         ready = MAX(MAX(ready, now), stream->next_free);
         stream->next_free = ready + rules->busy_time;
-        stream->due = ready + rules->delay;
-        schedule(self, stream, LOOM_SLICE_IS_RELEASED, stream->due);
+        stream->posted++;
+        loom_stream_release(self, stream, ready + rules->delay);
     }
 }
 
@@ -68,7 +69,7 @@ void loom_slices_hold(loom_hybrid *self, const loom_stream *stream, loom_time no
 void loom_slices_begin(loom_hybrid *self, loom_stream *stream, loom_time now) {
     const loom_slicing *rules = stream->rules;
     stream->began = now - rules->delay; /* the message's own delay has had that in it */
-    stream->cleared = rules->window;
+    stream->window = rules->window;
     stream->sink = rules->sink;
     for (size_t i = 0; i < G_N_ELEMENTS(rules->sources); i++)
         if (rules->sources[i])
@@ -84,6 +85,7 @@ void loom_slices_begin(loom_hybrid *self, loom_stream *stream, loom_time now) {
 
 void loom_slices_end(loom_stream *stream) {
     const loom_slicing *rules = stream->rules;
+    loom_arrivals_clear(&stream->clearances);
     for (size_t i = 0; i < G_N_ELEMENTS(rules->sources); i++)
         for (size_t j = 0; rules->sources[i] && j < G_N_ELEMENTS(rules->sources[i]->followers); j++)
             if (rules->sources[i]->followers[j] == stream)
@@ -104,48 +106,31 @@ static loom_time clearance_time(const loom_stream *stream) {
     return flow->back + loom_links_wait(back->path, back->hops);
 }
 
-void loom_slices_land(loom_hybrid *self, loom_stream *stream, loom_time now) {
-    if (stream->landing_end + stream->rules->window * stream->size <= stream->packets)
-        schedule(self, stream, LOOM_SLICE_IS_CLEARED, now + clearance_time(stream));
-    if (stream->sink)
-        schedule(self, stream, LOOM_SLICE_HAS_LANDED, now);
-}
-
-void loom_slices_on_event(loom_hybrid *self, loom_wheel_event event) {
-    loom_stream *stream = event.target;
-    if (stream->generation != event.argument)
-        return;
-    if (G_UNLIKELY(stream->is_skipping)) {
-        if (!stream->held_events)
-            stream->held_events = g_array_new(FALSE, FALSE, sizeof event);
-        g_array_append_val(stream->held_events, event);
-    } else if (event.kind == LOOM_SLICE_IS_RELEASED) {
-        loom_stream_release(self, stream, event.time);
-    } else if (event.kind == LOOM_SLICE_IS_CLEARED) {
-        stream->cleared++;
-        post_slices(self, stream, event.time);
-    } else if (stream->sink) {
-        loom_arrivals_add(&stream->sink->landed, event.time, stream->sink->delay);
-        wake_followers(self, stream->sink, event.time);
+void loom_slices_land(loom_hybrid *self, loom_stream *stream, loom_time time) {
+    loom_time now = self->node.now;
+    loom_feed *sink = stream->sink;
+    if (stream->landing_end + stream->window * stream->size <= stream->packets) {
+        bool was_cleared = is_cleared(stream);
+        loom_arrivals_add(&stream->clearances, time + clearance_time(stream), now);
+        if (!was_cleared)
+            post_slices(self, stream, now);
+    }
+    if (sink) {
+        loom_arrivals_add(&sink->landed, time, now - sink->delay);
+        wake_followers(self, sink, now);
     }
 }
 
-void loom_slices_shift(loom_hybrid *self, loom_stream *stream, uint64_t slices, loom_time now) {
-    loom_time began = stream->flow->sender->skip_began;
+void loom_slices_shift(loom_hybrid *self, loom_stream *stream, uint32_t slices, loom_time now) {
+    loom_time length = now - stream->flow->sender->skip_began;
     stream->posted += slices;
-    stream->cleared += slices;
     stream->sending_end += slices * stream->size;
     stream->landing_end += slices * stream->size;
-    stream->next_free += now - began;
-    stream->began += now - began;
-    for (guint i = 0; stream->held_events && i < stream->held_events->len; i++) {
-        const loom_wheel_event *held = &g_array_index(stream->held_events, loom_wheel_event, i);
-        schedule(self, stream, held->kind, now + MAX(held->time - began, 0));
-    }
-    if (stream->held_events)
-        g_array_set_size(stream->held_events, 0);
+    stream->next_free += length;
+    stream->began += length;
+    loom_arrivals_shift(&stream->clearances, slices, length);
     if (stream->sink) {
-        stream->sink->landed.count += slices;
+        loom_arrivals_shift(&stream->sink->landed, slices, length);
         stream->sink->is_skipping = false;
         wake_followers(self, stream->sink, now);
     }

@@ -99,24 +99,22 @@ struct loom_stream {
     uint32_t last_payload; /* of each slice's last packet */
     uint32_t odd_bytes;    /* that do not divide among the slices, and go with the last of all */
     loom_transfer *transfer;
-    uint32_t index;      /* among all streams */
-    uint32_t generation; /* rises as it closes */
+    uint32_t index; /* among all streams */
     TAILQ_ENTRY(loom_stream) listing;
 
-    uint64_t posted;          /* slices that have a time to be released */
-    uint64_t cleared;         /* slices for which the receiver has had room */
+    uint32_t posted;          /* slices that have a time to be released */
+    uint32_t window;          /* its rules' */
+    loom_arrivals clearances; /* after the first, which is for a window of slices */
     loom_time began;          /* when its first slice could be posted */
     loom_time next_free;      /* when its channel can start on another */
-    loom_time due;            /* the latest release so far */
     loom_feed *sink;          /* its rules', until it is received */
     loom_stream *next_member; /* of its pipeline */
     loom_stream *previous_member;
 
     bool is_skipping;
-    uint64_t skip_room;  /* the most strides that this skip may cover */
-    double skip_rate;    /* strides a picosecond */
-    double skip_carry;   /* the fraction of one that earlier skips have left over */
-    GArray *held_events; /* of loom_wheel_event: its slices', during a skip; or NULL */
+    uint64_t skip_room; /* the most strides that this skip may cover */
+    double skip_rate;   /* strides a picosecond */
+    double skip_carry;  /* the fraction of one that earlier skips have left over */
 };
 
 /* A skip moves a stream on in *strides* of this many packets. */
@@ -124,9 +122,14 @@ static inline uint64_t loom_stream_stride(const loom_stream *stream) {
     return stream->rules ? stream->size : 1;
 }
 
+typedef struct {
+    loom_stream *stream;
+    loom_time time; /* from which it may leave */
+} loom_released_slice;
+
 /* The slices that a flow may send, in order. */
 typedef struct {
-    loom_stream **streams; /* a circular array, with an entry for each slice */
+    loom_released_slice *slices; /* a circular array */
     uint32_t first;
     uint32_t count;
     uint32_t capacity; /* a power of two, or 0 */
@@ -138,6 +141,7 @@ struct loom_hybrid_flow {
     loom_hybrid_flow *next_in_turn;
     loom_hybrid_link **path; /* `hops` links out, and then `back_hops` for the replies */
     loom_stream *sending;    /* that of the first released slice, or NULL */
+    loom_time released_at;   /* of that slice */
     loom_time clock;         /* up to which its congestion control has run */
     loom_time lag;           /* of that control's own time, which replays set back */
     loom_time paced_from;    /* the next train may follow this by the last one's time at the rate */

@@ -35,9 +35,7 @@ loom_stream *loom_stream_open(loom_hybrid *self, loom_hybrid_flow *flow) {
                             .last_payload = (uint32_t)(bytes - (size - 1) * flow->mtu),
                             .odd_bytes = (uint32_t)(transfer->message.bytes - count * bytes),
                             .transfer = transfer,
-                            .index = stream->index,
-                            .generation = stream->generation,
-                            .held_events = stream->held_events};
+                            .index = stream->index};
     transfer->message.route = flow;
     TAILQ_INSERT_TAIL(&flow->streams, stream, listing);
     qp->queued_end = transfer->end_psn = transfer->first_psn + stream->packets;
@@ -49,12 +47,11 @@ void loom_stream_close(loom_hybrid *self, loom_stream *stream) {
     TAILQ_REMOVE(&stream->flow->streams, stream, listing);
     if (stream->rules)
         loom_slices_end(stream);
-    stream->generation++;
     g_ptr_array_add(self->spare_streams, stream);
 }
 
 void loom_stream_free(void *stream) {
-    g_clear_pointer(&((loom_stream *)stream)->held_events, g_array_unref);
+    loom_arrivals_clear(&((loom_stream *)stream)->clearances);
     g_free(stream);
 }
 
@@ -72,24 +69,48 @@ int64_t loom_stream_wire_bytes(const loom_stream *stream, uint64_t packets) {
            (packets == stream->packets ? stream->odd_bytes : 0);
 }
 
-void loom_stream_release(loom_hybrid *self, loom_stream *stream, loom_time now) {
+static loom_released_slice *slice_at(const loom_released_slices *own, uint32_t place) {
+    return &own->slices[(own->first + place) & (own->capacity - 1)];
+}
+
+static void take_first_slice(loom_hybrid_flow *flow) {
+    loom_released_slice first =
+        flow->released.count ? *slice_at(&flow->released, 0) : (loom_released_slice){0};
+    flow->sending = first.stream;
+    flow->released_at = first.time;
+}
+
+/* The first keeps its place, as it may have begun to leave. */
+void loom_stream_release(loom_hybrid *self, loom_stream *stream, loom_time time) {
     loom_hybrid_flow *flow = stream->flow;
     loom_released_slices *own = &flow->released;
     if (G_UNLIKELY(own->count == own->capacity)) {
         own->capacity = MAX(2 * own->count, 4);
-        own->streams = g_renew(loom_stream *, own->streams, own->capacity);
-        memcpy(own->streams + own->count, own->streams, own->first * sizeof(loom_stream *));
+        own->slices = g_renew(loom_released_slice, own->slices, own->capacity);
+        memcpy(own->slices + own->count, own->slices, own->first * sizeof *own->slices);
     }
-    own->streams[(own->first + own->count++) & (own->capacity - 1)] = stream;
-    flow->sending = own->streams[own->first];
-    loom_flow_schedule(self, flow, now);
+    uint32_t place = own->count++;
+    for (; place > 1 && slice_at(own, place - 1)->time > time; place--)
+        *slice_at(own, place) = *slice_at(own, place - 1);
+    *slice_at(own, place) = (loom_released_slice){stream, time};
+    if (place > 0)
+        return;
+    take_first_slice(flow);
+    loom_flow_schedule(self, flow, self->node.now);
+}
+
+void loom_flow_delay_slices(loom_hybrid_flow *flow, loom_time delay) {
+    for (uint32_t place = 0; place < flow->released.count; place++)
+        slice_at(&flow->released, place)->time += delay;
+    take_first_slice(flow);
 }
 
 void loom_stream_end_slice(loom_stream *stream, loom_time last_sent_at) {
     loom_hybrid_flow *flow = stream->flow;
     loom_released_slices *own = &flow->released;
     own->first = (own->first + 1) & (own->capacity - 1);
-    flow->sending = --own->count ? own->streams[own->first] : NULL;
+    own->count--;
+    take_first_slice(flow);
     stream->sending_end += stream->size;
     if (stream->sent < stream->packets)
         return;

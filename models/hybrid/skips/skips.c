@@ -170,7 +170,7 @@ static void move_on(loom_hybrid *self, loom_stream *stream, loom_time now) {
     flow->sender->skipped_packets += (int64_t)packets;
     flow->receiver->nic->delivered_bytes += (int64_t)loom_stream_payload(stream, packets);
     if (stream->rules)
-        loom_slices_shift(self, stream, strides, now);
+        loom_slices_shift(self, stream, (uint32_t)strides, now);
 }
 
 void loom_nic_end_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
@@ -181,12 +181,14 @@ void loom_nic_end_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     nic->skip_due = LOOM_NEVER;
     nic->link->free_at = MAX(nic->link->free_at, now);
     nic->turns_to_review = 0;
-    const loom_hybrid_flow *flow;
+    loom_hybrid_flow *flow;
     loom_stream *stream;
-    TAILQ_FOREACH (flow, &nic->flows, listing)
+    TAILQ_FOREACH (flow, &nic->flows, listing) {
+        loom_flow_delay_slices(flow, now - nic->skip_began);
         TAILQ_FOREACH (stream, &flow->streams, listing)
             if (stream->is_skipping)
                 move_on(self, stream, now);
+    }
     loom_nic_arm(self, nic, now);
 }
 

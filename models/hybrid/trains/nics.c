@@ -43,6 +43,7 @@ loom_time loom_flow_next_send(const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
     loom_time paced =
         qp->limits.rate < qp->line_rate ? flow->paced_from + time_at_rate(qp, flow->last_bytes) : 0;
+    paced = MAX(paced, flow->released_at);
     return qp->features & LOOM_QP_GATE ? MAX(paced, qp->fetched_at) : paced;
 }
 
@@ -220,7 +221,7 @@ static void prefetch_turns(const loom_hybrid_nic *nic) {
     loom_qp_prefetch(nic->nic, next->qp);
     __builtin_prefetch(&next->qp->line_rate);
     __builtin_prefetch(next->path);
-    __builtin_prefetch(next->released.streams);
+    __builtin_prefetch(next->released.slices);
     if (next->sending)
         loom_prefetch(next->sending, offsetof(loom_stream, index));
     if (next->next_in_turn)

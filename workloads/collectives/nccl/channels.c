@@ -157,8 +157,9 @@ static loom_time reserve_channel(loom_lane *self, uint64_t bytes, loom_time now)
     loom_time ready = channels->began + plan->start_delay;
     bool is_passed_on = plan->source_count && self->sent >= plan->lag;
     if (is_passed_on)
-        ready = MAX(ready, loom_arrival_time(&self->to_pass_on, self->sent - plan->lag) +
-                               plan->forward_delay);
+        ready =
+            MAX(ready, loom_arrival_time(&self->to_pass_on, (uint32_t)(self->sent - plan->lag)) +
+                           plan->forward_delay);
     if (!is_passed_on && plan->stride)
         ready += (loom_time)(self->sent / plan->stride) * channels->plan.nvlink_hop;
     ready = MAX(MAX(ready, self->next_free), now);
@@ -263,7 +264,7 @@ void loom_channels_received(loom_rank *rank, const loom_message *message) {
     loom_path_received(self->channels->path, message);
     if (!(message->tag.index & CLEARS)) {
         self->channels->activity->last_peer = message->sender_rank;
-        loom_arrivals_add(&self->to_pass_on, own->latest, self->plan.forward_delay);
+        loom_arrivals_add(&self->to_pass_on, own->latest, own->latest - self->plan.forward_delay);
     }
     if (message->tag.index & WANTS_CLEARANCE)
         self->channels->mode->clear_to_send(self, self->plan.sources[own == self->arrivals[1]]);
