@@ -67,7 +67,9 @@ static inline void loom_pool_give(loom_pool *pool, void *block) {
     pool->blocks[pool->count++] = block;
 }
 
+/* GCC drops the call of a function that only prefetches, unless it seems to do more. */
 static inline void loom_prefetch(const void *start, size_t bytes) {
+    __asm__ volatile("");
     for (size_t offset = 0; offset < bytes; offset += 64)
         __builtin_prefetch((const char *)start + offset);
 }
