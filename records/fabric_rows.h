@@ -154,6 +154,7 @@ typedef struct {
     int64_t loss_probes;
     int64_t throttled_ps;  /* its link stood idle while the congestion control held data back */
     int64_t train_packets; /* of a NIC's data packets, those that hybrid fidelity sent in trains */
+    int64_t fluid_packets; /* those that it sent as fluid, */
     int64_t skipped_packets; /* and those that it skipped */
     int64_t reused_messages; /* of a NIC: they were not simulated, and have no rows */
     int64_t reused_packets;  /* those messages', at hybrid fidelity */

@@ -214,6 +214,7 @@ static const loom_column port_columns[] = {COLUMN(node),
                                            ADDED_LATER(skipped_packets, IF_NONZERO),
                                            ADDED_LATER(reused_messages, IF_NONZERO),
                                            ADDED_LATER(reused_packets, IF_NONZERO),
+                                           ADDED_LATER(fluid_packets, IF_NONZERO),
                                            {0}};
 #undef ROW
 

@@ -33,14 +33,15 @@ typedef struct {
     uint64_t count;         /* of slices */
     uint32_t window;        /* slices that may be posted and not yet cleared again */
     uint32_t lag;           /* slices; 0 outside a ring */
-    uint32_t stride;        /* those before the lag are ready this many at a time */
-    loom_time stride_delay; /* and this far apart */
     loom_time busy_time;    /* the least between two postings */
     loom_time delay;        /* from a slice's posting until the NIC has it */
-    const void *way_back;   /* the `route` of a clearance for it, or NULL */
     loom_feed *sources[2];  /* either may be NULL */
     loom_feed *sink;        /* NULL if its receiver passes nothing on */
     loom_relay *relay;      /* NULL between two ranks */
+    const void *way_back;   /* the `route` of a clearance for it, or NULL */
+    loom_time stride_delay; /* those before the lag are ready this far apart, */
+    uint32_t stride;        /* this many at a time */
+    bool is_send;           /* and no part of a collective */
 } loom_slicing;
 
 /* All zero sets none. */

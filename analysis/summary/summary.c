@@ -119,6 +119,7 @@ static void take_port(loom_summary *summary, const loom_port_row *port) {
     total->reused_messages += port->reused_messages;
     total->reused_packets += port->reused_packets;
     total->train_packets += port->train_packets;
+    total->fluid_packets += port->fluid_packets;
     total->skipped_packets += port->skipped_packets;
     if (port->node < summary->nodes->len &&
         g_str_equal(g_array_index(summary->nodes, loom_node_row, port->node).tier, "host"))
@@ -343,9 +344,11 @@ const char *loom_fidelity_name(loom_fidelity fidelity) {
 loom_packet_shares loom_summary_shares(const loom_summary *summary) {
     const loom_port_row *total = &summary->total;
     double all = (double)MAX(summary->sent_packets, 1);
-    double others = (double)(total->train_packets + total->skipped_packets + total->reused_packets);
+    double others = (double)(total->train_packets + total->fluid_packets + total->skipped_packets +
+                             total->reused_packets);
     return (loom_packet_shares){.packets = 1 - others / all,
                                 .trains = (double)total->train_packets / all,
+                                .fluid = (double)total->fluid_packets / all,
                                 .skipped = (double)total->skipped_packets / all,
                                 .reused = (double)total->reused_packets / all};
 }

@@ -126,6 +126,7 @@ static inline bool loom_summary_has_offloads(const loom_summary *summary) {
 typedef struct {
     double packets; /* one by one */
     double trains;
+    double fluid;
     double skipped;
     double reused;
 } loom_packet_shares;

@@ -193,8 +193,8 @@ static json_t *describe_hybrid(const loom_summary *summary) {
     if (summary->outcome.fidelity != LOOM_AT_HYBRID)
         return json_null();
     loom_packet_shares shares = loom_summary_shares(summary);
-    return json_pack("{sf sf sf sf}", "packets", shares.packets, "trains", shares.trains, "skipped",
-                     shares.skipped, "reused", shares.reused);
+    return json_pack("{sf sf sf sf sf}", "packets", shares.packets, "trains", shares.trains,
+                     "fluid", shares.fluid, "skipped", shares.skipped, "reused", shares.reused);
 }
 
 static json_t *describe_nic(const loom_summary *summary) {

@@ -132,8 +132,10 @@ static void describe_network(GString *out, const loom_summary *summary) {
     loom_packet_shares shares = loom_summary_shares(summary);
     if (summary->outcome.fidelity == LOOM_AT_HYBRID)
         line(out, "simulated",
-             "%.1f%% as packets and %.1f%% in trains; %.1f%% skipped, %.1f%% reused",
-             100 * shares.packets, 100 * shares.trains, 100 * shares.skipped, 100 * shares.reused);
+             "%.1f%% as packets, %.1f%% in trains and %.1f%% as fluid; %.1f%% skipped, %.1f%% "
+             "reused",
+             100 * shares.packets, 100 * shares.trains, 100 * shares.fluid, 100 * shares.skipped,
+             100 * shares.reused);
     line(out, "NIC", "%s", summary->nic_model->str);
     for (guint i = 0; i < summary->implied->len; i++)
         line(out, i ? "" : "implied", "%s", (char *)summary->implied->pdata[i]);

@@ -54,6 +54,9 @@ static void run_event(loom_hybrid *self, loom_wheel_event event) {
     case LOOM_FLOW_WAKES:
         loom_flow_wake(self, flow, event.time);
         break;
+    case LOOM_FLUID_STEPS:
+        loom_fluid_step(self, event.time);
+        break;
     case LOOM_MARK_COMES:
         loom_nic_answer_mark(self, event.target, event.time);
         break;

@@ -1,5 +1,6 @@
 /* The life of a flow: it opens with its queue pair, finds its path, and is active while it has
  * data. The NIC tells of all this through the hooks of an admission scheme. */
+#include "models/common/catalog.h"
 #include "models/hybrid/hybrid.h"
 #include "models/nic/admission.h"
 
@@ -77,7 +78,7 @@ static void open_flow(loom_nic *nic, loom_qp *qp) {
     loom_hybrid_flow *flow =
         spare->len ? g_ptr_array_steal_index_fast(spare, spare->len - 1) : NULL;
     if (!flow) {
-        flow = g_new0(loom_hybrid_flow, 1);
+        flow = g_aligned_alloc0(1, sizeof *flow, _Alignof(loom_hybrid_flow));
         flow->index = self->flows->len;
         g_ptr_array_add(self->flows, flow);
     }
@@ -97,6 +98,8 @@ static void open_flow(loom_nic *nic, loom_qp *qp) {
         .generation = flow->generation,
         .visits_switches = config->cc->on_switch != NULL,
         .visits_receiver = config->cc->on_receive != NULL,
+        .counts_only_bytes = loom_cc_is_built_in(config->cc) && !config->cc->on_ack,
+        .control_offset = qp->cc_state ? (uint16_t)((char *)qp->cc_state - (char *)qp) : 0,
         .acks_queue = is_in_data_class(self, nic, far->ack_dscp),
         .cnps_queue = is_in_data_class(self, nic, far->cnp_dscp),
         .clearances_queue = is_in_data_class(self, nic, far->cts_dscp),
@@ -127,7 +130,25 @@ void loom_flow_free(void *flow) {
     g_free(((loom_hybrid_flow *)flow)->released.slices);
     g_free(((loom_hybrid_flow *)flow)->path);
     g_free(((loom_hybrid_flow *)flow)->receiver_state);
-    g_free(flow);
+    g_aligned_free(flow);
+}
+
+void loom_flow_count_landed(const loom_hybrid_flow *flow, uint64_t packets, int64_t wire_bytes,
+                            uint64_t payload) {
+    for (uint32_t i = 0; i < flow->hops; i++) {
+        loom_hybrid_link *link = flow->path[i];
+        link->packets += (int64_t)packets;
+        link->bytes += wire_bytes;
+        if (G_UNLIKELY(link->is_slowed))
+            link->port->detail->totals.slowed_ps +=
+                (loom_time)((double)wire_bytes * link->byte_time) -
+                loom_port_time_for(link->port, wire_bytes);
+    }
+    loom_qp *qp = flow->qp;
+    qp->sent_bytes += wire_bytes;
+    qp->window.highest = qp->window.next += packets;
+    qp->window.acked += packets;
+    flow->receiver->nic->delivered_bytes += (int64_t)payload;
 }
 
 static void activate(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
@@ -147,6 +168,8 @@ static void deactivate(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now)
     flow->sender->flow_count--;
     flow->receiver->incoming--;
     loom_links_remove_flow(self, flow, now);
+    if (flow->rate)
+        loom_fluid_remove(self, flow, now);
 }
 
 static bool needs_packets(const loom_hybrid_flow *flow) {
@@ -185,6 +208,8 @@ static void send_as_trains(loom_hybrid *self, loom_hybrid_flow *flow, loom_time 
     loom_stream *stream = loom_stream_open(self, flow);
     if (message->tally)
         loom_tally_post(self, stream);
+    if (!is_empty)
+        loom_fluid_admit(self, stream, now);
     if (is_empty)
         send_empty(self, stream, now);
     else if (stream->rules)
@@ -204,6 +229,7 @@ static void on_post(loom_nic *nic, loom_qp *qp) {
         flow->sends_packets = false;
     } else if (!flow->is_active) {
         loom_nic_end_skip(self, flow->sender, now);
+        loom_nic_end_fluid(self, flow->sender, now);
         activate(self, flow, now);
         flow->is_draining = !flow->sends_packets;
     }
@@ -233,6 +259,7 @@ static void change_path(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
 void loom_flow_finish_draining(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     const loom_qp *qp = flow->qp;
     const loom_stream *stream;
+    loom_nic_end_fluid(self, flow->sender, now);
     if (qp->window.acked < qp->window.next)
         return;
     TAILQ_FOREACH (stream, &flow->streams, listing)

@@ -36,6 +36,7 @@ typedef enum {
     LOOM_LINK_IS_FREE,
     LOOM_NIC_IS_FREE,
     LOOM_FLOW_WAKES,
+    LOOM_FLUID_STEPS,
     LOOM_MARK_COMES,    /* the target is the receiving NIC */
     LOOM_FLOW_GETS_CNP, /* the argument is its generation */
 } loom_hybrid_event;
@@ -102,16 +103,37 @@ void loom_flow_reconsider(loom_hybrid *self, loom_hybrid_flow *flow, loom_time n
 void loom_flow_finish_draining(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 loom_hybrid_flow *loom_flow_of(const loom_qp *qp);
 void loom_flow_free(void *flow);
+/* Counts packets that have gone all the way in no train. */
+void loom_flow_count_landed(const loom_hybrid_flow *flow, uint64_t packets, int64_t wire_bytes,
+                            uint64_t payload);
+/* Fetches what sending needs, beyond the flow itself. */
+static inline void loom_flow_prefetch_parts(const loom_hybrid_flow *flow) {
+    loom_prefetch(flow->qp, offsetof(loom_qp, listing));
+    __builtin_prefetch(&flow->qp->line_rate);
+    loom_prefetch((const char *)flow->qp + flow->control_offset, 128);
+    __builtin_prefetch(flow->path);
+    __builtin_prefetch(&flow->sender->nic);
+    __builtin_prefetch(&flow->sender->train_packets);
+    __builtin_prefetch(&flow->receiver->nic);
+}
 
 /* links.c */
 void loom_links_build(loom_hybrid *self);
 void loom_links_free(loom_hybrid *self);
+loom_hybrid_link *loom_links_end(const loom_hybrid *self);
 /* Once the NICs are there, and after faults. */
 void loom_links_refresh(loom_hybrid *self);
 void loom_links_add_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
 void loom_links_remove_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
 bool loom_flow_is_clear(const loom_hybrid_flow *flow);
-/* Wire bytes that it has carried, with those of skips that are under way. */
+typedef struct {
+    int64_t packets;
+    int64_t wire_bytes;
+    int64_t payload; /* only what its receivers have yet to count */
+} loom_traffic;
+/* What it has carried beyond its port's counts: as fluid and in skips, also those under way. */
+loom_traffic loom_link_uncounted(const loom_hybrid_link *link, loom_time now);
+/* All the wire bytes that it has carried. */
 int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now);
 /* How long the queues hold up a packet of the data's class, on `count` links. */
 loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count);
@@ -169,6 +191,15 @@ loom_time loom_flow_next_send(const loom_hybrid_flow *flow);
 int64_t loom_flow_window(const loom_hybrid_flow *flow);
 /* Wire bytes that a full packet takes of a link, with its share of the ACKs. */
 uint32_t loom_flow_load(const loom_hybrid_flow *flow);
+/* The share of its NIC's link that its congestion control and its windows allow. */
+double loom_flow_allowed_share(const loom_hybrid_flow *flow);
+/* The most that a train may have at its rate. */
+int64_t loom_flow_packets_in_span(const loom_hybrid_flow *flow);
+/* Tells its congestion control. `header` is that one's, or NULL. */
+void loom_flow_tell_of_sending(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t packets,
+                               uint32_t wire_bytes, void *header);
+/* For a fluid flow, which sees to its own pace. Returns the train's packets. */
+uint32_t loom_flow_send_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
 /* Has the next turn taken, if any flow waits for one. */
 void loom_nic_arm(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
@@ -195,8 +226,13 @@ int64_t loom_stream_wire_bytes(const loom_stream *stream, uint64_t packets);
 void loom_stream_release(loom_hybrid *self, loom_stream *stream, loom_time time);
 /* Of all its released slices. */
 void loom_flow_delay_slices(loom_hybrid_flow *flow, loom_time delay);
-/* A slice's last train has left. */
+/* The share of its NIC's link that its pace allows, with the queues as they are; or 1. */
+double loom_stream_most_share(const loom_stream *stream);
+/* A slice's last packet has left. */
 void loom_stream_end_slice(loom_stream *stream, loom_time last_sent_at);
+/* The last of them lands then. */
+void loom_stream_count_landed(loom_hybrid *self, loom_stream *stream, uint32_t packets,
+                              loom_time now);
 /* Its last packet lands then. Makes the appointments for the next two. */
 void loom_stream_land(loom_hybrid *self, loom_stream *stream, loom_time now);
 void loom_stream_receive(loom_hybrid *self, loom_stream *stream, loom_time now);
@@ -235,6 +271,33 @@ void loom_flow_send_cnps(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t cou
 void loom_train_land(loom_hybrid *self, loom_train *train);
 void loom_train_acknowledge(loom_hybrid *self, loom_train *train, loom_time now);
 void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+
+/* fluid/ports.c */
+void loom_fluid_open(loom_hybrid *self);
+void loom_fluid_close(loom_hybrid *self);
+bool loom_flow_may_be_fluid(const loom_hybrid *self, const loom_hybrid_flow *flow);
+/* These three do nothing where they do not apply. */
+void loom_nic_begin_fluid(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
+void loom_nic_end_fluid(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
+/* A new stream joins its NIC's fluid, or ends it. */
+void loom_fluid_admit(loom_hybrid *self, const loom_stream *stream, loom_time now);
+/* A fluid flow is active no more. */
+void loom_fluid_remove(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+
+/* fluid/legs.c */
+/* A fluid flow may have more to send. */
+void loom_fluid_follow(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+/* Counts what the flow has poured, if anything, and tells its congestion control. */
+void loom_fluid_report(loom_hybrid *self, loom_hybrid_flow *flow);
+/* After that: has a fluid flow go on as its congestion control allows. */
+void loom_fluid_heed(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+/* The packets that it has sent by then, less those that it has reported. */
+int64_t loom_fluid_unreported(const loom_hybrid_flow *flow, loom_time now);
+/* A queue may form at the link from now on. */
+void loom_link_alert_fluid(const loom_hybrid *self, const loom_hybrid_link *link, loom_time now);
+
+/* fluid/steps.c */
+void loom_fluid_step(loom_hybrid *self, loom_time now);
 
 /* skips/skips.c */
 /* Finds out whether the NIC's paths are clear, and starts a skip if it may. */

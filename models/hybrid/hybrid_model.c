@@ -17,7 +17,7 @@ static loom_hybrid *model_of(const loom_fabric *fabric) {
 
 static void build_nics(loom_hybrid *self) {
     uint32_t count = loom_fabric_nic_count(self->fabric);
-    self->nics = g_new(loom_hybrid_nic, count);
+    self->nics = g_aligned_alloc(count, sizeof *self->nics, _Alignof(loom_hybrid_nic));
     for (uint32_t address = 0; address < count; address++) {
         loom_nic *nic = loom_fabric_nic(self->fabric, address);
         self->nics[address] = (loom_hybrid_nic){
@@ -58,6 +58,7 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     loom_links_build(self);
     build_nics(self);
     loom_links_refresh(self);
+    loom_fluid_open(self);
     fabric->nodes[self->node.id] = &self->node;
     fabric->config.admission = &loom_hybrid_admission;
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++) {
@@ -86,6 +87,7 @@ static bool take_on(loom_fabric *fabric, loom_scenario *scenario, const char **o
 
 static void close_model(loom_fabric *fabric) {
     loom_hybrid *self = model_of(fabric);
+    loom_fluid_close(self);
     loom_links_free(self);
     loom_wheel_clear(&self->wheel);
     loom_node_clear(&self->node);
@@ -98,7 +100,7 @@ static void close_model(loom_fabric *fabric) {
     g_free(self->appointments.heap);
     for (uint32_t i = 0; i < loom_fabric_nic_count(fabric); i++)
         g_clear_pointer(&self->nics[i].marks, g_array_unref);
-    g_free(self->nics);
+    g_aligned_free(self->nics);
     g_free(self);
 }
 
@@ -116,8 +118,10 @@ static void links_changed(loom_fabric *fabric, loom_time now) {
     loom_hybrid *self = model_of(fabric);
     uint32_t count = loom_fabric_nic_count(fabric);
     loom_hybrid_enter(self, now);
-    for (loom_hybrid_nic *nic = self->nics; nic < self->nics + count; nic++)
+    for (loom_hybrid_nic *nic = self->nics; nic < self->nics + count; nic++) {
         loom_nic_end_skip(self, nic, now);
+        loom_nic_end_fluid(self, nic, now);
+    }
     self->epoch++;
     self->changed_at = now;
     loom_links_refresh(self);
@@ -139,7 +143,9 @@ static void survey(const loom_fabric *fabric, loom_time recently, loom_fabric_st
             continue;
         state->busy_until = MAX(state->busy_until, flow->last_sent_at + flow->out);
         state->busy_until = MAX(state->busy_until, flow->released_at);
-        if (flow->sender->is_skipping)
+        if (flow->rate && flow->sending && flow->qp->limits.rate >= LOOM_HALTED_RATE)
+            state->busy_until = MAX(state->busy_until, self->fluid.step_ends);
+        else if (flow->sender->is_skipping)
             state->busy_until = MAX(state->busy_until, flow->sender->skip_due);
         else if (flow->wake_at != LOOM_NEVER && !flow->is_blocked &&
                  flow->qp->limits.rate >= LOOM_HALTED_RATE)
@@ -156,36 +162,30 @@ static int64_t carried_bytes(const loom_fabric *fabric, loom_time now) {
     return loom_fabric_delivered_bytes(fabric) + (int64_t)skipped;
 }
 
-static int64_t skipped_payload(const loom_hybrid_link *link, loom_time now) {
-    int64_t bytes = 0;
-    for (guint i = 0; link->skippers && i < link->skippers->len; i++) {
-        const loom_stream *stream = link->skippers->pdata[i];
-        bytes += (int64_t)loom_stream_payload(stream, loom_stream_skipped(stream, now));
-    }
-    return bytes;
-}
-
 static void complete_port_row(const loom_fabric *fabric, loom_time now, loom_port_row *row) {
     const loom_hybrid *self = model_of(fabric);
     const loom_hybrid_link *link = loom_hybrid_link_at(self, row->node, row->port);
-    int64_t packets = 0;
-    for (guint i = 0; link->skippers && i < link->skippers->len; i++)
-        packets += (int64_t)loom_stream_skipped(link->skippers->pdata[i], now);
-    row->tx_bytes += loom_link_bytes(link, now) - link->port->tx_bytes;
-    row->tx_packets += packets;
-    row->tx_data_packets += packets;
+    loom_traffic more = loom_link_uncounted(link, now);
+    row->tx_bytes += more.wire_bytes;
+    row->tx_packets += more.packets;
+    row->tx_data_packets += more.packets;
     if (link->owner)
         return;
     const loom_hybrid_nic *nic = loom_link_nic(self, link);
     row->train_packets = nic->train_packets;
-    row->skipped_packets = nic->skipped_packets + packets;
+    row->fluid_packets = nic->fluid_packets;
+    row->skipped_packets = nic->skipped_packets;
+    *(nic->fluid.count ? &row->fluid_packets : &row->skipped_packets) +=
+        more.packets - link->packets;
     row->delivered_bytes +=
-        skipped_payload(loom_hybrid_link_at(self, link->port->peer, link->port->peer_port), now);
+        loom_link_uncounted(loom_hybrid_link_at(self, link->port->peer, link->port->peer_port), now)
+            .payload;
 }
 
 static loom_qp_view view_qp(const loom_qp *qp, loom_time now) {
     const loom_hybrid_flow *flow = loom_flow_of(qp);
-    loom_qp_view view = {.lag = flow->lag};
+    loom_qp_view view = {.lag = flow->lag,
+                         .uncounted_bytes = loom_fluid_unreported(flow, now) * flow->frame};
     const loom_stream *stream;
     TAILQ_FOREACH (stream, &flow->streams, listing)
         view.uncounted_bytes += loom_stream_wire_bytes(stream, loom_stream_skipped(stream, now));

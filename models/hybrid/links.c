@@ -26,6 +26,9 @@ static void on_pause(loom_port_observer *observer, loom_time now, unsigned traff
     loom_hybrid *self = enter(watcher, now);
     watcher->link->is_paused = true;
     loom_link_end_skips(self, watcher->link, now);
+    loom_link_alert_fluid(self, watcher->link, now);
+    if (!watcher->link->owner)
+        loom_nic_end_fluid(self, loom_link_nic(self, watcher->link), now);
     loom_hybrid_leave(self);
 }
 
@@ -87,7 +90,8 @@ static void build_link(loom_hybrid *self, uint32_t node, uint32_t index) {
 void loom_links_build(loom_hybrid *self) {
     const loom_graph *graph = self->fabric->config.graph;
     self->first_link = g_new(uint32_t, self->fabric->node_count);
-    self->links = g_new(loom_hybrid_link, 2 * (size_t)graph->link_count);
+    self->links = g_aligned_alloc(2 * (size_t)graph->link_count, sizeof *self->links,
+                                  _Alignof(loom_hybrid_link));
     for (uint32_t node = 0, count = 0; node < self->fabric->node_count; node++) {
         self->first_link[node] = count;
         for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++, count++)
@@ -95,22 +99,22 @@ void loom_links_build(loom_hybrid *self) {
     }
 }
 
-static loom_hybrid_link *end_of_links(const loom_hybrid *self) {
+loom_hybrid_link *loom_links_end(const loom_hybrid *self) {
     return self->links + 2 * (size_t)self->fabric->config.graph->link_count;
 }
 
 void loom_links_free(loom_hybrid *self) {
-    for (loom_hybrid_link *link = self->links; link < end_of_links(self); link++) {
+    for (loom_hybrid_link *link = self->links; link < loom_links_end(self); link++) {
         g_free(link->feeders);
         g_clear_pointer(&link->skippers, g_ptr_array_unref);
     }
-    g_free(self->links);
+    g_aligned_free(self->links);
     g_free(self->first_link);
 }
 
 void loom_links_refresh(loom_hybrid *self) {
     self->has_losses = self->has_slow_receivers = false;
-    for (loom_hybrid_link *link = self->links; link < end_of_links(self); link++) {
+    for (loom_hybrid_link *link = self->links; link < loom_links_end(self); link++) {
         link->rate = link->port->detail->rate;
         link->byte_time = (double)LOOM_BYTE_AT_1BPS / (double)link->rate;
         link->is_slowed = link->rate != link->port->detail->totals.rate_bps;
@@ -142,9 +146,12 @@ static void count_flow(loom_hybrid *self, const loom_hybrid_flow *flow, int chan
             link->addresses += one * address;
             link->squared_addresses += one * address * address;
         }
+        bool was_shared = link->is_shared;
         find_if_shared(self, link);
-        if (link->is_shared && link->skippers)
+        if (link->is_shared && !was_shared) {
             loom_link_end_skips(self, link, now);
+            loom_link_alert_fluid(self, link, now);
+        }
     }
 }
 
@@ -163,13 +170,27 @@ bool loom_flow_is_clear(const loom_hybrid_flow *flow) {
     return true;
 }
 
-int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now) {
-    int64_t bytes = link->port->tx_bytes;
+loom_traffic loom_link_uncounted(const loom_hybrid_link *link, loom_time now) {
+    loom_traffic sum = {link->packets, link->bytes, 0};
     for (guint i = 0; link->skippers && i < link->skippers->len; i++) {
         const loom_stream *stream = link->skippers->pdata[i];
-        bytes += loom_stream_wire_bytes(stream, loom_stream_skipped(stream, now));
+        uint64_t packets = loom_stream_skipped(stream, now);
+        sum.packets += (int64_t)packets;
+        sum.wire_bytes += loom_stream_wire_bytes(stream, packets);
+        sum.payload += (int64_t)loom_stream_payload(stream, packets);
     }
-    return bytes;
+    const loom_crossing *crossing;
+    LIST_FOREACH(crossing, &link->fluid, listing) {
+        int64_t packets = loom_fluid_unreported(crossing->flow, now);
+        sum.packets += packets;
+        sum.wire_bytes += packets * crossing->flow->frame;
+        sum.payload += packets * crossing->flow->mtu;
+    }
+    return sum;
+}
+
+int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now) {
+    return link->port->tx_bytes + loom_link_uncounted(link, now).wire_bytes;
 }
 
 loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count) {

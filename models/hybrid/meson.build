@@ -11,5 +11,6 @@ sources += files(
   'wheel.c',
 )
 
+subdir('fluid')
 subdir('skips')
 subdir('trains')

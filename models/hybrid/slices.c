@@ -69,7 +69,7 @@ void loom_slices_hold(loom_hybrid *self, const loom_stream *stream, loom_time no
 void loom_slices_begin(loom_hybrid *self, loom_stream *stream, loom_time now) {
     const loom_slicing *rules = stream->rules;
     stream->began = now - rules->delay; /* the message's own delay has had that in it */
-    stream->window = rules->window;
+    stream->window = rules->window & INT32_MAX;
     stream->sink = rules->sink;
     for (size_t i = 0; i < G_N_ELEMENTS(rules->sources); i++)
         if (rules->sources[i])
@@ -99,11 +99,16 @@ void loom_slices_end(loom_stream *stream) {
 }
 
 /* Clearances have a connection of their own, which ECMP may give another path than the ACKs. */
-static loom_time clearance_time(const loom_stream *stream) {
+static loom_time clearance_time(loom_stream *stream) {
+    if (stream->idle_way_back)
+        return stream->idle_way_back;
     const loom_hybrid_flow *flow = stream->flow, *back = stream->rules->way_back;
-    if (!back || !flow->clearances_queue)
-        return loom_flow_return_time(flow, flow->clearances_queue);
-    return flow->back + loom_links_wait(back->path, back->hops);
+    loom_time time = back && flow->clearances_queue
+                         ? flow->back + loom_links_wait(back->path, back->hops)
+                         : loom_flow_return_time(flow, flow->clearances_queue);
+    stream->idle_way_back =
+        flow->leg.unreported && time == flow->back && time <= INT32_MAX ? (int32_t)time : 0;
+    return time;
 }
 
 void loom_slices_land(loom_hybrid *self, loom_stream *stream, loom_time time) {

@@ -28,11 +28,15 @@ typedef struct loom_train {
     void *contents;      /* the real packet, or its congestion control's header, or NULL */
 } loom_train;
 
+/* A fluid flow, in the list of one of its links. */
+typedef struct loom_crossing {
+    LIST_ENTRY(loom_crossing) listing;
+    loom_hybrid_flow *flow;
+} loom_crossing;
+
 /* One direction of a cable, in the traffic class of the data. */
 struct loom_hybrid_link {
-    loom_port *port;
-    loom_train *first; /* of its queue */
-    loom_train *last;
+    _Alignas(64) loom_train *first; /* of its queue */
     loom_time free_at;
     double byte_time; /* picoseconds */
     bool is_shared;
@@ -41,9 +45,16 @@ struct loom_hybrid_link {
     bool is_last;   /* it leads to a host */
     bool is_slowed; /* by a fault */
     bool is_replaying;
-    loom_switch *owner; /* NULL at a NIC */
+    int32_t lead;           /* how long fluid takes from its NIC to here */
+    loom_time busy_until;   /* with the fluid too that it has been given */
+    loom_time poured_until; /* the end of the last step that gave it any */
+    loom_queue *queue;      /* the port's, in which only the bytes are kept */
+    loom_port *port;
 
-    loom_queue *queue;            /* the port's, in which only the bytes are kept */
+    int64_t packets; /* of fluid and of skips, which its port does not count */
+    int64_t bytes;   /* likewise, on the wire */
+    loom_train *last;
+    loom_switch *owner;           /* NULL at a NIC */
     const loom_queue_config *ecn; /* NULL at a NIC */
     loom_account *account;        /* at the far end, for what this link brings it; or NULL */
     loom_time resumed_at;         /* after its last pause */
@@ -58,12 +69,51 @@ struct loom_hybrid_link {
     uint64_t squared_addresses; /* likewise */
     uint32_t sprayed;           /* active flows that may come from any port */
     GPtrArray *skippers;        /* streams that are skipping over it, or NULL */
+    LIST_HEAD(, loom_crossing) fluid;
 };
+
+enum { LOOM_MOST_FLUID_FLOWS = 16, LOOM_MOST_FLUID_HOPS = 6 };
+
+/* How fast a fluid flow goes. Shares are of the time of its NIC's link. */
+typedef struct {
+    loom_time next;   /* when its next packet leaves, or LOOM_NEVER */
+    float gap;        /* picoseconds from one packet to the next */
+    float most_share; /* that it can use; 0 between slices */
+    loom_hybrid_flow *flow;
+} loom_fluid_rate;
+
+/* A NIC's port, while its flows are fluid. */
+typedef struct {
+    uint16_t count;        /* of its flows; 0 while they are not fluid */
+    uint16_t throttled;    /* a bit for each that its congestion control holds back */
+    uint32_t place;        /* among the fluid ports */
+    float packet_time;     /* of a full one on its link, with its share of the ACKs */
+    float throttled_share; /* idle for that reason, since `shared_at` */
+    loom_time shared_at;
+    loom_time throttled_time; /* up to then, that the NIC has yet to count */
+    loom_fluid_rate rates[LOOM_MOST_FLUID_FLOWS];
+} loom_fluid_port;
+
+/* What a fluid flow is pouring. */
+typedef struct {
+    uint32_t links[LOOM_MOST_FLUID_HOPS - 1]; /* by index: those where a queue may form */
+    uint32_t load;                            /* see loom_flow_load */
+    uint16_t left;                            /* packets */
+    uint16_t poured;                          /* packets that its stream has yet to count */
+    uint16_t unreported; /* likewise its links, its NICs and its congestion control */
+    uint16_t patience;   /* the most that may stay so when a leg ends */
+    uint16_t least;      /* packets that it pours at a time */
+    uint16_t link_count;
+    float most_share;    /* as its congestion control and its pace allow */
+    loom_stream *stream; /* of the unreported packets, and of that pace */
+} loom_leg;
 
 /* The sending side of a NIC's port. */
 typedef struct {
+    _Alignas(64) loom_fluid_port fluid;
     loom_nic *nic;
     loom_hybrid_link *link;
+    int64_t fluid_packets;   /* sent so far */
     loom_hybrid_flow *first; /* in the round robin */
     loom_hybrid_flow *last;
     loom_time throttled_until; /* idle time before this is a congestion control's doing */
@@ -85,16 +135,28 @@ typedef struct {
     TAILQ_HEAD(, loom_hybrid_flow) flows; /* the active ones */
 } loom_hybrid_nic;
 
-/* A message, from its posting until it is acknowledged. Without `rules` it is a single slice. */
+/* A message, from its posting until it is acknowledged. Without `rules` it is a single slice.
+ * A long send is one too, and its slicing only sets its `pace`. */
 struct loom_stream {
-    loom_hybrid_flow *flow;
+    _Alignas(64) loom_hybrid_flow *flow;
     const loom_slicing *rules;
+    loom_arrivals clearances; /* after the first, which is for a window of slices */
+    loom_time next_free;      /* when its channel can start on another slice */
+    uint32_t posted;          /* slices that have been released */
+    uint32_t window : 31;     /* its rules' */
+    uint32_t is_skipping : 1;
+
     uint64_t size;    /* packets in a slice */
     uint64_t packets; /* in all */
     uint64_t sent;
     uint64_t landed;
     uint64_t sending_end;  /* of the slice that is sent next */
     uint64_t landing_end;  /* likewise of the one that lands next */
+    loom_feed *sink;       /* its rules', until it is received */
+    int32_t idle_way_back; /* a clearance's time, if a fluid flow has lately found no queue; or 0 */
+    float shortfall;       /* of each slice's last packet, as a share of a full one */
+
+    const loom_slicing *pace;
     uint64_t slice_bytes;  /* of payload */
     uint32_t last_payload; /* of each slice's last packet */
     uint32_t odd_bytes;    /* that do not divide among the slices, and go with the last of all */
@@ -102,16 +164,10 @@ struct loom_stream {
     uint32_t index; /* among all streams */
     TAILQ_ENTRY(loom_stream) listing;
 
-    uint32_t posted;          /* slices that have a time to be released */
-    uint32_t window;          /* its rules' */
-    loom_arrivals clearances; /* after the first, which is for a window of slices */
     loom_time began;          /* when its first slice could be posted */
-    loom_time next_free;      /* when its channel can start on another */
-    loom_feed *sink;          /* its rules', until it is received */
     loom_stream *next_member; /* of its pipeline */
     loom_stream *previous_member;
 
-    bool is_skipping;
     uint64_t skip_room; /* the most strides that this skip may cover */
     double skip_rate;   /* strides a picosecond */
     double skip_carry;  /* the fraction of one that earlier skips have left over */
@@ -135,16 +191,24 @@ typedef struct {
     uint32_t capacity; /* a power of two, or 0 */
 } loom_released_slices;
 
+/* The fields that are used together lie together, as a large run finds few flows in the cache. */
 struct loom_hybrid_flow {
-    loom_qp *qp; /* NULL while it is spare */
+    _Alignas(64) loom_leg leg;
+    loom_fluid_rate *rate; /* NULL unless it is fluid */
     loom_hybrid_nic *sender;
+
+    loom_released_slices released;
+    loom_stream *sending;  /* that of the first released slice, or NULL */
+    loom_time released_at; /* of that slice */
+    loom_time clock;       /* up to which its congestion control has run */
+    loom_time paced_from;  /* the next train may follow this by the last one's time at the rate */
+    loom_time out;         /* a full packet's flight */
+
+    loom_qp *qp; /* NULL while it is spare */
     loom_hybrid_flow *next_in_turn;
     loom_hybrid_link **path; /* `hops` links out, and then `back_hops` for the replies */
-    loom_stream *sending;    /* that of the first released slice, or NULL */
-    loom_time released_at;   /* of that slice */
-    loom_time clock;         /* up to which its congestion control has run */
-    loom_time lag;           /* of that control's own time, which replays set back */
-    loom_time paced_from;    /* the next train may follow this by the last one's time at the rate */
+    loom_time held_until;    /* by its stream's pace */
+    loom_time lag;           /* of its congestion control's own time, which replays set back */
     loom_time wake_at;       /* of the one pacing event that counts, or LOOM_NEVER */
     loom_time last_sent_at;  /* of the last train */
     double packets_in_span;  /* that the longest span of a train has, for each bit/s */
@@ -153,33 +217,34 @@ struct loom_hybrid_flow {
     uint32_t mtu;            /* its payload */
     uint32_t ack_share;      /* wire bytes of ACKs for each packet */
     uint32_t generation;     /* rises as it is used for another queue pair */
+    uint32_t wary;           /* packets, until its last CNP is long past */
+    uint16_t control_offset; /* of its congestion control's state, in its queue pair */
     uint16_t longest_train;  /* packets, on a path that is not clear */
     uint8_t hops;
     uint8_t back_hops;
     bool is_active;
     bool is_in_turn;
-    bool is_blocked;       /* by a window */
-    bool is_sprayed;       /* each train finds its own way, and only the ends of `path` count */
-    bool visits_switches;  /* its congestion control has a hook for them */
-    bool visits_receiver;  /* likewise for the receiver */
-    bool acks_queue;       /* they are in the data's class */
-    bool has_cnps_by_port; /* its receiver spaces them for all flows together */
-    bool cnps_queue;       /* likewise */
-    bool clearances_queue; /* likewise */
-    bool is_draining;      /* its path has changed, and it waits for its trains to land */
-    bool sends_packets;    /* its real transport does the sending */
-    bool is_exposed;       /* to losses, as of `epoch` */
-    bool has_overflowed;   /* shared headroom, so it sends packets for the rest of the run */
+    bool is_blocked;        /* by a window */
+    bool is_sprayed;        /* each train finds its own way, and only the ends of `path` count */
+    bool visits_switches;   /* its congestion control has a hook for them */
+    bool visits_receiver;   /* likewise for the receiver */
+    bool counts_only_bytes; /* so its congestion control may hear of many packets as one */
+    bool acks_queue;        /* they are in the data's class */
+    bool has_cnps_by_port;  /* its receiver spaces them for all flows together */
+    bool cnps_queue;        /* likewise */
+    bool clearances_queue;  /* likewise */
+    bool is_draining;       /* its path has changed, and it waits for its trains to land */
+    bool sends_packets;     /* its real transport does the sending */
+    bool is_exposed;        /* to losses, as of `epoch` */
+    bool has_overflowed;    /* shared headroom, so it sends packets for the rest of the run */
 
     uint64_t calm;              /* packets sent since its limits last moved */
     loom_cc_limits calm_limits; /* what they were then */
-    loom_released_slices released;
     loom_hybrid_nic *receiver;
 
     loom_time landed_at;    /* of its last train */
     loom_time landing_gap;  /* between two of its packets, of late */
     loom_time cnp_interval; /* its receiver's */
-    loom_time out;          /* a full packet's flight */
     loom_time back;         /* a reply's flight */
     loom_time next_cnp;     /* the receiver sends none for it before this */
     TAILQ_HEAD(, loom_stream) streams;
@@ -191,11 +256,25 @@ struct loom_hybrid_flow {
     void *receiver_state;     /* the congestion control's, or NULL */
     loom_time receiver_clock; /* the latest time that this has been told */
     TAILQ_ENTRY(loom_hybrid_flow) listing;
+    loom_crossing crossings[LOOM_MOST_FLUID_HOPS];
 };
 
 typedef struct {
     int64_t train; /* packets */
 } loom_hybrid_config;
+
+enum { LOOM_USUAL_TRAIN = 16 };
+
+/* See fluid/fluid.h. */
+typedef struct {
+    loom_time step; /* 0 if no flow may be fluid */
+    loom_time leeway;
+    loom_time step_began;
+    loom_time step_ends;
+    bool is_stepping;       /* the next step is on the wheel */
+    GPtrArray *ports;       /* of loom_fluid_port */
+    loom_hybrid_flow **due; /* within a step; it has room for all of their flows */
+} loom_fluid;
 
 typedef struct {
     loom_node node;
@@ -222,5 +301,6 @@ typedef struct {
     GArray *replays;          /* see replay.c */
     loom_time replayed_until; /* some replay is sure to go on until then */
     loom_timers appointments; /* events that must keep their exact time; see loom_appointment */
+    loom_fluid fluid;
     loom_wheel wheel;
 } loom_hybrid;

@@ -8,11 +8,13 @@
 
 #include <string.h>
 
+enum { SLICES_IN_LONG_SEND = 32 };
+
 static loom_stream *take_stream(loom_hybrid *self) {
     GPtrArray *spare = self->spare_streams;
     if (spare->len)
         return spare->pdata[--spare->len];
-    loom_stream *stream = g_new0(loom_stream, 1);
+    loom_stream *stream = g_aligned_alloc0(1, sizeof *stream, _Alignof(loom_stream));
     stream->index = self->streams->len;
     g_ptr_array_add(self->streams, stream);
     return stream;
@@ -22,11 +24,16 @@ loom_stream *loom_stream_open(loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_qp *qp = flow->qp;
     loom_transfer *transfer = qp->newest;
     const loom_slicing *rules = transfer->message.stream.slicing;
+    const loom_slicing *pace = rules && rules->is_send && rules->count >= SLICES_IN_LONG_SEND &&
+                                       loom_flow_may_be_fluid(self, flow)
+                                   ? g_steal_pointer(&rules)
+                                   : NULL;
     uint64_t count = rules ? rules->count : 1, bytes = transfer->message.bytes / count;
     uint64_t size = loom_packets_in(bytes, flow->mtu);
     loom_stream *stream = take_stream(self);
     *stream = (loom_stream){.flow = flow,
                             .rules = rules,
+                            .pace = pace,
                             .size = size,
                             .packets = count * size,
                             .sending_end = size,
@@ -36,6 +43,7 @@ loom_stream *loom_stream_open(loom_hybrid *self, loom_hybrid_flow *flow) {
                             .odd_bytes = (uint32_t)(transfer->message.bytes - count * bytes),
                             .transfer = transfer,
                             .index = stream->index};
+    stream->shortfall = (float)(flow->mtu - stream->last_payload) / (float)flow->frame;
     transfer->message.route = flow;
     TAILQ_INSERT_TAIL(&flow->streams, stream, listing);
     qp->queued_end = transfer->end_psn = transfer->first_psn + stream->packets;
@@ -52,7 +60,7 @@ void loom_stream_close(loom_hybrid *self, loom_stream *stream) {
 
 void loom_stream_free(void *stream) {
     loom_arrivals_clear(&((loom_stream *)stream)->clearances);
-    g_free(stream);
+    g_aligned_free(stream);
 }
 
 uint64_t loom_stream_payload(const loom_stream *stream, uint64_t packets) {
@@ -105,6 +113,22 @@ void loom_flow_delay_slices(loom_hybrid_flow *flow, loom_time delay) {
     take_first_slice(flow);
 }
 
+/* Its last slice takes only its own time, and no whole period. */
+double loom_stream_most_share(const loom_stream *stream) {
+    const loom_hybrid_flow *flow = stream->flow;
+    const loom_slicing *pace = stream->pace;
+    if (!pace)
+        return 1;
+    double count = (double)pace->count;
+    double on_link =
+        (double)stream->packets / count * loom_flow_load(flow) * flow->sender->link->byte_time;
+    double sending = on_link / loom_flow_allowed_share(flow);
+    double waits = (double)(loom_links_wait(flow->path, flow->hops) +
+                            loom_flow_return_time(flow, flow->clearances_queue) - flow->back);
+    double period = loom_slices_period(flow, pace, sending + waits);
+    return fmin(on_link * count / (period * (count - 1) + fmin(sending, period)), 1);
+}
+
 void loom_stream_end_slice(loom_stream *stream, loom_time last_sent_at) {
     loom_hybrid_flow *flow = stream->flow;
     loom_released_slices *own = &flow->released;
@@ -117,6 +141,16 @@ void loom_stream_end_slice(loom_stream *stream, loom_time last_sent_at) {
     loom_sender_stamp_holdup(flow->sender->nic, flow->qp, stream->transfer);
     stream->transfer->message.last_sent_at = last_sent_at;
     flow->sender->turns_to_review = MIN(flow->sender->turns_to_review, flow->sender->flow_count);
+}
+
+void loom_stream_count_landed(loom_hybrid *self, loom_stream *stream, uint32_t packets,
+                              loom_time now) {
+    stream->landed += packets;
+    for (; stream->rules && stream->landed >= stream->landing_end;
+         stream->landing_end += stream->size)
+        loom_slices_land(self, stream, now);
+    if (stream->landed == stream->packets)
+        loom_stream_land(self, stream, now);
 }
 
 void loom_stream_land(loom_hybrid *self, loom_stream *stream, loom_time now) {

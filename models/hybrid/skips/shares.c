@@ -36,18 +36,10 @@ static double stride_time(const loom_stream *stream) {
                                             (double)packets * (loom_flow_load(flow) - flow->frame));
 }
 
-/* What its congestion control and its windows allow. */
-static double limit_of(const loom_hybrid_flow *flow) {
-    const loom_qp *qp = flow->qp;
-    double rate = (double)qp->limits.rate / LOOM_BYTE_AT_1BPS / flow->frame;
-    if (loom_flow_hears_acks(flow))
-        rate = fmin(rate, (double)loom_flow_window(flow) / (double)(flow->out + flow->back));
-    return fmin(rate * loom_flow_load(flow) * flow->sender->link->byte_time, 1);
-}
-
 /* From a slice's first packet leaving until its last does, if the flow has the link to itself. */
 static double sending_time(const loom_stream *stream) {
-    return stride_time(stream) / limit_of(stream->flow) * (1 - 1 / (double)stream->size);
+    return stride_time(stream) / loom_flow_allowed_share(stream->flow) *
+           (1 - 1 / (double)stream->size);
 }
 
 static uint32_t list_claims(const loom_hybrid_flow *flow, claim *claims) {
@@ -60,7 +52,7 @@ static uint32_t list_claims(const loom_hybrid_flow *flow, claim *claims) {
                                       stride_time(stream) /
                                           loom_slices_period(flow, rules, sending_time(stream))};
         else if (stream->skip_room)
-            claims[count++] = (claim){1, 1};
+            claims[count++] = (claim){1, loom_stream_most_share(stream)};
     }
     return count;
 }
@@ -104,7 +96,7 @@ double loom_nic_share_link(loom_hybrid *self, const loom_hybrid_nic *nic) {
         double wanted = 0;
         for (uint32_t i = list_claims(flow, of_streams); i-- > 0;)
             wanted += of_streams[i].amount;
-        of_flows[count++] = (claim){1, fmin(wanted, limit_of(flow))};
+        of_flows[count++] = (claim){1, fmin(wanted, loom_flow_allowed_share(flow))};
     }
     divide(of_flows, count, 1);
     double length = LOOM_HORIZON;

@@ -9,6 +9,7 @@
 #include "models/hybrid/hybrid.h"
 
 #define SHORTEST_SKIP (4 * LOOM_US)
+#define SHORTEST_SKIP_OF_FLUID (200 * LOOM_US)
 /* What was found out about a relay is trusted for this long. */
 #define RELAY_CHECK_PERIOD (20 * LOOM_US)
 /* Limits that move by less than this share count as still. */
@@ -115,20 +116,30 @@ static void begin_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now, l
                 begin_skipping(self, stream, now);
 }
 
-void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
-    nic->turns_to_review = TURNS_BETWEEN_REVIEWS * (int64_t)nic->flow_count;
+/* Returns how long it may skip. */
+static double plan_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     nic->is_clear = false;
     loom_hybrid_flow *flow;
     TAILQ_FOREACH (flow, &nic->flows, listing)
         if (!loom_flow_is_clear(flow))
-            return;
+            return 0;
     nic->is_clear = true;
     TAILQ_FOREACH (flow, &nic->flows, listing)
         if (!find_room(self, flow, now))
-            return;
-    double length = loom_nic_share_link(self, nic);
-    if (length >= SHORTEST_SKIP)
+            return 0;
+    return loom_nic_share_link(self, nic);
+}
+
+/* Fluid flows are not up to date, so they first go back to trains, whose next turn looks again. */
+void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
+    nic->turns_to_review = TURNS_BETWEEN_REVIEWS * (int64_t)nic->flow_count;
+    double length = plan_skip(self, nic, now);
+    if (length >= SHORTEST_SKIP && !nic->fluid.count)
         begin_skip(self, nic, now, (loom_time)ceil(length));
+    else if (length >= SHORTEST_SKIP_OF_FLUID)
+        loom_nic_end_fluid(self, nic, now);
+    else
+        loom_nic_begin_fluid(self, nic, now);
 }
 
 static double progress_of(const loom_stream *stream, loom_time now) {
@@ -144,31 +155,18 @@ uint64_t loom_stream_skipped(const loom_stream *stream, loom_time now) {
 
 static void move_on(loom_hybrid *self, loom_stream *stream, loom_time now) {
     loom_hybrid_flow *flow = stream->flow;
-    loom_qp *qp = flow->qp;
     uint64_t packets = loom_stream_skipped(stream, now),
              strides = packets / loom_stream_stride(stream);
-    int64_t bytes = loom_stream_wire_bytes(stream, packets);
     stream->skip_carry =
         strides < stream->skip_room ? progress_of(stream, now) - (double)strides : 0;
     stream->is_skipping = false;
-    for (uint32_t i = 0; i < flow->hops; i++) {
-        loom_port *port = flow->path[i]->port;
+    for (uint32_t i = 0; i < flow->hops; i++)
         g_ptr_array_remove_fast(flow->path[i]->skippers, stream);
-        port->tx_packets += (int64_t)packets;
-        port->tx_data_packets += (int64_t)packets;
-        port->tx_bytes += bytes;
-        if (flow->path[i]->is_slowed)
-            port->detail->totals.slowed_ps +=
-                (loom_time)((double)bytes * flow->path[i]->byte_time) -
-                loom_port_time_for(port, bytes);
-    }
-    qp->sent_bytes += bytes;
-    qp->window.highest = qp->window.next += packets;
-    qp->window.acked += packets;
+    loom_flow_count_landed(flow, packets, loom_stream_wire_bytes(stream, packets),
+                           loom_stream_payload(stream, packets));
     stream->sent += packets;
     stream->landed += packets;
     flow->sender->skipped_packets += (int64_t)packets;
-    flow->receiver->nic->delivered_bytes += (int64_t)loom_stream_payload(stream, packets);
     if (stream->rules)
         loom_slices_shift(self, stream, (uint32_t)strides, now);
 }

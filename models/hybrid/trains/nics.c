@@ -34,6 +34,18 @@ uint32_t loom_flow_load(const loom_hybrid_flow *flow) {
     return flow->frame + (flow->sender->incoming ? flow->ack_share : 0);
 }
 
+double loom_flow_allowed_share(const loom_hybrid_flow *flow) {
+    const loom_qp *qp = flow->qp;
+    double rate = (double)qp->limits.rate / LOOM_BYTE_AT_1BPS / flow->frame;
+    if (loom_flow_hears_acks(flow))
+        rate = fmin(rate, (double)loom_flow_window(flow) / (double)(flow->out + flow->back));
+    return fmin(rate * loom_flow_load(flow) * flow->sender->link->byte_time, 1);
+}
+
+int64_t loom_flow_packets_in_span(const loom_hybrid_flow *flow) {
+    return 1 + (int64_t)((double)flow->qp->limits.rate * flow->packets_in_span);
+}
+
 static loom_time time_at_rate(const loom_qp *qp, uint32_t bytes) {
     return (loom_time)MIN(bytes * (double)LOOM_BYTE_AT_1BPS / (double)qp->limits.rate,
                           LOOM_HORIZON);
@@ -43,7 +55,7 @@ loom_time loom_flow_next_send(const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
     loom_time paced =
         qp->limits.rate < qp->line_rate ? flow->paced_from + time_at_rate(qp, flow->last_bytes) : 0;
-    paced = MAX(paced, flow->released_at);
+    paced = MAX(paced, MAX(flow->released_at, flow->held_until));
     return qp->features & LOOM_QP_GATE ? MAX(paced, qp->fetched_at) : paced;
 }
 
@@ -68,6 +80,9 @@ void loom_flow_wake(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     flow->wake_at = LOOM_NEVER;
     if (flow->sends_packets) {
         loom_flow_admit_packets(self, flow, now);
+    } else if (flow->rate) {
+        loom_fluid_report(self, flow);
+        loom_fluid_heed(self, flow, now);
     } else if (nic->is_armed || flow->is_in_turn || nic->is_skipping || nic->link->free_at > now ||
                nic->link->is_paused) {
         loom_flow_schedule(self, flow, now);
@@ -101,6 +116,10 @@ void loom_nic_arm(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
 }
 
 void loom_flow_schedule(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    if (flow->rate) {
+        loom_fluid_follow(self, flow, now);
+        return;
+    }
     if (flow->is_in_turn || !flow->is_active || flow->sends_packets ||
         !may_send(self, flow, now, flow->sender->link->free_at))
         return;
@@ -127,59 +146,74 @@ static int64_t longest_clear_train(const loom_hybrid *self, const loom_hybrid_fl
 
 static uint32_t packets_in_next_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
-    int64_t most = flow->sender->is_clear && loom_flow_is_clear(flow)
+    int64_t most = flow->sender->is_clear && !flow->rate && loom_flow_is_clear(flow)
                        ? longest_clear_train(self, flow)
                        : flow->longest_train;
     if (qp->limits.rate < qp->line_rate)
-        most = MIN(most, 1 + (int64_t)((double)qp->limits.rate * flow->packets_in_span));
+        most = MIN(most, loom_flow_packets_in_span(flow));
     if (loom_flow_hears_acks(flow)) /* so that ACKs clock a window out piece by piece */
         most = MIN(MIN(most, room_in_window(flow)), 1 + loom_flow_window(flow) / 4);
     return (uint32_t)MIN((uint64_t)most, flow->sending->sending_end - flow->sending->sent);
 }
 
-static void tell_control(loom_hybrid *self, loom_hybrid_flow *flow, loom_train *train) {
+void loom_flow_tell_of_sending(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t packets,
+                               uint32_t wire_bytes, void *header) {
     loom_qp *qp = flow->qp;
     const loom_cc *cc = qp->config->cc;
-    train->contents = G_UNLIKELY(cc->header_size) ? g_malloc0(cc->header_size) : NULL;
-    flow->calm += train->packets;
+    flow->calm += packets;
+    flow->wary -= MIN(flow->wary, packets);
     if (!cc->on_send || (flow->sender->is_clear && loom_flow_is_at_rest(flow)))
         return;
-    loom_cc_packet packet = {loom_flow_control_time(flow), flow->frame, false, train->contents};
-    for (uint32_t i = 1; i < train->packets; i++)
+    loom_cc_packet packet = {loom_flow_control_time(flow), flow->frame, false, header};
+    for (; packets > 1 && !flow->counts_only_bytes; packets--, wire_bytes -= flow->frame)
         cc->on_send(qp->cc_state, &qp->limits, &packet);
-    packet.wire_bytes = train->bytes - (train->packets - 1U) * flow->frame;
+    packet.wire_bytes = wire_bytes;
     cc->on_send(qp->cc_state, &qp->limits, &packet);
     loom_flow_follow_limits(self, flow);
+}
+
+static loom_time paced_gap(const loom_stream *stream) {
+    const loom_hybrid_flow *flow = stream->flow;
+    return (loom_time)(loom_flow_load(flow) * flow->sender->link->byte_time /
+                       loom_stream_most_share(stream));
+}
+
+/* From one packet to the next, or 0 if they leave back to back. */
+static loom_time gap_of(const loom_hybrid_flow *flow, const loom_stream *stream) {
+    const loom_qp *qp = flow->qp;
+    loom_time gap = qp->limits.rate < qp->line_rate ? time_at_rate(qp, flow->frame) : 0;
+    return stream->pace ? MAX(gap, paced_gap(stream)) : gap;
 }
 
 static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_qp *qp = flow->qp;
     uint32_t packets = packets_in_next_train(self, flow);
-    uint32_t bytes = packets * flow->frame, payload = packets * flow->mtu;
     loom_stream *stream = flow->sending;
-    qp->window.highest = qp->window.next += packets;
+    uint32_t bytes = packets * flow->frame, payload = packets * flow->mtu;
     stream->sent += packets;
     if (stream->sent == stream->sending_end) {
         uint32_t odd = stream->sent == stream->packets ? stream->odd_bytes : 0;
         bytes += odd + loom_data_wire_bytes(qp->config, stream->last_payload) - flow->frame;
         payload += odd + stream->last_payload - flow->mtu;
     }
+    qp->window.highest = qp->window.next += packets;
+    qp->sent_bytes += bytes;
+    size_t header_size = qp->config->cc->header_size;
     if (G_UNLIKELY(qp->features & LOOM_QP_SPRAYS))
         qp->udp_source = loom_entropy_next(qp->entropy, now);
-    loom_time spread =
-        qp->limits.rate < qp->line_rate ? time_at_rate(qp, (packets - 1) * flow->frame) : 0;
     loom_train *train = loom_train_new(self);
     *train = (loom_train){.flow = flow,
                           .stream = stream,
                           .link = flow->sender->link,
-                          .tail = now + spread,
+                          .tail = now + (packets - 1) * gap_of(flow, stream),
                           .sent_at = now,
                           .bytes = bytes,
                           .load = bytes + packets * (loom_flow_load(flow) - flow->frame),
                           .payload = payload,
                           .first_bytes = (uint16_t)MIN(bytes, flow->frame),
                           .packets = (uint16_t)packets,
-                          .udp_source = qp->udp_source};
+                          .udp_source = qp->udp_source,
+                          .contents = header_size ? g_malloc0(header_size) : NULL};
     return train;
 }
 
@@ -190,9 +224,8 @@ static void pace(loom_hybrid_flow *flow, const loom_train *train, loom_time now)
     loom_time due = loom_flow_next_send(flow), idle_from = nic->link->free_at;
     flow->paced_from = due ? MAX(due, now - flow->longest_train * nic->nic->frame_time) : now;
     flow->last_bytes = train->bytes;
-    flow->last_sent_at = now;
-    qp->sent_bytes += train->bytes;
-    nic->train_packets += train->packets;
+    if (train->stream->pace)
+        flow->held_until = flow->paced_from + train->packets * paced_gap(train->stream);
     if (nic->throttled_until > idle_from && now > idle_from)
         loom_nic_totals(nic->nic)->throttled_ps += MIN(now, nic->throttled_until) - idle_from;
     if (qp->limits.rate < qp->line_rate)
@@ -201,15 +234,23 @@ static void pace(loom_hybrid_flow *flow, const loom_train *train, loom_time now)
         qp->fetched_at = loom_gate_fetch(qp->gate, now, train->payload);
 }
 
-static void send_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
-    loom_train *train = make_train(self, flow, now);
-    pace(flow, train, now);
-    tell_control(self, flow, train);
+static void launch(loom_hybrid *self, loom_train *train, loom_time now) {
+    loom_hybrid_flow *flow = train->flow;
+    flow->last_sent_at = now;
+    flow->sender->train_packets += train->packets;
+    loom_flow_tell_of_sending(self, flow, train->packets, train->bytes, train->contents);
     loom_stream *stream = train->stream;
     if (stream->sent == stream->sending_end)
         loom_stream_end_slice(
             stream, MAX(train->tail, now + (loom_time)(train->load * train->link->byte_time)));
     loom_train_depart(self, train, now);
+}
+
+uint32_t loom_flow_send_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_train *train = make_train(self, flow, now);
+    uint32_t packets = train->packets;
+    launch(self, train, now);
+    return packets;
 }
 
 /* In an all-to-all a flow is out of the cache by its next turn. What the next one points to can be
@@ -223,7 +264,7 @@ static void prefetch_turns(const loom_hybrid_nic *nic) {
     __builtin_prefetch(next->path);
     __builtin_prefetch(next->released.slices);
     if (next->sending)
-        loom_prefetch(next->sending, offsetof(loom_stream, index));
+        loom_prefetch(next->sending, offsetof(loom_stream, transfer));
     if (next->next_in_turn)
         loom_prefetch(next->next_in_turn, offsetof(loom_hybrid_flow, landed_at));
 }
@@ -245,7 +286,9 @@ void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) 
         flow->is_in_turn = false;
         if (!flow->is_active || flow->sends_packets || !may_send(self, flow, now, now))
             continue;
-        send_train(self, flow, now);
+        loom_train *train = make_train(self, flow, now);
+        pace(flow, train, now);
+        launch(self, train, now);
         loom_flow_schedule(self, flow, now);
     }
     nic->is_armed = false;

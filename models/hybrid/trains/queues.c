@@ -36,6 +36,11 @@ static loom_hybrid_link *route(const loom_hybrid *self, const loom_train *train)
     return link;
 }
 
+/* Trains pass the fluid that waits for a link, so that it is they that RED can mark. */
+static loom_time waiting_fluid(const loom_hybrid_link *link, loom_time now) {
+    return MAX(link->busy_until - MAX(MAX(link->free_at, link->poured_until), now), 0);
+}
+
 static void mark(loom_hybrid_link *link, loom_train *train, uint32_t packets) {
     train->marks = (uint16_t)(train->marks + packets);
     link->port->detail->totals.ecn_marks += packets;
@@ -49,9 +54,12 @@ static uint32_t draw_marks(loom_random *random, uint32_t packets, double chance)
     return marks;
 }
 
-static void decide_marks(loom_hybrid_link *link, loom_train *train, loom_marking_point point) {
+static void decide_marks(loom_hybrid_link *link, loom_train *train, loom_marking_point point,
+                         loom_time now) {
     const loom_queue_config *ecn = link->ecn;
     int64_t queued = link->queue->bytes;
+    if (link->busy_until > link->free_at)
+        queued += (int64_t)((double)waiting_fluid(link, now) / link->byte_time);
     if (queued <= ecn->kmin || !ecn->ecn_enabled || ecn->mark_on != (int)point ||
         (!train->flow && packet_of(train)->kind != LOOM_PACKET_DATA))
         return;
@@ -123,7 +131,11 @@ static inline void pass(loom_hybrid *self, loom_train *train, loom_time now) {
 
 void loom_train_depart(loom_hybrid *self, loom_train *train, loom_time now) {
     loom_hybrid_link *link = train->link;
-    link->free_at = now + (loom_time)(train->load * link->byte_time);
+    loom_time sending = (loom_time)(train->load * link->byte_time);
+    link->free_at = now + sending;
+    link->busy_until = MAX(link->busy_until, now) + sending;
+    train->tail = MAX(train->tail, link->free_at + waiting_fluid(link, now) -
+                                       (loom_time)(train->first_bytes * link->byte_time));
     pass(self, train, now);
 }
 
@@ -147,7 +159,7 @@ static void enqueue(loom_hybrid *self, loom_train *train) {
     int64_t occupancy = occupancy_of(train);
     if (!loom_train_charge(self, train, occupancy))
         return;
-    decide_marks(link, train, LOOM_MARK_ON_ARRIVAL);
+    decide_marks(link, train, LOOM_MARK_ON_ARRIVAL, train->time);
     link->queue->bytes += occupancy;
     link->queue->peak_bytes = MAX(link->queue->peak_bytes, link->queue->bytes);
     train->next = NULL;
@@ -180,7 +192,7 @@ void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
         __builtin_prefetch(link->first);
         link->queue->bytes -= occupancy;
         link->paused_wait = link->resumed_at > train->time ? now - train->time : 0;
-        decide_marks(link, train, LOOM_MARK_ON_DEPARTURE);
+        decide_marks(link, train, LOOM_MARK_ON_DEPARTURE, now);
         loom_train_discharge(self, train, occupancy, now);
         loom_train_depart(self, train, now);
     }

@@ -3,6 +3,8 @@
  */
 #include "models/hybrid/hybrid.h"
 
+enum { WARY_PACKETS = 1600 }; /* time for a ConnectX to rise three times by its bytes */
+
 /* Spreads the marks evenly over the train. */
 static bool is_marked(const loom_train *train, uint32_t packet) {
     return (packet + 1) * train->marks % train->packets < train->marks;
@@ -39,7 +41,7 @@ void loom_train_land(loom_hybrid *self, loom_train *train) {
     loom_hybrid_flow *flow = train->flow;
     loom_qp *qp = flow->qp;
     loom_stream *stream = train->stream;
-    stream->landed += train->packets;
+    uint32_t packets = train->packets;
     flow->receiver->nic->delivered_bytes += train->payload;
     note_landing(self, train);
     if (train->marks)
@@ -55,11 +57,7 @@ void loom_train_land(loom_hybrid *self, loom_train *train) {
         qp->window.acked += train->packets;
         loom_train_free(self, train);
     }
-    for (; stream->rules && stream->landed >= stream->landing_end;
-         stream->landing_end += stream->size)
-        loom_slices_land(self, stream, tail);
-    if (stream->landed == stream->packets)
-        loom_stream_land(self, stream, tail);
+    loom_stream_count_landed(self, stream, packets, tail);
     if (G_UNLIKELY(flow->is_draining))
         loom_flow_finish_draining(self, flow, MAX(tail, self->node.now));
 }
@@ -75,11 +73,13 @@ static void signal_congestion(loom_hybrid_flow *flow) {
 
 void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_nic_end_skip(self, flow->sender, now);
+    loom_fluid_report(self, flow);
     loom_flow_catch_up(flow, now);
     flow->calm = 0;
+    flow->wary = WARY_PACKETS;
     signal_congestion(flow);
     loom_flow_follow_limits(self, flow);
-    loom_flow_schedule(self, flow, now);
+    (flow->rate ? loom_fluid_heed : loom_flow_schedule)(self, flow, now);
 }
 
 /* The congestion control hears as many ACKs as the packets would have drawn. */

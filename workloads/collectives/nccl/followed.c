@@ -60,6 +60,7 @@ static loom_slicing slicing_of(const loom_lane *lane, lane_streams *own) {
                           .delay = how->network_hop,
                           .sources = {plan->source_count > 0 ? &own->feeds[0] : NULL,
                                       plan->source_count > 1 ? &own->feeds[1] : NULL},
+                          .is_send = !loom_task_is_collective(lane->channels->activity->task),
                           .relay = relay_of(lane)};
 }
 

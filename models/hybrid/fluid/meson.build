@@ -1,0 +1,5 @@
+sources += files(
+  'legs.c',
+  'ports.c',
+  'steps.c',
+)

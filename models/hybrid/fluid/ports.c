@@ -1,0 +1,209 @@
+/* A NIC's port while its flows are fluid: when they may be, and how they share it. */
+#include "models/hybrid/fluid/fluid.h"
+
+/* A step is this long for each packet that a train may have, but no more than half of what a queue
+ * takes to mark or pause. Below the shortest, trains cost no more. */
+#define STEP_FOR_EACH_PACKET (250 * LOOM_NS)
+#define SHORTEST_STEP LOOM_US
+#define STEPS_OF_LEEWAY 1.5
+
+/* Shorter slices would cost as many legs as they cost trains. */
+enum { SHORTEST_SLICE = 64 };
+
+/* What may wait for a link, or come by it, without a mark or a pause. */
+static double harmless_bytes(const loom_hybrid_link *link) {
+    double bytes = link->ecn && link->ecn->ecn_enabled ? (double)link->ecn->kmin : INFINITY;
+    const loom_account *account = link->account;
+    if (!account)
+        return bytes;
+    double dynamic = account->alpha / (1 + account->alpha) * (double)account->buffer->pool;
+    /* Others may have filled half of the pool. */
+    return fmin(bytes, (double)(account->reserve + account->buffer->fixed_share) + dynamic / 2);
+}
+
+void loom_fluid_open(loom_hybrid *self) {
+    loom_fluid *fluid = &self->fluid;
+    double step = LOOM_USUAL_TRAIN * STEP_FOR_EACH_PACKET;
+    for (const loom_hybrid_link *link = self->links; link < loom_links_end(self); link++)
+        step = fmin(step, harmless_bytes(link) * link->byte_time / 2);
+    step *= (double)self->config.train / LOOM_USUAL_TRAIN;
+    fluid->step = step < SHORTEST_STEP || self->has_credits ? 0 : (loom_time)step;
+    fluid->leeway = (loom_time)(STEPS_OF_LEEWAY * step);
+    fluid->ports = g_ptr_array_new();
+    fluid->due = g_new(loom_hybrid_flow *,
+                       (size_t)LOOM_MOST_FLUID_FLOWS * loom_fabric_nic_count(self->fabric));
+}
+
+void loom_fluid_close(loom_hybrid *self) {
+    g_ptr_array_unref(self->fluid.ports);
+    g_free(self->fluid.due);
+}
+
+bool loom_flow_may_be_fluid(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+    return self->fluid.step && !loom_flow_hears_acks(flow) && !loom_flow_reads_packets(flow) &&
+           !flow->is_sprayed && !flow->sends_packets && !flow->is_draining &&
+           flow->hops <= LOOM_MOST_FLUID_HOPS;
+}
+
+static bool may_join(const loom_hybrid *self, const loom_stream *stream) {
+    const loom_hybrid_flow *flow = stream->flow;
+    return loom_flow_may_be_fluid(self, flow) &&
+           flow->sender->flow_count <= LOOM_MOST_FLUID_FLOWS &&
+           flow->frame == TAILQ_FIRST(&flow->sender->flows)->frame &&
+           (stream->size >= SHORTEST_SLICE || stream->sent == stream->packets);
+}
+
+static bool may_be_fluid(const loom_hybrid *self, const loom_hybrid_nic *nic) {
+    const loom_hybrid_flow *flow;
+    const loom_stream *stream;
+    TAILQ_FOREACH (flow, &nic->flows, listing) {
+        if (!loom_flow_may_be_fluid(self, flow))
+            return false;
+        TAILQ_FOREACH (stream, &flow->streams, listing)
+            if (!may_join(self, stream))
+                return false;
+    }
+    return nic->flow_count > 0 && !nic->link->is_paused;
+}
+
+/* The share of a flow that could use more: the others keep what they can use. */
+static float fair_share(const loom_fluid_port *port) {
+    for (float level = 0;;) {
+        float left = 1, others = 0, wanted = 0;
+        for (const loom_fluid_rate *rate = port->rates; rate < port->rates + port->count; rate++) {
+            float wants_more = rate->most_share > level;
+            left -= rate->most_share * (1 - wants_more);
+            others += wants_more;
+            wanted += rate->most_share;
+        }
+        if (wanted <= 1)
+            return 1;
+        if (others == 0 || left / others <= level)
+            return level;
+        level = left / others;
+    }
+}
+
+/* Each flow has sent up to its `next` at its old rate, and what lies past `now` is made good. */
+void loom_port_share_out(loom_fluid_port *port, loom_time now) {
+    float level = fair_share(port), idle = 1;
+    unsigned sending = 0;
+    for (unsigned i = 0; i < port->count; i++) {
+        loom_fluid_rate *rate = &port->rates[i];
+        if (rate->most_share == 0)
+            continue;
+        float share = MIN(rate->most_share, level), gap = port->packet_time / share;
+        if (rate->gap > 0 && gap != rate->gap)
+            rate->next = now + (loom_time)((float)(rate->next - now) * (gap / rate->gap));
+        rate->gap = gap;
+        idle -= share;
+        sending |= 1U << i;
+    }
+    port->throttled_time += (loom_time)(port->throttled_share * (float)(now - port->shared_at));
+    port->throttled_share = level == 1 && port->throttled & sending ? idle : 0;
+    port->shared_at = now;
+}
+
+void loom_nic_count_throttling(loom_hybrid_nic *nic) {
+    if (nic->fluid.throttled_time <= 0)
+        return;
+    loom_nic_totals(nic->nic)->throttled_ps += nic->fluid.throttled_time;
+    nic->fluid.throttled_time = 0;
+}
+
+static void add_flow(const loom_hybrid *self, loom_hybrid_flow *flow) {
+    loom_fluid_port *port = &flow->sender->fluid;
+    flow->rate = &port->rates[port->count++];
+    *flow->rate = (loom_fluid_rate){.next = LOOM_NEVER, .flow = flow};
+    flow->leg = (loom_leg){0};
+    flow->paced_from = loom_flow_next_send(flow);
+    flow->last_bytes = 0;
+    for (uint32_t i = 0; i < flow->hops; i++) {
+        flow->path[i]->lead = (int32_t)MIN(flow->out * i / flow->hops, INT32_MAX);
+        flow->crossings[i].flow = flow;
+        LIST_INSERT_HEAD(&flow->path[i]->fluid, &flow->crossings[i], listing);
+    }
+    loom_leg_list_links(self, flow);
+}
+
+/* The last takes its place. */
+static void remove_flow(loom_hybrid_flow *flow) {
+    loom_fluid_port *port = &flow->sender->fluid;
+    unsigned place = (unsigned)(flow->rate - port->rates), last = --port->count;
+    port->throttled =
+        (uint16_t)((port->throttled & ~(1U << place)) | (port->throttled >> last & 1) << place);
+    port->rates[place] = port->rates[last];
+    port->rates[place].flow->rate = &port->rates[place];
+    flow->rate = NULL;
+    flow->leg = (loom_leg){0};
+    for (uint32_t i = 0; i < flow->hops; i++)
+        LIST_REMOVE(&flow->crossings[i], listing);
+}
+
+static void close_port(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
+    GPtrArray *ports = self->fluid.ports;
+    loom_port_share_out(&nic->fluid, now);
+    loom_nic_count_throttling(nic);
+    ((loom_fluid_port *)ports->pdata[ports->len - 1])->place = nic->fluid.place;
+    g_ptr_array_remove_index_fast(ports, nic->fluid.place);
+    nic->turns_to_review = 0;
+}
+
+void loom_nic_begin_fluid(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
+    if (nic->fluid.count || !self->fluid.step || !may_be_fluid(self, nic))
+        return;
+    nic->fluid.place = self->fluid.ports->len;
+    g_ptr_array_add(self->fluid.ports, &nic->fluid);
+    for (; nic->first; nic->first = nic->first->next_in_turn)
+        nic->first->is_in_turn = false;
+    loom_fluid_start_steps(self, now);
+    loom_hybrid_flow *flow;
+    TAILQ_FOREACH (flow, &nic->flows, listing)
+        add_flow(self, flow);
+    TAILQ_FOREACH (flow, &nic->flows, listing)
+        loom_flow_schedule(self, flow, now);
+}
+
+void loom_fluid_admit(loom_hybrid *self, const loom_stream *stream, loom_time now) {
+    loom_hybrid_flow *flow = stream->flow;
+    if (!flow->sender->fluid.count)
+        return;
+    if (!may_join(self, stream))
+        loom_nic_end_fluid(self, flow->sender, now);
+    else if (!flow->rate)
+        add_flow(self, flow);
+}
+
+void loom_fluid_remove(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    loom_hybrid_nic *nic = flow->sender;
+    bool had_share = flow->rate->most_share > 0;
+    remove_flow(flow);
+    if (nic->fluid.count == 0)
+        close_port(self, nic, now);
+    else if (had_share)
+        loom_port_share_out(&nic->fluid, now);
+}
+
+void loom_nic_end_fluid(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
+    loom_fluid_port *port = &nic->fluid;
+    if (G_LIKELY(!port->count))
+        return;
+    float owed = 0; /* packets that were poured ahead */
+    while (port->count > 0) {
+        const loom_fluid_rate *rate = &port->rates[port->count - 1];
+        loom_hybrid_flow *flow = rate->flow;
+        loom_leg_rewind(flow, now);
+        loom_leg_end(self, flow);
+        loom_fluid_report(self, flow);
+        if (rate->most_share > 0) {
+            owed += (float)(rate->next - now) / rate->gap;
+            flow->paced_from = rate->next;
+        }
+        remove_flow(flow);
+    }
+    nic->link->free_at = now + (loom_time)(MAX(owed, 0) * port->packet_time);
+    close_port(self, nic, now);
+    loom_hybrid_flow *flow;
+    TAILQ_FOREACH (flow, &nic->flows, listing)
+        loom_flow_schedule(self, flow, now);
+}
