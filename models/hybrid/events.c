@@ -3,7 +3,7 @@
  * hear of comes on time. */
 #include "models/hybrid/hybrid.h"
 
-enum { TRAINS_IN_BLOCK = 1024, PREFETCHED_AHEAD = 6 };
+enum { TRAINS_IN_BLOCK = 1024 };
 enum { BATCH_BITS = 19 }; /* about half a microsecond */
 
 loom_train *loom_train_new(loom_hybrid *self) {
@@ -73,8 +73,6 @@ static void run_tick(loom_hybrid *self, loom_time now) {
     loom_time end = loom_tick_end(now);
     uint32_t kept = 0;
     for (uint32_t i = 0; i < bucket->count; i++) {
-        if (i + PREFETCHED_AHEAD < bucket->count)
-            loom_prefetch(bucket->events[i + PREFETCHED_AHEAD].target, sizeof(loom_train));
         loom_wheel_event event = bucket->events[i];
         if (G_LIKELY(event.time < end))
             run_event(self, event);
@@ -87,11 +85,7 @@ static void run_tick(loom_hybrid *self, loom_time now) {
 /* Returns the start of the next tick that has events, or LOOM_NEVER. */
 static loom_time run_batch(loom_hybrid *self, loom_time now) {
     loom_time end = ((now >> BATCH_BITS) + 1) << BATCH_BITS, tick = loom_tick_start(now);
-    for (loom_time ahead = tick; ahead < end; ahead += 1 << LOOM_TICK_BITS) {
-        const loom_bucket *bucket = loom_wheel_bucket(&self->wheel, ahead);
-        for (uint32_t i = 0; i < MIN(bucket->count, PREFETCHED_AHEAD); i++)
-            loom_prefetch(bucket->events[i].target, sizeof(loom_train));
-    }
+    loom_prefetch_ticks(self, tick, end);
     for (; tick < end; tick = loom_wheel_next(&self->wheel, tick))
         run_tick(self, self->wheel.running = tick);
     self->wheel.running = 0;

@@ -95,6 +95,13 @@ GPtrArray *loom_train_blocks_new(void);
 loom_train *loom_train_new(loom_hybrid *self);
 void loom_train_free(loom_hybrid *self, loom_train *train);
 
+/* prefetch.c */
+enum { LOOM_LINE = 64, LOOM_BATCH = 48 };
+/* Fetches what the events of those ticks will need. */
+void loom_prefetch_ticks(loom_hybrid *self, loom_time first, loom_time end);
+/* Likewise for a step that is to attend to these fluid flows. */
+void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t count);
+
 /* flows.c */
 extern const loom_admission loom_hybrid_admission;
 /* Links or routes have changed. Starts it draining if that concerns it. */
@@ -106,16 +113,6 @@ void loom_flow_free(void *flow);
 /* Counts packets that have gone all the way in no train. */
 void loom_flow_count_landed(const loom_hybrid_flow *flow, uint64_t packets, int64_t wire_bytes,
                             uint64_t payload);
-/* Fetches what sending needs, beyond the flow itself. */
-static inline void loom_flow_prefetch_parts(const loom_hybrid_flow *flow) {
-    loom_prefetch(flow->qp, offsetof(loom_qp, listing));
-    __builtin_prefetch(&flow->qp->line_rate);
-    loom_prefetch((const char *)flow->qp + flow->control_offset, 128);
-    __builtin_prefetch(flow->path);
-    __builtin_prefetch(&flow->sender->nic);
-    __builtin_prefetch(&flow->sender->train_packets);
-    __builtin_prefetch(&flow->receiver->nic);
-}
 
 /* links.c */
 void loom_links_build(loom_hybrid *self);

@@ -116,6 +116,7 @@ void loom_links_refresh(loom_hybrid *self) {
     self->has_losses = self->has_slow_receivers = false;
     for (loom_hybrid_link *link = self->links; link < loom_links_end(self); link++) {
         link->rate = link->port->detail->rate;
+        link->flight = link->port->flight;
         link->byte_time = (double)LOOM_BYTE_AT_1BPS / (double)link->rate;
         link->is_slowed = link->rate != link->port->detail->totals.rate_bps;
         self->has_losses |= loom_port_may_lose(link->port);

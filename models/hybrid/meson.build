@@ -5,6 +5,7 @@ sources += files(
   'links.c',
   'obstacles.c',
   'packets.c',
+  'prefetch.c',
   'replay.c',
   'slices.c',
   'streams.c',

@@ -37,30 +37,31 @@ typedef struct loom_crossing {
 /* One direction of a cable, in the traffic class of the data. */
 struct loom_hybrid_link {
     _Alignas(64) loom_train *first; /* of its queue */
-    loom_time free_at;
-    double byte_time; /* picoseconds */
-    bool is_shared;
-    bool is_paused; /* as its port is, which is seldom in the cache */
-    bool is_armed;  /* a departure is pending */
-    bool is_last;   /* it leads to a host */
-    bool is_slowed; /* by a fault */
-    bool is_replaying;
-    int32_t lead;           /* how long fluid takes from its NIC to here */
-    loom_time busy_until;   /* with the fluid too that it has been given */
-    loom_time poured_until; /* the end of the last step that gave it any */
-    loom_queue *queue;      /* the port's, in which only the bytes are kept */
-    loom_port *port;
+    loom_time free_at;              /* of trains */
+    loom_time busy_until;           /* with the fluid too that it has been given */
+    loom_time poured_until;         /* the end of the last step that gave it any */
+    double byte_time;               /* picoseconds */
+    loom_time flight;               /* its port's */
+    loom_queue *queue;              /* its port's, in which only the bytes are kept */
+    int32_t lead;                   /* how long fluid takes from its NIC to here */
+    bool is_shared : 1;
+    bool is_paused : 1;
+    bool is_armed : 1;  /* a departure is pending */
+    bool is_last : 1;   /* it leads to a host */
+    bool is_slowed : 1; /* by a fault */
+    bool is_replaying : 1;
 
-    int64_t packets; /* of fluid and of skips, which its port does not count */
+    int64_t packets; /* that its port does not count, as nothing reads them there */
     int64_t bytes;   /* likewise, on the wire */
     loom_train *last;
+    loom_port *port;
     loom_switch *owner;           /* NULL at a NIC */
     const loom_queue_config *ecn; /* NULL at a NIC */
     loom_account *account;        /* at the far end, for what this link brings it; or NULL */
-    loom_time resumed_at;         /* after its last pause */
     /* The wait of the latest train to leave, if it had a pause in it. At a NIC, half a pause. */
     loom_time paused_wait;
 
+    loom_time resumed_at;       /* after its last pause */
     uint32_t *feeders;          /* by the owner's port: how many active flows come from there */
     int64_t fed_rate;           /* bit/s, summed over the ports that have any */
     int64_t rate;               /* its own, in bit/s */
@@ -113,12 +114,14 @@ typedef struct {
     _Alignas(64) loom_fluid_port fluid;
     loom_nic *nic;
     loom_hybrid_link *link;
+    loom_time frame_time; /* the NIC's */
+    uint32_t flow_count;
+    uint32_t incoming;       /* active flows that end here */
     int64_t fluid_packets;   /* sent so far */
     loom_hybrid_flow *first; /* in the round robin */
     loom_hybrid_flow *last;
     loom_time throttled_until; /* idle time before this is a congestion control's doing */
     int64_t turns_to_review;   /* until it looks again at whether it may skip */
-    uint32_t incoming;         /* active flows that end here */
     loom_time next_cnp;        /* as a receiver, where CNPs are spaced for the whole port */
     loom_time next_mark;       /* likewise: when the first after that comes, or LOOM_NEVER */
     GArray *marks;             /* likewise: see marks.c; or NULL */
@@ -130,8 +133,7 @@ typedef struct {
     loom_time skip_began;
     loom_time skip_due;  /* when the skip ends, if nothing ends it sooner */
     double skip_goodput; /* bytes of payload a picosecond */
-    uint32_t flow_count;
-    uint32_t newcomers; /* flows that have become active since the turns were put in order */
+    uint32_t newcomers;  /* flows that have become active since the turns were put in order */
     TAILQ_HEAD(, loom_hybrid_flow) flows; /* the active ones */
 } loom_hybrid_nic;
 

@@ -1,10 +1,8 @@
-/* The steps of fluid flows.
- *
- * A large run's flows do not fit the cache, and one miss costs more than all else that is done for
- * a flow. So a step takes them in *batches*, and fetches for a whole batch what each will need. */
+/* The steps of fluid flows. Each first pours all the flows that need nothing else, which reads
+ * little memory. It then attends to the rest. */
 #include "models/hybrid/fluid/fluid.h"
 
-enum { PORTS_AHEAD = 12, BATCH = 48, LINE = 64 };
+enum { AHEAD = 12 }; /* ports or flows, that are fetched before their turn */
 
 /* If it is given so many more bytes, which have left their NIC from that time on. */
 static inline loom_time busy_until(const loom_hybrid_link *link, loom_time from, double bytes) {
@@ -63,7 +61,7 @@ static size_t list_due(const loom_fluid *fluid) {
     loom_fluid_port *const *ports = (loom_fluid_port **)fluid->ports->pdata;
     size_t count = 0;
     for (guint i = 0; i < fluid->ports->len; i++) {
-        loom_prefetch(ports[MIN(i + PORTS_AHEAD, fluid->ports->len - 1)], 2 * LINE);
+        loom_prefetch(ports[MIN(i + AHEAD, fluid->ports->len - 1)], 2 * LOOM_LINE);
         const loom_fluid_rate *rate = ports[i]->rates, *end = rate + ports[i]->count;
         for (; rate < end; rate++) {
             fluid->due[count] = rate->flow;
@@ -77,8 +75,8 @@ static size_t list_due(const loom_fluid *fluid) {
 static size_t pour_all(const loom_hybrid *self, loom_hybrid_flow **flows, size_t count) {
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(flows[MIN(i + BATCH / 2, count - 1)]);
-        const loom_hybrid_flow *soon = flows[MIN(i + BATCH / 4, count - 1)];
+        __builtin_prefetch(flows[MIN(i + 2 * AHEAD, count - 1)]);
+        const loom_hybrid_flow *soon = flows[MIN(i + AHEAD, count - 1)];
         __builtin_prefetch(soon->rate);
         for (uint32_t j = 0; j < soon->leg.link_count; j++)
             __builtin_prefetch(&self->links[soon->leg.links[j]]);
@@ -87,54 +85,6 @@ static size_t pour_all(const loom_hybrid *self, loom_hybrid_flow **flows, size_t
             flow->leg.left == 0 || !pour(self, flow) || flow->rate->next < self->fluid.step_ends;
     }
     return kept;
-}
-
-/* Whether the flow is about to tell its congestion control, or to send a train. */
-static bool goes_deep(const loom_leg *leg) {
-    return leg->left > 0 || leg->unreported >= leg->patience;
-}
-
-/* The stream that passes on what the flow is about to land, if there is one. */
-static const loom_stream *follower_of(const loom_hybrid_flow *flow) {
-    const loom_feed *sink = flow->leg.poured ? flow->leg.stream->sink : NULL;
-    return sink ? sink->followers[0] : NULL;
-}
-
-/* Each round reads only what the one before has fetched. */
-static void prefetch_batch(loom_hybrid_flow *const *flows, loom_hybrid_flow *const *end) {
-    for (loom_hybrid_flow *const *own = flows; own < end; own++) {
-        const loom_hybrid_flow *flow = *own;
-        loom_prefetch(flow, goes_deep(&flow->leg) ? offsetof(loom_hybrid_flow, streams) : 2 * LINE);
-        loom_prefetch(flow->sender, 2 * LINE);
-        if (flow->leg.stream)
-            loom_prefetch(flow->leg.stream, (goes_deep(&flow->leg) ? 3 : 2) * LINE);
-    }
-    for (loom_hybrid_flow *const *own = flows; own < end; own++) {
-        const loom_hybrid_flow *flow = *own;
-        if (flow->leg.poured) {
-            __builtin_prefetch(flow->released.slices);
-            __builtin_prefetch(flow->leg.stream->sink);
-        }
-        if (goes_deep(&flow->leg) && flow->rate)
-            loom_flow_prefetch_parts(flow);
-    }
-    const loom_stream *followers[BATCH];
-    size_t count = 0;
-    for (loom_hybrid_flow *const *own = flows; own < end; own++) {
-        __builtin_prefetch(followers[count] = follower_of(*own));
-        count += followers[count] != NULL;
-        for (uint32_t i = 0; goes_deep(&(*own)->leg) && i < (*own)->hops; i++)
-            __builtin_prefetch((*own)->path[i]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        loom_prefetch(followers[i]->flow, 2 * LINE);
-        __builtin_prefetch(followers[i]->rules);
-        __builtin_prefetch(followers[i]->rules->sources + 1);
-    }
-    for (size_t i = 0; i < count; i++) {
-        __builtin_prefetch(followers[i]->flow->released.slices);
-        __builtin_prefetch(followers[i]->flow->rate);
-    }
 }
 
 void loom_fluid_start_steps(loom_hybrid *self, loom_time now) {
@@ -155,8 +105,8 @@ void loom_fluid_step(loom_hybrid *self, loom_time now) {
     loom_fluid_start_steps(self, now);
     loom_hybrid_flow **flow = fluid->due, **end = flow + pour_all(self, flow, list_due(fluid));
     while (flow < end) {
-        loom_hybrid_flow **batch_end = flow + MIN(end - flow, BATCH);
-        prefetch_batch(flow, batch_end);
+        loom_hybrid_flow **batch_end = flow + MIN(end - flow, LOOM_BATCH);
+        loom_prefetch_fluid(flow, (size_t)(batch_end - flow));
         while (flow < batch_end)
             loom_fluid_advance(self, *flow++);
     }

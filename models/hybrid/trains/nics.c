@@ -132,7 +132,7 @@ static bool is_awaited_by_slice(const loom_stream *stream) {
     const loom_hybrid_flow *flow = stream->flow;
     const loom_slicing *rules = stream->rules;
     return !rules || rules->relay ||
-           (loom_time)(rules->window * stream->size) * flow->sender->nic->frame_time <
+           (loom_time)(rules->window * stream->size) * flow->sender->frame_time <
                FLIGHTS_IN_AMPLE_WINDOW * flow->out;
 }
 
@@ -222,7 +222,7 @@ static void pace(loom_hybrid_flow *flow, const loom_train *train, loom_time now)
     loom_qp *qp = flow->qp;
     loom_hybrid_nic *nic = flow->sender;
     loom_time due = loom_flow_next_send(flow), idle_from = nic->link->free_at;
-    flow->paced_from = due ? MAX(due, now - flow->longest_train * nic->nic->frame_time) : now;
+    flow->paced_from = due ? MAX(due, now - flow->longest_train * nic->frame_time) : now;
     flow->last_bytes = train->bytes;
     if (train->stream->pace)
         flow->held_until = flow->paced_from + train->packets * paced_gap(train->stream);

@@ -96,15 +96,20 @@ static inline void cross(loom_hybrid_link *link, loom_train *train, loom_time no
     const loom_hybrid_flow *flow = train->flow;
     if (G_UNLIKELY(flow && flow->visits_switches && link->owner))
         show_to_control(link, train, now);
-    port->tx_packets += train->packets;
-    port->tx_data_packets += flow ? train->packets : packet_of(train)->kind == LOOM_PACKET_DATA;
-    port->tx_bytes += train->bytes;
+    if (flow && flow->rate) {
+        link->packets += train->packets;
+        link->bytes += train->bytes;
+    } else {
+        port->tx_packets += train->packets;
+        port->tx_data_packets += flow ? train->packets : packet_of(train)->kind == LOOM_PACKET_DATA;
+        port->tx_bytes += train->bytes;
+    }
     loom_time whole = (loom_time)(train->load * link->byte_time);
     loom_time one = (loom_time)(train->first_bytes * link->byte_time);
     if (G_UNLIKELY(link->is_slowed))
         port->detail->totals.slowed_ps += whole - loom_port_time_for(port, train->load);
-    train->time = now + one + port->flight;
-    train->tail = MAX(train->tail + one, now + whole) + port->flight;
+    train->time = now + one + link->flight;
+    train->tail = MAX(train->tail + one, now + whole) + link->flight;
     train->from = link;
     train->hops++;
 }

@@ -29,8 +29,7 @@ G_GNUC_NO_INLINE static void show_to_receiver(loom_hybrid *self, const loom_trai
  * believed by degrees. */
 static void note_landing(const loom_hybrid *self, const loom_train *train) {
     loom_hybrid_flow *flow = train->flow;
-    loom_time frame = flow->sender->nic->frame_time,
-              round = frame * MAX(flow->sender->flow_count, 1);
+    loom_time frame = flow->sender->frame_time, round = frame * MAX(flow->sender->flow_count, 1);
     loom_time span = MIN(train->time - flow->landed_at, 2 * self->longest_span);
     flow->landing_gap = CLAMP((loom_time)((float)span / (float)train->packets), frame,
                               MAX(2 * flow->landing_gap, round));

@@ -1,0 +1,151 @@
+/* A large run's flows and links do not fit the cache, and one miss costs more than all else that is
+ * done for a train. So what a *batch* of work will need is fetched beforehand, in *rounds*. Each
+ * round follows the pointers that the one before has fetched. None of this changes a result. */
+#include "models/hybrid/hybrid.h"
+
+/* With fewer events in a batch, a run is small enough for the cache. */
+enum { EVENTS_OF_LARGE_RUN = 12 };
+
+static inline void fetch(const void *line) {
+    loom_prefetch(line, 1);
+}
+
+static void fetch_flow(const loom_hybrid_flow *flow) {
+    loom_prefetch(flow, offsetof(loom_hybrid_flow, streams));
+}
+
+/* What sending needs, beyond the flow itself. */
+static void fetch_senders_parts(const loom_hybrid_flow *flow) {
+    loom_prefetch(flow->qp, offsetof(loom_qp, listing));
+    fetch(&flow->qp->line_rate);
+    loom_prefetch((const char *)flow->qp + flow->control_offset, 2 * LOOM_LINE);
+    fetch(flow->path);
+    loom_prefetch(&flow->sender->nic, 2 * LOOM_LINE);
+    fetch(&flow->receiver->nic);
+}
+
+static void fetch_train(const loom_train *train, int round) {
+    if (round == 0) {
+        fetch(&train->from->account);
+        if (train->flow) {
+            fetch_flow(train->flow);
+            fetch(&train->stream->landed);
+        }
+        return;
+    }
+    fetch(train->from->account);
+    if (train->flow) {
+        fetch(train->flow->path);
+        fetch(&train->flow->sender->nic);
+        fetch(&train->flow->receiver->nic);
+    }
+}
+
+static void fetch_link(const loom_hybrid_link *link, int round) {
+    if (round == 0) {
+        loom_prefetch(link, 3 * LOOM_LINE);
+        return;
+    }
+    fetch(link->queue);
+    fetch(link->last);
+    fetch(&link->port->gap);
+    if (link->first)
+        loom_prefetch(link->first, sizeof(loom_train));
+}
+
+static void fetch_for_event(const loom_wheel_event *event, int round) {
+    const loom_train *train = event->target;
+    const loom_hybrid_link *link = event->target;
+    const loom_hybrid_flow *flow = event->target;
+    switch (event->kind) {
+    case LOOM_TRAIN_ARRIVES:
+        if (round < 2 && train->link)
+            fetch_link(train->link, round);
+        if (round < 2)
+            fetch_train(train, round);
+        break;
+    case LOOM_LINK_IS_FREE:
+        if (round == 0)
+            fetch_link(link, 1);
+        else if (link->first)
+            fetch_train(link->first, round - 1);
+        break;
+    case LOOM_FLOW_WAKES:
+    case LOOM_FLOW_GETS_CNP:
+        if (round == 0)
+            fetch_flow(flow);
+        if (round == 1 && flow->qp) {
+            fetch_senders_parts(flow);
+            loom_prefetch(flow->sender, 2 * LOOM_LINE);
+            if (flow->sending)
+                loom_prefetch(flow->sending, 3 * LOOM_LINE);
+        }
+        break;
+    default:
+        break;
+    }
+}
+
+void loom_prefetch_ticks(loom_hybrid *self, loom_time first, loom_time end) {
+    uint32_t count = 0;
+    for (int round = -1;
+         round < 3 && (round < 0 || (count >= EVENTS_OF_LARGE_RUN && self->fluid.is_stepping));
+         round++)
+        for (loom_time tick = first; tick < end; tick += 1 << LOOM_TICK_BITS) {
+            const loom_bucket *bucket = loom_wheel_bucket(&self->wheel, tick);
+            for (uint32_t i = 0; i < bucket->count; i++, count++)
+                if (round < 0)
+                    loom_prefetch(bucket->events[i].target, 2 * LOOM_LINE);
+                else
+                    fetch_for_event(&bucket->events[i], round);
+        }
+}
+
+/* Whether the flow is about to tell its congestion control, or to send a train. */
+static bool goes_deep(const loom_leg *leg) {
+    return leg->left > 0 || leg->unreported >= leg->patience;
+}
+
+/* The stream that passes on what the flow is about to land, if there is one. */
+static const loom_stream *follower_of(const loom_hybrid_flow *flow) {
+    const loom_feed *sink = flow->leg.poured ? flow->leg.stream->sink : NULL;
+    return sink ? sink->followers[0] : NULL;
+}
+
+void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t flow_count) {
+    loom_hybrid_flow *const *end = flows + flow_count;
+    for (loom_hybrid_flow *const *own = flows; own < end; own++) {
+        const loom_hybrid_flow *flow = *own;
+        loom_prefetch(flow,
+                      goes_deep(&flow->leg) ? offsetof(loom_hybrid_flow, streams) : 2 * LOOM_LINE);
+        loom_prefetch(flow->sender, 2 * LOOM_LINE);
+        if (flow->leg.stream)
+            loom_prefetch(flow->leg.stream, (goes_deep(&flow->leg) ? 3 : 2) * LOOM_LINE);
+    }
+    for (loom_hybrid_flow *const *own = flows; own < end; own++) {
+        const loom_hybrid_flow *flow = *own;
+        if (flow->leg.poured) {
+            fetch(flow->released.slices);
+            fetch(flow->leg.stream->sink);
+        }
+        if (goes_deep(&flow->leg) && flow->rate)
+            fetch_senders_parts(flow);
+    }
+    const loom_stream *followers[LOOM_BATCH];
+    size_t count = 0;
+    for (loom_hybrid_flow *const *own = flows; own < end; own++) {
+        fetch(followers[count] = follower_of(*own));
+        count += followers[count] != NULL;
+        for (uint32_t i = 0; goes_deep(&(*own)->leg) && i < (*own)->hops; i++)
+            loom_prefetch((*own)->path[i], 2 * LOOM_LINE);
+    }
+    for (size_t i = 0; i < count; i++) {
+        loom_prefetch(followers[i]->flow, 2 * LOOM_LINE);
+        fetch(followers[i]->rules);
+        fetch(followers[i]->rules->sources + 1);
+    }
+    for (size_t i = 0; i < count; i++) {
+        fetch(followers[i]->flow->released.slices);
+        fetch(followers[i]->flow->rate);
+    }
+}
