@@ -124,6 +124,7 @@ typedef struct {
     int64_t turns_to_review;   /* until it looks again at whether it may skip */
     loom_time next_cnp;        /* as a receiver, where CNPs are spaced for the whole port */
     loom_time next_mark;       /* likewise: when the first after that comes, or LOOM_NEVER */
+    loom_time mark_span;       /* likewise: over which a train's marks are spread */
     GArray *marks;             /* likewise: see marks.c; or NULL */
     int64_t train_packets;     /* sent so far */
     int64_t skipped_packets;   /* likewise */

@@ -5,6 +5,8 @@
  * then decides which flow is cut. Taking whole trains in turn would be fairer than packets are. */
 #include "models/hybrid/hybrid.h"
 
+enum { TRAINS_IN_MEAN = 8 };
+
 /* The marks of one train that are still to come. */
 typedef struct {
     loom_hybrid_flow *flow;
@@ -85,12 +87,21 @@ static void answer_by_flow(loom_hybrid *self, mark_run run) {
     }
 }
 
+/* Marks that lie close together win fewer intervals than their number deserves. So the trains that
+ * come to one port all spread theirs alike, over their mean span of late. */
+static loom_time usual_span(loom_hybrid_nic *receiver, loom_time span, loom_time now) {
+    loom_time usual = receiver->mark_span;
+    bool is_stale = now > receiver->next_cnp + usual;
+    return receiver->mark_span = is_stale ? span : usual + (span - usual) / TRAINS_IN_MEAN;
+}
+
 void loom_train_answer_marks(loom_hybrid *self, const loom_train *train) {
     loom_hybrid_flow *flow = train->flow;
     loom_nic_totals(flow->receiver->nic)->marks_received += train->marks;
     if (!flow->qp->config->wants_cnps)
         return;
     loom_time span = flow->landing_gap * train->packets;
+    span = flow->has_cnps_by_port ? usual_span(flow->receiver, span, train->time) : span;
     const mark_run run = {flow, train->time, span / train->marks, train->marks, flow->generation};
     (flow->has_cnps_by_port ? answer_by_port : answer_by_flow)(self, run);
 }
