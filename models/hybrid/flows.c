@@ -11,6 +11,8 @@
 enum { PACKETS_BELOW_KMIN = 64 };
 /* Long trains spread less evenly over a switch's ways than packets do. */
 enum { SHORTER_IF_SPRAYED = 2 };
+/* A control that reads the switches' queues would take the lumps of trains for congestion. */
+enum { SHORTER_IF_STAMPED = 8 };
 
 static loom_hybrid *model_of(const loom_nic *nic) {
     return nic->fabric->model_state;
@@ -36,6 +38,7 @@ static loom_time trace(const loom_hybrid *self, loom_flow_key key, int64_t bytes
 
 static uint16_t longest_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     int64_t most = self->config.train / (flow->is_sprayed ? SHORTER_IF_SPRAYED : 1);
+    most /= flow->visits_switches ? SHORTER_IF_STAMPED : 1;
     /* Without a window, a control that reads round trips would chase the jitter of trains. */
     if (flow->qp->config->needs.timestamps && flow->qp->limits.window == LOOM_CC_NO_WINDOW)
         return 1;
