@@ -105,6 +105,10 @@ static void keep_appointment(loom_hybrid *self, loom_timer timer) {
         if (self->nics[index].skip_due == timer.time)
             loom_nic_end_skip(self, &self->nics[index], timer.time);
         break;
+    case LOOM_WINDOW_ENDS:
+        if (self->nics[index].partition)
+            loom_partition_end_window(self, self->nics[index].partition, timer.time);
+        break;
     case LOOM_REPLAY_GOES_ON:
         loom_replay_go_on(self, (uint32_t)index, timer.time);
         break;
@@ -137,6 +141,7 @@ static void on_timer(loom_node *node, loom_timer_id id G_GNUC_UNUSED) {
             keep_appointment(self, loom_timers_pop(&self->appointments));
         next = run_batch(self, now);
     } while (loom_timers_next(&self->appointments) <= now);
+    loom_partitions_survey(self, now);
     self->timer = LOOM_NEVER;
     wake_by(self, MIN(next, loom_timers_next(&self->appointments)));
 }

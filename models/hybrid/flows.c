@@ -159,6 +159,7 @@ static void activate(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     flow->is_active = true;
     TAILQ_INSERT_TAIL(&sender->flows, flow, listing);
     sender->turns_to_review = MIN(sender->turns_to_review, sender->flow_count);
+    self->active_flows++;
     sender->flow_count++;
     sender->newcomers++;
     flow->receiver->incoming++;
@@ -168,6 +169,7 @@ static void activate(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
 static void deactivate(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     flow->is_active = flow->is_draining = false;
     TAILQ_REMOVE(&flow->sender->flows, flow, listing);
+    self->active_flows--;
     flow->sender->flow_count--;
     flow->receiver->incoming--;
     loom_links_remove_flow(self, flow, now);
@@ -226,6 +228,9 @@ static void on_post(loom_nic *nic, loom_qp *qp) {
     loom_hybrid_flow *flow = loom_flow_of(qp);
     loom_time now = loom_nic_now(nic);
     loom_hybrid_enter(self, now);
+    if (flow->sender->partition &&
+        (flow->is_active || qp->newest->message.bytes > 0 || needs_packets(flow)))
+        loom_partition_end(self, flow->sender->partition, now);
     if (!flow->is_active && flow->epoch != self->epoch)
         find_path(self, flow);
     if (!flow->is_active && !needs_packets(flow)) {
@@ -262,6 +267,8 @@ static void change_path(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
 void loom_flow_finish_draining(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     const loom_qp *qp = flow->qp;
     const loom_stream *stream;
+    if (flow->sender->partition)
+        loom_partition_end(self, flow->sender->partition, now);
     loom_nic_end_fluid(self, flow->sender, now);
     if (qp->window.acked < qp->window.next)
         return;

@@ -46,6 +46,7 @@ typedef enum {
     LOOM_STREAM_IS_RECEIVED,
     LOOM_STREAM_IS_ACKED,
     LOOM_SKIP_ENDS,
+    LOOM_WINDOW_ENDS, /* of the NIC's partition */
     LOOM_SLOW_FLOW_WAKES,
     LOOM_REPLAY_GOES_ON,
     LOOM_APPOINTMENT_KINDS
@@ -132,6 +133,9 @@ typedef struct {
 loom_traffic loom_link_uncounted(const loom_hybrid_link *link, loom_time now);
 /* All the wire bytes that it has carried. */
 int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now);
+/* Of its marks and pauses. Noting each with a `sign` of -1, and later of 1, leaves its gain. */
+void loom_link_note_counters(const loom_hybrid *self, const loom_hybrid_link *link,
+                             struct loom_tally *tally, int sign);
 /* How long the queues hold up a packet of the data's class, on `count` links. */
 loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count);
 
@@ -181,6 +185,11 @@ static inline bool loom_flow_reads_packets(const loom_hybrid_flow *flow) {
 /* A congestion control that reads no packets has nothing left to do at the line rate. */
 static inline bool loom_flow_is_at_rest(const loom_hybrid_flow *flow) {
     return flow->qp->limits.rate >= flow->qp->line_rate && !loom_flow_reads_packets(flow);
+}
+/* Its rate rises by timers, as DCQCN's does. That can be too slow to measure, and yet go far. */
+static inline bool loom_flow_drifts(const loom_hybrid_flow *flow) {
+    return !loom_flow_is_at_rest(flow) && !loom_flow_reads_packets(flow) &&
+           flow->qp->limits.wake_at != LOOM_NEVER;
 }
 /* When its rate next lets it send. */
 loom_time loom_flow_next_send(const loom_hybrid_flow *flow);
@@ -299,6 +308,10 @@ void loom_fluid_step(loom_hybrid *self, loom_time now);
 /* skips/skips.c */
 /* Finds out whether the NIC's paths are clear, and starts a skip if it may. */
 void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
+/* The strides that a skip may move it on by. */
+uint64_t loom_stream_room(const loom_stream *stream);
+/* Its streams that have skip_room move at their skip_rate. */
+void loom_nic_begin_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now, loom_time length);
 /* These two do nothing if there is no skip. */
 void loom_nic_end_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
 void loom_link_end_skips(loom_hybrid *self, const loom_hybrid_link *link, loom_time now);
@@ -306,6 +319,23 @@ void loom_link_end_skips(loom_hybrid *self, const loom_hybrid_link *link, loom_t
 void loom_flow_follow_limits(loom_hybrid *self, loom_hybrid_flow *flow);
 /* The packets that the present skip has carried so far. */
 uint64_t loom_stream_skipped(const loom_stream *stream, loom_time now);
+
+/* skips/partitions.c */
+/* Finds new ones, if it is time to. */
+void loom_partitions_survey(loom_hybrid *self, loom_time now);
+/* Its flows, or the traffic on its links, are about to change. */
+void loom_partition_end(loom_hybrid *self, loom_partition *partition, loom_time now);
+void loom_partition_free(loom_partition *partition);
+
+/* skips/windows.c */
+void loom_partition_end_window(loom_hybrid *self, loom_partition *partition, loom_time now);
+void loom_partition_end_skip(loom_hybrid *self, loom_partition *partition, loom_time now);
+bool loom_partition_is_skipping(const loom_partition *partition);
+/* Its congestion control is to hear nothing. */
+static inline bool loom_flow_stands_still(const loom_hybrid_flow *flow) {
+    return G_UNLIKELY(flow->sender->partition) &&
+           loom_partition_is_skipping(flow->sender->partition);
+}
 
 /* skips/shares.c */
 /* Sets the rates of the streams that have room to skip. Returns how long all can keep them. */

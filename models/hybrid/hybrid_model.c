@@ -88,6 +88,8 @@ static bool take_on(loom_fabric *fabric, loom_scenario *scenario, const char **o
 
 static void close_model(loom_fabric *fabric) {
     loom_hybrid *self = model_of(fabric);
+    for (uint32_t i = 0; i < loom_fabric_nic_count(fabric); i++)
+        g_clear_pointer(&self->nics[i].partition, loom_partition_free);
     loom_fluid_close(self);
     loom_links_free(self);
     loom_wheel_clear(&self->wheel);
@@ -120,6 +122,8 @@ static void links_changed(loom_fabric *fabric, loom_time now) {
     uint32_t count = loom_fabric_nic_count(fabric);
     loom_hybrid_enter(self, now);
     for (loom_hybrid_nic *nic = self->nics; nic < self->nics + count; nic++) {
+        if (nic->partition)
+            loom_partition_end(self, nic->partition, now);
         loom_nic_end_skip(self, nic, now);
         loom_nic_end_fluid(self, nic, now);
     }

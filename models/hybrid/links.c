@@ -5,6 +5,7 @@
  * if all the flows come from one NIC that is no faster than it. It is shared only otherwise. Where
  * packets are sprayed, every link between switches counts as shared. */
 #include "models/hybrid/hybrid.h"
+#include "sim/tally.h"
 
 typedef struct {
     loom_port_observer observer;
@@ -139,6 +140,8 @@ static void count_flow(loom_hybrid *self, const loom_hybrid_flow *flow, int chan
     uint64_t address = (uint64_t)(flow->sender - self->nics), one = (uint64_t)change;
     for (uint32_t i = flow->is_sprayed ? flow->hops - 1U : 1; i < flow->hops; i++) {
         loom_hybrid_link *link = flow->path[i];
+        if (link->partition)
+            loom_partition_end(self, link->partition, now);
         if (flow->is_sprayed) {
             link->sprayed += (uint32_t)change;
         } else {
@@ -203,4 +206,17 @@ loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count) {
                 MAX(link->paused_wait, (loom_time)((double)link->queue->bytes * link->byte_time));
     }
     return wait;
+}
+
+void loom_link_note_counters(const loom_hybrid *self, const loom_hybrid_link *link,
+                             loom_tally *tally, int sign) {
+    const loom_port *port = link->port;
+    loom_port_row *near = &port->detail->totals,
+                  *far =
+                      &loom_fabric_port(self->fabric, port->peer, port->peer_port)->detail->totals;
+    int64_t *const counters[] = {&near->ecn_marks,  &near->paused_ps,     &near->pauses_caused,
+                                 &near->slowed_ps,  &near->cnps_handled,  &near->throttled_ps,
+                                 &far->pauses_sent, &far->marks_received, &far->cnps_sent};
+    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
+        loom_tally_note(tally, counters[i], sign * *counters[i]);
 }

@@ -65,20 +65,6 @@ static void free_tally(loom_tally *base) {
     g_free(tally);
 }
 
-/* Noting each with a `sign` of -1, and later of 1, leaves what it has gained. */
-static void note_counters(const loom_hybrid *self, hybrid_tally *tally,
-                          const loom_hybrid_link *link, int sign) {
-    const loom_port *port = link->port;
-    loom_port_row *near = &port->detail->totals,
-                  *far =
-                      &loom_fabric_port(self->fabric, port->peer, port->peer_port)->detail->totals;
-    int64_t *const counters[] = {&near->ecn_marks,  &near->paused_ps,     &near->pauses_caused,
-                                 &near->slowed_ps,  &near->cnps_handled,  &near->throttled_ps,
-                                 &far->pauses_sent, &far->marks_received, &far->cnps_sent};
-    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
-        loom_tally_note(&tally->base, counters[i], sign * *counters[i]);
-}
-
 void loom_tally_cross(const loom_hybrid *self, loom_tally *base, loom_hybrid_link *link,
                       int64_t packets, int64_t bytes) {
     hybrid_tally *tally = (hybrid_tally *)base;
@@ -87,7 +73,7 @@ void loom_tally_cross(const loom_hybrid *self, loom_tally *base, loom_hybrid_lin
         const noted_link noted = {.link = link, .before = loom_link_bytes(link, self->node.now)};
         place = g_array_append_val(tally->links, noted)->len;
         loom_id_map_set(&tally->places, (uintptr_t)link, GUINT_TO_POINTER(place));
-        note_counters(self, tally, link, -1);
+        loom_link_note_counters(self, link, base, -1);
     }
     g_array_index(tally->links, noted_link, place - 1).packets += packets;
     g_array_index(tally->links, noted_link, place - 1).bytes += bytes;
@@ -164,7 +150,7 @@ static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loo
         loom_port *port = noted->link->port;
         is_crowded |= noted->link->is_replaying ||
                       foreign_time(noted, noted->bytes, now) > NEGLIGIBLE * (double)tally->alone;
-        note_counters(self, tally, noted->link, 1);
+        loom_link_note_counters(self, noted->link, base, 1);
         loom_tally_note(base, &port->tx_bytes, noted->bytes);
         loom_tally_note(base, &port->tx_packets, noted->packets);
         loom_tally_note(base, &port->tx_data_packets, noted->packets);

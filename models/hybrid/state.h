@@ -6,6 +6,7 @@
 
 typedef struct loom_hybrid_flow loom_hybrid_flow;
 typedef struct loom_hybrid_link loom_hybrid_link;
+typedef struct loom_partition loom_partition;
 typedef struct loom_stream loom_stream;
 
 typedef struct loom_train {
@@ -71,6 +72,7 @@ struct loom_hybrid_link {
     uint32_t sprayed;           /* active flows that may come from any port */
     GPtrArray *skippers;        /* streams that are skipping over it, or NULL */
     LIST_HEAD(, loom_crossing) fluid;
+    loom_partition *partition; /* or NULL */
 };
 
 enum { LOOM_MOST_FLUID_FLOWS = 16, LOOM_MOST_FLUID_HOPS = 6 };
@@ -116,9 +118,10 @@ typedef struct {
     loom_hybrid_link *link;
     loom_time frame_time; /* the NIC's */
     uint32_t flow_count;
-    uint32_t incoming;       /* active flows that end here */
-    int64_t fluid_packets;   /* sent so far */
-    loom_hybrid_flow *first; /* in the round robin */
+    uint32_t incoming;         /* active flows that end here */
+    loom_partition *partition; /* or NULL */
+    int64_t fluid_packets;     /* sent so far */
+    loom_hybrid_flow *first;   /* in the round robin */
     loom_hybrid_flow *last;
     loom_time throttled_until; /* idle time before this is a congestion control's doing */
     int64_t turns_to_review;   /* until it looks again at whether it may skip */
@@ -170,6 +173,10 @@ struct loom_stream {
     loom_time began;          /* when its first slice could be posted */
     loom_stream *next_member; /* of its pipeline */
     loom_stream *previous_member;
+
+    uint64_t window_start; /* its position as its partition's window began */
+    double window_rate;    /* packets a picosecond, in the window before */
+    double mean_rate;      /* likewise in the two before */
 
     uint64_t skip_room; /* the most strides that this skip may cover */
     double skip_rate;   /* strides a picosecond */
@@ -304,6 +311,9 @@ typedef struct {
     GArray *replays;          /* see replay.c */
     loom_time replayed_until; /* some replay is sure to go on until then */
     loom_timers appointments; /* events that must keep their exact time; see loom_appointment */
+    uint64_t active_flows;
+    uint64_t trains_since_survey;
+    loom_time surveyed_at; /* for partitions */
     loom_fluid fluid;
     loom_wheel wheel;
 } loom_hybrid;

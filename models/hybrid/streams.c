@@ -188,6 +188,8 @@ void loom_stream_acknowledge(loom_hybrid *self, loom_stream *stream, loom_time n
     loom_hybrid_flow *flow = stream->flow;
     loom_qp *qp = flow->qp;
     loom_nic *nic = flow->sender->nic;
+    if (flow->sender->partition && flow->is_active)
+        loom_partition_end(self, flow->sender->partition, now);
     make_oldest(qp, stream->transfer);
     loom_stream_close(self, stream);
     loom_node_enter(loom_nic_node(nic), now);

@@ -1,4 +1,6 @@
 sources += files(
+  'partitions.c',
   'shares.c',
   'skips.c',
+  'windows.c',
 )

@@ -39,8 +39,7 @@ static bool is_settled(loom_hybrid_flow *flow, loom_time now) {
     bool is_calm = flow->calm >= CALM_PACKETS &&
                    (qp->limits.window == LOOM_CC_NO_WINDOW ||
                     flow->calm / CALM_WINDOWS >= (uint64_t)MAX(qp->limits.window, 0));
-    return loom_flow_is_at_rest(flow) ||
-           (is_calm && (loom_flow_reads_packets(flow) || qp->limits.wake_at == LOOM_NEVER));
+    return loom_flow_is_at_rest(flow) || (is_calm && !loom_flow_drifts(flow));
 }
 
 static bool is_relay_clear(const loom_hybrid *self, loom_relay *relay) {
@@ -58,7 +57,7 @@ static bool is_relay_clear(const loom_hybrid *self, loom_relay *relay) {
 
 /* Its last slice or packet is left to a train, which finishes it. Its first slice must have landed,
  * so that a ring takes its time to fill. */
-static uint64_t room_of(const loom_stream *stream) {
+uint64_t loom_stream_room(const loom_stream *stream) {
     if (!stream->rules)
         return stream->packets - stream->sent - 1;
     bool is_filling = stream->posted == 0 ||
@@ -79,7 +78,7 @@ static bool find_room(const loom_hybrid *self, loom_hybrid_flow *flow, loom_time
         if (first && !(first->rules && stream->rules))
             return false;
         first = first ? first : stream;
-        stream->skip_room = room_of(stream);
+        stream->skip_room = loom_stream_room(stream);
         if (stream->skip_room == 0 ||
             (stream->rules && stream->rules->relay && !is_relay_clear(self, stream->rules->relay)))
             return false;
@@ -102,7 +101,7 @@ static void begin_skipping(loom_hybrid *self, loom_stream *stream, loom_time now
         loom_slices_hold(self, stream, now);
 }
 
-static void begin_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now, loom_time length) {
+void loom_nic_begin_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now, loom_time length) {
     nic->is_skipping = true;
     nic->skip_began = now;
     nic->skip_due = now + length;
@@ -135,7 +134,7 @@ void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     nic->turns_to_review = TURNS_BETWEEN_REVIEWS * (int64_t)nic->flow_count;
     double length = plan_skip(self, nic, now);
     if (length >= SHORTEST_SKIP && !nic->fluid.count)
-        begin_skip(self, nic, now, (loom_time)ceil(length));
+        loom_nic_begin_skip(self, nic, now, (loom_time)ceil(length));
     else if (length >= SHORTEST_SKIP_OF_FLUID)
         loom_nic_end_fluid(self, nic, now);
     else
@@ -174,6 +173,10 @@ static void move_on(loom_hybrid *self, loom_stream *stream, loom_time now) {
 void loom_nic_end_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     if (G_LIKELY(!nic->is_skipping))
         return;
+    if (nic->partition && loom_partition_is_skipping(nic->partition)) {
+        loom_partition_end_skip(self, nic->partition, now);
+        return;
+    }
     now = MAX(now, nic->skip_began);
     nic->is_skipping = false;
     nic->skip_due = LOOM_NEVER;
@@ -191,6 +194,8 @@ void loom_nic_end_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
 }
 
 void loom_link_end_skips(loom_hybrid *self, const loom_hybrid_link *link, loom_time now) {
+    if (link->partition && loom_partition_is_skipping(link->partition))
+        return;
     while (link->skippers && link->skippers->len > 0)
         loom_nic_end_skip(self, ((loom_stream *)link->skippers->pdata[0])->flow->sender, now);
 }

@@ -236,6 +236,7 @@ static void pace(loom_hybrid_flow *flow, const loom_train *train, loom_time now)
 
 static void launch(loom_hybrid *self, loom_train *train, loom_time now) {
     loom_hybrid_flow *flow = train->flow;
+    self->trains_since_survey++;
     flow->last_sent_at = now;
     flow->sender->train_packets += train->packets;
     loom_flow_tell_of_sending(self, flow, train->packets, train->bytes, train->contents);

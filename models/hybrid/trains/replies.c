@@ -71,6 +71,10 @@ static void signal_congestion(loom_hybrid_flow *flow) {
 }
 
 void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+    if (loom_flow_stands_still(flow)) {
+        loom_nic_totals(flow->sender->nic)->cnps_handled++;
+        return;
+    }
     loom_nic_end_skip(self, flow->sender, now);
     loom_fluid_report(self, flow);
     loom_flow_catch_up(flow, now);
@@ -113,7 +117,7 @@ void loom_train_acknowledge(loom_hybrid *self, loom_train *train, loom_time now)
     loom_hybrid_flow *flow = train->flow;
     loom_qp *qp = flow->qp;
     loom_flow_catch_up(flow, now);
-    if (qp->features & LOOM_QP_READS_ACKS)
+    if (qp->features & LOOM_QP_READS_ACKS && !loom_flow_stands_still(flow))
         tell_of_acks(flow, train, now);
     else
         qp->window.acked += train->packets;

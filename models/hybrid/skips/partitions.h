@@ -1,0 +1,28 @@
+/* Skips of contended flows, at measured rates.
+ *
+ * A *partition* is the NICs whose flows can affect each other, as they share links or relays. It
+ * lasts until one of its streams ends, or another flow comes to one of its NICs or links
+ * (partitions.c). Meanwhile its streams' rates are measured over *windows* of growing length. Once
+ * those agree, all its NICs skip together (windows.c). */
+#pragma once
+
+#include "models/hybrid/hybrid.h"
+#include "sim/tally.h"
+
+struct loom_partition {
+    GPtrArray *nics;
+    GPtrArray *links;   /* of their flows' paths, out and back */
+    GPtrArray *streams; /* all theirs */
+    loom_time since;
+    loom_time window_began;
+    loom_time window_ends; /* LOOM_NEVER during a skip */
+    loom_time last_window; /* the length of the one before, or 0 */
+    uint32_t agreements;   /* windows in a row that matched the one before */
+    loom_tally counters;   /* what the links' gain in a window that follows an agreement */
+    bool is_skipping;
+};
+
+/* windows.c */
+/* Whether the stream has so much left that a skip may pay. */
+bool loom_stream_is_worth_measuring(const loom_stream *stream);
+void loom_partition_begin_windows(loom_hybrid *self, loom_partition *partition, loom_time now);
