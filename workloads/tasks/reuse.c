@@ -41,6 +41,7 @@ typedef struct loom_round {
 struct loom_reuse {
     loom_id_map venues;
     loom_id_map patterns;
+    loom_id_map likenesses;
     GPtrArray *rounds; /* owns them all */
     round_state *spare;
 };
@@ -76,6 +77,7 @@ void loom_reuse_free(loom_reuse *self) {
     g_ptr_array_unref(self->rounds);
     loom_id_map_clear(&self->venues, g_free);
     loom_id_map_clear(&self->patterns, free_pattern);
+    loom_id_map_clear(&self->likenesses, g_free);
     g_free(self);
 }
 
@@ -334,7 +336,9 @@ static void conclude(round_state *round, const loom_host *host) {
     if (round->first_joined >= pattern->calm_since && round->sample->count == round->ranks &&
         loom_sample_close(round->sample, host, round->last_joined)) {
         pattern->longest = MAX(pattern->longest, host->node.now - round->first_joined);
-        loom_pattern_learn(pattern, g_steal_pointer(&round->sample));
+        uint64_t key = loom_hash(round->signature, loom_sample_length_class(round->sample));
+        loom_likeness *likeness = find_or_make(&round->reuse->likenesses, key, sizeof *likeness);
+        loom_pattern_learn(pattern, g_steal_pointer(&round->sample), likeness);
     } else {
         pattern->reuses_left = 0;
     }

@@ -5,7 +5,7 @@
  * An *exchange* is an all-to-all, a shift round a group, or a send with its receive. Its *venue* is
  * its group, or its two ranks and their tag. A *round* is one occurrence, which its ranks *join*
  * one by one. The rounds of one venue and one size are a *pattern*, whose *samples* (samples.h) say
- * whether its next round is simulated.
+ * whether its next round is simulated. Like groups need fewer, as they vouch for each other.
  *
  * Invariants:
  * - A round is simulated for all its ranks or for none. The first to join decides.

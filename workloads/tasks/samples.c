@@ -71,22 +71,33 @@ static void drop(loom_pattern *self, uint32_t place) {
         self->samples[place] = self->samples[place + 1];
 }
 
-void loom_pattern_learn(loom_pattern *self, loom_sample *sample) {
+uint64_t loom_sample_length_class(const loom_sample *self) {
+    return (uint64_t)(log((double)MAX(loom_sample_span(self), 1)) / (2 * TOLERANCE));
+}
+
+/* Those that are alike can double a pattern's own agreements, but stand in for none. */
+static uint32_t reuses_earned(const loom_pattern *self, const loom_likeness *likeness) {
+    uint32_t agreements = CLAMP(likeness->agreements, self->agreements, 2 * self->agreements);
+    return agreements < LEAST_AGREEMENTS
+               ? 0
+               : FIRST_REUSES * (uint32_t)pow(GROWTH, agreements - LEAST_AGREEMENTS);
+}
+
+void loom_pattern_learn(loom_pattern *self, loom_sample *sample, loom_likeness *likeness) {
     uint32_t place = find_nearest(self, sample->signature, sample->stagger);
     const loom_sample *like = place < self->count ? self->samples[place] : NULL;
     loom_time tolerance = tolerance_of(sample);
     bool is_near = like && distance(like, sample->stagger) <= tolerance;
-    if (like && llabs(loom_sample_span(like) - loom_sample_span(sample)) <= tolerance)
+    if (like && llabs(loom_sample_span(like) - loom_sample_span(sample)) <= tolerance) {
         self->agreements = MIN(self->agreements + 1, MOST_AGREEMENTS);
-    else if (is_near || self->count == LOOM_MOST_SAMPLES) /* or else it is only something new */
-        self->agreements = 0;
+        likeness->agreements = MIN(likeness->agreements + 1, MOST_AGREEMENTS);
+    } else if (is_near || self->count == LOOM_MOST_SAMPLES) { /* or else it is only something new */
+        self->agreements = likeness->agreements = 0;
+    }
     if (self->count == LOOM_MOST_SAMPLES || (like && like->stagger == sample->stagger))
         drop(self, like ? place : 0);
     self->samples[self->count++] = sample;
-    self->reuses_left =
-        self->agreements < LEAST_AGREEMENTS
-            ? 0
-            : FIRST_REUSES * (uint32_t)pow(GROWTH, self->agreements - LEAST_AGREEMENTS);
+    self->reuses_left = reuses_earned(self, likeness);
 }
 
 loom_sample *loom_pattern_recall(loom_pattern *self, uint64_t signature, loom_time stagger) {

@@ -50,6 +50,13 @@ static inline loom_time loom_sample_span(const loom_sample *self) {
 
 enum { LOOM_MOST_SAMPLES = 16 };
 
+/* Patterns of different venues are *alike* if their exchanges have the same size and ranks, and
+ * take about as long. Each has its own paths, and so its own samples, but they vouch for each
+ * other. All zero is a new likeness. */
+typedef struct {
+    uint32_t agreements; /* as a pattern's, over all that are alike */
+} loom_likeness;
+
 /* All zero is a pattern that knows nothing. */
 typedef struct {
     loom_time calm_since; /* of the fabric, when its samples were taken */
@@ -62,8 +69,10 @@ typedef struct {
 
 /* Forgets all. */
 void loom_pattern_clear(loom_pattern *self);
+/* The same for samples that take about as long. */
+uint64_t loom_sample_length_class(const loom_sample *self);
 /* Takes the caller's reference, and decides how many rounds may now be reused. */
-void loom_pattern_learn(loom_pattern *self, loom_sample *sample);
+void loom_pattern_learn(loom_pattern *self, loom_sample *sample, loom_likeness *likeness);
 /* Returns the sample for a round that is being reused, or NULL. If none fits well, the next round
  * is simulated. */
 loom_sample *loom_pattern_recall(loom_pattern *self, uint64_t signature, loom_time stagger);
