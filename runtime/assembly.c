@@ -195,7 +195,8 @@ static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_
                      GError **error) {
     if (!loom_read(scenario->root, params, &self->config, error))
         return false;
-    self->model = loom_fidelity_read(scenario->root, error);
+    self->model = self->options.needs_packets ? &loom_packet_model
+                                              : loom_fidelity_read(scenario->root, error);
     if (!self->model)
         return false;
     uint64_t seed = (uint64_t)self->config.seed;

@@ -21,6 +21,7 @@ typedef struct {
     bool verify;
     bool only_inspected; /* it will not be started */
     bool has_series; /* someone keeps its rows, so counters and the overview are worth sampling */
+    bool needs_packets;                /* whatever its fidelity, as an earlier try has shown */
     void (*expect_heap)(size_t bytes); /* as in loomsim_options */
 } loom_run_options;
 

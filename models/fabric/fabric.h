@@ -25,7 +25,9 @@ typedef struct loom_fabric {
     loom_class_use class_uses[LOOM_MOST_CLASSES]; /* if anything was */
     GPtrArray *owned;                             /* blocks of memory that nodes point to */
     int links_down;                               /* at present */
-    loom_time next_fault;    /* when one next strikes, mends or moves a route; or LOOM_NEVER */
+    loom_time next_fault; /* when one next strikes, mends or moves a route; or LOOM_NEVER */
+    const char
+        *obstacle; /* that its model has met on the way, so that only packets will do; or NULL */
     size_t extension_bytes;  /* the largest that a packet can have */
     uint64_t dscp_values;    /* a bit for each that some NIC sends data with */
     loom_time watchdog_time; /* the longest that one takes to break a storm; 0 if none does */

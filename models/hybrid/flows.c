@@ -177,10 +177,6 @@ static void deactivate(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now)
         loom_fluid_remove(self, flow, now);
 }
 
-static bool needs_packets(const loom_hybrid_flow *flow) {
-    return flow->is_exposed || flow->has_overflowed;
-}
-
 /* An empty message, such as a clearance, loads no link. It only waits in the queues that it meets.
  */
 static void send_empty(loom_hybrid *self, loom_stream *stream, loom_time now) {
@@ -229,11 +225,11 @@ static void on_post(loom_nic *nic, loom_qp *qp) {
     loom_time now = loom_nic_now(nic);
     loom_hybrid_enter(self, now);
     if (flow->sender->partition &&
-        (flow->is_active || qp->newest->message.bytes > 0 || needs_packets(flow)))
+        (flow->is_active || qp->newest->message.bytes > 0 || flow->is_exposed))
         loom_partition_end(self, flow->sender->partition, now);
     if (!flow->is_active && flow->epoch != self->epoch)
         find_path(self, flow);
-    if (!flow->is_active && !needs_packets(flow)) {
+    if (!flow->is_active && !flow->is_exposed) {
         flow->sends_packets = false;
     } else if (!flow->is_active) {
         loom_nic_end_skip(self, flow->sender, now);
@@ -278,7 +274,7 @@ void loom_flow_finish_draining(loom_hybrid *self, loom_hybrid_flow *flow, loom_t
     loom_nic_end_skip(self, flow->sender, now);
     flow->is_draining = false;
     change_path(self, flow, now);
-    if (needs_packets(flow))
+    if (flow->is_exposed)
         loom_flow_turn_to_packets(self, flow, now);
     else
         loom_flow_schedule(self, flow, now);

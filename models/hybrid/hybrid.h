@@ -155,9 +155,8 @@ void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now);
 void loom_link_arm(loom_hybrid *self, loom_hybrid_link *link, loom_time now);
 
 /* trains/buffers.c */
-/* Charges the train to its switch's buffer, and pauses whom that pauses. Returns false if the train
- * is a real packet that was dropped. */
-bool loom_train_charge(loom_hybrid *self, loom_train *train, int64_t occupancy);
+/* Charges the train to its switch's buffer, and pauses whom that pauses. */
+void loom_train_charge(loom_hybrid *self, const loom_train *train, int64_t occupancy);
 void loom_train_discharge(loom_hybrid *self, const loom_train *train, int64_t occupancy,
                           loom_time now);
 

@@ -246,7 +246,6 @@ struct loom_hybrid_flow {
     bool is_draining;       /* its path has changed, and it waits for its trains to land */
     bool sends_packets;     /* its real transport does the sending */
     bool is_exposed;        /* to losses, as of `epoch` */
-    bool has_overflowed;    /* shared headroom, so it sends packets for the rest of the run */
 
     uint64_t calm;              /* packets sent since its limits last moved */
     loom_cc_limits calm_limits; /* what they were then */

@@ -27,21 +27,36 @@ static loom_writer *open_writer(const loomsim_run *run, const char *path, GError
     return loom_writer_open(path, run->settings, run->simulation->options.threads, error);
 }
 
-bool loom_open_outputs(loomsim_run *run, const loomsim_options *options, GError **error) {
-    run->has_outputs = options->output || options->writes_fct_file;
-    if (options->output) {
-        run->output = loom_hold_path(options->output);
-        run->writer = open_writer(run, options->output, error);
-        if (!run->writer)
-            return false;
-    }
-    const char *fct_path = run->input->scenario->fct_path;
-    if (!fct_path || !options->writes_fct_file)
+static bool begin_outputs(loomsim_run *run, GError **error) {
+    if (run->output.given &&
+        !(run->writer = open_writer(run, loom_held_path_now(&run->output), error)))
+        return false;
+    if (!run->fct_path.given)
         return true;
-    run->fct_path = loom_hold_path(fct_path);
-    run->fct_file = loom_text_draft_begin(fct_path, error);
+    run->fct_file = loom_text_draft_begin(loom_held_path_now(&run->fct_path), error);
     run->fct_export = run->fct_file ? loom_ns3_export_new(run->fct_file->out) : NULL;
     return run->fct_file != NULL;
+}
+
+bool loom_open_outputs(loomsim_run *run, const loomsim_options *options, GError **error) {
+    const char *fct_path = options->writes_fct_file ? run->input->scenario->fct_path : NULL;
+    run->has_outputs = options->output || options->writes_fct_file;
+    if (options->output)
+        run->output = loom_hold_path(options->output);
+    if (fct_path)
+        run->fct_path = loom_hold_path(fct_path);
+    return begin_outputs(run, error);
+}
+
+void loom_discard_outputs(loomsim_run *run) {
+    g_clear_pointer(&run->fct_export, loom_ns3_export_free);
+    g_clear_pointer(&run->fct_file, loom_text_draft_free);
+    g_clear_pointer(&run->writer, loom_writer_free);
+}
+
+bool loom_reopen_outputs(loomsim_run *run, GError **error) {
+    loom_discard_outputs(run);
+    return begin_outputs(run, error);
 }
 
 static bool finish(loomsim_run *run, loom_writer *writer, const char *wanted, GError **error) {

@@ -97,6 +97,9 @@ const char *loom_held_path_now(const loom_held_path *path);
 void loom_held_path_clear(loom_held_path *path);
 /* Begins those of the options. */
 bool loom_open_outputs(loomsim_run *run, const loomsim_options *options, GError **error);
+void loom_discard_outputs(loomsim_run *run);
+/* Discards what they hold, and begins them again. */
+bool loom_reopen_outputs(loomsim_run *run, GError **error);
 
 /* tables.c */
 void loom_open_tables(loomsim_run *run, bool keeps_rows);

@@ -91,9 +91,7 @@ void loomsim_run_free(loomsim_run *run) {
         return;
     clear_solo(&run->solo);
     loom_close_tables(run);
-    g_clear_pointer(&run->fct_export, loom_ns3_export_free);
-    g_clear_pointer(&run->fct_file, loom_text_draft_free);
-    g_clear_pointer(&run->writer, loom_writer_free);
+    loom_discard_outputs(run);
     g_clear_pointer(&run->simulation, loom_simulation_free);
     g_clear_pointer(&run->input, loom_input_free);
     g_clear_error(&run->error);
@@ -161,12 +159,46 @@ static bool go_on_to_next_solo(loomsim_run *run, GError **error) {
     return true;
 }
 
+/* The hybrid model has given up, so all that it has done is thrown away. */
+static bool start_over(loomsim_run *run, const char *obstacle, GError **error) {
+    loom_run_options options = run->simulation->options;
+    options.needs_packets = true;
+    options.expect_heap = NULL;
+    loom_input_log_use(run->inputs);
+    g_autoptr(loom_input) input = loom_scenario_handle_open(run->source, error);
+    loom_simulation *simulation =
+        input ? loom_simulation_new(input->scenario, input->catalog, options, error) : NULL;
+    loom_input_log_use(NULL);
+    if (!simulation)
+        return false;
+    clear_solo(&run->solo);
+    run->solo.job = 0;
+    loom_simulation_free(run->simulation);
+    run->simulation = simulation;
+    loom_input_free(run->input);
+    run->input = g_steal_pointer(&input);
+    loom_summary_free(run->summary);
+    run->summary = loom_summary_new();
+    for (loom_table_id id = 0; id < LOOM_TABLE_COUNT; id++)
+        if (run->tables[id].rows)
+            g_array_set_size(run->tables[id].rows, 0);
+    g_ptr_array_add(
+        run->warnings.lines,
+        g_strdup_printf("this run starts over, packet by packet, because %s", obstacle));
+    if (!loom_reopen_outputs(run, error))
+        return false;
+    loom_simulation_start(simulation, (loom_record_sink){take_row, run});
+    return true;
+}
+
 static bool step(loomsim_run *run, loom_time until, GError **error) {
     loom_solo_run *solo = &run->solo;
     loom_simulation *simulation = solo->simulation ? solo->simulation : run->simulation;
     if (!loom_simulation_advance(simulation, solo->simulation ? LOOM_NEVER : until, error) ||
         (run->writer && !loom_writer_check(run->writer, error)))
         return false;
+    if (simulation->fabric->obstacle)
+        return start_over(run, simulation->fabric->obstacle, error);
     if (!simulation->ended)
         return true;
     if (!loom_simulation_conclude(simulation, error))

@@ -1,8 +1,11 @@
 /* Trains in a switch's buffer. They are charged to its real accounts, which send its real PFC
- * frames. A train is never dropped, so it may take more than its port's headroom. If it overfills
- * the headroom that ports share, its flow turns to packets, which can be. */
+ * frames. A train is never dropped, so it may take more than its port's headroom. What is lost when
+ * the headroom that ports share overflows depends on single packets, so a run that comes near that
+ * is given up. */
 #include "models/hybrid/hybrid.h"
 #include "models/switch/pipeline.h"
+
+#define SPARE_HEADROOM 0.25 /* of the shared */
 
 /* The model's events are ahead of the node's clock, which must not move on for good. */
 static loom_time act_as(loom_node *node, loom_time now) {
@@ -30,18 +33,14 @@ G_GNUC_NO_INLINE static void follow_credit(loom_hybrid *self, const loom_hybrid_
     stop_acting_as(node, before);
 }
 
-G_GNUC_NO_INLINE static bool overflow(loom_hybrid *self, loom_train *train, int64_t occupancy) {
+G_GNUC_NO_INLINE static void overflow(loom_hybrid *self, const loom_train *train,
+                                      int64_t occupancy) {
     loom_switch *owner = train->link->owner;
     loom_account *account = train->from->account;
-    bool is_lost = !loom_switch_has_shared_headroom(owner, account->buffer, occupancy);
-    if (is_lost && !train->flow) {
-        loom_port *in = &owner->ports[train->from->port->peer_port];
-        loom_switch_drop(owner, train->contents, &in->detail->totals.headroom_drops);
-        loom_train_free(self, train);
-        return false;
-    }
-    if (is_lost)
-        train->flow->has_overflowed = train->flow->is_draining = true;
+    int64_t spare = (int64_t)(SPARE_HEADROOM * (double)owner->config->shared_headroom) /
+                    owner->config->partitions;
+    if (!loom_switch_has_shared_headroom(owner, account->buffer, occupancy + spare))
+        self->fabric->obstacle = "a switch's shared headroom comes near to overflowing";
     account->headroom_bytes += occupancy;
     if (!account->pausing) {
         loom_time before = act_as(&owner->node, train->time);
@@ -49,18 +48,16 @@ G_GNUC_NO_INLINE static bool overflow(loom_hybrid *self, loom_train *train, int6
                                   train->link->port->index);
         stop_acting_as(&owner->node, before);
     }
-    return true;
 }
 
-bool loom_train_charge(loom_hybrid *self, loom_train *train, int64_t occupancy) {
+void loom_train_charge(loom_hybrid *self, const loom_train *train, int64_t occupancy) {
     loom_account *account = train->from->account;
     if (G_UNLIKELY(self->has_credits)) {
         account->bytes += occupancy;
         follow_credit(self, train->from, train->time);
-        return true;
+    } else if (G_UNLIKELY(!loom_buffer_admit(account->buffer, account, occupancy))) {
+        overflow(self, train, occupancy);
     }
-    return G_LIKELY(loom_buffer_admit(account->buffer, account, occupancy)) ||
-           overflow(self, train, occupancy);
 }
 
 void loom_train_discharge(loom_hybrid *self, const loom_train *train, int64_t occupancy,

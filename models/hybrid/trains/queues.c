@@ -162,8 +162,7 @@ void loom_link_arm(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
 static void enqueue(loom_hybrid *self, loom_train *train) {
     loom_hybrid_link *link = train->link;
     int64_t occupancy = occupancy_of(train);
-    if (!loom_train_charge(self, train, occupancy))
-        return;
+    loom_train_charge(self, train, occupancy);
     decide_marks(link, train, LOOM_MARK_ON_ARRIVAL, train->time);
     link->queue->bytes += occupancy;
     link->queue->peak_bytes = MAX(link->queue->peak_bytes, link->queue->bytes);
