@@ -54,9 +54,6 @@ static void run_event(loom_hybrid *self, loom_wheel_event event) {
     case LOOM_FLOW_WAKES:
         loom_flow_wake(self, flow, event.time);
         break;
-    case LOOM_FLUID_STEPS:
-        loom_fluid_step(self, event.time);
-        break;
     case LOOM_MARK_COMES:
         loom_nic_answer_mark(self, event.target, event.time);
         break;
@@ -100,6 +97,9 @@ static void keep_appointment(loom_hybrid *self, loom_timer timer) {
         break;
     case LOOM_STREAM_IS_ACKED:
         loom_stream_acknowledge(self, self->streams->pdata[index], timer.time);
+        break;
+    case LOOM_FLUID_STEPS:
+        loom_fluid_step(self, timer.time);
         break;
     case LOOM_SKIP_ENDS:
         if (self->nics[index].skip_due == timer.time)

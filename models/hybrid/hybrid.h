@@ -36,7 +36,6 @@ typedef enum {
     LOOM_LINK_IS_FREE,
     LOOM_NIC_IS_FREE,
     LOOM_FLOW_WAKES,
-    LOOM_FLUID_STEPS,
     LOOM_MARK_COMES,    /* the target is the receiving NIC */
     LOOM_FLOW_GETS_CNP, /* the argument is its generation */
 } loom_hybrid_event;
@@ -45,6 +44,7 @@ typedef enum {
 typedef enum {
     LOOM_STREAM_IS_RECEIVED,
     LOOM_STREAM_IS_ACKED,
+    LOOM_FLUID_STEPS,
     LOOM_SKIP_ENDS,
     LOOM_WINDOW_ENDS, /* of the NIC's partition */
     LOOM_SLOW_FLOW_WAKES,
@@ -299,7 +299,7 @@ void loom_fluid_heed(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 /* The packets that it has sent by then, less those that it has reported. */
 int64_t loom_fluid_unreported(const loom_hybrid_flow *flow, loom_time now);
 /* A queue may form at the link from now on. */
-void loom_link_alert_fluid(const loom_hybrid *self, const loom_hybrid_link *link, loom_time now);
+void loom_link_alert_fluid(loom_hybrid *self, const loom_hybrid_link *link, loom_time now);
 
 /* fluid/steps.c */
 void loom_fluid_step(loom_hybrid *self, loom_time now);

@@ -149,7 +149,7 @@ static void survey(const loom_fabric *fabric, loom_time recently, loom_fabric_st
         state->busy_until = MAX(state->busy_until, flow->last_sent_at + flow->out);
         state->busy_until = MAX(state->busy_until, flow->released_at);
         if (flow->rate && flow->sending && flow->qp->limits.rate >= LOOM_HALTED_RATE)
-            state->busy_until = MAX(state->busy_until, self->fluid.step_ends);
+            state->busy_until = MAX(state->busy_until, flow->rate->next);
         else if (flow->sender->is_skipping)
             state->busy_until = MAX(state->busy_until, flow->sender->skip_due);
         else if (flow->wake_at != LOOM_NEVER && !flow->is_blocked &&

@@ -184,7 +184,7 @@ loom_traffic loom_link_uncounted(const loom_hybrid_link *link, loom_time now) {
         sum.payload += (int64_t)loom_stream_payload(stream, packets);
     }
     const loom_crossing *crossing;
-    LIST_FOREACH(crossing, &link->fluid, listing) {
+    LIST_FOREACH (crossing, &link->fluid, listing) {
         int64_t packets = loom_fluid_unreported(crossing->flow, now);
         sum.packets += packets;
         sum.wire_bytes += packets * crossing->flow->frame;

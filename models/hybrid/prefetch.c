@@ -89,7 +89,7 @@ static void fetch_for_event(const loom_wheel_event *event, int round) {
 void loom_prefetch_ticks(loom_hybrid *self, loom_time first, loom_time end) {
     uint32_t count = 0;
     for (int round = -1;
-         round < 3 && (round < 0 || (count >= EVENTS_OF_LARGE_RUN && self->fluid.is_stepping));
+         round < 3 && (round < 0 || (count >= EVENTS_OF_LARGE_RUN && self->fluid.ports->len > 0));
          round++)
         for (loom_time tick = first; tick < end; tick += 1 << LOOM_TICK_BITS) {
             const loom_bucket *bucket = loom_wheel_bucket(&self->wheel, tick);

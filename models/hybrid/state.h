@@ -280,7 +280,7 @@ typedef struct {
     loom_time leeway;
     loom_time step_began;
     loom_time step_ends;
-    bool is_stepping;       /* the next step is on the wheel */
+    loom_time next_step;    /* `step_ends`, or later while the steps pause */
     GPtrArray *ports;       /* of loom_fluid_port */
     loom_hybrid_flow **due; /* within a step; it has room for all of their flows */
 } loom_fluid;

@@ -15,7 +15,12 @@
 
 #include "models/hybrid/hybrid.h"
 
+static inline loom_time loom_fluid_time_for(const loom_fluid_rate *rate, uint32_t packets) {
+    return (loom_time)MIN((float)packets * rate->gap, (float)LOOM_HORIZON);
+}
+
 /* steps.c */
+/* Steps pause while no flow is due. Whatever may make one due sooner calls this. */
 void loom_fluid_start_steps(loom_hybrid *self, loom_time now);
 /* Has the flow send all that is due within the present step. */
 void loom_fluid_advance(loom_hybrid *self, loom_hybrid_flow *flow);

@@ -35,11 +35,12 @@ void loom_leg_rewind(loom_hybrid_flow *flow, loom_time now) {
     leg->unreported -= packets;
 }
 
-void loom_link_alert_fluid(const loom_hybrid *self, const loom_hybrid_link *link, loom_time now) {
+void loom_link_alert_fluid(loom_hybrid *self, const loom_hybrid_link *link, loom_time now) {
     const loom_crossing *crossing;
-    LIST_FOREACH(crossing, &link->fluid, listing) {
+    LIST_FOREACH (crossing, &link->fluid, listing) {
         loom_leg_rewind(crossing->flow, now);
         loom_leg_list_links(self, crossing->flow);
+        loom_fluid_start_steps(self, now);
     }
 }
 
@@ -180,7 +181,7 @@ void loom_leg_go_on(loom_hybrid *self, loom_hybrid_flow *flow) {
         return;
     loom_leg_list_links(self, flow);
     begin_leg(flow, now);
-    if (packets && flow->leg.link_count == 0 && loom_flow_is_at_rest(flow) &&
+    if (packets && flow->leg.link_count == 0 && !loom_flow_drifts(flow) &&
         (flow->sender->turns_to_review -= packets / IMPATIENT_LEG) < 0)
         loom_nic_review(self, flow->sender, MAX(now, self->node.now));
 }
@@ -191,7 +192,7 @@ void loom_leg_send_train(loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_leg_end(self, flow);
     loom_fluid_report(self, flow);
     flow->leg.stream->idle_way_back = 0;
-    rate->next += (loom_time)((float)loom_flow_send_train(self, flow, now) * rate->gap);
+    rate->next += loom_fluid_time_for(rate, loom_flow_send_train(self, flow, now));
     if (!read_limits(self, flow, now))
         return;
     /* Between slices it must first go on. */
@@ -203,6 +204,7 @@ void loom_fluid_heed(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_leg *leg = &flow->leg;
     if (!read_limits(self, flow, now) || flow->rate->most_share == 0)
         return;
+    loom_fluid_start_steps(self, now);
     leg->left = MIN(leg->left, MAX(leg->patience, IMPATIENT_LEG));
     set_most_share(flow, leg->most_share, now);
     loom_fluid_advance(self, flow);
@@ -212,5 +214,6 @@ void loom_fluid_follow(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now)
     if (flow->rate->next != LOOM_NEVER || !flow->sending)
         return;
     flow->rate->next = MAX(MAX(flow->released_at, flow->paced_from), now);
+    loom_fluid_start_steps(self, now);
     loom_fluid_advance(self, flow);
 }

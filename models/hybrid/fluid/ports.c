@@ -5,7 +5,7 @@
  * takes to mark or pause. Below the shortest, trains cost no more. */
 #define STEP_FOR_EACH_PACKET (250 * LOOM_NS)
 #define SHORTEST_STEP LOOM_US
-#define STEPS_OF_LEEWAY 1.5
+#define STEPS_OF_LEEWAY 1.75
 
 /* Shorter slices would cost as many legs as they cost trains. */
 enum { SHORTEST_SLICE = 64 };
@@ -29,6 +29,7 @@ void loom_fluid_open(loom_hybrid *self) {
     step *= (double)self->config.train / LOOM_USUAL_TRAIN;
     fluid->step = step < SHORTEST_STEP || self->has_credits ? 0 : (loom_time)step;
     fluid->leeway = (loom_time)(STEPS_OF_LEEWAY * step);
+    fluid->next_step = LOOM_NEVER;
     fluid->ports = g_ptr_array_new();
     fluid->due = g_new(loom_hybrid_flow *,
                        (size_t)LOOM_MOST_FLUID_FLOWS * loom_fabric_nic_count(self->fabric));
@@ -94,7 +95,8 @@ void loom_port_share_out(loom_fluid_port *port, loom_time now) {
             continue;
         float share = MIN(rate->most_share, level), gap = port->packet_time / share;
         if (rate->gap > 0 && gap != rate->gap)
-            rate->next = now + (loom_time)((float)(rate->next - now) * (gap / rate->gap));
+            rate->next = now + (loom_time)MIN((float)(rate->next - now) * (gap / rate->gap),
+                                              (float)LOOM_HORIZON);
         rate->gap = gap;
         idle -= share;
         sending |= 1U << i;
@@ -156,7 +158,6 @@ void loom_nic_begin_fluid(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now
     g_ptr_array_add(self->fluid.ports, &nic->fluid);
     for (; nic->first; nic->first = nic->first->next_in_turn)
         nic->first->is_in_turn = false;
-    loom_fluid_start_steps(self, now);
     loom_hybrid_flow *flow;
     TAILQ_FOREACH (flow, &nic->flows, listing)
         add_flow(self, flow);
@@ -178,10 +179,12 @@ void loom_fluid_remove(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now)
     loom_hybrid_nic *nic = flow->sender;
     bool had_share = flow->rate->most_share > 0;
     remove_flow(flow);
-    if (nic->fluid.count == 0)
+    if (nic->fluid.count == 0) {
         close_port(self, nic, now);
-    else if (had_share)
+    } else if (had_share) {
         loom_port_share_out(&nic->fluid, now);
+        loom_fluid_start_steps(self, now);
+    }
 }
 
 void loom_nic_end_fluid(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {

@@ -4,26 +4,21 @@
 
 enum { AHEAD = 12 }; /* ports or flows, that are fetched before their turn */
 
-/* If it is given so many more bytes, which have left their NIC from that time on. */
-static inline loom_time busy_until(const loom_hybrid_link *link, loom_time from, double bytes) {
-    return MAX(link->busy_until, from + link->lead) + (loom_time)(bytes * link->byte_time);
+static inline loom_time time_on(const loom_hybrid_link *link, double bytes) {
+    return (loom_time)(bytes * link->byte_time);
 }
 
-/* The first flow to pour in a step looks at what is waiting now, as the trains of others that are
- * yet to come may keep the link busy. The rest look at what will be waiting at the step's end. */
-static inline bool is_overloaded(const loom_hybrid *self, const loom_hybrid_link *link,
-                                 double load) {
+/* What would be waiting for the link. The first flow to pour in a step counts what waits as that
+ * begins, since others' trains may yet keep the link busy. The rest count what waits at its end. */
+static inline loom_time backlog_with(const loom_hybrid *self, const loom_hybrid_link *link,
+                                     double bytes) {
     const loom_fluid *fluid = &self->fluid;
-    loom_time end = fluid->step_ends + link->lead;
     if (G_UNLIKELY(link->first))
-        return link->is_paused ||
-               MAX(link->busy_until, self->node.now) +
-                       (loom_time)(((double)link->queue->bytes + load) * link->byte_time) >
-                   self->node.now + fluid->leeway;
-    if (link->poured_until != end)
-        return link->is_paused || link->busy_until > fluid->step_began + link->lead + fluid->leeway;
-    return link->is_paused ||
-           link->busy_until + (loom_time)(load * link->byte_time) > end + fluid->leeway;
+        return MAX(link->busy_until - self->node.now, 0) +
+               time_on(link, (double)link->queue->bytes + bytes);
+    loom_time end = fluid->step_ends + link->lead;
+    return link->poured_until == end ? link->busy_until + time_on(link, bytes) - end
+                                     : link->busy_until - (fluid->step_began + link->lead);
 }
 
 /* Returns false, and pours nothing, if that would overload a link. */
@@ -34,15 +29,18 @@ static inline bool pour(const loom_hybrid *self, loom_hybrid_flow *flow) {
     float due = (float)(fluid->step_ends - rate->next) / rate->gap + 1;
     uint16_t packets = leg->link_count ? (uint16_t)MIN(MAX(due, leg->least), leg->left) : leg->left;
     double load = (double)packets * leg->load;
-    for (uint32_t i = 0; i < leg->link_count; i++)
-        if (G_UNLIKELY(is_overloaded(self, &self->links[leg->links[i]], load)))
+    for (uint32_t i = 0; i < leg->link_count; i++) {
+        const loom_hybrid_link *link = &self->links[leg->links[i]];
+        if (G_UNLIKELY(link->is_paused || backlog_with(self, link, load) > fluid->leeway))
             return false;
+    }
+    loom_time from = MAX(rate->next, fluid->step_began);
     for (uint32_t i = 0; i < leg->link_count; i++) {
         loom_hybrid_link *link = &self->links[leg->links[i]];
-        link->busy_until = busy_until(link, MAX(rate->next, fluid->step_began), load);
+        link->busy_until = MAX(link->busy_until, from + link->lead) + time_on(link, load);
         link->poured_until = fluid->step_ends + link->lead;
     }
-    rate->next += (loom_time)((float)packets * rate->gap);
+    rate->next += loom_fluid_time_for(rate, packets);
     leg->left -= packets;
     leg->poured += packets;
     leg->unreported += packets;
@@ -57,17 +55,21 @@ void loom_fluid_advance(loom_hybrid *self, loom_hybrid_flow *flow) {
             loom_leg_send_train(self, flow);
 }
 
-static size_t list_due(const loom_fluid *fluid) {
+/* Also finds when the first flow is due. */
+static size_t list_due(const loom_fluid *fluid, loom_time *first) {
     loom_fluid_port *const *ports = (loom_fluid_port **)fluid->ports->pdata;
     size_t count = 0;
+    loom_time earliest = LOOM_NEVER;
     for (guint i = 0; i < fluid->ports->len; i++) {
         loom_prefetch(ports[MIN(i + AHEAD, fluid->ports->len - 1)], 2 * LOOM_LINE);
         const loom_fluid_rate *rate = ports[i]->rates, *end = rate + ports[i]->count;
         for (; rate < end; rate++) {
             fluid->due[count] = rate->flow;
             count += rate->next < fluid->step_ends;
+            earliest = MIN(earliest, rate->next);
         }
     }
+    *first = earliest;
     return count;
 }
 
@@ -87,23 +89,35 @@ static size_t pour_all(const loom_hybrid *self, loom_hybrid_flow **flows, size_t
     return kept;
 }
 
-void loom_fluid_start_steps(loom_hybrid *self, loom_time now) {
-    loom_fluid *fluid = &self->fluid;
-    if (fluid->is_stepping)
-        return;
-    fluid->is_stepping = true;
+static void begin_step(loom_fluid *fluid, loom_time now) {
     fluid->step_began = now;
     fluid->step_ends = now + fluid->step;
-    loom_hybrid_at(self, fluid->step_ends, LOOM_FLUID_STEPS, self, 0);
+}
+
+static void plan_next_step(loom_hybrid *self, loom_time time) {
+    self->fluid.next_step = time;
+    if (time != LOOM_NEVER)
+        loom_hybrid_appoint(self, time, LOOM_FLUID_STEPS, 0);
+}
+
+void loom_fluid_start_steps(loom_hybrid *self, loom_time now) {
+    loom_fluid *fluid = &self->fluid;
+    if (G_LIKELY(fluid->next_step == fluid->step_ends))
+        return;
+    if (now >= fluid->step_ends)
+        begin_step(fluid, now);
+    plan_next_step(self, fluid->step_ends);
 }
 
 void loom_fluid_step(loom_hybrid *self, loom_time now) {
     loom_fluid *fluid = &self->fluid;
-    fluid->is_stepping = false;
-    if (fluid->ports->len == 0)
+    if (fluid->next_step != now)
         return;
-    loom_fluid_start_steps(self, now);
-    loom_hybrid_flow **flow = fluid->due, **end = flow + pour_all(self, flow, list_due(fluid));
+    begin_step(fluid, now);
+    loom_time first;
+    size_t count = list_due(fluid, &first);
+    plan_next_step(self, MAX(first, fluid->step_ends));
+    loom_hybrid_flow **flow = fluid->due, **end = flow + pour_all(self, flow, count);
     while (flow < end) {
         loom_hybrid_flow **batch_end = flow + MIN(end - flow, LOOM_BATCH);
         loom_prefetch_fluid(flow, (size_t)(batch_end - flow));
