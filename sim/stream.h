@@ -41,7 +41,7 @@ typedef struct {
     const void *way_back;   /* the `route` of a clearance for it, or NULL */
     loom_time stride_delay; /* those before the lag are ready this far apart, */
     uint32_t stride;        /* this many at a time */
-    bool is_send;           /* and no part of a collective */
+    bool is_send;           /* its rank sends to no other peer in this operation */
 } loom_slicing;
 
 /* All zero sets none. */

@@ -50,6 +50,7 @@ static loom_relay *relay_of(const loom_lane *lane) {
 static loom_slicing slicing_of(const loom_lane *lane, lane_streams *own) {
     const loom_lane_plan *plan = &lane->plan;
     const loom_nccl_plan *how = &lane->channels->plan;
+    loom_op op = lane->channels->activity->task->op;
     double busy_time = (double)plan->bytes / (double)plan->steps * how->channel_byte_time;
     return (loom_slicing){.count = plan->steps,
                           .window = how->window,
@@ -60,7 +61,7 @@ static loom_slicing slicing_of(const loom_lane *lane, lane_streams *own) {
                           .delay = how->network_hop,
                           .sources = {plan->source_count > 0 ? &own->feeds[0] : NULL,
                                       plan->source_count > 1 ? &own->feeds[1] : NULL},
-                          .is_send = !loom_task_is_collective(lane->channels->activity->task),
+                          .is_send = op == LOOM_OP_SEND || op == LOOM_OP_SEND_RECV,
                           .relay = relay_of(lane)};
 }
 
