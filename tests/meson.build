@@ -69,7 +69,8 @@ groups = {
     'models/pathologies', 'models/pitfalls', 'models/routing', 'models/transports',
     'models/fabrics', 'models/sites', 'models/sdr', 'models/cut',
   ],
-  'answers': ['models/answers', 'models/chips', 'models/connectx', 'models/timeouts', 'models/hybrid'],
+  'answers': ['models/answers', 'models/chips', 'models/connectx', 'models/timeouts', 'models/hybrid',
+              'models/hybrid_contention'],
   'jobs': [
     'models/collectives', 'models/poisson', 'models/servers', 'models/nccl', 'models/placement',
     'models/llm', 'models/inference', 'models/flow_fidelity', 'models/dlrm', 'models/in_network',

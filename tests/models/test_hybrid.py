@@ -159,11 +159,28 @@ def test_a_fault_ends_a_skip_and_its_flow_loses_packets(sim):
     assert flap.network["link_drops"] > 0 and 0 < flap.json["hybrid"]["packets"] < 0.1
 
 
-def test_shared_headroom_that_overflows_drops_packets(sim):
-    scenario = star(9) + collective("gather", "72MiB") + 'nic = { cc = "none"; };'
-    exact, own = both(sim, scenario, "switch.buffer=4MB", "switch.pfc.shared_headroom=100kB")
-    assert exact.network["headroom_drops"] > 0 and own.network["headroom_drops"] > 0
-    assert own.json["hybrid"]["packets"] > 0.5
+def test_a_run_starts_over_by_packets_if_shared_headroom_fills(sim):
+    scenario = star(9) + collective("gather", "72MiB") + 'switch = { buffer = "4MB"; };'
+    tight, ample = (f"switch.pfc.shared_headroom={size}" for size in ("400kB", "2.5MB"))
+    exact, own = sim.run(scenario, tight), sim.run(scenario, tight, HYBRID)
+    assert exact.network["headroom_drops"] > 0 and "starts over, packet by packet" in own.stderr
+    assert (own.digest, own.json["fidelity"]) == (exact.digest, "packet")
+    assert own.table("flows").equals(exact.table("flows"))
+    roomy = sim.run(scenario, ample, HYBRID)
+    assert roomy.json["fidelity"] == "hybrid" and roomy.network["pfc_pauses"] > 0
+
+
+@pytest.mark.parametrize("fidelity", ["hybrid", "flow"])
+def test_like_groups_need_fewer_simulated_rounds_than_one_alone(sim, fidelity):
+    def run(groups, most):
+        job = f"""workload = {{ kind = "llm"; layers = 16; hidden = 512; heads = 8; vocab = 1024;
+            sequence = 512; experts = 4; top_k = 1; ep = 4; global_batch = {16 * groups}; }};"""
+        settings = f"fidelity={fidelity}", f"workload.reuse_above={most}", "nic.cc=none"
+        result = sim.run(star(4 * groups) + job, *settings)
+        return result.time, result.table("flows").size_bytes.value_counts().max() / groups
+
+    (_, one), (time, three), (exact_time, each) = run(1, 0), run(3, 0), run(3, "never")
+    assert three < one < each / 4 and time == approx(exact_time, rel=0.02)
 
 
 @pytest.mark.parametrize("fidelity", ["hybrid", "flow"])
