@@ -132,8 +132,8 @@ static void add_flow(const loom_hybrid *self, loom_hybrid_flow *flow) {
 static void remove_flow(loom_hybrid_flow *flow) {
     loom_fluid_port *port = &flow->sender->fluid;
     unsigned place = (unsigned)(flow->rate - port->rates), last = --port->count;
-    port->throttled =
-        (uint16_t)((port->throttled & ~(1U << place)) | (port->throttled >> last & 1) << place);
+    port->throttled = (uint16_t)((port->throttled & ~(1U << place)) |
+                                 ((unsigned)port->throttled >> last & 1) << place);
     port->rates[place] = port->rates[last];
     port->rates[place].flow->rate = &port->rates[place];
     flow->rate = NULL;
