@@ -136,6 +136,25 @@ void loom_flow_free(void *flow) {
     g_aligned_free(flow);
 }
 
+/* Clearances have a connection of their own, which ECMP may give another path than the ACKs. */
+static void find_way_back(const loom_hybrid *self, loom_hybrid_flow *flow,
+                          const loom_slicing *rules) {
+    const loom_hybrid_flow *back = rules->way_back;
+    loom_hybrid_link *const *links = back ? back->path : flow->path + flow->hops;
+    uint32_t hops = !flow->clearances_queue ? 0 : back ? back->hops : flow->back_hops;
+    flow->way_back.count = MIN(hops, G_N_ELEMENTS(flow->way_back.links));
+    for (uint32_t i = 0; i < flow->way_back.count; i++)
+        flow->way_back.links[i] = (uint32_t)(links[i] - self->links);
+}
+
+loom_time loom_flow_clearance_time(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+    loom_time time = flow->back;
+    for (uint32_t i = 0; i < flow->way_back.count; i++)
+        if (self->has_queued[flow->way_back.links[i]])
+            time += loom_link_wait(&self->links[flow->way_back.links[i]]);
+    return time;
+}
+
 void loom_flow_count_landed(const loom_hybrid_flow *flow, uint64_t packets, int64_t wire_bytes,
                             uint64_t payload) {
     for (uint32_t i = 0; i < flow->hops; i++) {
@@ -207,6 +226,8 @@ static void send_as_trains(loom_hybrid *self, loom_hybrid_flow *flow, loom_time 
     if (!is_empty && !flow->is_active)
         activate(self, flow, now);
     loom_stream *stream = loom_stream_open(self, flow);
+    if (message->stream.slicing)
+        find_way_back(self, flow, message->stream.slicing);
     if (message->tally)
         loom_tally_post(self, stream);
     if (!is_empty)

@@ -81,6 +81,18 @@ static inline bool loom_link_may_queue(const loom_hybrid_link *link) {
     return link->is_shared || link->first || link->is_paused;
 }
 
+/* Once it has gained or lost its queue, or its pause. */
+static inline void loom_link_note_queue(loom_hybrid *self, const loom_hybrid_link *link) {
+    self->has_queued[link - self->links] = link->first || link->is_paused;
+}
+
+/* How long its queue holds up a packet of the data's class. */
+static inline loom_time loom_link_wait(const loom_hybrid_link *link) {
+    return link->first || link->is_paused
+               ? MAX(link->paused_wait, (loom_time)((double)link->queue->bytes * link->byte_time))
+               : 0;
+}
+
 static inline loom_hybrid *loom_hybrid_of(const loom_host *host) {
     return ((const loom_server *)host)->nics->fabric->model_state;
 }
@@ -111,6 +123,8 @@ void loom_flow_reconsider(loom_hybrid *self, loom_hybrid_flow *flow, loom_time n
 void loom_flow_finish_draining(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 loom_hybrid_flow *loom_flow_of(const loom_qp *qp);
 void loom_flow_free(void *flow);
+/* From a slice's landing until its sender hears that the slot is free. */
+loom_time loom_flow_clearance_time(const loom_hybrid *self, const loom_hybrid_flow *flow);
 /* Counts packets that have gone all the way in no train. */
 void loom_flow_count_landed(const loom_hybrid_flow *flow, uint64_t packets, int64_t wire_bytes,
                             uint64_t payload);
@@ -136,7 +150,6 @@ int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now);
 /* Of its marks and pauses. Noting each with a `sign` of -1, and later of 1, leaves its gain. */
 void loom_link_note_counters(const loom_hybrid *self, const loom_hybrid_link *link,
                              struct loom_tally *tally, int sign);
-/* How long the queues hold up a packet of the data's class, on `count` links. */
 loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count);
 
 /* From its receiver to its sender, for a reply that does or does not wait in the data's queues. */
@@ -191,6 +204,8 @@ static inline bool loom_flow_drifts(const loom_hybrid_flow *flow) {
            flow->qp->limits.wake_at != LOOM_NEVER;
 }
 /* When its rate next lets it send. */
+loom_time loom_flow_paced_until(const loom_hybrid_flow *flow);
+/* Likewise its rate and its slices. */
 loom_time loom_flow_next_send(const loom_hybrid_flow *flow);
 /* The packets that all its windows allow in flight. */
 int64_t loom_flow_window(const loom_hybrid_flow *flow);
@@ -203,8 +218,9 @@ int64_t loom_flow_packets_in_span(const loom_hybrid_flow *flow);
 /* Tells its congestion control. `header` is that one's, or NULL. */
 void loom_flow_tell_of_sending(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t packets,
                                uint32_t wire_bytes, void *header);
-/* For a fluid flow, which sees to its own pace. Returns the train's packets. */
-uint32_t loom_flow_send_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+/* For a fluid flow, which sees to its own pace. */
+void loom_flow_send_train(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t packets,
+                          loom_time now);
 void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
 /* Has the next turn taken, if any flow waits for one. */
 void loom_nic_arm(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
@@ -232,7 +248,7 @@ void loom_stream_release(loom_hybrid *self, loom_stream *stream, loom_time time)
 /* Of all its released slices. */
 void loom_flow_delay_slices(loom_hybrid_flow *flow, loom_time delay);
 /* The share of its NIC's link that its pace allows, with the queues as they are; or 1. */
-double loom_stream_most_share(const loom_stream *stream);
+double loom_stream_most_share(const loom_hybrid *self, const loom_stream *stream);
 /* A slice's last packet has left. */
 void loom_stream_end_slice(loom_stream *stream, loom_time last_sent_at);
 /* The last of them lands then. */

@@ -26,6 +26,7 @@ static void on_pause(loom_port_observer *observer, loom_time now, unsigned traff
         return;
     loom_hybrid *self = enter(watcher, now);
     watcher->link->is_paused = true;
+    loom_link_note_queue(self, watcher->link);
     loom_link_end_skips(self, watcher->link, now);
     loom_link_alert_fluid(self, watcher->link, now);
     if (!watcher->link->owner)
@@ -41,6 +42,7 @@ static void on_resume(loom_port_observer *observer, const loom_port *port, loom_
     loom_hybrid *self = enter(watcher, now);
     loom_hybrid_link *link = watcher->link;
     link->is_paused = false;
+    loom_link_note_queue(self, link);
     link->resumed_at = now;
     if (link->owner) {
         loom_link_arm(self, link, now);
@@ -93,6 +95,7 @@ void loom_links_build(loom_hybrid *self) {
     self->first_link = g_new(uint32_t, self->fabric->node_count);
     self->links = g_aligned_alloc(2 * (size_t)graph->link_count, sizeof *self->links,
                                   _Alignof(loom_hybrid_link));
+    self->has_queued = g_new0(bool, 2 * (size_t)graph->link_count);
     for (uint32_t node = 0, count = 0; node < self->fabric->node_count; node++) {
         self->first_link[node] = count;
         for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++, count++)
@@ -110,6 +113,7 @@ void loom_links_free(loom_hybrid *self) {
         g_clear_pointer(&link->skippers, g_ptr_array_unref);
     }
     g_aligned_free(self->links);
+    g_free(self->has_queued);
     g_free(self->first_link);
 }
 
@@ -199,12 +203,8 @@ int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now) {
 
 loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count) {
     loom_time wait = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        const loom_hybrid_link *link = links[i];
-        if (link->first || link->is_paused)
-            wait +=
-                MAX(link->paused_wait, (loom_time)((double)link->queue->bytes * link->byte_time));
-    }
+    for (uint32_t i = 0; i < count; i++)
+        wait += loom_link_wait(links[i]);
     return wait;
 }
 

@@ -7,7 +7,19 @@
 enum { EVENTS_OF_LARGE_RUN = 12 };
 
 static inline void fetch(const void *line) {
-    loom_prefetch(line, 1);
+    __asm__ volatile(""); /* as in loom_prefetch, but it may be NULL */
+    __builtin_prefetch(line);
+}
+
+/* Of something that is no longer than a line, but may lie in two. */
+static void fetch_ends(const void *start, size_t bytes) {
+    fetch(start);
+    fetch((const char *)start + bytes - 1);
+}
+
+static void fetch_slices(const loom_hybrid_flow *flow) {
+    if (flow->released.slices)
+        fetch_ends(flow->released.slices, LOOM_LINE);
 }
 
 static void fetch_flow(const loom_hybrid_flow *flow) {
@@ -116,8 +128,8 @@ void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t flow_count) {
     loom_hybrid_flow *const *end = flows + flow_count;
     for (loom_hybrid_flow *const *own = flows; own < end; own++) {
         const loom_hybrid_flow *flow = *own;
-        loom_prefetch(flow,
-                      goes_deep(&flow->leg) ? offsetof(loom_hybrid_flow, streams) : 2 * LOOM_LINE);
+        loom_prefetch(flow, goes_deep(&flow->leg) ? offsetof(loom_hybrid_flow, streams)
+                                                  : (flow->leg.poured ? 3 : 2) * LOOM_LINE);
         loom_prefetch(flow->sender, 2 * LOOM_LINE);
         if (flow->leg.stream)
             loom_prefetch(flow->leg.stream, (goes_deep(&flow->leg) ? 3 : 2) * LOOM_LINE);
@@ -125,8 +137,9 @@ void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t flow_count) {
     for (loom_hybrid_flow *const *own = flows; own < end; own++) {
         const loom_hybrid_flow *flow = *own;
         if (flow->leg.poured) {
-            fetch(flow->released.slices);
-            fetch(flow->leg.stream->sink);
+            fetch_slices(flow);
+            if (flow->leg.stream->sink)
+                fetch_ends(flow->leg.stream->sink, sizeof(loom_feed));
         }
         if (goes_deep(&flow->leg) && flow->rate)
             fetch_senders_parts(flow);
@@ -145,7 +158,8 @@ void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t flow_count) {
         fetch(followers[i]->rules->sources + 1);
     }
     for (size_t i = 0; i < count; i++) {
-        fetch(followers[i]->flow->released.slices);
+        fetch_slices(followers[i]->flow);
         fetch(followers[i]->flow->rate);
+        fetch(followers[i]->flow->sender);
     }
 }

@@ -98,25 +98,13 @@ void loom_slices_end(loom_stream *stream) {
         rules->relay->members = stream->next_member;
 }
 
-/* Clearances have a connection of their own, which ECMP may give another path than the ACKs. */
-static loom_time clearance_time(loom_stream *stream) {
-    if (stream->idle_way_back)
-        return stream->idle_way_back;
-    const loom_hybrid_flow *flow = stream->flow, *back = stream->rules->way_back;
-    loom_time time = back && flow->clearances_queue
-                         ? flow->back + loom_links_wait(back->path, back->hops)
-                         : loom_flow_return_time(flow, flow->clearances_queue);
-    stream->idle_way_back =
-        flow->leg.unreported && time == flow->back && time <= INT32_MAX ? (int32_t)time : 0;
-    return time;
-}
-
 void loom_slices_land(loom_hybrid *self, loom_stream *stream, loom_time time) {
     loom_time now = self->node.now;
     loom_feed *sink = stream->sink;
     if (stream->landing_end + stream->window * stream->size <= stream->packets) {
         bool was_cleared = is_cleared(stream);
-        loom_arrivals_add(&stream->clearances, time + clearance_time(stream), now);
+        loom_arrivals_add(&stream->clearances, time + loom_flow_clearance_time(self, stream->flow),
+                          now);
         if (!was_cleared)
             post_slices(self, stream, now);
     }

@@ -111,6 +111,14 @@ typedef struct {
     loom_stream *stream; /* of the unreported packets, and of that pace */
 } loom_leg;
 
+/* Means over the marked trains that have lately come to a port, in picoseconds. */
+typedef struct {
+    loom_time latest;
+    float span;   /* that a train's packets would have come in */
+    float marked; /* that its marked ones take of the link */
+    float gap;    /* from one to the next */
+} loom_mark_history;
+
 /* The sending side of a NIC's port. */
 typedef struct {
     _Alignas(64) loom_fluid_port fluid;
@@ -123,16 +131,16 @@ typedef struct {
     int64_t fluid_packets;     /* sent so far */
     loom_hybrid_flow *first;   /* in the round robin */
     loom_hybrid_flow *last;
-    loom_time throttled_until; /* idle time before this is a congestion control's doing */
-    int64_t turns_to_review;   /* until it looks again at whether it may skip */
-    loom_time next_cnp;        /* as a receiver, where CNPs are spaced for the whole port */
-    loom_time next_mark;       /* likewise: when the first after that comes, or LOOM_NEVER */
-    loom_time mark_span;       /* likewise: over which a train's marks are spread */
-    GArray *marks;             /* likewise: see marks.c; or NULL */
-    int64_t train_packets;     /* sent so far */
-    int64_t skipped_packets;   /* likewise */
-    bool is_armed;             /* a turn is pending */
-    bool is_clear;             /* all its paths were, at the last review */
+    loom_time throttled_until;      /* idle time before this is a congestion control's doing */
+    int64_t turns_to_review;        /* until it looks again at whether it may skip */
+    loom_time next_cnp;             /* as a receiver, where CNPs are spaced for the whole port */
+    loom_time next_mark;            /* likewise: when the first after that comes, or LOOM_NEVER */
+    loom_mark_history mark_history; /* likewise */
+    GArray *marks;                  /* likewise: see marks.c; or NULL */
+    int64_t train_packets;          /* sent so far */
+    int64_t skipped_packets;        /* likewise */
+    bool is_armed;                  /* a turn is pending */
+    bool is_clear;                  /* all its paths were, at the last review */
     bool is_skipping;
     loom_time skip_began;
     loom_time skip_due;  /* when the skip ends, if nothing ends it sooner */
@@ -156,11 +164,10 @@ struct loom_stream {
     uint64_t packets; /* in all */
     uint64_t sent;
     uint64_t landed;
-    uint64_t sending_end;  /* of the slice that is sent next */
-    uint64_t landing_end;  /* likewise of the one that lands next */
-    loom_feed *sink;       /* its rules', until it is received */
-    int32_t idle_way_back; /* a clearance's time, if a fluid flow has lately found no queue; or 0 */
-    float shortfall;       /* of each slice's last packet, as a share of a full one */
+    uint64_t sending_end; /* of the slice that is sent next */
+    uint64_t landing_end; /* likewise of the one that lands next */
+    loom_feed *sink;      /* its rules', until it is received */
+    float shortfall;      /* of each slice's last packet, as a share of a full one */
 
     const loom_slicing *pace;
     uint64_t slice_bytes;  /* of payload */
@@ -214,7 +221,12 @@ struct loom_hybrid_flow {
     loom_time paced_from;  /* the next train may follow this by the last one's time at the rate */
     loom_time out;         /* a full packet's flight */
 
-    loom_qp *qp; /* NULL while it is spare */
+    loom_time back; /* a reply's flight */
+    struct {
+        uint32_t count;
+        uint32_t links[7]; /* by index; a longer way counts only these */
+    } way_back;            /* where its clearances may wait */
+    loom_qp *qp;           /* NULL while it is spare */
     loom_hybrid_flow *next_in_turn;
     loom_hybrid_link **path; /* `hops` links out, and then `back_hops` for the replies */
     loom_time held_until;    /* by its stream's pace */
@@ -254,7 +266,6 @@ struct loom_hybrid_flow {
     loom_time landed_at;    /* of its last train */
     loom_time landing_gap;  /* between two of its packets, of late */
     loom_time cnp_interval; /* its receiver's */
-    loom_time back;         /* a reply's flight */
     loom_time next_cnp;     /* the receiver sends none for it before this */
     TAILQ_HEAD(, loom_stream) streams;
 
@@ -280,9 +291,11 @@ typedef struct {
     loom_time leeway;
     loom_time step_began;
     loom_time step_ends;
-    loom_time next_step;    /* `step_ends`, or later while the steps pause */
-    GPtrArray *ports;       /* of loom_fluid_port */
-    loom_hybrid_flow **due; /* within a step; it has room for all of their flows */
+    loom_time next_step;            /* `step_ends`, or later while the steps pause */
+    loom_time *wakes;               /* by port: none of its flows is due before this */
+    GPtrArray *ports;               /* of loom_fluid_port */
+    const loom_fluid_port **waking; /* within a step */
+    loom_hybrid_flow **due;         /* within a step; it has room for all of their flows */
 } loom_fluid;
 
 typedef struct {
@@ -300,6 +313,7 @@ typedef struct {
     loom_time timer;      /* the node's */
     uint32_t *first_link; /* by node: the index of its first port's link */
     loom_hybrid_link *links;
+    bool *has_queued;         /* by link: whether it has a queue or a pause. This fits the cache. */
     loom_hybrid_nic *nics;    /* by address */
     GPtrArray *flows;         /* by index */
     GPtrArray *spare_flows;   /* those without a queue pair */

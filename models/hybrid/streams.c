@@ -114,9 +114,9 @@ void loom_flow_delay_slices(loom_hybrid_flow *flow, loom_time delay) {
 }
 
 /* Its last slice takes only its own time, and no whole period. */
-double loom_stream_most_share(const loom_stream *stream) {
+double loom_stream_most_share(const loom_hybrid *self, const loom_stream *stream) {
     const loom_hybrid_flow *flow = stream->flow;
-    const loom_slicing *pace = stream->pace;
+    const loom_slicing *pace = stream->rules ? NULL : stream->pace;
     if (!pace)
         return 1;
     double count = (double)pace->count;
@@ -124,7 +124,7 @@ double loom_stream_most_share(const loom_stream *stream) {
         (double)stream->packets / count * loom_flow_load(flow) * flow->sender->link->byte_time;
     double sending = on_link / loom_flow_allowed_share(flow);
     double waits = (double)(loom_links_wait(flow->path, flow->hops) +
-                            loom_flow_return_time(flow, flow->clearances_queue) - flow->back);
+                            loom_flow_clearance_time(self, flow) - flow->back);
     double period = loom_slices_period(flow, pace, sending + waits);
     return fmin(on_link * count / (period * (count - 1) + fmin(sending, period)), 1);
 }

@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from harness import MIB, SEEDS, star
+from harness import MIB, ROOT, SEEDS, star
 from pytest import approx
 from test_faults import fault
 from test_hybrid import HYBRID, NIC, both, collective
@@ -58,6 +58,13 @@ def test_the_series_of_fluid_are_even_and_add_up(sim):
 def test_a_port_that_spaces_cnps_favours_no_flow_for_its_bursts(sim):
     exact, own = means(sim, star(6) + collective("gather", "3GiB"), 2)
     assert own["step_time_s"] == approx(exact["step_time_s"], rel=0.08)
+
+
+@pytest.mark.long
+def test_a_flow_that_was_cut_deeply_recovers_as_it_leaves_the_fluid(sim):
+    """By packets the two steps are 429 +- 9 ms and 11.05 +- 0.37 ms, over five nudged runs."""
+    result = sim.run((ROOT / "bench" / "jobs" / "two-tenants.cfg").read_text(), HYBRID)
+    assert [job["step_time_s"] for job in result.json["jobs"]] == approx([0.429, 0.01105], rel=0.1)
 
 
 @pytest.mark.long

@@ -20,8 +20,9 @@ static inline loom_time loom_fluid_time_for(const loom_fluid_rate *rate, uint32_
 }
 
 /* steps.c */
-/* Steps pause while no flow is due. Whatever may make one due sooner calls this. */
-void loom_fluid_start_steps(loom_hybrid *self, loom_time now);
+/* Steps pass over a port until one of its flows is due, and pause while they would pass over all.
+ * Whatever may make a flow due sooner calls this. */
+void loom_fluid_wake(loom_hybrid *self, const loom_fluid_port *port, loom_time now);
 /* Has the flow send all that is due within the present step. */
 void loom_fluid_advance(loom_hybrid *self, loom_hybrid_flow *flow);
 

@@ -7,7 +7,7 @@
 
 #define LONGEST_SILENCE LOOM_MS
 
-enum { MOST_PATIENCE = 2048, IMPATIENT_LEG = 128, TRAINS_IN_POUR = 2 };
+enum { MOST_PATIENCE = 2048, IMPATIENT_LEG = 128, TRAINS_IN_POUR = 2, STEPS_IN_DEEP_QUEUE = 8 };
 
 void loom_leg_list_links(const loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_leg *leg = &flow->leg;
@@ -40,7 +40,7 @@ void loom_link_alert_fluid(loom_hybrid *self, const loom_hybrid_link *link, loom
     LIST_FOREACH (crossing, &link->fluid, listing) {
         loom_leg_rewind(crossing->flow, now);
         loom_leg_list_links(self, crossing->flow);
-        loom_fluid_start_steps(self, now);
+        loom_fluid_wake(self, &crossing->flow->sender->fluid, now);
     }
 }
 
@@ -71,7 +71,6 @@ void loom_fluid_report(loom_hybrid *self, loom_hybrid_flow *flow) {
         loom_stream_payload(stream, end) - loom_stream_payload(stream, end - packets);
     loom_flow_count_landed(flow, packets, bytes, payload);
     flow->sender->fluid_packets += packets;
-    stream->idle_way_back = 0;
     imitate_trains(flow);
     loom_flow_tell_of_sending(self, flow, packets, (uint32_t)bytes, NULL);
 }
@@ -126,7 +125,7 @@ static bool read_limits(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
     leg->load = loom_flow_load(flow);
     leg->least =
         (uint16_t)MIN(TRAINS_IN_POUR * flow->longest_train, loom_flow_packets_in_span(flow));
-    leg->most_share = (float)fmin(allowed, loom_stream_most_share(leg->stream));
+    leg->most_share = (float)fmin(allowed, loom_stream_most_share(self, leg->stream));
     set_throttled(flow, allowed < 1 && leg->most_share == (float)allowed);
     float packet_time = flow->sender->fluid.packet_time =
         (float)(leg->load * flow->sender->link->byte_time);
@@ -186,13 +185,25 @@ void loom_leg_go_on(loom_hybrid *self, loom_hybrid_flow *flow) {
         loom_nic_review(self, flow->sender, MAX(now, self->node.now));
 }
 
+/* A train may be as long as a pour where that is still a small part of the queue. */
+static uint32_t packets_in_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+    const loom_leg *leg = &flow->leg;
+    bool is_deep = false;
+    for (uint32_t i = 0; i < leg->link_count; i++)
+        is_deep |=
+            loom_link_wait(&self->links[leg->links[i]]) >= STEPS_IN_DEEP_QUEUE * self->fluid.step;
+    uint64_t most = is_deep ? leg->least : MIN(leg->least, flow->longest_train);
+    return (uint32_t)MIN(most, flow->sending->sending_end - flow->sending->sent);
+}
+
 void loom_leg_send_train(loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_fluid_rate *rate = flow->rate;
     loom_time now = MAX(rate->next, self->node.now);
     loom_leg_end(self, flow);
     loom_fluid_report(self, flow);
-    flow->leg.stream->idle_way_back = 0;
-    rate->next += loom_fluid_time_for(rate, loom_flow_send_train(self, flow, now));
+    uint32_t packets = packets_in_train(self, flow);
+    loom_flow_send_train(self, flow, packets, now);
+    rate->next += loom_fluid_time_for(rate, packets);
     if (!read_limits(self, flow, now))
         return;
     /* Between slices it must first go on. */
@@ -204,7 +215,7 @@ void loom_fluid_heed(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_leg *leg = &flow->leg;
     if (!read_limits(self, flow, now) || flow->rate->most_share == 0)
         return;
-    loom_fluid_start_steps(self, now);
+    loom_fluid_wake(self, &flow->sender->fluid, now);
     leg->left = MIN(leg->left, MAX(leg->patience, IMPATIENT_LEG));
     set_most_share(flow, leg->most_share, now);
     loom_fluid_advance(self, flow);
@@ -214,6 +225,6 @@ void loom_fluid_follow(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now)
     if (flow->rate->next != LOOM_NEVER || !flow->sending)
         return;
     flow->rate->next = MAX(MAX(flow->released_at, flow->paced_from), now);
-    loom_fluid_start_steps(self, now);
+    loom_fluid_wake(self, &flow->sender->fluid, now);
     loom_fluid_advance(self, flow);
 }

@@ -31,12 +31,16 @@ void loom_fluid_open(loom_hybrid *self) {
     fluid->leeway = (loom_time)(STEPS_OF_LEEWAY * step);
     fluid->next_step = LOOM_NEVER;
     fluid->ports = g_ptr_array_new();
+    fluid->wakes = g_new(loom_time, loom_fabric_nic_count(self->fabric));
+    fluid->waking = g_new(const loom_fluid_port *, loom_fabric_nic_count(self->fabric));
     fluid->due = g_new(loom_hybrid_flow *,
                        (size_t)LOOM_MOST_FLUID_FLOWS * loom_fabric_nic_count(self->fabric));
 }
 
 void loom_fluid_close(loom_hybrid *self) {
     g_ptr_array_unref(self->fluid.ports);
+    g_free(self->fluid.wakes);
+    g_free(self->fluid.waking);
     g_free(self->fluid.due);
 }
 
@@ -46,10 +50,12 @@ bool loom_flow_may_be_fluid(const loom_hybrid *self, const loom_hybrid_flow *flo
            flow->hops <= LOOM_MOST_FLUID_HOPS;
 }
 
+/* A flow that is waiting long for its rate stays with trains, which follow that as it rises. */
 static bool may_join(const loom_hybrid *self, const loom_stream *stream) {
     const loom_hybrid_flow *flow = stream->flow;
     return loom_flow_may_be_fluid(self, flow) &&
            flow->sender->flow_count <= LOOM_MOST_FLUID_FLOWS &&
+           (flow->rate || loom_flow_paced_until(flow) <= self->node.now + 2 * self->longest_span) &&
            flow->frame == TAILQ_FIRST(&flow->sender->flows)->frame &&
            (stream->size >= SHORTEST_SLICE || stream->sent == stream->packets);
 }
@@ -69,17 +75,23 @@ static bool may_be_fluid(const loom_hybrid *self, const loom_hybrid_nic *nic) {
 
 /* The share of a flow that could use more: the others keep what they can use. */
 static float fair_share(const loom_fluid_port *port) {
-    for (float level = 0;;) {
-        float left = 1, others = 0, wanted = 0;
-        for (const loom_fluid_rate *rate = port->rates; rate < port->rates + port->count; rate++) {
+    const loom_fluid_rate *end = port->rates + port->count;
+    float wanted = 0, others = 0;
+    for (const loom_fluid_rate *rate = port->rates; rate < end; rate++) {
+        wanted += rate->most_share;
+        others += (float)(rate->most_share > 0);
+    }
+    if (wanted <= 1)
+        return 1;
+    for (float level = 1 / others;;) {
+        float left = 1, before = others;
+        others = 0;
+        for (const loom_fluid_rate *rate = port->rates; rate < end; rate++) {
             float wants_more = rate->most_share > level;
             left -= rate->most_share * (1 - wants_more);
             others += wants_more;
-            wanted += rate->most_share;
         }
-        if (wanted <= 1)
-            return 1;
-        if (others == 0 || left / others <= level)
+        if (others >= before || others == 0)
             return level;
         level = left / others;
     }
@@ -147,6 +159,7 @@ static void close_port(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
     loom_port_share_out(&nic->fluid, now);
     loom_nic_count_throttling(nic);
     ((loom_fluid_port *)ports->pdata[ports->len - 1])->place = nic->fluid.place;
+    self->fluid.wakes[nic->fluid.place] = self->fluid.wakes[ports->len - 1];
     g_ptr_array_remove_index_fast(ports, nic->fluid.place);
     nic->turns_to_review = 0;
 }
@@ -155,6 +168,7 @@ void loom_nic_begin_fluid(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now
     if (nic->fluid.count || !self->fluid.step || !may_be_fluid(self, nic))
         return;
     nic->fluid.place = self->fluid.ports->len;
+    self->fluid.wakes[nic->fluid.place] = LOOM_NEVER;
     g_ptr_array_add(self->fluid.ports, &nic->fluid);
     for (; nic->first; nic->first = nic->first->next_in_turn)
         nic->first->is_in_turn = false;
@@ -183,7 +197,7 @@ void loom_fluid_remove(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now)
         close_port(self, nic, now);
     } else if (had_share) {
         loom_port_share_out(&nic->fluid, now);
-        loom_fluid_start_steps(self, now);
+        loom_fluid_wake(self, &nic->fluid, now);
     }
 }
 
@@ -199,8 +213,10 @@ void loom_nic_end_fluid(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) 
         loom_leg_end(self, flow);
         loom_fluid_report(self, flow);
         if (rate->most_share > 0) {
-            owed += (float)(rate->next - now) / rate->gap;
-            flow->paced_from = rate->next;
+            float ahead = (float)(rate->next - now) / rate->gap;
+            owed += ahead;
+            flow->paced_from = now;
+            flow->last_bytes = (uint32_t)(MAX(ahead, 0) * (float)flow->frame);
         }
         remove_flow(flow);
     }

@@ -55,21 +55,33 @@ void loom_fluid_advance(loom_hybrid *self, loom_hybrid_flow *flow) {
             loom_leg_send_train(self, flow);
 }
 
-/* Also finds when the first flow is due. */
-static size_t list_due(const loom_fluid *fluid, loom_time *first) {
-    loom_fluid_port *const *ports = (loom_fluid_port **)fluid->ports->pdata;
+/* Also finds when the first is due. */
+static size_t list_waking_ports(const loom_fluid *fluid, loom_time *first) {
     size_t count = 0;
     loom_time earliest = LOOM_NEVER;
     for (guint i = 0; i < fluid->ports->len; i++) {
-        loom_prefetch(ports[MIN(i + AHEAD, fluid->ports->len - 1)], 2 * LOOM_LINE);
-        const loom_fluid_rate *rate = ports[i]->rates, *end = rate + ports[i]->count;
-        for (; rate < end; rate++) {
+        fluid->waking[count] = fluid->ports->pdata[i];
+        count += fluid->wakes[i] < fluid->step_ends;
+        earliest = MIN(earliest, fluid->wakes[i]);
+    }
+    *first = earliest;
+    return count;
+}
+
+/* A port that has a flow due stays awake for the next step. */
+static size_t list_due_flows(const loom_fluid *fluid, size_t ports) {
+    size_t count = 0;
+    for (size_t i = 0; i < ports; i++) {
+        loom_prefetch(fluid->waking[MIN(i + AHEAD, ports - 1)], 2 * LOOM_LINE);
+        const loom_fluid_port *port = fluid->waking[i];
+        loom_time earliest = LOOM_NEVER;
+        for (const loom_fluid_rate *rate = port->rates; rate < port->rates + port->count; rate++) {
             fluid->due[count] = rate->flow;
             count += rate->next < fluid->step_ends;
             earliest = MIN(earliest, rate->next);
         }
+        fluid->wakes[port->place] = earliest;
     }
-    *first = earliest;
     return count;
 }
 
@@ -100,8 +112,9 @@ static void plan_next_step(loom_hybrid *self, loom_time time) {
         loom_hybrid_appoint(self, time, LOOM_FLUID_STEPS, 0);
 }
 
-void loom_fluid_start_steps(loom_hybrid *self, loom_time now) {
+void loom_fluid_wake(loom_hybrid *self, const loom_fluid_port *port, loom_time now) {
     loom_fluid *fluid = &self->fluid;
+    fluid->wakes[port->place] = 0;
     if (G_LIKELY(fluid->next_step == fluid->step_ends))
         return;
     if (now >= fluid->step_ends)
@@ -115,7 +128,7 @@ void loom_fluid_step(loom_hybrid *self, loom_time now) {
         return;
     begin_step(fluid, now);
     loom_time first;
-    size_t count = list_due(fluid, &first);
+    size_t count = list_due_flows(fluid, list_waking_ports(fluid, &first));
     plan_next_step(self, MAX(first, fluid->step_ends));
     loom_hybrid_flow **flow = fluid->due, **end = flow + pour_all(self, flow, count);
     while (flow < end) {

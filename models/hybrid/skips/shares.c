@@ -42,7 +42,7 @@ static double sending_time(const loom_stream *stream) {
            (1 - 1 / (double)stream->size);
 }
 
-static uint32_t list_claims(const loom_hybrid_flow *flow, claim *claims) {
+static uint32_t list_claims(const loom_hybrid *self, const loom_hybrid_flow *flow, claim *claims) {
     uint32_t count = 0;
     const loom_stream *stream;
     TAILQ_FOREACH (stream, &flow->streams, listing) {
@@ -52,7 +52,7 @@ static uint32_t list_claims(const loom_hybrid_flow *flow, claim *claims) {
                                       stride_time(stream) /
                                           loom_slices_period(flow, rules, sending_time(stream))};
         else if (stream->skip_room)
-            claims[count++] = (claim){1, loom_stream_most_share(stream)};
+            claims[count++] = (claim){1, loom_stream_most_share(self, stream)};
     }
     return count;
 }
@@ -94,14 +94,14 @@ double loom_nic_share_link(loom_hybrid *self, const loom_hybrid_nic *nic) {
     claim *of_streams = of_flows + nic->flow_count;
     TAILQ_FOREACH (flow, &nic->flows, listing) {
         double wanted = 0;
-        for (uint32_t i = list_claims(flow, of_streams); i-- > 0;)
+        for (uint32_t i = list_claims(self, flow, of_streams); i-- > 0;)
             wanted += of_streams[i].amount;
         of_flows[count++] = (claim){1, fmin(wanted, loom_flow_allowed_share(flow))};
     }
     divide(of_flows, count, 1);
     double length = LOOM_HORIZON;
     TAILQ_FOREACH (flow, &nic->flows, listing) {
-        divide(of_streams, list_claims(flow, of_streams), of_flows++->amount);
+        divide(of_streams, list_claims(self, flow, of_streams), of_flows++->amount);
         length = fmin(length, set_rates(flow, of_streams));
     }
     return length;

@@ -87,12 +87,20 @@ static void answer_by_flow(loom_hybrid *self, mark_run run) {
     }
 }
 
-/* Marks that lie close together win fewer intervals than their number deserves. So the trains that
- * come to one port all spread theirs alike, over their mean span of late. */
-static loom_time usual_span(loom_hybrid_nic *receiver, loom_time span, loom_time now) {
-    loom_time usual = receiver->mark_span;
-    bool is_stale = now > receiver->next_cnp + usual;
-    return receiver->mark_span = is_stale ? span : usual + (span - usual) / TRAINS_IN_MEAN;
+/* Marks that lie close together win fewer intervals than their number deserves. By packets, a burst
+ * pushes other flows' marks aside, as far as they fill the link together. So far, too, the trains
+ * that come to one port spread theirs alike, over their mean span of late. */
+static loom_time span_among_others(const loom_train *train, loom_time span) {
+    loom_hybrid_nic *receiver = train->flow->receiver;
+    loom_mark_history *own = &receiver->mark_history;
+    float since = (float)MAX(train->time - own->latest, 0),
+          marked = (float)(train->marks * receiver->frame_time);
+    own->latest = train->time;
+    own->span += ((float)span - own->span) / TRAINS_IN_MEAN;
+    own->marked += (marked - own->marked) / TRAINS_IN_MEAN;
+    own->gap += (MIN(since, TRAINS_IN_MEAN * own->span) - own->gap) / TRAINS_IN_MEAN;
+    float filled = own->gap > own->marked ? own->marked / own->gap : 1;
+    return span + (loom_time)(filled * (own->span - (float)span));
 }
 
 void loom_train_answer_marks(loom_hybrid *self, const loom_train *train) {
@@ -101,7 +109,7 @@ void loom_train_answer_marks(loom_hybrid *self, const loom_train *train) {
     if (!flow->qp->config->wants_cnps)
         return;
     loom_time span = flow->landing_gap * train->packets;
-    span = flow->has_cnps_by_port ? usual_span(flow->receiver, span, train->time) : span;
+    span = flow->has_cnps_by_port ? span_among_others(train, span) : span;
     const mark_run run = {flow, train->time, span / train->marks, train->marks, flow->generation};
     (flow->has_cnps_by_port ? answer_by_port : answer_by_flow)(self, run);
 }

@@ -51,11 +51,15 @@ static loom_time time_at_rate(const loom_qp *qp, uint32_t bytes) {
                           LOOM_HORIZON);
 }
 
+loom_time loom_flow_paced_until(const loom_hybrid_flow *flow) {
+    const loom_qp *qp = flow->qp;
+    return qp->limits.rate < qp->line_rate ? flow->paced_from + time_at_rate(qp, flow->last_bytes)
+                                           : 0;
+}
+
 loom_time loom_flow_next_send(const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
-    loom_time paced =
-        qp->limits.rate < qp->line_rate ? flow->paced_from + time_at_rate(qp, flow->last_bytes) : 0;
-    paced = MAX(paced, MAX(flow->released_at, flow->held_until));
+    loom_time paced = MAX(loom_flow_paced_until(flow), MAX(flow->released_at, flow->held_until));
     return qp->features & LOOM_QP_GATE ? MAX(paced, qp->fetched_at) : paced;
 }
 
@@ -146,7 +150,7 @@ static int64_t longest_clear_train(const loom_hybrid *self, const loom_hybrid_fl
 
 static uint32_t packets_in_next_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
-    int64_t most = flow->sender->is_clear && !flow->rate && loom_flow_is_clear(flow)
+    int64_t most = flow->sender->is_clear && loom_flow_is_clear(flow)
                        ? longest_clear_train(self, flow)
                        : flow->longest_train;
     if (qp->limits.rate < qp->line_rate)
@@ -172,22 +176,23 @@ void loom_flow_tell_of_sending(loom_hybrid *self, loom_hybrid_flow *flow, uint32
     loom_flow_follow_limits(self, flow);
 }
 
-static loom_time paced_gap(const loom_stream *stream) {
+static loom_time paced_gap(const loom_hybrid *self, const loom_stream *stream) {
     const loom_hybrid_flow *flow = stream->flow;
     return (loom_time)(loom_flow_load(flow) * flow->sender->link->byte_time /
-                       loom_stream_most_share(stream));
+                       loom_stream_most_share(self, stream));
 }
 
 /* From one packet to the next, or 0 if they leave back to back. */
-static loom_time gap_of(const loom_hybrid_flow *flow, const loom_stream *stream) {
+static loom_time gap_of(const loom_hybrid *self, const loom_stream *stream) {
+    const loom_hybrid_flow *flow = stream->flow;
     const loom_qp *qp = flow->qp;
     loom_time gap = qp->limits.rate < qp->line_rate ? time_at_rate(qp, flow->frame) : 0;
-    return stream->pace ? MAX(gap, paced_gap(stream)) : gap;
+    return stream->pace ? MAX(gap, paced_gap(self, stream)) : gap;
 }
 
-static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
+static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t packets,
+                              loom_time now) {
     loom_qp *qp = flow->qp;
-    uint32_t packets = packets_in_next_train(self, flow);
     loom_stream *stream = flow->sending;
     uint32_t bytes = packets * flow->frame, payload = packets * flow->mtu;
     stream->sent += packets;
@@ -205,7 +210,7 @@ static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_ti
     *train = (loom_train){.flow = flow,
                           .stream = stream,
                           .link = flow->sender->link,
-                          .tail = now + (packets - 1) * gap_of(flow, stream),
+                          .tail = now + (packets - 1) * gap_of(self, stream),
                           .sent_at = now,
                           .bytes = bytes,
                           .load = bytes + packets * (loom_flow_load(flow) - flow->frame),
@@ -218,14 +223,15 @@ static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_ti
 }
 
 /* Being held up by one other train is made good, so that it does not lower the rate. */
-static void pace(loom_hybrid_flow *flow, const loom_train *train, loom_time now) {
+static void pace(const loom_hybrid *self, loom_hybrid_flow *flow, const loom_train *train,
+                 loom_time now) {
     loom_qp *qp = flow->qp;
     loom_hybrid_nic *nic = flow->sender;
     loom_time due = loom_flow_next_send(flow), idle_from = nic->link->free_at;
     flow->paced_from = due ? MAX(due, now - flow->longest_train * nic->frame_time) : now;
     flow->last_bytes = train->bytes;
     if (train->stream->pace)
-        flow->held_until = flow->paced_from + train->packets * paced_gap(train->stream);
+        flow->held_until = flow->paced_from + train->packets * paced_gap(self, train->stream);
     if (nic->throttled_until > idle_from && now > idle_from)
         loom_nic_totals(nic->nic)->throttled_ps += MIN(now, nic->throttled_until) - idle_from;
     if (qp->limits.rate < qp->line_rate)
@@ -247,11 +253,9 @@ static void launch(loom_hybrid *self, loom_train *train, loom_time now) {
     loom_train_depart(self, train, now);
 }
 
-uint32_t loom_flow_send_train(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
-    loom_train *train = make_train(self, flow, now);
-    uint32_t packets = train->packets;
-    launch(self, train, now);
-    return packets;
+void loom_flow_send_train(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t packets,
+                          loom_time now) {
+    launch(self, make_train(self, flow, packets, now), now);
 }
 
 /* In an all-to-all a flow is out of the cache by its next turn. What the next one points to can be
@@ -287,8 +291,8 @@ void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) 
         flow->is_in_turn = false;
         if (!flow->is_active || flow->sends_packets || !may_send(self, flow, now, now))
             continue;
-        loom_train *train = make_train(self, flow, now);
-        pace(flow, train, now);
+        loom_train *train = make_train(self, flow, packets_in_next_train(self, flow), now);
+        pace(self, flow, train, now);
         launch(self, train, now);
         loom_flow_schedule(self, flow, now);
     }

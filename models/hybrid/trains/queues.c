@@ -171,6 +171,7 @@ static void enqueue(loom_hybrid *self, loom_train *train) {
         link->paused_wait = 0;
     *(link->first ? &link->last->next : &link->first) = train;
     link->last = train;
+    loom_link_note_queue(self, link);
     if (!link->is_paused)
         loom_link_arm(self, link, train->time);
 }
@@ -201,6 +202,7 @@ void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
         loom_train_depart(self, train, now);
     }
     link->is_armed = false;
+    loom_link_note_queue(self, link);
     if (!link->is_paused)
         loom_link_arm(self, link, now);
 }
