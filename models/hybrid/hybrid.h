@@ -1,15 +1,17 @@
 /* Hybrid fidelity: the network model that spends packets only where they change the answer.
  *
  * A *flow* is a queue pair, with its real congestion control. Each of its messages is a *stream* of
- * one or more slices (streams.c, slices.c). A flow moves in one of three ways.
+ * one or more slices (streams.c, slices.c). A link is *shared* if more can reach it than it can
+ * carry, and a path is *clear* if none of its links is shared, paused or holding a queue (links.c).
+ * A flow moves in one of four ways.
  *
  * - In *trains*. A train is a run of packets that travels as one. It is paced by the congestion
  *   control, waits in queues, is charged to the switches' real buffers, draws their real pauses,
  *   and is marked by their thresholds (trains/).
- * - By a *skip*. A link is *shared* if more can reach it than it can carry, and a path is *clear*
- *   if none of its links is shared, paused or holding a queue (links.c). While all of a NIC's flows
- *   have clear paths and settled congestion controls, they move at steady rates, with no events
- *   (skips/).
+ * - As *fluid*, which needs no events until it meets a queue that can mark or pause (fluid/).
+ * - By a *skip*, at a steady rate and with no events at all: if all of its NIC's flows have clear
+ *   paths and settled congestion controls, or if it and all that it contends with have been
+ *   measured to be steady (skips/).
  * - As *packets* of its real transport, where they may be lost. These cross the same queues as the
  *   trains do, so each kind holds up the other (packets.c).
  *

@@ -3,8 +3,8 @@
  * round follows the pointers that the one before has fetched. None of this changes a result. */
 #include "models/hybrid/hybrid.h"
 
-/* With fewer events in a batch, a run is small enough for the cache. */
-enum { EVENTS_OF_LARGE_RUN = 12 };
+/* With fewer events in a batch, or no fluid to push them out, trains stay in the cache. */
+enum { EVENTS_OF_LARGE_RUN = 12, ROUNDS = 3 };
 
 static inline void fetch(const void *line) {
     __asm__ volatile(""); /* as in loom_prefetch, but it may be NULL */
@@ -100,16 +100,18 @@ static void fetch_for_event(const loom_wheel_event *event, int round) {
 
 void loom_prefetch_ticks(loom_hybrid *self, loom_time first, loom_time end) {
     uint32_t count = 0;
-    for (int round = -1;
-         round < 3 && (round < 0 || (count >= EVENTS_OF_LARGE_RUN && self->fluid.ports->len > 0));
-         round++)
+    for (loom_time tick = first; tick < end; tick += 1 << LOOM_TICK_BITS) {
+        const loom_bucket *bucket = loom_wheel_bucket(&self->wheel, tick);
+        for (uint32_t i = 0; i < bucket->count; i++, count++)
+            loom_prefetch(bucket->events[i].target, 2 * LOOM_LINE);
+    }
+    if (count < EVENTS_OF_LARGE_RUN || self->fluid.ports->len == 0)
+        return;
+    for (int round = 0; round < ROUNDS; round++)
         for (loom_time tick = first; tick < end; tick += 1 << LOOM_TICK_BITS) {
             const loom_bucket *bucket = loom_wheel_bucket(&self->wheel, tick);
-            for (uint32_t i = 0; i < bucket->count; i++, count++)
-                if (round < 0)
-                    loom_prefetch(bucket->events[i].target, 2 * LOOM_LINE);
-                else
-                    fetch_for_event(&bucket->events[i], round);
+            for (uint32_t i = 0; i < bucket->count; i++)
+                fetch_for_event(&bucket->events[i], round);
         }
 }
 

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "models/fabric/fabric.h"
+#include "models/hybrid/fluid/state.h"
 #include "models/hybrid/wheel.h"
 
-typedef struct loom_hybrid_flow loom_hybrid_flow;
 typedef struct loom_hybrid_link loom_hybrid_link;
 typedef struct loom_partition loom_partition;
-typedef struct loom_stream loom_stream;
 
 typedef struct loom_train {
     struct loom_train *next; /* in a queue, or among the spare ones */
@@ -28,12 +27,6 @@ typedef struct loom_train {
     uint8_t hops;        /* links that it has crossed */
     void *contents;      /* the real packet, or its congestion control's header, or NULL */
 } loom_train;
-
-/* A fluid flow, in the list of one of its links. */
-typedef struct loom_crossing {
-    LIST_ENTRY(loom_crossing) listing;
-    loom_hybrid_flow *flow;
-} loom_crossing;
 
 /* One direction of a cable, in the traffic class of the data. */
 struct loom_hybrid_link {
@@ -74,42 +67,6 @@ struct loom_hybrid_link {
     LIST_HEAD(, loom_crossing) fluid;
     loom_partition *partition; /* or NULL */
 };
-
-enum { LOOM_MOST_FLUID_FLOWS = 16, LOOM_MOST_FLUID_HOPS = 6 };
-
-/* How fast a fluid flow goes. Shares are of the time of its NIC's link. */
-typedef struct {
-    loom_time next;   /* when its next packet leaves, or LOOM_NEVER */
-    float gap;        /* picoseconds from one packet to the next */
-    float most_share; /* that it can use; 0 between slices */
-    loom_hybrid_flow *flow;
-} loom_fluid_rate;
-
-/* A NIC's port, while its flows are fluid. */
-typedef struct {
-    uint16_t count;        /* of its flows; 0 while they are not fluid */
-    uint16_t throttled;    /* a bit for each that its congestion control holds back */
-    uint32_t place;        /* among the fluid ports */
-    float packet_time;     /* of a full one on its link, with its share of the ACKs */
-    float throttled_share; /* idle for that reason, since `shared_at` */
-    loom_time shared_at;
-    loom_time throttled_time; /* up to then, that the NIC has yet to count */
-    loom_fluid_rate rates[LOOM_MOST_FLUID_FLOWS];
-} loom_fluid_port;
-
-/* What a fluid flow is pouring. */
-typedef struct {
-    uint32_t links[LOOM_MOST_FLUID_HOPS - 1]; /* by index: those where a queue may form */
-    uint32_t load;                            /* see loom_flow_load */
-    uint16_t left;                            /* packets */
-    uint16_t poured;                          /* packets that its stream has yet to count */
-    uint16_t unreported; /* likewise its links, its NICs and its congestion control */
-    uint16_t patience;   /* the most that may stay so when a leg ends */
-    uint16_t least;      /* packets that it pours at a time */
-    uint16_t link_count;
-    float most_share;    /* as its congestion control and its pace allow */
-    loom_stream *stream; /* of the unreported packets, and of that pace */
-} loom_leg;
 
 /* Means over the marked trains that have lately come to a port, in picoseconds. */
 typedef struct {
@@ -178,7 +135,7 @@ struct loom_stream {
     TAILQ_ENTRY(loom_stream) listing;
 
     loom_time began;          /* when its first slice could be posted */
-    loom_stream *next_member; /* of its pipeline */
+    loom_stream *next_member; /* of its relay */
     loom_stream *previous_member;
 
     uint64_t window_start; /* its position as its partition's window began */
@@ -284,19 +241,6 @@ typedef struct {
 } loom_hybrid_config;
 
 enum { LOOM_USUAL_TRAIN = 16 };
-
-/* See fluid/fluid.h. */
-typedef struct {
-    loom_time step; /* 0 if no flow may be fluid */
-    loom_time leeway;
-    loom_time step_began;
-    loom_time step_ends;
-    loom_time next_step;            /* `step_ends`, or later while the steps pause */
-    loom_time *wakes;               /* by port: none of its flows is due before this */
-    GPtrArray *ports;               /* of loom_fluid_port */
-    const loom_fluid_port **waking; /* within a step */
-    loom_hybrid_flow **due;         /* within a step; it has room for all of their flows */
-} loom_fluid;
 
 typedef struct {
     loom_node node;

@@ -8,6 +8,8 @@
 
 #include <string.h>
 
+/* A send's slices are small, and nothing waits for any but the last. So a long one is only paced.
+ */
 enum { SLICES_IN_LONG_SEND = 32 };
 
 static loom_stream *take_stream(loom_hybrid *self) {

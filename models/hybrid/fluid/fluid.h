@@ -3,14 +3,14 @@
  * Most of a large job's bytes cross links that others use too, and yet meet no queue that marks or
  * pauses. They need no events. Time goes in *steps* of a few microseconds, and in each a flow
  * *pours* what its rate allows into all the shared links of its path at once (steps.c). A link
- * keeps only the time until which it is busy.
+ * keeps only the time until which it is busy. A flow that has no shared link pours its whole leg.
  *
  * A link is *overloaded* once more than its *leeway* is waiting for it. A flow that meets one sends
  * trains instead, at the same rate, until the queue has gone. So every mark and pause still comes
  * from a real queue.
  *
  * A flow pours one *leg* at a time, which is a slice or a part of one (legs.c). All of a NIC's
- * flows are fluid or none is, as they share its port (ports.c). */
+ * flows are fluid or none is (ports.c), as they share its link (rates.c). */
 #pragma once
 
 #include "models/hybrid/hybrid.h"
@@ -37,7 +37,7 @@ void loom_leg_end(loom_hybrid *self, loom_hybrid_flow *flow);
 void loom_leg_go_on(loom_hybrid *self, loom_hybrid_flow *flow);
 void loom_leg_send_train(loom_hybrid *self, loom_hybrid_flow *flow);
 
-/* ports.c */
+/* rates.c */
 /* From `now` on, after a change in what its flows can use. */
 void loom_port_share_out(loom_fluid_port *port, loom_time now);
 void loom_nic_count_throttling(loom_hybrid_nic *nic);

@@ -1,5 +1,6 @@
 sources += files(
   'legs.c',
   'ports.c',
+  'rates.c',
   'steps.c',
 )

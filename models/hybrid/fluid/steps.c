@@ -8,8 +8,8 @@ static inline loom_time time_on(const loom_hybrid_link *link, double bytes) {
     return (loom_time)(bytes * link->byte_time);
 }
 
-/* What would be waiting for the link. The first flow to pour in a step counts what waits as that
- * begins, since others' trains may yet keep the link busy. The rest count what waits at its end. */
+/* What would be waiting for the link at the step's end. The first flow to pour in a step also
+ * counts what waits as that begins, since others' trains may yet keep the link busy. */
 static inline loom_time backlog_with(const loom_hybrid *self, const loom_hybrid_link *link,
                                      double bytes) {
     const loom_fluid *fluid = &self->fluid;
@@ -17,8 +17,9 @@ static inline loom_time backlog_with(const loom_hybrid *self, const loom_hybrid_
         return MAX(link->busy_until - self->node.now, 0) +
                time_on(link, (double)link->queue->bytes + bytes);
     loom_time end = fluid->step_ends + link->lead;
-    return link->poured_until == end ? link->busy_until + time_on(link, bytes) - end
-                                     : link->busy_until - (fluid->step_began + link->lead);
+    loom_time before = link->busy_until - (fluid->step_began + link->lead);
+    loom_time after = MAX(before, 0) + time_on(link, bytes) - fluid->step;
+    return link->poured_until == end ? after : MAX(before, after);
 }
 
 /* Returns false, and pours nothing, if that would overload a link. */

@@ -1,4 +1,4 @@
-/* Time is skipped for one NIC at a time.
+/* Time is skipped for one NIC at a time. (partitions.h has the skips of NICs that contend.)
  *
  * A NIC may skip while no queue can form on any of its paths, and each of its congestion controls
  * is *settled*. A stream that is part of a ring or a tree also needs that of all the others there.
