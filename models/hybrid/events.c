@@ -91,6 +91,7 @@ static loom_time run_batch(loom_hybrid *self, loom_time now) {
 
 static void keep_appointment(loom_hybrid *self, loom_timer timer) {
     uint64_t index = timer.id / LOOM_APPOINTMENT_KINDS;
+    loom_prefetch_appointments(self);
     switch (timer.id % LOOM_APPOINTMENT_KINDS) {
     case LOOM_STREAM_IS_RECEIVED:
         loom_stream_receive(self, self->streams->pdata[index], timer.time);

@@ -114,6 +114,7 @@ void loom_train_free(loom_hybrid *self, loom_train *train);
 enum { LOOM_LINE = 64, LOOM_BATCH = 48 };
 /* Fetches what the events of those ticks will need. */
 void loom_prefetch_ticks(loom_hybrid *self, loom_time first, loom_time end);
+void loom_prefetch_appointments(const loom_hybrid *self);
 /* Likewise for a step that is to attend to these fluid flows. */
 void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t count);
 

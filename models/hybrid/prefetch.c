@@ -165,3 +165,24 @@ void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t flow_count) {
         fetch(followers[i]->flow->sender);
     }
 }
+
+static const loom_stream *stream_of(const loom_hybrid *self, uint32_t place) {
+    const loom_timers *timers = &self->appointments;
+    if (place >= timers->count ||
+        timers->heap[place].id % LOOM_APPOINTMENT_KINDS > LOOM_STREAM_IS_ACKED)
+        return NULL;
+    return self->streams->pdata[timers->heap[place].id / LOOM_APPOINTMENT_KINDS];
+}
+
+/* The first is next, and one of the heap's next two after that. */
+void loom_prefetch_appointments(const loom_hybrid *self) {
+    const loom_stream *stream;
+    for (uint32_t place = 1; place < 3; place++)
+        if ((stream = stream_of(self, place)))
+            loom_prefetch(stream, offsetof(loom_stream, window_start));
+    if (!(stream = stream_of(self, 0)))
+        return;
+    loom_prefetch(stream->flow, sizeof *stream->flow);
+    loom_prefetch(stream->transfer, sizeof *stream->transfer);
+    fetch(stream->rules);
+}
