@@ -162,9 +162,8 @@ void loom_flow_count_landed(const loom_hybrid_flow *flow, uint64_t packets, int6
         link->packets += (int64_t)packets;
         link->bytes += wire_bytes;
         if (G_UNLIKELY(link->is_slowed))
-            link->port->detail->totals.slowed_ps +=
-                (loom_time)((double)wire_bytes * link->byte_time) -
-                loom_port_time_for(link->port, wire_bytes);
+            link->totals->slowed_ps += (loom_time)((double)wire_bytes * link->byte_time) -
+                                       loom_port_time_for(link->port, wire_bytes);
     }
     loom_qp *qp = flow->qp;
     qp->sent_bytes += wire_bytes;

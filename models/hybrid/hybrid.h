@@ -268,6 +268,10 @@ static inline void loom_qp_hide_transfers(loom_qp *qp) {
 }
 
 /* slices.c, for streams that have rules */
+/* Whether its receiver has room for the next slice. */
+static inline bool loom_stream_is_cleared(const loom_stream *stream) {
+    return stream->posted < (uint64_t)stream->clearances.count + stream->window;
+}
 void loom_slices_begin(loom_hybrid *self, loom_stream *stream, loom_time now);
 void loom_slices_end(loom_stream *stream);
 /* The slice that ends at `landing_end` lands then. */

@@ -22,6 +22,7 @@ static void build_nics(loom_hybrid *self) {
         loom_nic *nic = loom_fabric_nic(self->fabric, address);
         self->nics[address] = (loom_hybrid_nic){
             .nic = nic,
+            .totals = loom_nic_totals(nic),
             .frame_time = nic->frame_time,
             .link = loom_hybrid_link_at(self, loom_nic_node(nic)->id, nic->port.index),
             .next_mark = LOOM_NEVER,

@@ -74,6 +74,7 @@ static void build_link(loom_hybrid *self, uint32_t node, uint32_t index) {
     loom_port *port = loom_fabric_port(fabric, node, index);
     loom_hybrid_link *link = loom_hybrid_link_at(self, node, index);
     *link = (loom_hybrid_link){.port = port,
+                               .totals = &port->detail->totals,
                                .is_last = port->peer < fabric->host_count,
                                .queue = &port->queues[self->traffic_class]};
     if (node >= fabric->host_count) {
@@ -123,7 +124,7 @@ void loom_links_refresh(loom_hybrid *self) {
         link->rate = link->port->detail->rate;
         link->flight = link->port->flight;
         link->byte_time = (double)LOOM_BYTE_AT_1BPS / (double)link->rate;
-        link->is_slowed = link->rate != link->port->detail->totals.rate_bps;
+        link->is_slowed = link->rate != link->totals->rate_bps;
         self->has_losses |= loom_port_may_lose(link->port);
         self->has_slow_receivers |= !link->owner && loom_link_nic(self, link)->nic->drain_rate;
         find_if_shared(self, link);

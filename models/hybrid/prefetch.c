@@ -22,6 +22,10 @@ static void fetch_slices(const loom_hybrid_flow *flow) {
         fetch_ends(flow->released.slices, LOOM_LINE);
 }
 
+static void fetch_port(const loom_hybrid_flow *flow) {
+    loom_prefetch(&flow->sender->fluid, 2 * LOOM_LINE);
+}
+
 static void fetch_flow(const loom_hybrid_flow *flow) {
     loom_prefetch(flow, offsetof(loom_hybrid_flow, streams));
 }
@@ -32,8 +36,9 @@ static void fetch_senders_parts(const loom_hybrid_flow *flow) {
     fetch(&flow->qp->line_rate);
     loom_prefetch((const char *)flow->qp + flow->control_offset, 2 * LOOM_LINE);
     fetch(flow->path);
-    loom_prefetch(&flow->sender->nic, 2 * LOOM_LINE);
-    fetch(&flow->receiver->nic);
+    loom_prefetch(flow->sender, 2 * LOOM_LINE);
+    fetch(flow->receiver);
+    fetch(flow->leg.stream ? flow->leg.stream->pace : NULL);
 }
 
 static void fetch_train(const loom_train *train, int round) {
@@ -48,8 +53,10 @@ static void fetch_train(const loom_train *train, int round) {
     fetch(train->from->account);
     if (train->flow) {
         fetch(train->flow->path);
-        fetch(&train->flow->sender->nic);
-        fetch(&train->flow->receiver->nic);
+        fetch(train->flow->sender);
+        fetch(train->flow->receiver);
+        fetch(&train->flow->receiver->marks);
+        fetch(&train->flow->qp->features);
     }
 }
 
@@ -61,8 +68,19 @@ static void fetch_link(const loom_hybrid_link *link, int round) {
     fetch(link->queue);
     fetch(link->last);
     fetch(&link->port->gap);
+    fetch(&link->totals->ecn_marks);
+    fetch(&link->totals->least_marked_bytes);
     if (link->first)
         loom_prefetch(link->first, sizeof(loom_train));
+}
+
+static void fetch_marks(const loom_hybrid_nic *receiver, int round) {
+    if (round == 0)
+        fetch(&receiver->marks);
+    else if (round == 1)
+        fetch(receiver->marks);
+    else
+        loom_prefetch(receiver->marks->data, 2 * LOOM_LINE);
 }
 
 static void fetch_for_event(const loom_wheel_event *event, int round) {
@@ -82,13 +100,16 @@ static void fetch_for_event(const loom_wheel_event *event, int round) {
         else if (link->first)
             fetch_train(link->first, round - 1);
         break;
+    case LOOM_MARK_COMES:
+        fetch_marks(event->target, round);
+        break;
     case LOOM_FLOW_WAKES:
     case LOOM_FLOW_GETS_CNP:
         if (round == 0)
             fetch_flow(flow);
         if (round == 1 && flow->qp) {
             fetch_senders_parts(flow);
-            loom_prefetch(flow->sender, 2 * LOOM_LINE);
+            fetch_port(flow);
             if (flow->sending)
                 loom_prefetch(flow->sending, 3 * LOOM_LINE);
         }
@@ -126,23 +147,47 @@ static const loom_stream *follower_of(const loom_hybrid_flow *flow) {
     return sink ? sink->followers[0] : NULL;
 }
 
+static void fetch_for_landing(const loom_hybrid_flow *flow) {
+    const loom_stream *stream = flow->leg.stream;
+    fetch_slices(flow);
+    if (stream->sink)
+        fetch_ends(stream->sink, sizeof(loom_feed));
+    if (stream->rules && !loom_stream_is_cleared(stream))
+        fetch_ends(stream->rules, offsetof(loom_slicing, sink));
+    if (stream->sent + flow->leg.poured == stream->packets) {
+        loom_prefetch(flow, sizeof *flow);
+        loom_prefetch(stream, sizeof *stream);
+    }
+}
+
+/* The slices that wait for its clearance. */
+static void fetch_source(const loom_hybrid_flow *flow) {
+    const loom_stream *stream = flow->leg.stream;
+    if (flow->leg.poured && stream->rules && !loom_stream_is_cleared(stream) &&
+        stream->rules->sources[0])
+        fetch_ends(stream->rules->sources[0], sizeof(loom_feed));
+}
+
+static void fetch_path(const loom_hybrid_flow *flow) {
+    for (uint32_t i = 0; i < flow->hops; i++)
+        loom_prefetch(flow->path[i], 2 * LOOM_LINE);
+    fetch(&flow->receiver->nic->delivered_bytes);
+}
+
 void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t flow_count) {
     loom_hybrid_flow *const *end = flows + flow_count;
     for (loom_hybrid_flow *const *own = flows; own < end; own++) {
         const loom_hybrid_flow *flow = *own;
         loom_prefetch(flow, goes_deep(&flow->leg) ? offsetof(loom_hybrid_flow, streams)
                                                   : (flow->leg.poured ? 3 : 2) * LOOM_LINE);
-        loom_prefetch(flow->sender, 2 * LOOM_LINE);
+        fetch_port(flow);
         if (flow->leg.stream)
             loom_prefetch(flow->leg.stream, (goes_deep(&flow->leg) ? 3 : 2) * LOOM_LINE);
     }
     for (loom_hybrid_flow *const *own = flows; own < end; own++) {
         const loom_hybrid_flow *flow = *own;
-        if (flow->leg.poured) {
-            fetch_slices(flow);
-            if (flow->leg.stream->sink)
-                fetch_ends(flow->leg.stream->sink, sizeof(loom_feed));
-        }
+        if (flow->leg.poured)
+            fetch_for_landing(flow);
         if (goes_deep(&flow->leg) && flow->rate)
             fetch_senders_parts(flow);
     }
@@ -151,8 +196,9 @@ void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t flow_count) {
     for (loom_hybrid_flow *const *own = flows; own < end; own++) {
         fetch(followers[count] = follower_of(*own));
         count += followers[count] != NULL;
-        for (uint32_t i = 0; goes_deep(&(*own)->leg) && i < (*own)->hops; i++)
-            loom_prefetch((*own)->path[i], 2 * LOOM_LINE);
+        fetch_source(*own);
+        if (goes_deep(&(*own)->leg))
+            fetch_path(*own);
     }
     for (size_t i = 0; i < count; i++) {
         loom_prefetch(followers[i]->flow, 2 * LOOM_LINE);
@@ -162,7 +208,7 @@ void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t flow_count) {
     for (size_t i = 0; i < count; i++) {
         fetch_slices(followers[i]->flow);
         fetch(followers[i]->flow->rate);
-        fetch(followers[i]->flow->sender);
+        fetch(&followers[i]->flow->sender->fluid);
     }
 }
 

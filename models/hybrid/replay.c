@@ -87,7 +87,7 @@ void loom_tally_post(const loom_hybrid *self, const loom_stream *stream) {
     int64_t packets = (int64_t)stream->packets,
             bytes = loom_stream_wire_bytes(stream, stream->packets);
     loom_sender_tally(flow->sender->nic, flow->receiver->nic, &transfer->message);
-    loom_tally_note(&tally->base, &loom_nic_totals(flow->sender->nic)->reused_packets, packets);
+    loom_tally_note(&tally->base, &flow->sender->totals->reused_packets, packets);
     for (uint32_t i = 0; i < (flow->is_sprayed && flow->is_active ? 1 : flow->hops); i++)
         loom_tally_cross(self, &tally->base, flow->path[i], packets, bytes);
     /* Only a connection's queue pairs outlive their messages. */

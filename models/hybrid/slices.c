@@ -28,13 +28,10 @@ static loom_time fed_time(const loom_stream *stream) {
     return time;
 }
 
-static bool is_cleared(const loom_stream *stream) {
-    return stream->posted < (uint64_t)stream->clearances.count + stream->window;
-}
-
 static void post_slices(loom_hybrid *self, loom_stream *stream, loom_time now) {
     const loom_slicing *rules = stream->rules;
-    while (!stream->is_skipping && is_cleared(stream) && stream->posted < rules->count) {
+    while (!stream->is_skipping && loom_stream_is_cleared(stream) &&
+           stream->posted < rules->count) {
         loom_time ready = fed_time(stream);
         if (ready == LOOM_NEVER)
             return;
@@ -102,7 +99,7 @@ void loom_slices_land(loom_hybrid *self, loom_stream *stream, loom_time time) {
     loom_time now = self->node.now;
     loom_feed *sink = stream->sink;
     if (stream->landing_end + stream->window * stream->size <= stream->packets) {
-        bool was_cleared = is_cleared(stream);
+        bool was_cleared = loom_stream_is_cleared(stream);
         loom_arrivals_add(&stream->clearances, time + loom_flow_clearance_time(self, stream->flow),
                           now);
         if (!was_cleared)

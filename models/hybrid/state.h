@@ -49,12 +49,13 @@ struct loom_hybrid_link {
     int64_t bytes;   /* likewise, on the wire */
     loom_train *last;
     loom_port *port;
+    loom_port_row *totals;        /* its port's */
     loom_switch *owner;           /* NULL at a NIC */
     const loom_queue_config *ecn; /* NULL at a NIC */
     loom_account *account;        /* at the far end, for what this link brings it; or NULL */
+
     /* The wait of the latest train to leave, if it had a pause in it. At a NIC, half a pause. */
     loom_time paused_wait;
-
     loom_time resumed_at;       /* after its last pause */
     uint32_t *feeders;          /* by the owner's port: how many active flows come from there */
     int64_t fed_rate;           /* bit/s, summed over the ports that have any */
@@ -78,32 +79,37 @@ typedef struct {
 
 /* The sending side of a NIC's port. */
 typedef struct {
-    _Alignas(64) loom_fluid_port fluid;
     loom_nic *nic;
     loom_hybrid_link *link;
-    loom_time frame_time; /* the NIC's */
+    loom_port_row *totals; /* the NIC's */
+    loom_time frame_time;  /* likewise */
     uint32_t flow_count;
     uint32_t incoming;         /* active flows that end here */
     loom_partition *partition; /* or NULL */
-    int64_t fluid_packets;     /* sent so far */
-    loom_hybrid_flow *first;   /* in the round robin */
+    int64_t train_packets;     /* sent so far */
+    int64_t fluid_packets;     /* likewise */
+
+    loom_hybrid_flow *first; /* in the round robin */
     loom_hybrid_flow *last;
-    loom_time throttled_until;      /* idle time before this is a congestion control's doing */
-    int64_t turns_to_review;        /* until it looks again at whether it may skip */
-    loom_time next_cnp;             /* as a receiver, where CNPs are spaced for the whole port */
-    loom_time next_mark;            /* likewise: when the first after that comes, or LOOM_NEVER */
-    loom_mark_history mark_history; /* likewise */
-    GArray *marks;                  /* likewise: see marks.c; or NULL */
-    int64_t train_packets;          /* sent so far */
-    int64_t skipped_packets;        /* likewise */
-    bool is_armed;                  /* a turn is pending */
-    bool is_clear;                  /* all its paths were, at the last review */
+    loom_time throttled_until; /* idle time before this is a congestion control's doing */
+    int64_t turns_to_review;   /* until it looks again at whether it may skip */
+    uint32_t newcomers;        /* flows that have become active since the turns were put in order */
+    bool is_armed;             /* a turn is pending */
+    bool is_clear;             /* all its paths were, at the last review */
     bool is_skipping;
+    TAILQ_HEAD(, loom_hybrid_flow) flows; /* the active ones */
+    int64_t skipped_packets;              /* so far */
+
+    /* As a receiver, where CNPs are spaced for the whole port. See marks.c. */
+    loom_time next_cnp;
+    loom_time next_mark; /* when the first after that comes, or LOOM_NEVER */
+    GArray *marks;       /* or NULL */
+    loom_mark_history mark_history;
+
     loom_time skip_began;
     loom_time skip_due;  /* when the skip ends, if nothing ends it sooner */
     double skip_goodput; /* bytes of payload a picosecond */
-    uint32_t newcomers;  /* flows that have become active since the turns were put in order */
-    TAILQ_HEAD(, loom_hybrid_flow) flows; /* the active ones */
+    _Alignas(64) loom_fluid_port fluid;
 } loom_hybrid_nic;
 
 /* A message, from its posting until it is acknowledged. Without `rules` it is a single slice.

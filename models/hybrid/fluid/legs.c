@@ -7,7 +7,8 @@
 
 #define LONGEST_SILENCE LOOM_MS
 
-enum { MOST_PATIENCE = 2048, IMPATIENT_LEG = 128, TRAINS_IN_POUR = 2, STEPS_IN_DEEP_QUEUE = 8 };
+enum { MOST_PATIENCE = 2048, IMPATIENT_LEG = 256 }; /* packets */
+enum { STEPS_IN_DEEP_QUEUE = 8, LONGER_IF_DEEP = 2 };
 
 void loom_leg_list_links(const loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_leg *leg = &flow->leg;
@@ -123,15 +124,14 @@ static bool read_limits(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
         return true;
     double allowed = loom_flow_allowed_share(flow);
     leg->load = loom_flow_load(flow);
-    leg->least =
-        (uint16_t)MIN(TRAINS_IN_POUR * flow->longest_train, loom_flow_packets_in_span(flow));
+    leg->least = (uint16_t)MIN(flow->longest_train, loom_flow_packets_in_span(flow));
     leg->most_share = (float)fmin(allowed, loom_stream_most_share(self, leg->stream));
     set_throttled(flow, allowed < 1 && leg->most_share == (float)allowed);
     float packet_time = flow->sender->fluid.packet_time =
         (float)(leg->load * flow->sender->link->byte_time);
     bool is_patient = !flow->wary && flow->counts_only_bytes;
     leg->patience =
-        is_patient ? (uint16_t)MIN(allowed * LONGEST_SILENCE / packet_time, MOST_PATIENCE) : 0;
+        is_patient ? (uint16_t)CLAMP(allowed * LONGEST_SILENCE / packet_time, 1, MOST_PATIENCE) : 1;
     if (leg->patience < IMPATIENT_LEG && limits->wake_at != LOOM_NEVER)
         loom_flow_wake_at(self, flow, MAX(limits->wake_at + flow->lag, self->node.now));
     return true;
@@ -185,15 +185,16 @@ void loom_leg_go_on(loom_hybrid *self, loom_hybrid_flow *flow) {
         loom_nic_review(self, flow->sender, MAX(now, self->node.now));
 }
 
-/* A train may be as long as a pour where that is still a small part of the queue. */
+/* A train may be longer where it is still a small part of the queue. */
 static uint32_t packets_in_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     const loom_leg *leg = &flow->leg;
     bool is_deep = false;
     for (uint32_t i = 0; i < leg->link_count; i++)
         is_deep |=
             loom_link_wait(&self->links[leg->links[i]]) >= STEPS_IN_DEEP_QUEUE * self->fluid.step;
-    uint64_t most = is_deep ? leg->least : MIN(leg->least, flow->longest_train);
-    return (uint32_t)MIN(most, flow->sending->sending_end - flow->sending->sent);
+    int64_t most =
+        is_deep ? MIN(LONGER_IF_DEEP * leg->least, loom_flow_packets_in_span(flow)) : leg->least;
+    return (uint32_t)MIN((uint64_t)most, flow->sending->sending_end - flow->sending->sent);
 }
 
 void loom_leg_send_train(loom_hybrid *self, loom_hybrid_flow *flow) {

@@ -49,6 +49,6 @@ void loom_port_share_out(loom_fluid_port *port, loom_time now) {
 void loom_nic_count_throttling(loom_hybrid_nic *nic) {
     if (nic->fluid.throttled_time <= 0)
         return;
-    loom_nic_totals(nic->nic)->throttled_ps += nic->fluid.throttled_time;
+    nic->totals->throttled_ps += nic->fluid.throttled_time;
     nic->fluid.throttled_time = 0;
 }

@@ -45,7 +45,7 @@ typedef struct {
     uint16_t poured;                          /* packets that its stream has yet to count */
     uint16_t unreported; /* likewise its links, its NICs and its congestion control */
     uint16_t patience;   /* the most that may stay so when a leg ends */
-    uint16_t least;      /* packets that it pours at a time */
+    uint16_t least; /* packets in a pour, as in a train; more would let a slow flow dodge marks */
     uint16_t link_count;
     float most_share;    /* as its congestion control and its pace allow */
     loom_stream *stream; /* of the unreported packets, and of that pace */

@@ -18,7 +18,7 @@ typedef struct {
 
 void loom_flow_send_cnps(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t count,
                          loom_time time) {
-    loom_nic_totals(flow->receiver->nic)->cnps_sent += count;
+    flow->receiver->totals->cnps_sent += count;
     while (count-- > 0)
         loom_hybrid_at(self, time + loom_flow_return_time(flow, flow->cnps_queue),
                        LOOM_FLOW_GETS_CNP, flow, flow->generation);
@@ -105,7 +105,7 @@ static loom_time span_among_others(const loom_train *train, loom_time span) {
 
 void loom_train_answer_marks(loom_hybrid *self, const loom_train *train) {
     loom_hybrid_flow *flow = train->flow;
-    loom_nic_totals(flow->receiver->nic)->marks_received += train->marks;
+    flow->receiver->totals->marks_received += train->marks;
     if (!flow->qp->config->wants_cnps)
         return;
     loom_time span = flow->landing_gap * train->packets;

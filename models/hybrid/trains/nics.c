@@ -233,7 +233,7 @@ static void pace(const loom_hybrid *self, loom_hybrid_flow *flow, const loom_tra
     if (train->stream->pace)
         flow->held_until = flow->paced_from + train->packets * paced_gap(self, train->stream);
     if (nic->throttled_until > idle_from && now > idle_from)
-        loom_nic_totals(nic->nic)->throttled_ps += MIN(now, nic->throttled_until) - idle_from;
+        nic->totals->throttled_ps += MIN(now, nic->throttled_until) - idle_from;
     if (qp->limits.rate < qp->line_rate)
         nic->throttled_until = MAX(nic->throttled_until, now + time_at_rate(qp, train->bytes));
     if (G_UNLIKELY(qp->features & LOOM_QP_GATE))

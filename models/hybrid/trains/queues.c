@@ -43,7 +43,7 @@ static loom_time waiting_fluid(const loom_hybrid_link *link, loom_time now) {
 
 static void mark(loom_hybrid_link *link, loom_train *train, uint32_t packets) {
     train->marks = (uint16_t)(train->marks + packets);
-    link->port->detail->totals.ecn_marks += packets;
+    link->totals->ecn_marks += packets;
 }
 
 /* One by one, as marks that come in clumps draw fewer CNPs than even ones. */
@@ -70,7 +70,7 @@ static void decide_marks(loom_hybrid_link *link, loom_train *train, loom_marking
                        ecn->pmax * (double)(queued - ecn->kmin) / (double)(ecn->kmax - ecn->kmin));
     if (packets == 0)
         return;
-    int64_t *least = &link->port->detail->totals.least_marked_bytes;
+    int64_t *least = &link->totals->least_marked_bytes;
     *least = *least ? MIN(*least, queued) : queued;
     mark(link, train, packets);
 }

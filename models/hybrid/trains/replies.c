@@ -63,7 +63,7 @@ void loom_train_land(loom_hybrid *self, loom_train *train) {
 
 static void signal_congestion(loom_hybrid_flow *flow) {
     loom_qp *qp = flow->qp;
-    loom_nic_totals(flow->sender->nic)->cnps_handled++;
+    flow->sender->totals->cnps_handled++;
     qp->cnps += qp->oldest != NULL;
     if (qp->config->cc->on_cnp)
         qp->config->cc->on_cnp(qp->cc_state, &qp->limits, loom_flow_control_time(flow));
@@ -72,7 +72,7 @@ static void signal_congestion(loom_hybrid_flow *flow) {
 
 void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     if (loom_flow_stands_still(flow)) {
-        loom_nic_totals(flow->sender->nic)->cnps_handled++;
+        flow->sender->totals->cnps_handled++;
         return;
     }
     loom_nic_end_skip(self, flow->sender, now);
