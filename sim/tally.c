@@ -1,8 +1,6 @@
 /* Keeps a tally's credits, one for each counter. */
 #include "sim/tally.h"
 
-#include <math.h>
-
 void loom_tally_init(loom_tally *self) {
     *self = (loom_tally){.credits = g_array_new(FALSE, FALSE, sizeof(loom_credit))};
 }
@@ -25,10 +23,4 @@ void loom_tally_credit(const loom_tally *self) {
     const loom_credit *credits = (const loom_credit *)self->credits->data;
     for (guint i = 0; i < self->credits->len; i++)
         *credits[i].counter += credits[i].amount;
-}
-
-void loom_tally_credit_times(const loom_tally *self, double times) {
-    const loom_credit *credits = (const loom_credit *)self->credits->data;
-    for (guint i = 0; i < self->credits->len; i++)
-        *credits[i].counter += llround((double)credits[i].amount * times);
 }

@@ -28,7 +28,6 @@ void loom_tally_clear(loom_tally *self);
 void loom_tally_note(loom_tally *self, int64_t *counter, int64_t amount);
 /* Adds all that was noted to the counters again. */
 void loom_tally_credit(const loom_tally *self);
-void loom_tally_credit_times(const loom_tally *self, double times);
 
 /* How long a tally's messages kept the network busy after a moment. Neither is below 0. */
 typedef struct {

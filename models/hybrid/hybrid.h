@@ -167,6 +167,8 @@ void loom_train_depart(loom_hybrid *self, loom_train *train, loom_time now);
 void loom_train_travel(loom_hybrid *self, loom_train *train);
 void loom_train_arrive(loom_hybrid *self, loom_train *train);
 void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now);
+/* It has been frozen for so long. */
+void loom_link_thaw(loom_hybrid *self, loom_hybrid_link *link, loom_time length, loom_time now);
 /* Has the link served, if it has a queue. */
 void loom_link_arm(loom_hybrid *self, loom_hybrid_link *link, loom_time now);
 
@@ -352,6 +354,8 @@ void loom_partition_free(loom_partition *partition);
 /* skips/windows.c */
 void loom_partition_end_window(loom_hybrid *self, loom_partition *partition, loom_time now);
 void loom_partition_end_skip(loom_hybrid *self, loom_partition *partition, loom_time now);
+/* Those of a skip that is under way. */
+void loom_link_add_skipped_marks(const loom_hybrid_link *link, loom_time now, loom_port_row *row);
 bool loom_partition_is_skipping(const loom_partition *partition);
 /* Its congestion control is to hear nothing. */
 static inline bool loom_flow_stands_still(const loom_hybrid_flow *flow) {

@@ -161,11 +161,14 @@ static void survey(const loom_fabric *fabric, loom_time recently, loom_fabric_st
 
 static int64_t carried_bytes(const loom_fabric *fabric, loom_time now) {
     const loom_hybrid *self = model_of(fabric);
-    double skipped = 0;
-    for (uint32_t i = 0; i < loom_fabric_nic_count(fabric); i++)
-        if (self->nics[i].is_skipping)
-            skipped += self->nics[i].skip_goodput * (double)MAX(now - self->nics[i].skip_began, 0);
-    return loom_fabric_delivered_bytes(fabric) + (int64_t)skipped;
+    double uncounted = 0;
+    for (const loom_hybrid_nic *nic = self->nics; nic < self->nics + loom_fabric_nic_count(fabric);
+         nic++)
+        if (nic->is_skipping)
+            uncounted += nic->skip_goodput * (double)MAX(now - nic->skip_began, 0);
+        else if (nic->fluid.count)
+            uncounted += (double)loom_link_uncounted(nic->link, now).payload;
+    return loom_fabric_delivered_bytes(fabric) + (int64_t)uncounted;
 }
 
 static void complete_port_row(const loom_fabric *fabric, loom_time now, loom_port_row *row) {
@@ -175,6 +178,7 @@ static void complete_port_row(const loom_fabric *fabric, loom_time now, loom_por
     row->tx_bytes += more.wire_bytes;
     row->tx_packets += more.packets;
     row->tx_data_packets += more.packets;
+    loom_link_add_skipped_marks(link, now, row);
     if (link->owner)
         return;
     const loom_hybrid_nic *nic = loom_link_nic(self, link);

@@ -44,6 +44,7 @@ struct loom_hybrid_link {
     bool is_last : 1;   /* it leads to a host */
     bool is_slowed : 1; /* by a fault */
     bool is_replaying : 1;
+    bool is_frozen : 1; /* by its partition's skip */
 
     int64_t packets; /* that its port does not count, as nothing reads them there */
     int64_t bytes;   /* likewise, on the wire */
@@ -67,6 +68,7 @@ struct loom_hybrid_link {
     GPtrArray *skippers;        /* streams that are skipping over it, or NULL */
     LIST_HEAD(, loom_crossing) fluid;
     loom_partition *partition; /* or NULL */
+    uint32_t place;            /* among that one's links */
 };
 
 /* Means over the marked trains that have lately come to a port, in picoseconds. */

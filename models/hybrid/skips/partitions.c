@@ -57,7 +57,6 @@ static loom_partition *partition_new(loom_time now) {
                                   .links = g_ptr_array_new(),
                                   .streams = g_ptr_array_new(),
                                   .since = now};
-    loom_tally_init(&partition->counters);
     return partition;
 }
 
@@ -67,9 +66,12 @@ static void join(loom_partition *partition, loom_hybrid_nic *nic) {
     const loom_hybrid_flow *flow;
     TAILQ_FOREACH (flow, &nic->flows, listing) {
         for (uint32_t i = 0; i < (uint32_t)flow->hops + flow->back_hops; i++) {
-            if (!flow->path[i]->partition)
-                g_ptr_array_add(partition->links, flow->path[i]);
-            flow->path[i]->partition = partition;
+            loom_hybrid_link *link = flow->path[i];
+            if (link->partition)
+                continue;
+            link->partition = partition;
+            link->place = partition->links->len;
+            g_ptr_array_add(partition->links, link);
         }
         loom_stream *stream;
         TAILQ_FOREACH (stream, &flow->streams, listing)
@@ -85,7 +87,7 @@ void loom_partition_free(loom_partition *partition) {
     g_ptr_array_unref(partition->nics);
     g_ptr_array_unref(partition->links);
     g_ptr_array_unref(partition->streams);
-    loom_tally_clear(&partition->counters);
+    g_free(partition->gains);
     g_free(partition);
 }
 

@@ -7,7 +7,8 @@
 #pragma once
 
 #include "models/hybrid/hybrid.h"
-#include "sim/tally.h"
+
+enum { LOOM_MARK_COUNTERS = 5 };
 
 struct loom_partition {
     GPtrArray *nics;
@@ -15,10 +16,11 @@ struct loom_partition {
     GPtrArray *streams; /* all theirs */
     loom_time since;
     loom_time window_began;
-    loom_time window_ends; /* LOOM_NEVER during a skip */
-    loom_time last_window; /* the length of the one before, or 0 */
-    uint32_t agreements;   /* windows in a row that matched the one before */
-    loom_tally counters;   /* what the links' gain in a window that follows an agreement */
+    loom_time window_ends;                /* LOOM_NEVER during a skip */
+    loom_time last_window;                /* the length of the one before, or 0 */
+    uint32_t agreements;                  /* windows in a row that matched the one before */
+    int64_t under_way;                    /* packets, as the window began */
+    int64_t (*gains)[LOOM_MARK_COUNTERS]; /* by link: in a window that follows an agreement */
     bool is_skipping;
 };
 

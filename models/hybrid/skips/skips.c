@@ -194,8 +194,6 @@ void loom_nic_end_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
 }
 
 void loom_link_end_skips(loom_hybrid *self, const loom_hybrid_link *link, loom_time now) {
-    if (link->partition && loom_partition_is_skipping(link->partition))
-        return;
     while (link->skippers && link->skippers->len > 0)
         loom_nic_end_skip(self, ((loom_stream *)link->skippers->pdata[0])->flow->sender, now);
 }

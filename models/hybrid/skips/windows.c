@@ -1,12 +1,14 @@
 /* Measures a partition's rates, and skips at them.
  *
- * As a skip begins, the trains that are under way land and the queues drain. The congestion
- * controls hear nothing of that: their time stands still until the skip ends. The counters of marks
- * and pauses then gain what they would have at the last window's pace. */
+ * Rates are of what lands, and are steady only while the queues do not grow and nothing is paused.
+ * During a skip the queues keep their trains, and the congestion controls' time stands still. The
+ * counters of marks gain at the last window's pace. */
 #include "models/hybrid/skips/partitions.h"
 
 /* Rates agree if they differ by no more than this share. */
 #define TOLERANCE 0.05
+/* The queues may gain or lose this share of what lands. */
+#define QUEUE_TOLERANCE 0.005
 #define SHORTEST_WINDOW (200 * LOOM_US)
 #define WINDOW_GROWTH 1.5
 
@@ -24,7 +26,7 @@ static uint64_t position_of(const loom_stream *stream, loom_time now) {
     bool is_poured = flow->rate && flow->leg.stream == stream;
     int64_t poured =
         is_poured ? loom_fluid_unreported(flow, now) - flow->leg.unreported + flow->leg.poured : 0;
-    return stream->sent + (uint64_t)poured + loom_stream_skipped(stream, now);
+    return stream->landed + (uint64_t)poured + loom_stream_skipped(stream, now);
 }
 
 static bool waits_its_turn(const loom_stream *stream) {
@@ -35,9 +37,40 @@ bool loom_stream_is_worth_measuring(const loom_stream *stream) {
     return stream->packets - stream->sent >= LEAST_PACKETS_LEFT || waits_its_turn(stream);
 }
 
-static void note_counters(const loom_hybrid *self, loom_partition *partition, int sign) {
-    for (guint i = 0; i < partition->links->len; i++)
-        loom_link_note_counters(self, partition->links->pdata[i], &partition->counters, sign);
+static int64_t *counter_in(loom_port_row *row, size_t which) {
+    int64_t *const counters[LOOM_MARK_COUNTERS] = {&row->ecn_marks, &row->marks_received,
+                                                   &row->cnps_sent, &row->cnps_handled,
+                                                   &row->throttled_ps};
+    return counters[which];
+}
+
+/* Noting them with a `sign` of -1, and later of 1, leaves their gains. */
+static void note_counters(const loom_partition *partition, int sign) {
+    for (guint i = 0; i < partition->links->len; i++) {
+        const loom_hybrid_link *link = partition->links->pdata[i];
+        for (size_t j = 0; j < LOOM_MARK_COUNTERS; j++)
+            partition->gains[i][j] =
+                (sign > 0 ? partition->gains[i][j] : 0) + sign * *counter_in(link->totals, j);
+    }
+}
+
+void loom_link_add_skipped_marks(const loom_hybrid_link *link, loom_time now, loom_port_row *row) {
+    const loom_partition *partition = link->partition;
+    if (!partition || !partition->is_skipping)
+        return;
+    const loom_hybrid_nic *first = partition->nics->pdata[0];
+    double windows = (double)MAX(now - first->skip_began, 0) / (double)partition->last_window;
+    for (size_t j = 0; j < LOOM_MARK_COUNTERS; j++)
+        *counter_in(row, j) += llround(windows * (double)partition->gains[link->place][j]);
+}
+
+static int64_t packets_under_way(const loom_partition *partition) {
+    int64_t sum = 0;
+    for (guint i = 0; i < partition->streams->len; i++) {
+        const loom_stream *stream = partition->streams->pdata[i];
+        sum += (int64_t)(stream->sent - stream->landed);
+    }
+    return sum;
 }
 
 static void open_window(loom_hybrid *self, loom_partition *partition, loom_time now,
@@ -50,10 +83,9 @@ static void open_window(loom_hybrid *self, loom_partition *partition, loom_time 
         length = MAX(length, ROUND_TRIPS_IN_WINDOW * round_trip);
         stream->window_start = position_of(stream, now);
     }
-    loom_tally_clear(&partition->counters);
-    loom_tally_init(&partition->counters);
     if (partition->agreements > 0)
-        note_counters(self, partition, -1);
+        note_counters(partition, -1);
+    partition->under_way = packets_under_way(partition);
     partition->window_began = now;
     partition->window_ends = now + length;
     const loom_hybrid_nic *first = partition->nics->pdata[0];
@@ -62,6 +94,8 @@ static void open_window(loom_hybrid *self, loom_partition *partition, loom_time 
 
 void loom_partition_begin_windows(loom_hybrid *self, loom_partition *partition, loom_time now) {
     loom_time length = MAX(partition->last_window, SHORTEST_WINDOW);
+    if (!partition->gains)
+        partition->gains = g_malloc_n(partition->links->len, sizeof *partition->gains);
     partition->last_window = 0;
     partition->agreements = 0;
     open_window(self, partition, now, length);
@@ -101,6 +135,19 @@ static bool measure_relay(const loom_partition *partition, const loom_relay *rel
         all_agree &= note_gain(partition, member, mean, now);
     }
     return all_agree;
+}
+
+static bool has_steady_queues(const loom_partition *partition, loom_time now) {
+    for (guint i = 0; i < partition->links->len; i++) {
+        const loom_hybrid_link *link = partition->links->pdata[i];
+        if (link->is_paused || link->resumed_at > partition->window_began)
+            return false;
+    }
+    double landed = 0;
+    for (guint i = 0; i < partition->streams->len; i++)
+        landed += gain_of(partition->streams->pdata[i], now);
+    return (double)llabs(packets_under_way(partition) - partition->under_way) <=
+           QUEUE_TOLERANCE * landed;
 }
 
 /* Returns whether all agree with those of the window before. */
@@ -154,9 +201,11 @@ static bool skip(loom_hybrid *self, loom_partition *partition, loom_time now) {
         set_rates(partition, fmin(SKIP_FOR_AGE * (double)(now - partition->since), LOOM_HORIZON));
     if (length < (double)partition->last_window)
         return false;
-    note_counters(self, partition, 1);
+    note_counters(partition, 1);
     partition->is_skipping = true;
     partition->window_ends = LOOM_NEVER;
+    for (guint i = 0; i < partition->links->len; i++)
+        ((loom_hybrid_link *)partition->links->pdata[i])->is_frozen = true;
     for (guint i = 0; i < partition->streams->len; i++) {
         loom_stream *stream = partition->streams->pdata[i];
         loom_flow_catch_up(stream->flow, now);
@@ -172,7 +221,7 @@ static bool skip(loom_hybrid *self, loom_partition *partition, loom_time now) {
 void loom_partition_end_window(loom_hybrid *self, loom_partition *partition, loom_time now) {
     if (partition->window_ends != now)
         return;
-    bool is_steady = measure_rates(partition, now);
+    bool is_steady = measure_rates(partition, now) && has_steady_queues(partition, now);
     partition->agreements = is_steady ? partition->agreements + 1 : 0;
     if (partition->agreements < LEAST_AGREEMENTS || !skip(self, partition, now))
         open_window(
@@ -185,8 +234,11 @@ void loom_partition_end_skip(loom_hybrid *self, loom_partition *partition, loom_
     loom_hybrid_nic **nics = (loom_hybrid_nic **)partition->nics->pdata;
     now = CLAMP(now, nics[0]->skip_began, nics[0]->skip_due);
     loom_time unused = nics[0]->skip_due - now;
-    loom_tally_credit_times(&partition->counters,
-                            (double)(now - nics[0]->skip_began) / (double)partition->last_window);
+    for (guint i = 0; i < partition->links->len; i++) {
+        loom_hybrid_link *link = partition->links->pdata[i];
+        loom_link_add_skipped_marks(link, now, link->totals);
+        loom_link_thaw(self, link, now - nics[0]->skip_began, now);
+    }
     partition->is_skipping = false;
     for (guint i = 0; i < partition->nics->len; i++) {
         stop_controls(nics[i], -unused);

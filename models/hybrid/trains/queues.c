@@ -60,6 +60,7 @@ static void decide_marks(loom_hybrid_link *link, loom_train *train, loom_marking
     int64_t queued = link->queue->bytes;
     if (link->busy_until > link->free_at)
         queued += (int64_t)((double)waiting_fluid(link, now) / link->byte_time);
+    link->queue->peak_bytes = MAX(link->queue->peak_bytes, queued);
     if (queued <= ecn->kmin || !ecn->ecn_enabled || ecn->mark_on != (int)point ||
         (!train->flow && packet_of(train)->kind != LOOM_PACKET_DATA))
         return;
@@ -153,15 +154,27 @@ static int64_t occupancy_of(const loom_train *train) {
 }
 
 void loom_link_arm(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
-    if (link->is_armed || !link->first)
+    if (link->is_armed || !link->first || link->is_frozen)
         return;
     link->is_armed = true;
     loom_hybrid_at(self, MAX(link->free_at, now), LOOM_LINK_IS_FREE, link, 0);
 }
 
+void loom_link_thaw(loom_hybrid *self, loom_hybrid_link *link, loom_time length, loom_time now) {
+    link->is_frozen = false;
+    for (loom_train *train = link->first; train; train = train->next) {
+        train->time = MIN(train->time + length, now);
+        train->tail += length;
+        train->sent_at += length;
+    }
+    loom_link_arm(self, link, now);
+}
+
 static void enqueue(loom_hybrid *self, loom_train *train) {
     loom_hybrid_link *link = train->link;
     int64_t occupancy = occupancy_of(train);
+    if (G_UNLIKELY(link->is_frozen && !train->flow))
+        loom_partition_end(self, link->partition, train->time);
     loom_train_charge(self, train, occupancy);
     decide_marks(link, train, LOOM_MARK_ON_ARRIVAL, train->time);
     link->queue->bytes += occupancy;
@@ -188,8 +201,8 @@ void loom_train_arrive(loom_hybrid *self, loom_train *train) {
 }
 
 void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
-    for (loom_time end = loom_tick_end(now); link->first && now < end && !link->is_paused;
-         now = link->free_at) {
+    for (loom_time end = loom_tick_end(now);
+         link->first && now < end && !link->is_paused && !link->is_frozen; now = link->free_at) {
         loom_train *train = link->first;
         int64_t occupancy = occupancy_of(train);
         now = MAX(now, train->time);
