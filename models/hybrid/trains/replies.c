@@ -3,7 +3,7 @@
  */
 #include "models/hybrid/hybrid.h"
 
-enum { WARY_PACKETS = 1600 }; /* time for a ConnectX to rise three times by its bytes */
+enum { WARY_BYTES = 3 << 21 }; /* for a ConnectX, three rises of its fast recovery */
 
 /* Spreads the marks evenly over the train. */
 static bool is_marked(const loom_train *train, uint32_t packet) {
@@ -79,7 +79,7 @@ void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
     loom_fluid_report(self, flow);
     loom_flow_catch_up(flow, now);
     flow->calm = 0;
-    flow->wary = WARY_PACKETS;
+    flow->wary = WARY_BYTES / flow->mtu;
     signal_congestion(flow);
     loom_flow_follow_limits(self, flow);
     (flow->rate ? loom_fluid_heed : loom_flow_schedule)(self, flow, now);
