@@ -252,8 +252,8 @@ int64_t loom_stream_wire_bytes(const loom_stream *stream, uint64_t packets);
 void loom_stream_release(loom_hybrid *self, loom_stream *stream, loom_time time);
 /* Of all its released slices. */
 void loom_flow_delay_slices(loom_hybrid_flow *flow, loom_time delay);
-/* The share of its NIC's link that its pace allows, with the queues as they are; or 1. */
-double loom_stream_most_share(const loom_hybrid *self, const loom_stream *stream);
+/* Adds to its count of `sent` or `landed` packets what fluid or a skip has carried since. */
+uint64_t loom_stream_position(const loom_stream *stream, uint64_t counted, loom_time now);
 /* A slice's last packet has left. */
 void loom_stream_end_slice(loom_stream *stream, loom_time last_sent_at);
 /* The last of them lands then. */
@@ -268,6 +268,11 @@ static inline void loom_qp_hide_transfers(loom_qp *qp) {
     loom_qp_send_from(qp, NULL);
     qp->oldest_end = qp->oldest ? UINT64_MAX - 1 : UINT64_MAX;
 }
+
+/* sends.c, for streams that have a pace */
+/* The share of its NIC's link that it can use for its next so many packets. */
+double loom_send_most_share(const loom_hybrid *self, loom_stream *stream, uint64_t packets,
+                            loom_time now);
 
 /* slices.c, for streams that have rules */
 /* Whether its receiver has room for the next slice. */

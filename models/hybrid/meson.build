@@ -7,6 +7,7 @@ sources += files(
   'packets.c',
   'prefetch.c',
   'replay.c',
+  'sends.c',
   'slices.c',
   'streams.c',
   'wheel.c',

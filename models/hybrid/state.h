@@ -135,9 +135,10 @@ struct loom_stream {
     float shortfall;      /* of each slice's last packet, as a share of a full one */
 
     const loom_slicing *pace;
-    uint64_t slice_bytes;  /* of payload */
-    uint32_t last_payload; /* of each slice's last packet */
-    uint32_t odd_bytes;    /* that do not divide among the slices, and go with the last of all */
+    uint64_t paced_position; /* for which `next_free` holds, if it has a pace */
+    uint64_t slice_bytes;    /* of payload */
+    uint32_t last_payload;   /* of each slice's last packet */
+    uint32_t odd_bytes;      /* that do not divide among the slices, and go with the last of all */
     loom_transfer *transfer;
     uint32_t index; /* among all streams */
     TAILQ_ENTRY(loom_stream) listing;

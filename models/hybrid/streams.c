@@ -8,9 +8,7 @@
 
 #include <string.h>
 
-/* A send's slices are small, and nothing waits for any but the last. So a long one is only paced.
- */
-enum { SLICES_IN_LONG_SEND = 32 };
+enum { SLICES_IN_LONG_SEND = 32 }; /* see sends.c */
 
 static loom_stream *take_stream(loom_hybrid *self) {
     GPtrArray *spare = self->spare_streams;
@@ -36,6 +34,7 @@ loom_stream *loom_stream_open(loom_hybrid *self, loom_hybrid_flow *flow) {
     *stream = (loom_stream){.flow = flow,
                             .rules = rules,
                             .pace = pace,
+                            .next_free = pace ? -LOOM_HORIZON : 0,
                             .size = size,
                             .packets = count * size,
                             .sending_end = size,
@@ -63,6 +62,14 @@ void loom_stream_close(loom_hybrid *self, loom_stream *stream) {
 void loom_stream_free(void *stream) {
     loom_arrivals_clear(&((loom_stream *)stream)->clearances);
     g_aligned_free(stream);
+}
+
+uint64_t loom_stream_position(const loom_stream *stream, uint64_t counted, loom_time now) {
+    const loom_hybrid_flow *flow = stream->flow;
+    bool is_poured = flow->rate && flow->leg.stream == stream;
+    int64_t poured =
+        is_poured ? loom_fluid_unreported(flow, now) - flow->leg.unreported + flow->leg.poured : 0;
+    return counted + (uint64_t)poured + loom_stream_skipped(stream, now);
 }
 
 uint64_t loom_stream_payload(const loom_stream *stream, uint64_t packets) {
@@ -113,22 +120,6 @@ void loom_flow_delay_slices(loom_hybrid_flow *flow, loom_time delay) {
     for (uint32_t place = 0; place < flow->released.count; place++)
         slice_at(&flow->released, place)->time += delay;
     take_first_slice(flow);
-}
-
-/* Its last slice takes only its own time, and no whole period. */
-double loom_stream_most_share(const loom_hybrid *self, const loom_stream *stream) {
-    const loom_hybrid_flow *flow = stream->flow;
-    const loom_slicing *pace = stream->rules ? NULL : stream->pace;
-    if (!pace)
-        return 1;
-    double count = (double)pace->count;
-    double on_link =
-        (double)stream->packets / count * loom_flow_load(flow) * flow->sender->link->byte_time;
-    double sending = on_link / loom_flow_allowed_share(flow);
-    double waits = (double)(loom_links_wait(flow->path, flow->hops) +
-                            loom_flow_clearance_time(self, flow) - flow->back);
-    double period = loom_slices_period(flow, pace, sending + waits);
-    return fmin(on_link * count / (period * (count - 1) + fmin(sending, period)), 1);
 }
 
 void loom_stream_end_slice(loom_stream *stream, loom_time last_sent_at) {

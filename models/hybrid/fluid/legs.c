@@ -125,13 +125,17 @@ static bool read_limits(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
     double allowed = loom_flow_allowed_share(flow);
     leg->load = loom_flow_load(flow);
     leg->least = (uint16_t)MIN(flow->longest_train, loom_flow_packets_in_span(flow));
-    leg->most_share = (float)fmin(allowed, loom_stream_most_share(self, leg->stream));
-    set_throttled(flow, allowed < 1 && leg->most_share == (float)allowed);
     float packet_time = flow->sender->fluid.packet_time =
         (float)(leg->load * flow->sender->link->byte_time);
     bool is_patient = !flow->wary && flow->counts_only_bytes;
     leg->patience =
         is_patient ? (uint16_t)CLAMP(allowed * LONGEST_SILENCE / packet_time, 1, MOST_PATIENCE) : 1;
+    leg->most_share = (float)allowed;
+    if (!leg->stream->rules && leg->stream->pace)
+        leg->most_share =
+            (float)fmin(allowed, loom_send_most_share(self, leg->stream,
+                                                      MAX(leg->patience, IMPATIENT_LEG), now));
+    set_throttled(flow, allowed < 1 && leg->most_share == (float)allowed);
     if (leg->patience < IMPATIENT_LEG && limits->wake_at != LOOM_NEVER)
         loom_flow_wake_at(self, flow, MAX(limits->wake_at + flow->lag, self->node.now));
     return true;

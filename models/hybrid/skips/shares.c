@@ -44,7 +44,7 @@ static double sending_time(const loom_stream *stream) {
 
 static uint32_t list_claims(const loom_hybrid *self, const loom_hybrid_flow *flow, claim *claims) {
     uint32_t count = 0;
-    const loom_stream *stream;
+    loom_stream *stream;
     TAILQ_FOREACH (stream, &flow->streams, listing) {
         const loom_slicing *rules = stream->rules;
         if (stream->skip_room && rules)
@@ -52,7 +52,10 @@ static uint32_t list_claims(const loom_hybrid *self, const loom_hybrid_flow *flo
                                       stride_time(stream) /
                                           loom_slices_period(flow, rules, sending_time(stream))};
         else if (stream->skip_room)
-            claims[count++] = (claim){1, loom_stream_most_share(self, stream)};
+            claims[count++] =
+                (claim){1, stream->pace ? loom_send_most_share(self, stream, stream->skip_room,
+                                                               self->node.now)
+                                        : 1};
     }
     return count;
 }

@@ -22,11 +22,7 @@ enum {
 };
 
 static uint64_t position_of(const loom_stream *stream, loom_time now) {
-    const loom_hybrid_flow *flow = stream->flow;
-    bool is_poured = flow->rate && flow->leg.stream == stream;
-    int64_t poured =
-        is_poured ? loom_fluid_unreported(flow, now) - flow->leg.unreported + flow->leg.poured : 0;
-    return stream->landed + (uint64_t)poured + loom_stream_skipped(stream, now);
+    return loom_stream_position(stream, stream->landed, now);
 }
 
 static bool waits_its_turn(const loom_stream *stream) {

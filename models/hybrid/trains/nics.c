@@ -176,18 +176,17 @@ void loom_flow_tell_of_sending(loom_hybrid *self, loom_hybrid_flow *flow, uint32
     loom_flow_follow_limits(self, flow);
 }
 
-static loom_time paced_gap(const loom_hybrid *self, const loom_stream *stream) {
-    const loom_hybrid_flow *flow = stream->flow;
-    return (loom_time)(loom_flow_load(flow) * flow->sender->link->byte_time /
-                       loom_stream_most_share(self, stream));
-}
-
-/* From one packet to the next, or 0 if they leave back to back. */
-static loom_time gap_of(const loom_hybrid *self, const loom_stream *stream) {
+/* From one of the next so many packets to another, or 0 if they leave back to back. */
+static loom_time gap_of(const loom_hybrid *self, loom_stream *stream, uint32_t packets,
+                        loom_time now) {
     const loom_hybrid_flow *flow = stream->flow;
     const loom_qp *qp = flow->qp;
     loom_time gap = qp->limits.rate < qp->line_rate ? time_at_rate(qp, flow->frame) : 0;
-    return stream->pace ? MAX(gap, paced_gap(self, stream)) : gap;
+    if (stream->rules || !stream->pace)
+        return gap;
+    double share =
+        flow->rate ? flow->leg.most_share : loom_send_most_share(self, stream, packets, now);
+    return MAX(gap, (loom_time)(loom_flow_load(flow) * flow->sender->link->byte_time / share));
 }
 
 static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t packets,
@@ -195,6 +194,7 @@ static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, uint32_
     loom_qp *qp = flow->qp;
     loom_stream *stream = flow->sending;
     uint32_t bytes = packets * flow->frame, payload = packets * flow->mtu;
+    loom_time gap = gap_of(self, stream, packets, now);
     stream->sent += packets;
     if (stream->sent == stream->sending_end) {
         uint32_t odd = stream->sent == stream->packets ? stream->odd_bytes : 0;
@@ -210,7 +210,7 @@ static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, uint32_
     *train = (loom_train){.flow = flow,
                           .stream = stream,
                           .link = flow->sender->link,
-                          .tail = now + (packets - 1) * gap_of(self, stream),
+                          .tail = now + (packets - 1) * gap,
                           .sent_at = now,
                           .bytes = bytes,
                           .load = bytes + packets * (loom_flow_load(flow) - flow->frame),
@@ -223,15 +223,15 @@ static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, uint32_
 }
 
 /* Being held up by one other train is made good, so that it does not lower the rate. */
-static void pace(const loom_hybrid *self, loom_hybrid_flow *flow, const loom_train *train,
-                 loom_time now) {
+static void pace(loom_hybrid_flow *flow, const loom_train *train, loom_time now) {
     loom_qp *qp = flow->qp;
     loom_hybrid_nic *nic = flow->sender;
     loom_time due = loom_flow_next_send(flow), idle_from = nic->link->free_at;
     flow->paced_from = due ? MAX(due, now - flow->longest_train * nic->frame_time) : now;
     flow->last_bytes = train->bytes;
     if (train->stream->pace)
-        flow->held_until = flow->paced_from + train->packets * paced_gap(self, train->stream);
+        flow->held_until =
+            flow->paced_from + (train->tail - now) * train->packets / MAX(train->packets - 1, 1);
     if (nic->throttled_until > idle_from && now > idle_from)
         nic->totals->throttled_ps += MIN(now, nic->throttled_until) - idle_from;
     if (qp->limits.rate < qp->line_rate)
@@ -292,7 +292,7 @@ void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) 
         if (!flow->is_active || flow->sends_packets || !may_send(self, flow, now, now))
             continue;
         loom_train *train = make_train(self, flow, packets_in_next_train(self, flow), now);
-        pace(self, flow, train, now);
+        pace(flow, train, now);
         launch(self, train, now);
         loom_flow_schedule(self, flow, now);
     }
