@@ -186,7 +186,7 @@ void loom_prefetch_fluid(loom_hybrid_flow *const *flows, size_t flow_count) {
     }
     for (loom_hybrid_flow *const *own = flows; own < end; own++) {
         const loom_hybrid_flow *flow = *own;
-        if (flow->leg.poured)
+        if (flow->leg.poured && flow->leg.stream)
             fetch_for_landing(flow);
         if (goes_deep(&flow->leg) && flow->rate)
             fetch_senders_parts(flow);

@@ -108,10 +108,10 @@ typedef struct {
     GArray *marks;       /* or NULL */
     loom_mark_history mark_history;
 
+    _Alignas(64) loom_fluid_port fluid;
     loom_time skip_began;
     loom_time skip_due;  /* when the skip ends, if nothing ends it sooner */
     double skip_goodput; /* bytes of payload a picosecond */
-    _Alignas(64) loom_fluid_port fluid;
 } loom_hybrid_nic;
 
 /* A message, from its posting until it is acknowledged. Without `rules` it is a single slice.
