@@ -1,5 +1,6 @@
 """Hybrid fidelity, against closed forms and against packets."""
 
+import json
 import random
 from statistics import mean
 
@@ -89,12 +90,12 @@ def test_it_sees_an_ecn_setting_and_rates_that_carry_over(sim):
     steep = "switch.ecn.kmin=50kB", "switch.ecn.kmax=200kB", "switch.ecn.pmax=1"
     late = "switch.ecn.kmin=8MB", "switch.ecn.kmax=16MB"
 
+    def time(seeds, *settings):
+        process = sim.call(*sim.arguments(CROSSING, settings), "--json", "--seeds", seeds)
+        return json.loads(process.stdout)["metrics"]["step_time_s"]["mean"]
+
     def effect(*more):
-        return mean(
-            sim.run(CROSSING, *more, *steep, f"seed={seed}").time
-            / sim.run(CROSSING, *more, *late, f"seed={seed}").time
-            for seed in range(8)
-        )
+        return time(32, *more, *steep) / time(8, *more, *late)
 
     exact = effect()
     assert exact > 1.2 and effect(HYBRID) - 1 == approx(exact - 1, rel=1 / 3)

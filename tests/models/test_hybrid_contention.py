@@ -10,6 +10,7 @@ from test_faults import fault
 from test_hybrid import HYBRID, NIC, both, collective
 
 SPINES = "topology = { leaves = 2; hosts_per_leaf = 4; spines = 2; };"
+UPLINK = SPINES.replace("spines = 2", "spines = 1")
 ACROSS = "hosts = [0, 4, 1, 5, 2, 6, 3, 7];"
 
 
@@ -52,6 +53,7 @@ def test_the_series_of_fluid_are_even_and_add_up(sim):
     rates = result.table("series/ports").tx_rate_bps
     assert result.json["hybrid"]["fluid"] > 0.3 and rates.min() >= 0 and rates.max() < 440e9
     assert rates.sum() * 50e-6 / 8 == approx(result.ports().tx_bytes["host0->leaf0"], rel=0.01)
+    assert result.table("series/fabric").goodput_bps.max() < 8 * 440e9
 
 
 @pytest.mark.long
@@ -93,6 +95,24 @@ def test_a_settled_ring_is_skipped_as_a_whole(sim):
     assert own.network["ecn_marks"] == approx(exact.network["ecn_marks"], rel=0.2)
 
 
+def test_a_queue_that_grows_slowly_is_not_taken_as_settled(sim):
+    scenario = UPLINK + 'workload = { op = "sendrecv"; size = "512MiB"; hosts = [0, 4, 1, 5]; };'
+    result = sim.run(scenario, HYBRID, "topology.uplink_rate=780G", "nic.cc=none")
+    assert result.time == approx(1024 * MIB / (NIC * 780 / 400), rel=0.005)
+
+
+def test_a_skip_keeps_its_queue_and_counts_its_marks_if_stopped(sim):
+    scenario = star(6) + collective("gather", "6GiB") + 'stop_time = "25ms";'
+    exact, own = (
+        sim.run(scenario, "nic.cc=none", "record.ports=leaf0->host0", *more)
+        for more in ([], [HYBRID])
+    )
+    assert own.json["hybrid"]["skipped"] > 0.4
+    assert own.network["ecn_marks"] == approx(exact.network["ecn_marks"], rel=0.02)
+    queues = [run.table("series/ports").queue_bytes.mean() for run in (exact, own)]
+    assert queues[1] == approx(queues[0], rel=0.05)
+
+
 def test_rates_that_recover_slowly_are_never_taken_as_settled(sim):
     result = sim.run(SPINES + collective("all_gather", "2GiB", ACROSS), HYBRID)
     assert result.network["cnps"] > 0 and result.json["hybrid"]["skipped"] < 0.05
@@ -101,10 +121,7 @@ def test_rates_that_recover_slowly_are_never_taken_as_settled(sim):
 def test_a_new_flow_and_a_fault_end_a_measured_skip(sim):
     job = '{{ op = "gather"; size = "{}"; library = "nccl"; hosts = [{}]; start = "{}"; }}'
     first, second = job.format("12GiB", "5, 1, 2", "0s"), job.format("4GiB", "4, 3", "80ms")
-    scenario = (
-        SPINES.replace("spines = 2", "spines = 1")
-        + f'workload = ({first}, {second}); nic = {{ cc = "swift"; }};'
-    )
+    scenario = UPLINK + f'workload = ({first}, {second}); nic = {{ cc = "swift"; }};'
     result = sim.run(scenario, HYBRID)
     assert result.json["hybrid"]["skipped"] > 0.7
     assert result.time == approx(10 * 2**30 / NIC, rel=0.01)
