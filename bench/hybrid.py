@@ -3,7 +3,7 @@
 
 A nudged run has topology.delay raised by 1 to 4 ns, and shows how far congestion alone scatters a
 result. All parts together take about two hours, nearly all of it in exact runs. Random jobs outside
-seeds 201 to 300 have served in the model's development.
+seeds 301 to 400 have served in the model's development.
 """
 
 from __future__ import annotations
@@ -184,10 +184,8 @@ def settings(bench: Bench) -> None:
 
 def large(bench: Bench) -> None:
     heading("Job", "Fidelity", "Time", "Peak memory", "Step", "Exact", "Error")
-    limits = {"gpt3": 15, "llama3-2048": 75, "llama3": 600, "large-overlap": 3, "large-moe": 120}
+    limits = {"gpt3": 15, "llama3": 600, "large-overlap": 3, "large-moe": 120}
     for name in bench.chosen(*limits):
-        if name == "llama3" and not bench.args.job:  # it takes over half an hour
-            continue
         text, is_flow = job_text(name), name.startswith("large")
         own = [bench.simulate(text, [])] if is_flow else bench.hybrid(text)
         (job,) = own[0].steps
@@ -269,7 +267,7 @@ def parse() -> argparse.Namespace:
     add("--job", action="append", choices=names, help="only this job of those parts")
     add("--runs", type=int, default=5, choices=range(1, 6), help="nudged runs (default: 5)")
     add("--random", type=int, default=0, metavar="N", help="run N random training jobs")
-    add("--first-seed", type=int, default=201, help="of those (default: 201)")
+    add("--first-seed", type=int, default=301, help="of those (default: 301)")
     add("--worst", type=int, default=3, metavar="N", help="nudge the N worst (default: 3)")
     add("--show", type=int, metavar="SEED", help="only print that random job's scenario")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for the hybrid runs")
