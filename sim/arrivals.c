@@ -1,3 +1,4 @@
+/* Keeps the times of recent arrivals, in as little room as they need. */
 #include "sim/arrivals.h"
 
 #include <glib.h>

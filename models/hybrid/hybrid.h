@@ -145,9 +145,9 @@ typedef struct {
     int64_t packets;
     int64_t wire_bytes;
     int64_t payload; /* only what its receivers have yet to count */
-} loom_traffic;
+} loom_link_traffic;
 /* What it has carried beyond its port's counts: as fluid and in skips, also those under way. */
-loom_traffic loom_link_uncounted(const loom_hybrid_link *link, loom_time now);
+loom_link_traffic loom_link_uncounted(const loom_hybrid_link *link, loom_time now);
 /* All the wire bytes that it has carried. */
 int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now);
 /* Of its marks and pauses. Noting each with a `sign` of -1, and later of 1, leaves its gain. */

@@ -174,7 +174,7 @@ static int64_t carried_bytes(const loom_fabric *fabric, loom_time now) {
 static void complete_port_row(const loom_fabric *fabric, loom_time now, loom_port_row *row) {
     const loom_hybrid *self = model_of(fabric);
     const loom_hybrid_link *link = loom_hybrid_link_at(self, row->node, row->port);
-    loom_traffic more = loom_link_uncounted(link, now);
+    loom_link_traffic more = loom_link_uncounted(link, now);
     row->tx_bytes += more.wire_bytes;
     row->tx_packets += more.packets;
     row->tx_data_packets += more.packets;
