@@ -35,6 +35,7 @@ typedef struct {
     int64_t headroom;   /* its size */
     int64_t xon_offset; /* how far below its threshold it must fall to resume */
     bool pausing;       /* its ingress has been told to stop */
+    bool awaits_trains; /* at hybrid fidelity: it may not resume while they still come in */
 } loom_account;
 
 /* What the account would hold of the pool, with `added` more bytes. */
@@ -72,7 +73,7 @@ static inline int64_t loom_buffer_resume_level(const loom_buffer *buffer,
                                                const loom_account *account) {
     int64_t shared = loom_account_shared(account, 0);
     int64_t over = shared + account->xon_offset - buffer->fixed_share;
-    if (account->headroom_bytes > 0)
+    if (account->headroom_bytes > 0 || account->awaits_trains)
         return -1;
     if (shared == 0 || over <= 0)
         return buffer->pool;

@@ -19,6 +19,10 @@ static inline loom_time loom_fluid_time_for(const loom_fluid_rate *rate, uint32_
     return (loom_time)MIN((float)packets * rate->gap, (float)LOOM_HORIZON);
 }
 
+/* ports.c */
+/* Whether its switch would pause it if so many more steps' worth had to wait there. */
+bool loom_nic_nears_pause(const loom_hybrid *self, const loom_hybrid_nic *nic, int steps);
+
 /* steps.c */
 /* Steps pass over a port until one of its flows is due, and pause while they would pass over all.
  * Whatever may make a flow due sooner calls this. */

@@ -204,6 +204,10 @@ static uint32_t packets_in_train(const loom_hybrid *self, const loom_hybrid_flow
 void loom_leg_send_train(loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_fluid_rate *rate = flow->rate;
     loom_time now = MAX(rate->next, self->node.now);
+    if (G_UNLIKELY(loom_nic_nears_pause(self, flow->sender, 2))) {
+        loom_nic_end_fluid(self, flow->sender, self->node.now);
+        return;
+    }
     loom_leg_end(self, flow);
     loom_fluid_report(self, flow);
     uint32_t packets = packets_in_train(self, flow);

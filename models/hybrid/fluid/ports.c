@@ -60,6 +60,15 @@ static bool may_join(const loom_hybrid *self, const loom_stream *stream) {
            (stream->size >= SHORTEST_SLICE || stream->sent == stream->packets);
 }
 
+/* Fluid sends a step ahead, so a pause would stop it late. */
+bool loom_nic_nears_pause(const loom_hybrid *self, const loom_hybrid_nic *nic, int steps) {
+    const loom_account *account = nic->link->account;
+    double bytes = (double)(steps * self->fluid.step) / nic->link->byte_time;
+    return account && account->bytes > 0 &&
+           (double)(loom_account_shared(account, (int64_t)bytes) - account->buffer->fixed_share) >
+               account->alpha * (double)(account->buffer->pool - account->buffer->used);
+}
+
 static bool may_be_fluid(const loom_hybrid *self, const loom_hybrid_nic *nic) {
     const loom_hybrid_flow *flow;
     const loom_stream *stream;
@@ -70,7 +79,7 @@ static bool may_be_fluid(const loom_hybrid *self, const loom_hybrid_nic *nic) {
             if (!may_join(self, stream))
                 return false;
     }
-    return nic->flow_count > 0 && !nic->link->is_paused;
+    return nic->flow_count > 0 && !nic->link->is_paused && !loom_nic_nears_pause(self, nic, 4);
 }
 
 static void add_flow(const loom_hybrid *self, loom_hybrid_flow *flow) {

@@ -1,7 +1,10 @@
 /* Trains in a switch's buffer. They are charged to its real accounts, which send its real PFC
  * frames. A train is never dropped, so it may take more than its port's headroom. What is lost when
  * the headroom that ports share overflows depends on single packets, so a run that comes near that
- * is given up. */
+ * is given up.
+ *
+ * An account jumps by whole trains, which would make and lift a pause at once. Packets keep it at
+ * its threshold for as long as they come in, so a pause stands until the last train has. */
 #include "models/hybrid/hybrid.h"
 #include "models/switch/pipeline.h"
 
@@ -44,6 +47,7 @@ G_GNUC_NO_INLINE static void overflow(loom_hybrid *self, const loom_train *train
     account->headroom_bytes += occupancy;
     if (!account->pausing) {
         loom_time before = act_as(&owner->node, train->time);
+        account->awaits_trains = true;
         loom_switch_pause_ingress(owner, (uint32_t)(account - owner->accounts),
                                   train->link->port->index);
         stop_acting_as(&owner->node, before);
@@ -60,6 +64,11 @@ void loom_train_charge(loom_hybrid *self, const loom_train *train, int64_t occup
     }
 }
 
+static bool has_stopped(const loom_hybrid *self, const loom_hybrid_link *link, loom_time now) {
+    loom_time paused_at = link->port->detail->pause_began[self->traffic_class];
+    return link->is_paused && MAX(link->free_at, paused_at) + link->flight <= now;
+}
+
 void loom_train_discharge(loom_hybrid *self, const loom_train *train, int64_t occupancy,
                           loom_time now) {
     loom_account *account = train->from->account;
@@ -71,6 +80,9 @@ void loom_train_discharge(loom_hybrid *self, const loom_train *train, int64_t oc
     loom_buffer_release(account->buffer, account, occupancy);
     if (G_LIKELY(!loom_switch_may_resume(account)))
         return;
+    if (account->awaits_trains)
+        account->awaits_trains =
+            account->bytes + account->headroom_bytes > 0 && !has_stopped(self, train->from, now);
     loom_switch *owner = train->link->owner;
     loom_time before = act_as(&owner->node, now);
     loom_switch_resume(owner, (uint32_t)(account - owner->accounts));
