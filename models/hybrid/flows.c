@@ -39,8 +39,10 @@ static loom_time trace(const loom_hybrid *self, loom_flow_key key, int64_t bytes
 static uint16_t longest_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     int64_t most = self->config.train / (flow->is_sprayed ? SHORTER_IF_SPRAYED : 1);
     most /= flow->visits_switches ? SHORTER_IF_STAMPED : 1;
-    /* Without a window, a control that reads round trips would chase the jitter of trains. */
-    if (flow->qp->config->needs.timestamps && flow->qp->limits.window == LOOM_CC_NO_WINDOW)
+    /* The jitter of trains would mislead a control that holds a queue at a step of ECN, or that
+     * reads round trips and has no window. */
+    const loom_cc_needs *needs = &flow->qp->config->needs;
+    if (needs->ecn_step || (needs->timestamps && flow->qp->limits.window == LOOM_CC_NO_WINDOW))
         return 1;
     for (uint32_t i = 1; i < flow->hops && flow->qp->config->wants_cnps; i++)
         if (flow->path[i]->ecn->ecn_enabled)
