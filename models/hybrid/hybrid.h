@@ -140,6 +140,9 @@ loom_hybrid_link *loom_links_end(const loom_hybrid *self);
 void loom_links_refresh(loom_hybrid *self);
 void loom_links_add_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
 void loom_links_remove_flow(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now);
+/* A deep queue has held the flow up. Its links from that hop on may get more than its NIC sends. */
+void loom_links_expect_burst(loom_hybrid *self, const loom_hybrid_flow *flow, uint32_t hop,
+                             loom_time now);
 bool loom_flow_is_clear(const loom_hybrid_flow *flow);
 typedef struct {
     int64_t packets;

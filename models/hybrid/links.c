@@ -2,8 +2,9 @@
  *
  * A link's *feeders* are the links into its switch that bring it active flows. If their rates
  * together are no more than its own, no queue can form at it, however the flows burst. Nor can one
- * if all the flows come from one NIC that is no faster than it. It is shared only otherwise. Where
- * packets are sprayed, every link between switches counts as shared. */
+ * if all the flows come from one NIC that is no faster than it, unless a deep queue on the way has
+ * bunched them up. It is shared only otherwise. Where packets are sprayed, every link between
+ * switches counts as shared. */
 #include "models/hybrid/hybrid.h"
 #include "sim/tally.h"
 
@@ -161,6 +162,18 @@ static void count_flow(loom_hybrid *self, const loom_hybrid_flow *flow, int chan
             loom_link_end_skips(self, link, now);
             loom_link_alert_fluid(self, link, now);
         }
+    }
+}
+
+void loom_links_expect_burst(loom_hybrid *self, const loom_hybrid_flow *flow, uint32_t hop,
+                             loom_time now) {
+    for (; hop < flow->hops && !flow->is_sprayed; hop++) {
+        loom_hybrid_link *link = flow->path[hop];
+        if (link->is_shared || link->fed_rate <= link->rate)
+            continue;
+        link->is_shared = true;
+        loom_link_end_skips(self, link, now);
+        loom_link_alert_fluid(self, link, now);
     }
 }
 
