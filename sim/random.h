@@ -18,6 +18,7 @@ typedef enum {
     LOOM_RANDOM_BALANCE,
     LOOM_RANDOM_FAULTS,
     LOOM_RANDOM_TIMEOUT,
+    LOOM_RANDOM_CNP_INTERVAL,
 } loom_purpose;
 
 /* SplitMix64: eight bytes of state, so every port can afford a stream. */

@@ -2,8 +2,11 @@
  * among those of other flows, so its marks are spread over the time until its flow's next train.
  *
  * That matters most where one interval serves the whole port. The first mark after each interval
- * then decides which flow is cut. Taking whole trains in turn would be fairer than packets are. */
+ * then decides which flow is cut. Taking whole trains in turn would be fairer than packets are.
+ * And as marks are spread evenly, a fixed interval would lock on to one flow, so it varies. */
 #include "models/hybrid/hybrid.h"
+
+#define INTERVAL_SPREAD 0.2 /* from the shortest to the longest, as a share of the mean */
 
 enum { TRAINS_IN_MEAN = 8 };
 
@@ -58,7 +61,8 @@ void loom_nic_answer_mark(loom_hybrid *self, loom_hybrid_nic *receiver, loom_tim
     mark_run *run = (mark_run *)first_mark(receiver);
     if (run->flow->generation == run->generation)
         loom_flow_send_cnps(self, run->flow, 1, now);
-    receiver->next_cnp = now + MAX(run->flow->cnp_interval, 1);
+    double stretch = 1 + INTERVAL_SPREAD * (loom_random_unit(&self->interval_random) - 0.5);
+    receiver->next_cnp = now + MAX((loom_time)(stretch * (double)run->flow->cnp_interval), 1);
     receiver->next_mark = LOOM_NEVER;
     const mark_run *next = first_mark(receiver);
     if (next)
