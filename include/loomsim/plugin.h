@@ -91,6 +91,9 @@ typedef struct {
     loom_time cnp_interval; /* replaces the NIC's setting, unless it stays LOOM_AUTO */
     int64_t cnp_dscp;       /* replaces the NIC's setting, unless it stays LOOM_AUTO */
     bool cnps_by_port; /* cnp_interval holds for a receiver's whole port, not each queue pair */
+    /* Optional, for an on_send that only counts bytes: how many more it takes to change the limits,
+     * or INT64_MAX. Hybrid fidelity then tells it of many packets as one. */
+    int64_t (*bytes_to_change)(const void *state);
 } loom_cc_needs;
 
 /* ---- What hooks are told ---- */

@@ -96,6 +96,18 @@ static void on_send(void *data, loom_cc_limits *limits, const loom_cc_packet *pa
     }
 }
 
+static int64_t bytes_to_rise(const void *data) {
+    const dcqcn_state *state = data;
+    return state->increase_at == LOOM_NEVER ? INT64_MAX
+                                            : state->config->byte_counter - state->bytes;
+}
+
+static const char *prepare(void *config, loom_cc_needs *needs) {
+    (void)config;
+    needs->bytes_to_change = bytes_to_rise;
+    return NULL;
+}
+
 static void on_cnp(void *data, loom_cc_limits *limits, loom_time now) {
     dcqcn_state *state = data;
     const dcqcn_config *config = state->config;
@@ -136,6 +148,7 @@ const loom_cc loom_dcqcn = {
     .params = params,
     .config_size = sizeof(dcqcn_config),
     .state_size = sizeof(dcqcn_state),
+    .prepare = prepare,
     .start = start,
     .on_send = on_send,
     .on_cnp = on_cnp,

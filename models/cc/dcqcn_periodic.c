@@ -161,6 +161,12 @@ static void count_bytes(void *data, loom_cc_limits *limits, const loom_cc_packet
     }
 }
 
+static int64_t bytes_to_rise(const void *data) {
+    const dcqcn_state *state = data;
+    int64_t counter = state->rules->byte_counter;
+    return state->increase_at == LOOM_NEVER || !counter ? INT64_MAX : counter - state->bytes;
+}
+
 static const char *const series[] = {"alpha", "target_rate_bps", NULL};
 
 static void sample(const void *data, loom_time now, double *values) {
@@ -240,6 +246,7 @@ static const char *prepare_connectx(void *data, loom_cc_needs *needs) {
     needs->cnp_interval = config->min_time_between_cnps * LOOM_US;
     needs->cnps_by_port = config->roce_cc_cnp_moderation != CNPS_PER_FLOW;
     needs->cnp_dscp = config->cnp_dscp;
+    needs->bytes_to_change = bytes_to_rise;
     config->rules = (dcqcn_rules){
         .alpha_period = config->dce_tcp_rtt * LOOM_US,
         .cut_period = config->rate_reduce_monitor_period * LOOM_US,

@@ -19,13 +19,6 @@ static const loom_lb *const built_in_balancers[] = {
     &loom_ecmp,    &loom_pinned, &loom_by_destination, &loom_te,
     &loom_flowlet, &loom_spray,  &loom_adaptive};
 
-bool loom_cc_is_built_in(const loom_cc *cc) {
-    bool found = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(built_in); i++)
-        found |= cc == built_in[i];
-    return found;
-}
-
 static void free_control(void *data) {
     loom_control *control = data;
     if (!control)

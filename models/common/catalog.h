@@ -30,7 +30,6 @@ loom_catalog *loom_catalog_new(void);
 void loom_catalog_free(loom_catalog *catalog);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_catalog, loom_catalog_free)
 
-bool loom_cc_is_built_in(const loom_cc *cc);
 loom_unit loom_cc_unit(loom_cc_type type);
 
 /* Returns what is wrong with the algorithm, or NULL once it is added. */

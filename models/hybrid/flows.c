@@ -1,6 +1,5 @@
 /* The life of a flow: it opens with its queue pair, finds its path, and is active while it has
  * data. The NIC tells of all this through the hooks of an admission scheme. */
-#include "models/common/catalog.h"
 #include "models/hybrid/hybrid.h"
 #include "models/nic/admission.h"
 
@@ -103,7 +102,8 @@ static void open_flow(loom_nic *nic, loom_qp *qp) {
         .generation = flow->generation,
         .visits_switches = config->cc->on_switch != NULL,
         .visits_receiver = config->cc->on_receive != NULL,
-        .counts_only_bytes = loom_cc_is_built_in(config->cc) && !config->cc->on_ack,
+        .counts_only_bytes =
+            config->needs.bytes_to_change || !(config->cc->on_send || config->cc->on_timer),
         .control_offset = qp->cc_state ? (uint16_t)((char *)qp->cc_state - (char *)qp) : 0,
         .acks_queue = is_in_data_class(self, nic, far->ack_dscp),
         .cnps_queue = is_in_data_class(self, nic, far->cnp_dscp),

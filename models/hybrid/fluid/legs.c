@@ -2,12 +2,13 @@
  *
  * A leg's end concerns only its stream. The counters and the congestion control get a *report*
  * less often, once the flow's *patience* has run out, and before anything else happens to them. A
- * flow has no patience soon after a CNP, when its rate moves fast, or under a plug-in. */
+ * flow's rate moves fast soon after a CNP, so it then reports as each rise falls due. So it does
+ * always if its congestion control does not say when that is. */
 #include "models/hybrid/fluid/fluid.h"
 
 #define LONGEST_SILENCE LOOM_MS
 
-enum { MOST_PATIENCE = 2048, IMPATIENT_LEG = 256 }; /* packets */
+enum { MOST_PATIENCE = 2048, LITTLE_PATIENCE = 512, PACKETS_IN_TURN = 256 }; /* packets */
 enum { STEPS_IN_DEEP_QUEUE = 8, LONGER_IF_DEEP = 2 };
 
 void loom_leg_list_links(const loom_hybrid *self, loom_hybrid_flow *flow) {
@@ -111,6 +112,20 @@ static void set_throttled(loom_hybrid_flow *flow, bool is_throttled) {
     port->throttled = (uint16_t)(is_throttled ? port->throttled | bit : port->throttled & ~bit);
 }
 
+/* The packets that it can send before its congestion control would change its limits. */
+static int64_t packets_to_change(const loom_hybrid_flow *flow) {
+    const loom_qp_config *config = flow->qp->config;
+    if (config->needs.bytes_to_change)
+        return config->needs.bytes_to_change(flow->qp->cc_state) / flow->frame + 1;
+    return config->cc->on_send ? flow->leg.least : INT64_MAX;
+}
+
+/* Where a flow has much patience, a report may as well wait for the end of a slice. */
+static uint16_t longest_leg(const loom_leg *leg) {
+    return leg->patience > LITTLE_PATIENCE ? leg->patience
+                                           : (uint16_t)MAX(leg->patience - leg->unreported, 1);
+}
+
 /* Once it has reported. Returns false if the flow is then fluid no more. */
 static bool read_limits(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_leg *leg = &flow->leg;
@@ -128,15 +143,15 @@ static bool read_limits(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
     float packet_time = flow->sender->fluid.packet_time =
         (float)(leg->load * flow->sender->link->byte_time);
     bool is_patient = !flow->wary && flow->counts_only_bytes;
-    leg->patience =
-        is_patient ? (uint16_t)CLAMP(allowed * LONGEST_SILENCE / packet_time, 1, MOST_PATIENCE) : 1;
+    int64_t patience =
+        is_patient ? (int64_t)(allowed * LONGEST_SILENCE / packet_time) : packets_to_change(flow);
+    leg->patience = (uint16_t)CLAMP(patience, 1, is_patient ? MOST_PATIENCE : LITTLE_PATIENCE);
     leg->most_share = (float)allowed;
     if (!leg->stream->rules && leg->stream->pace)
         leg->most_share =
-            (float)fmin(allowed, loom_send_most_share(self, leg->stream,
-                                                      MAX(leg->patience, IMPATIENT_LEG), now));
+            (float)fmin(allowed, loom_send_most_share(self, leg->stream, leg->patience, now));
     set_throttled(flow, allowed < 1 && leg->most_share == (float)allowed);
-    if (leg->patience < IMPATIENT_LEG && limits->wake_at != LOOM_NEVER)
+    if (leg->patience <= LITTLE_PATIENCE && limits->wake_at != LOOM_NEVER)
         loom_flow_wake_at(self, flow, MAX(limits->wake_at + flow->lag, self->node.now));
     return true;
 }
@@ -152,8 +167,7 @@ static void begin_leg(loom_hybrid_flow *flow, loom_time now) {
     loom_fluid_rate *rate = flow->rate;
     const loom_stream *stream = flow->sending;
     if (stream && flow->released_at <= rate->next) {
-        flow->leg.left = (uint16_t)MIN(stream->sending_end - stream->sent,
-                                       MAX(flow->leg.patience, IMPATIENT_LEG));
+        flow->leg.left = (uint16_t)MIN(stream->sending_end - stream->sent, longest_leg(&flow->leg));
         set_most_share(flow, flow->leg.most_share, now);
         return;
     }
@@ -185,7 +199,7 @@ void loom_leg_go_on(loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_leg_list_links(self, flow);
     begin_leg(flow, now);
     if (packets && flow->leg.link_count == 0 && !loom_flow_drifts(flow) &&
-        (flow->sender->turns_to_review -= packets / IMPATIENT_LEG) < 0)
+        (flow->sender->turns_to_review -= packets / PACKETS_IN_TURN) < 0)
         loom_nic_review(self, flow->sender, MAX(now, self->node.now));
 }
 
@@ -225,7 +239,7 @@ void loom_fluid_heed(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     if (!read_limits(self, flow, now) || flow->rate->most_share == 0)
         return;
     loom_fluid_wake(self, &flow->sender->fluid, now);
-    leg->left = MIN(leg->left, MAX(leg->patience, IMPATIENT_LEG));
+    leg->left = MIN(leg->left, longest_leg(leg));
     set_most_share(flow, leg->most_share, now);
     loom_fluid_advance(self, flow);
 }
