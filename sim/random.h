@@ -18,7 +18,7 @@ typedef enum {
     LOOM_RANDOM_BALANCE,
     LOOM_RANDOM_FAULTS,
     LOOM_RANDOM_TIMEOUT,
-    LOOM_RANDOM_CNP_INTERVAL,
+    LOOM_RANDOM_REPLIES,
 } loom_purpose;
 
 /* SplitMix64: eight bytes of state, so every port can afford a stream. */

@@ -49,7 +49,7 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     self->has_credits = first->config->has_credits;
     self->sprays = sprays(fabric);
     self->timer = LOOM_NEVER;
-    self->interval_random = loom_random_for(fabric->config.seed, LOOM_RANDOM_CNP_INTERVAL, 0);
+    self->random = loom_random_for(fabric->config.seed, LOOM_RANDOM_REPLIES, 0);
     self->flows = g_ptr_array_new_with_free_func(loom_flow_free);
     self->spare_flows = g_ptr_array_new();
     self->streams = g_ptr_array_new_with_free_func(loom_stream_free);

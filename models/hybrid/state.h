@@ -279,8 +279,8 @@ typedef struct {
     loom_timers appointments; /* events that must keep their exact time; see loom_appointment */
     uint64_t active_flows;
     uint64_t trains_since_survey;
-    loom_time surveyed_at;       /* for partitions */
-    loom_random interval_random; /* see marks.c */
+    loom_time surveyed_at; /* for partitions */
+    loom_random random;    /* for the jitter of CNPs and ACKs */
     loom_fluid fluid;
     loom_wheel wheel;
 } loom_hybrid;

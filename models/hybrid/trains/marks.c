@@ -61,7 +61,7 @@ void loom_nic_answer_mark(loom_hybrid *self, loom_hybrid_nic *receiver, loom_tim
     mark_run *run = (mark_run *)first_mark(receiver);
     if (run->flow->generation == run->generation)
         loom_flow_send_cnps(self, run->flow, 1, now);
-    double stretch = 1 + INTERVAL_SPREAD * (loom_random_unit(&self->interval_random) - 0.5);
+    double stretch = 1 + INTERVAL_SPREAD * (loom_random_unit(&self->random) - 0.5);
     receiver->next_cnp = now + MAX((loom_time)(stretch * (double)run->flow->cnp_interval), 1);
     receiver->next_mark = LOOM_NEVER;
     const mark_run *next = first_mark(receiver);

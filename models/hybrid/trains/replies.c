@@ -36,6 +36,18 @@ static void note_landing(const loom_hybrid *self, const loom_train *train) {
     flow->landed_at = train->time;
 }
 
+/* An ACK waits for the packet that each busy link is sending. Only single packets feel that, but
+ * without it like flows would stay exactly alike, where a control makes packets swing apart. */
+static loom_time ack_jitter(loom_hybrid *self, const loom_hybrid_flow *flow, loom_time now) {
+    double wait = 0;
+    for (uint32_t i = 0; i < flow->back_hops; i++) {
+        const loom_hybrid_link *link = flow->path[flow->hops + i];
+        if (link->first || link->free_at + flow->out > now)
+            wait += loom_random_unit(&self->random) * flow->frame * link->byte_time;
+    }
+    return (loom_time)wait;
+}
+
 void loom_train_land(loom_hybrid *self, loom_train *train) {
     loom_hybrid_flow *flow = train->flow;
     loom_qp *qp = flow->qp;
@@ -50,6 +62,8 @@ void loom_train_land(loom_hybrid *self, loom_train *train) {
     loom_time tail = train->tail;
     if (loom_flow_hears_acks(flow)) {
         loom_time acked_at = train->time + loom_flow_return_time(flow, flow->acks_queue);
+        if (flow->longest_train == 1 && qp->config->needs.timestamps)
+            acked_at = MAX(acked_at + ack_jitter(self, flow, train->time), flow->last_acked);
         flow->last_acked = MAX(flow->last_acked, acked_at);
         loom_hybrid_at(self, acked_at, LOOM_TRAIN_IS_ACKED, train, 0);
     } else {
