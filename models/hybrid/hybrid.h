@@ -349,7 +349,7 @@ void loom_nic_end_skip(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now);
 void loom_link_end_skips(loom_hybrid *self, const loom_hybrid_link *link, loom_time now);
 /* After a hook of the congestion control. */
 void loom_flow_follow_limits(loom_hybrid *self, loom_hybrid_flow *flow);
-/* The packets that the present skip has carried so far. */
+/* The packets that the present skip has carried so far. Its end rounds that, up or down. */
 uint64_t loom_stream_skipped(const loom_stream *stream, loom_time now);
 
 /* skips/partitions.c */

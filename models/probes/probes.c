@@ -221,6 +221,7 @@ static bool sample_port(const loom_probes *probes, port_probe *probe,
                         const loom_record_sink *sink) {
     loom_port_row totals = loom_fabric_port_totals(probes->fabric, probe->port->detail->totals.node,
                                                    probe->port->index, probes->due);
+    totals.tx_bytes = MAX(totals.tx_bytes, probe->tx_bytes); /* a skip's end may round down */
     loom_time held = totals.paused_ps + totals.credit_wait_ps;
     loom_port_sample row = {probes->due,
                             totals.node,
@@ -250,7 +251,7 @@ static bool sample_flow(const loom_probes *probes, const loom_nic *nic, loom_qp 
     loom_qp_view view = model->view_qp ? model->view_qp(qp, probes->due) : (loom_qp_view){0};
     loom_time control_time = probes->due - 1 - view.lag;
     loom_qp_catch_up(qp, control_time);
-    int64_t sent_bytes = qp->sent_bytes + view.uncounted_bytes;
+    int64_t sent_bytes = MAX(qp->sent_bytes + view.uncounted_bytes, qp->sampling.sent_bytes);
     loom_flow_sample row = {
         probes->due,
         src,

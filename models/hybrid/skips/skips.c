@@ -141,23 +141,23 @@ void loom_nic_review(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) {
         loom_nic_begin_fluid(self, nic, now);
 }
 
-static double progress_of(const loom_stream *stream, loom_time now) {
-    return stream->skip_carry +
-           stream->skip_rate * (double)MAX(now - stream->flow->sender->skip_began, 0);
+static double strides_since(const loom_stream *stream, loom_time now) {
+    return stream->skip_rate * (double)MAX(now - stream->flow->sender->skip_began, 0);
+}
+
+uint64_t loom_stream_skipped(const loom_stream *stream, loom_time now) {
+    double strides = stream->is_skipping ? strides_since(stream, now) : 0;
+    return (uint64_t)(fmin(strides, (double)stream->skip_room) *
+                      (double)loom_stream_stride(stream));
 }
 
 /* To the nearest stride, so that ending a skip neither gains nor loses on average. */
-uint64_t loom_stream_skipped(const loom_stream *stream, loom_time now) {
-    double strides = stream->is_skipping ? fmax(progress_of(stream, now) + 0.5, 0) : 0;
-    return MIN((uint64_t)strides, stream->skip_room) * loom_stream_stride(stream);
-}
-
 static void move_on(loom_hybrid *self, loom_stream *stream, loom_time now) {
     loom_hybrid_flow *flow = stream->flow;
-    uint64_t packets = loom_stream_skipped(stream, now),
-             strides = packets / loom_stream_stride(stream);
-    stream->skip_carry =
-        strides < stream->skip_room ? progress_of(stream, now) - (double)strides : 0;
+    double progress = stream->skip_carry + strides_since(stream, now);
+    uint64_t strides = MIN((uint64_t)fmax(progress + 0.5, 0), stream->skip_room),
+             packets = strides * loom_stream_stride(stream);
+    stream->skip_carry = strides < stream->skip_room ? progress - (double)strides : 0;
     stream->is_skipping = false;
     for (uint32_t i = 0; i < flow->hops; i++)
         g_ptr_array_remove_fast(flow->path[i]->skippers, stream);
