@@ -15,12 +15,14 @@ struct loom_partition {
     GPtrArray *links;   /* of their flows' paths, out and back */
     GPtrArray *streams; /* all theirs */
     loom_time since;
+    loom_time steady_since; /* when the first of the windows that agree began */
+    double sawtooth;        /* its level then */
     loom_time window_began;
     loom_time window_ends;                /* LOOM_NEVER during a skip */
     loom_time last_window;                /* the length of the one before, or 0 */
     uint32_t agreements;                  /* windows in a row that matched the one before */
     int64_t under_way;                    /* packets, as the window began */
-    int64_t (*gains)[LOOM_MARK_COUNTERS]; /* by link: in a window that follows an agreement */
+    int64_t (*gains)[LOOM_MARK_COUNTERS]; /* by link: since `steady_since` */
     bool is_skipping;
 };
 

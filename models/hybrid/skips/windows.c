@@ -2,13 +2,15 @@
  *
  * Rates are of what lands, and are steady only while the queues do not grow and nothing is paused.
  * During a skip the queues keep their trains, and the congestion controls' time stands still. The
- * counters of marks gain at the last window's pace. */
+ * counters of marks gain at the pace of the windows that agreed. */
 #include "models/hybrid/skips/partitions.h"
 
 /* Rates agree if they differ by no more than this share. */
 #define TOLERANCE 0.05
 /* The queues may gain or lose this share of what lands. */
 #define QUEUE_TOLERANCE 0.005
+/* See level_of_sawtooth. It may move by this much over all the windows that agree. */
+#define SAWTOOTH_TOLERANCE 0.02
 #define SHORTEST_WINDOW (200 * LOOM_US)
 #define WINDOW_GROWTH 1.5
 
@@ -55,9 +57,10 @@ void loom_link_add_skipped_marks(const loom_hybrid_link *link, loom_time now, lo
     if (!partition || !partition->is_skipping)
         return;
     const loom_hybrid_nic *first = partition->nics->pdata[0];
-    double windows = (double)MAX(now - first->skip_began, 0) / (double)partition->last_window;
+    double times = (double)MAX(now - first->skip_began, 0) /
+                   (double)(first->skip_began - partition->steady_since);
     for (size_t j = 0; j < LOOM_MARK_COUNTERS; j++)
-        *counter_in(row, j) += llround(windows * (double)partition->gains[link->place][j]);
+        *counter_in(row, j) += llround(times * (double)partition->gains[link->place][j]);
 }
 
 static int64_t packets_under_way(const loom_partition *partition) {
@@ -67,6 +70,17 @@ static int64_t packets_under_way(const loom_partition *partition) {
         sum += (int64_t)(stream->sent - stream->landed);
     }
     return sum;
+}
+
+/* A control that holds a queue at a step of ECN climbs slowly between bursts of marks, while what
+ * lands stays the same. This is the mean logarithm of such flows' allowed rates. */
+static double level_of_sawtooth(const loom_partition *partition) {
+    double sum = 0;
+    for (guint i = 0; i < partition->streams->len; i++) {
+        const loom_qp *qp = ((const loom_stream *)partition->streams->pdata[i])->flow->qp;
+        sum += qp->config->needs.ecn_step ? log((double)qp->limits.rate) : 0;
+    }
+    return sum / partition->streams->len;
 }
 
 static void open_window(loom_hybrid *self, loom_partition *partition, loom_time now,
@@ -79,8 +93,11 @@ static void open_window(loom_hybrid *self, loom_partition *partition, loom_time 
         length = MAX(length, ROUND_TRIPS_IN_WINDOW * round_trip);
         stream->window_start = position_of(stream, now);
     }
-    if (partition->agreements > 0)
+    if (partition->agreements == 0) {
         note_counters(partition, -1);
+        partition->steady_since = now;
+        partition->sawtooth = level_of_sawtooth(partition);
+    }
     partition->under_way = packets_under_way(partition);
     partition->window_began = now;
     partition->window_ends = now + length;
@@ -217,7 +234,8 @@ static bool skip(loom_hybrid *self, loom_partition *partition, loom_time now) {
 void loom_partition_end_window(loom_hybrid *self, loom_partition *partition, loom_time now) {
     if (partition->window_ends != now)
         return;
-    bool is_steady = measure_rates(partition, now) && has_steady_queues(partition, now);
+    bool is_steady = measure_rates(partition, now) && has_steady_queues(partition, now) &&
+                     fabs(level_of_sawtooth(partition) - partition->sawtooth) <= SAWTOOTH_TOLERANCE;
     partition->agreements = is_steady ? partition->agreements + 1 : 0;
     if (partition->agreements < LEAST_AGREEMENTS || !skip(self, partition, now))
         open_window(
