@@ -56,6 +56,57 @@ def test_the_series_of_fluid_are_even_and_add_up(sim):
     assert result.table("series/fabric").goodput_bps.max() < 8 * 440e9
 
 
+def test_the_series_of_a_skip_are_even_within_a_slice(sim):
+    scenario = star(4) + collective("all_gather", "1GiB")
+    settings = "record.ports=host0", "record.flows=host0->host1", "record.interval=5us"
+    result = sim.run(scenario, HYBRID, *settings)
+    assert result.json["hybrid"]["skipped"] > 0.9
+    for name in ("series/ports", "series/flows"):
+        rates = result.table(name).groupby("time_ps").tx_rate_bps.sum()
+        assert len(rates) == approx(result.time / 5e-6, rel=0.02) and rates.min() >= 0
+        assert rates.quantile(0.1) == approx(rates.quantile(0.9), rel=0.05)
+
+
+def pairs(size, uplink):
+    """Two sends each way over one uplink."""
+    job = f'workload = {{ op = "sendrecv"; size = "{size}"; hosts = [0, 4, 1, 5]; }};'
+    return UPLINK.replace("spines = 1;", f'spines = 1; uplink_rate = "{uplink}";') + job
+
+
+@pytest.mark.parametrize("uplink", ["780Gbps", "700Gbps", "400Gbps"])
+def test_a_link_pauses_as_often_as_by_packets_however_slight_its_overload(sim, uplink):
+    exact, own = both(sim, pairs("512MiB", uplink), "nic.cc=none")
+    assert exact.network["pfc_pauses"] > 100
+    assert own.network["pfc_pauses"] == approx(exact.network["pfc_pauses"], rel=0.3)
+
+
+def test_a_queue_that_hovers_at_dctcps_step_draws_the_marks_of_packets(sim):
+    exact, own = both(sim, pairs("256MiB", "300Gbps"), "nic.cc=dctcp", "topology.uplink_delay=10us")
+    assert own.network["ecn_marks"] == approx(exact.network["ecn_marks"], rel=0.3)
+
+
+@pytest.mark.long
+def test_the_rate_of_fluid_rises_when_its_byte_counter_says(sim):
+    """By packets it takes 24.3 +- 0.2 ms, over 300 seeds."""
+    own = next(means(sim, pairs("512MiB", "400Gbps"), 300, HYBRID))
+    assert own["step_time_s"] == approx(0.0243, rel=0.02)
+
+
+@pytest.mark.long
+def test_a_port_that_spaces_cnps_locks_on_to_no_flow(sim):
+    scenario = UPLINK + collective("all_gather", "64MiB", "steps = 4;" + ACROSS)
+    steep = "switch.ecn.kmin=50kB", "switch.ecn.kmax=200kB", "switch.ecn.pmax=1"
+    exact, own = means(sim, scenario, 20, *steep)
+    assert own["step_time_s"] == approx(exact["step_time_s"], rel=0.05)
+
+
+@pytest.mark.long
+def test_mirror_images_swing_apart_under_timely_as_packets_do(sim):
+    scenario = UPLINK + collective("all_to_all", "512MiB", "hosts = [0, 1, 4, 5];")
+    exact, own = means(sim, scenario, 4, "nic.cc=timely")
+    assert own["ecn_marks"] == approx(exact["ecn_marks"], rel=0.12)
+
+
 @pytest.mark.long
 def test_a_port_that_spaces_cnps_favours_no_flow_for_its_bursts(sim):
     exact, own = means(sim, star(6) + collective("gather", "3GiB"), 2)
