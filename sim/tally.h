@@ -32,8 +32,12 @@ void loom_tally_credit(const loom_tally *self);
 /* How long a tally's messages kept the network busy after a moment. Neither is below 0. */
 typedef struct {
     loom_time taken;
-    loom_time alone; /* as it would have been without other traffic */
-    bool is_crowded; /* that cannot be told, so the tally must not be replayed */
+    loom_time alone;   /* as it would have been without other traffic */
+    bool is_crowded;   /* that cannot be told, so it may be replayed only with the same traffic */
+    bool is_contended; /* some link of theirs could have a queue */
+    bool
+        is_unsettled; /* a congestion control is drifting, so that many rounds on it would differ */
+    bool has_packets; /* which may have been lost, so it must not be replayed */
 } loom_tally_times;
 
 typedef struct loom_replay {
@@ -42,7 +46,8 @@ typedef struct loom_replay {
     /* Sets `mark` again. Returns whether there is one; if not, the network is done with the replay
      * and its tally. It must enter any host that it acts on. */
     bool (*reached)(struct loom_replay *self, loom_time now);
-    bool was_disturbed; /* by traffic that it could not share the links with */
+    bool has_same_company; /* as its tally had, so other traffic does not slow it */
+    bool was_disturbed;    /* by traffic that it could not share the links with */
 } loom_replay;
 
 /* `host` is the one that is running. */
@@ -51,7 +56,7 @@ typedef struct loom_replay_ops {
     /* Once all its messages are acknowledged. A replay stands for what came after `since`. */
     loom_tally_times (*close)(const loom_host *host, loom_tally *tally, loom_time since);
     /* NULL if replays share links with other traffic. If they cannot, one may start only while this
-     * holds. */
+     * holds, unless it has the same company. */
     bool (*has_idle_links)(const loom_host *host, const loom_tally *tally);
     /* Starts now. No mark is reached within this call. */
     void (*replay)(const loom_host *host, const loom_tally *tally, loom_replay *replay);

@@ -154,6 +154,7 @@ GPtrArray *loom_workload_build(loom_scenario *scenario, const loom_graph *graph,
     for (guint i = 0; i < count; i++) {
         loom_job *job = g_new(loom_job, 1);
         *job = (loom_job){.index = i,
+                          .is_alone = count == 1,
                           .scenario = scenario,
                           .keys = loom_groups_at(config.workload, i),
                           .graph = graph,

@@ -15,7 +15,7 @@
  * - As *packets* of its real transport, where they may be lost. These cross the same queues as the
  *   trains do, so each kind holds up the other (packets.c).
  *
- * An all-to-all that recurs alone on its links may instead be *replayed* as a whole (replay.c).
+ * A collective that recurs may instead be *replayed* as a whole (replay.c).
  *
  * To the NIC the model is an admission scheme, which admits nothing until a flow is to send
  * packets. It is one more node, which acts on the others directly, so it runs on the heap kernel.
@@ -149,13 +149,17 @@ typedef struct {
     int64_t wire_bytes;
     int64_t payload; /* only what its receivers have yet to count */
 } loom_link_traffic;
-/* What it has carried beyond its port's counts: as fluid and in skips, also those under way. */
+/* What it has carried beyond its port's counts: as fluid, in skips and in replays, also those under
+ * way. */
 loom_link_traffic loom_link_uncounted(const loom_hybrid_link *link, loom_time now);
 /* All the wire bytes that it has carried. */
 int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now);
-/* Of its marks and pauses. Noting each with a `sign` of -1, and later of 1, leaves its gain. */
-void loom_link_note_counters(const loom_hybrid *self, const loom_hybrid_link *link,
-                             struct loom_tally *tally, int sign);
+enum { LOOM_LINK_COUNTERS = 9 };
+typedef struct {
+    int64_t *at[LOOM_LINK_COUNTERS];
+} loom_link_counters;
+/* Of its marks and pauses. */
+loom_link_counters loom_link_counters_of(const loom_hybrid *self, const loom_hybrid_link *link);
 loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count);
 
 /* From its receiver to its sender, for a reply that does or does not wait in the data's queues. */
@@ -378,6 +382,8 @@ double loom_nic_share_link(loom_hybrid *self, const loom_hybrid_nic *nic);
 /* replay.c */
 extern const struct loom_replay_ops loom_hybrid_replays;
 GArray *loom_replays_new(void);
+/* The payload that those under way have delivered, and that no NIC counts yet. */
+double loom_replays_payload(const loom_hybrid *self, loom_time now);
 void loom_replay_go_on(loom_hybrid *self, uint32_t index, loom_time now);
 /* Its message has a tally. A sprayed one's trains note their own ways. */
 void loom_tally_post(const loom_hybrid *self, const loom_stream *stream);

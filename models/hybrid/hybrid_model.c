@@ -162,7 +162,7 @@ static void survey(const loom_fabric *fabric, loom_time recently, loom_fabric_st
 
 static int64_t carried_bytes(const loom_fabric *fabric, loom_time now) {
     const loom_hybrid *self = model_of(fabric);
-    double uncounted = 0;
+    double uncounted = loom_replays_payload(self, now);
     for (const loom_hybrid_nic *nic = self->nics; nic < self->nics + loom_fabric_nic_count(fabric);
          nic++)
         if (nic->is_skipping)

@@ -6,7 +6,6 @@
  * bunched them up. It is shared only otherwise. Where packets are sprayed, every link between
  * switches counts as shared. */
 #include "models/hybrid/hybrid.h"
-#include "sim/tally.h"
 
 typedef struct {
     loom_port_observer observer;
@@ -193,7 +192,9 @@ bool loom_flow_is_clear(const loom_hybrid_flow *flow) {
 }
 
 loom_link_traffic loom_link_uncounted(const loom_hybrid_link *link, loom_time now) {
-    loom_link_traffic sum = {link->packets, link->bytes, 0};
+    loom_link_traffic sum = {
+        link->packets,
+        link->bytes + (int64_t)fmax(link->replay_rate * (double)now - link->replay_start, 0), 0};
     for (guint i = 0; link->skippers && i < link->skippers->len; i++) {
         const loom_stream *stream = link->skippers->pdata[i];
         uint64_t packets = loom_stream_skipped(stream, now);
@@ -222,15 +223,12 @@ loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count) {
     return wait;
 }
 
-void loom_link_note_counters(const loom_hybrid *self, const loom_hybrid_link *link,
-                             loom_tally *tally, int sign) {
+loom_link_counters loom_link_counters_of(const loom_hybrid *self, const loom_hybrid_link *link) {
     const loom_port *port = link->port;
     loom_port_row *near = &port->detail->totals,
                   *far =
                       &loom_fabric_port(self->fabric, port->peer, port->peer_port)->detail->totals;
-    int64_t *const counters[] = {&near->ecn_marks,  &near->paused_ps,     &near->pauses_caused,
-                                 &near->slowed_ps,  &near->cnps_handled,  &near->throttled_ps,
-                                 &far->pauses_sent, &far->marks_received, &far->cnps_sent};
-    for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
-        loom_tally_note(tally, counters[i], sign * *counters[i]);
+    return (loom_link_counters){{&near->ecn_marks, &near->paused_ps, &near->pauses_caused,
+                                 &near->slowed_ps, &near->cnps_handled, &near->throttled_ps,
+                                 &far->pauses_sent, &far->marks_received, &far->cnps_sent}};
 }

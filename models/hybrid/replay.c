@@ -1,11 +1,11 @@
 /* Tallies and their replays (sim/tally.h) at hybrid fidelity.
  *
- * A tally notes the links that its messages cross, what their counters gain meanwhile, and the
- * state in which its congestion controls end. It can be replayed only if it had those links to
- * itself, and only while they are idle. The replay sends nothing. At its end the counters gain as
- * much again, and the congestion controls are put back in that state.
+ * A tally notes the links that its messages cross, its share of what their counters gain meanwhile,
+ * and the state in which its congestion controls end. The replay sends nothing. At its end the
+ * counters gain as much again, and the congestion controls are put back in that state.
  *
- * Traffic that comes during a replay does not feel it. If that traffic takes more than a link has
+ * Messages do not feel a replay. So a tally is replayed either with the company that it had, or on
+ * idle links if it had those to itself. If other traffic then comes, and takes more than a link has
  * to spare, the replay ends later by the difference. */
 #include "models/hybrid/hybrid.h"
 #include "models/nic/sender.h"
@@ -18,9 +18,10 @@
 
 typedef struct {
     loom_hybrid_link *link;
-    int64_t bytes;   /* of the tally's own messages, on the wire */
-    int64_t packets; /* likewise */
-    int64_t before;  /* the link's bytes, when the tally or its replay began */
+    int64_t bytes;                      /* of the tally's own messages, on the wire */
+    int64_t packets;                    /* likewise */
+    int64_t before;                     /* the link's bytes, when the tally or its replay began */
+    int64_t counts[LOOM_LINK_COUNTERS]; /* its counters, when the tally began */
 } noted_link;
 
 typedef struct {
@@ -36,12 +37,15 @@ typedef struct {
     GByteArray *controls; /* for each flow: its congestion control's time, and then its state */
     loom_time last_acked;
     loom_time alone; /* on a replay's clock, when its load ends */
+    int64_t payload;
     bool has_packets;
+    bool is_contended;
 } hybrid_tally;
 
 typedef struct {
     loom_replay *listener; /* NULL while it is spare */
     const hybrid_tally *tally;
+    loom_time began;
     loom_time clock; /* at the appointment that it waits for */
     bool holds_links;
 } replay_state;
@@ -70,11 +74,14 @@ void loom_tally_cross(const loom_hybrid *self, loom_tally *base, loom_hybrid_lin
     hybrid_tally *tally = (hybrid_tally *)base;
     guint place = GPOINTER_TO_UINT(loom_id_map_get(&tally->places, (uintptr_t)link));
     if (place == 0) {
-        const noted_link noted = {.link = link, .before = loom_link_bytes(link, self->node.now)};
+        noted_link noted = {.link = link, .before = loom_link_bytes(link, self->node.now)};
+        const loom_link_counters counters = loom_link_counters_of(self, link);
+        for (size_t i = 0; i < LOOM_LINK_COUNTERS; i++)
+            noted.counts[i] = *counters.at[i];
         place = g_array_append_val(tally->links, noted)->len;
         loom_id_map_set(&tally->places, (uintptr_t)link, GUINT_TO_POINTER(place));
-        loom_link_note_counters(self, link, base, -1);
     }
+    tally->is_contended |= link->is_shared;
     g_array_index(tally->links, noted_link, place - 1).packets += packets;
     g_array_index(tally->links, noted_link, place - 1).bytes += bytes;
 }
@@ -87,6 +94,7 @@ void loom_tally_post(const loom_hybrid *self, const loom_stream *stream) {
     int64_t packets = (int64_t)stream->packets,
             bytes = loom_stream_wire_bytes(stream, stream->packets);
     loom_sender_tally(flow->sender->nic, flow->receiver->nic, &transfer->message);
+    tally->payload += (int64_t)transfer->message.bytes;
     loom_tally_note(&tally->base, &flow->sender->totals->reused_packets, packets);
     for (uint32_t i = 0; i < (flow->is_sprayed && flow->is_active ? 1 : flow->hops); i++)
         loom_tally_cross(self, &tally->base, flow->path[i], packets, bytes);
@@ -109,16 +117,20 @@ static double foreign_time(const noted_link *noted, int64_t own, loom_time now) 
            noted->link->byte_time;
 }
 
-static void save_controls(hybrid_tally *tally, loom_time now) {
+/* Returns whether any drifts. */
+static bool save_controls(hybrid_tally *tally, loom_time now) {
+    bool drifts = false;
     for (guint i = 0; i < tally->flows->len; i++) {
         noted_flow *noted = &g_array_index(tally->flows, noted_flow, i);
         const loom_qp *qp = noted->flow->qp;
         loom_flow_catch_up(noted->flow, now);
         loom_time time = loom_flow_control_time(noted->flow);
         noted->limits = qp->limits;
+        drifts |= loom_flow_drifts(noted->flow);
         g_byte_array_append(tally->controls, (const guint8 *)&time, sizeof time);
         g_byte_array_append(tally->controls, qp->cc_state, (guint)qp->config->cc->state_size);
     }
+    return drifts;
 }
 
 static void restore_controls(const hybrid_tally *tally, loom_time now) {
@@ -139,33 +151,45 @@ static void restore_controls(const hybrid_tally *tally, loom_time now) {
     }
 }
 
+static void note_gains(const loom_hybrid *self, loom_tally *base, const noted_link *noted,
+                       loom_time now) {
+    loom_port *port = noted->link->port;
+    const loom_link_counters counters = loom_link_counters_of(self, noted->link);
+    int64_t carried = loom_link_bytes(noted->link, now) - noted->before;
+    double share = carried > noted->bytes ? (double)noted->bytes / (double)carried : 1;
+    for (size_t i = 0; i < LOOM_LINK_COUNTERS; i++)
+        if (*counters.at[i] > noted->counts[i])
+            loom_tally_note(base, counters.at[i],
+                            llround(share * (double)(*counters.at[i] - noted->counts[i])));
+    loom_tally_note(base, &port->tx_bytes, noted->bytes);
+    loom_tally_note(base, &port->tx_packets, noted->packets);
+    loom_tally_note(base, &port->tx_data_packets, noted->packets);
+}
+
 static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loom_time since) {
-    const loom_hybrid *self = loom_hybrid_of(host);
     hybrid_tally *tally = (hybrid_tally *)base;
     loom_time now = host->node.now;
-    bool is_crowded = tally->has_packets;
     tally->alone = MAX(tally->last_acked - since, 0);
+    loom_tally_times times = {.taken = tally->alone,
+                              .alone = tally->alone,
+                              .is_contended = tally->is_contended,
+                              .is_unsettled = save_controls(tally, now),
+                              .has_packets = tally->has_packets};
     for (guint i = 0; i < tally->links->len; i++) {
         const noted_link *noted = &g_array_index(tally->links, noted_link, i);
-        loom_port *port = noted->link->port;
-        is_crowded |= noted->link->is_replaying ||
-                      foreign_time(noted, noted->bytes, now) > NEGLIGIBLE * (double)tally->alone;
-        loom_link_note_counters(self, noted->link, base, 1);
-        loom_tally_note(base, &port->tx_bytes, noted->bytes);
-        loom_tally_note(base, &port->tx_packets, noted->packets);
-        loom_tally_note(base, &port->tx_data_packets, noted->packets);
+        times.is_crowded |= noted->link->replays || foreign_time(noted, noted->bytes, now) >
+                                                        NEGLIGIBLE * (double)tally->alone;
+        note_gains(loom_hybrid_of(host), base, noted, now);
     }
     loom_id_map_clear(&tally->places, NULL);
-    if (!is_crowded)
-        save_controls(tally, now);
-    return (loom_tally_times){tally->alone, tally->alone, is_crowded};
+    return times;
 }
 
 static bool has_idle_links(const loom_host *host, const loom_tally *base) {
     const GArray *links = ((const hybrid_tally *)base)->links;
     for (guint i = 0; i < links->len; i++) {
         const loom_hybrid_link *link = g_array_index(links, noted_link, i).link;
-        if (link->is_replaying || link->first || link->flow_count || link->sprayed ||
+        if (link->replays || link->first || link->flow_count || link->sprayed ||
             (!link->owner && loom_link_nic(loom_hybrid_of(host), link)->flow_count))
             return false;
     }
@@ -179,6 +203,26 @@ static void go_on(loom_hybrid *self, uint32_t index, loom_time from, loom_time n
     loom_hybrid_appoint(self, now + own->clock - from, LOOM_REPLAY_GOES_ON, index);
 }
 
+/* `change` is 1 as the replay begins, and -1 as its load ends. */
+static void load_link(const replay_state *own, const noted_link *noted, int change) {
+    loom_hybrid_link *link = noted->link;
+    double rate = change * (double)noted->bytes / (double)MAX(own->tally->alone, 1);
+    link->replays += (uint32_t)change;
+    link->replay_rate = link->replays ? link->replay_rate + rate : 0;
+    link->replay_start = link->replays ? link->replay_start + rate * (double)own->began : 0;
+}
+
+double loom_replays_payload(const loom_hybrid *self, loom_time now) {
+    double sum = 0;
+    for (guint i = 0; i < self->replays->len; i++) {
+        const replay_state *own = &g_array_index(self->replays, replay_state, i);
+        if (own->holds_links)
+            sum += (double)own->tally->payload * (double)(now - own->began) /
+                   (double)MAX(own->tally->alone, 1);
+    }
+    return sum;
+}
+
 static void replay(const loom_host *host, const loom_tally *base, loom_replay *listener) {
     loom_hybrid *self = loom_hybrid_of(host);
     const hybrid_tally *tally = (const hybrid_tally *)base;
@@ -187,12 +231,13 @@ static void replay(const loom_host *host, const loom_tally *base, loom_replay *l
     while (index < self->replays->len && g_array_index(self->replays, replay_state, index).listener)
         index++;
     g_array_set_size(self->replays, MAX(self->replays->len, index + 1));
-    g_array_index(self->replays, replay_state, index) =
-        (replay_state){.listener = listener, .tally = tally, .holds_links = true};
+    replay_state *own = &g_array_index(self->replays, replay_state, index);
+    *own = (replay_state){.listener = listener, .tally = tally, .began = now, .holds_links = true};
     for (guint i = 0; i < tally->links->len; i++) {
         noted_link *noted = &g_array_index(tally->links, noted_link, i);
-        noted->link->is_replaying = true;
-        noted->before = loom_link_bytes(noted->link, now);
+        load_link(own, noted, 1);
+        if (!listener->has_same_company)
+            noted->before = loom_link_bytes(noted->link, now);
     }
     loom_hybrid_enter(self, now);
     go_on(self, index, 0, now);
@@ -205,8 +250,8 @@ static loom_time end_load(replay_state *own, loom_time now) {
     double alone = (double)tally->alone, longest = alone;
     for (guint i = 0; i < tally->links->len; i++) {
         const noted_link *noted = &g_array_index(tally->links, noted_link, i);
-        double foreign = foreign_time(noted, 0, now);
-        noted->link->is_replaying = false;
+        load_link(own, noted, -1);
+        double foreign = own->listener->has_same_company ? 0 : foreign_time(noted, 0, now);
         own->listener->was_disturbed |= foreign > NEGLIGIBLE * alone;
         longest =
             fmax(longest, foreign + fmin((double)noted->bytes * noted->link->byte_time, alone));

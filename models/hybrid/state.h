@@ -43,7 +43,6 @@ struct loom_hybrid_link {
     bool is_armed : 1;  /* a departure is pending */
     bool is_last : 1;   /* it leads to a host */
     bool is_slowed : 1; /* by a fault */
-    bool is_replaying : 1;
     bool is_frozen : 1; /* by its partition's skip */
 
     int64_t packets; /* that its port does not count, as nothing reads them there */
@@ -69,6 +68,9 @@ struct loom_hybrid_link {
     LIST_HEAD(, loom_crossing) fluid;
     loom_partition *partition; /* or NULL */
     uint32_t place;            /* among that one's links */
+    uint32_t replays;          /* that are under way on it */
+    double replay_rate;        /* their wire bytes a picosecond */
+    double replay_start;       /* what that rate would have carried before they began */
 };
 
 /* Means over the marked trains that have lately come to a port, in picoseconds. */

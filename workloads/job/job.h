@@ -88,6 +88,7 @@ typedef struct {
 
 typedef struct loom_job {
     uint32_t index; /* among the scenario's jobs */
+    bool is_alone;  /* there is no other */
     loom_job_settings settings;
     loom_job_plan plan;
     loom_job_state state;

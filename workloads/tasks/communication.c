@@ -92,7 +92,7 @@ bool loom_activity_communicate(loom_activity *activity) {
     if (activity->phase_count)
         return loom_activity_run_phases(activity);
     const loom_program *program = self->job->plan.program;
-    return program->reuse && loom_reuse_covers(self->job, task->op)
+    return program->reuse && loom_reuse_takes(program->reuse, activity)
                ? loom_reuse_start(program->reuse, activity)
                : activity->library->start(activity);
 }

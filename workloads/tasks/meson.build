@@ -2,6 +2,7 @@ sources += files(
   'accounting.c',
   'communication.c',
   'critical_path.c',
+  'crowd.c',
   'program.c',
   'rank.c',
   'rank_group.c',

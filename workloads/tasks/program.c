@@ -2,6 +2,7 @@
  * other, and notes which settings have an effect. */
 #include "workloads/tasks/program.h"
 
+#include "sim/tally.h"
 #include "workloads/collectives/hierarchy.h"
 #include "workloads/collectives/nccl/nccl.h"
 #include "workloads/job/kind.h"
@@ -38,7 +39,7 @@ const loom_param loom_collective_params[] = {
              "gathers inside."},
     {OF_COLLECTIVES(reuse_above), LOOM_RANGE(COUNT, "0", "1000000000000"), .keyword = "never",
      .fallback = "100000",
-     .help = "At flow and hybrid fidelity, a job whose all-to-alls and sends come to more "
+     .help = "At flow and hybrid fidelity, a job whose collectives and sends come to more "
              "transfers between two ranks than this reuses those that recur, in place of "
              "simulating each."},
     {LOOM_KEY(compute_speed), LOOM_RANGE(RATIO, "0.001", "1000"), .fallback = "1",
@@ -116,15 +117,17 @@ const loom_schedule *loom_program_schedule(const loom_program *program, loom_op 
 
 /* What a survey of all the tasks has found. */
 typedef struct {
-    bool any;            /* some task is a collective */
-    bool chosen;         /* the user's algorithm can do one of them */
-    bool pipelined;      /* some schedule sends slices */
-    bool reduces;        /* some task is an all-reduce */
-    bool point_to_point; /* some data goes straight from rank to rank */
-    bool computes;       /* some compute takes time */
-    bool takes_time;     /* anything does */
-    bool has_phases;     /* some collective could run hierarchically */
-    double transfers;    /* from rank to rank in a step, of exchanges that could be reused */
+    bool any;               /* some task is a collective */
+    bool chosen;            /* the user's algorithm can do one of them */
+    bool pipelined;         /* some schedule sends slices */
+    bool reduces;           /* some task is an all-reduce */
+    bool point_to_point;    /* some data goes straight from rank to rank */
+    bool computes;          /* some compute takes time */
+    bool takes_time;        /* anything does */
+    bool has_phases;        /* some collective could run hierarchically */
+    double transfers;       /* from rank to rank in a step, of exchanges that could be reused */
+    double crowd_transfers; /* likewise of those that could be only in a crowd */
+    bool has_strays;        /* some communication could be neither */
 } usage;
 
 static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, double copies,
@@ -145,8 +148,14 @@ static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, dou
     use->has_phases |= is_collective && !loom_op_goes_in_pairs(task->op);
     use->reduces |= task->op == LOOM_OP_ALL_REDUCE;
     use->point_to_point |= loom_op_goes_in_pairs(task->op);
-    if (job->network.replays && task->op != LOOM_OP_RECV && loom_reuse_covers(job, task->op))
+    if (!job->network.replays || task->op == LOOM_OP_RECV)
+        return;
+    if (loom_reuse_covers(job, task->op))
         use->transfers += copies * (task->op == LOOM_OP_ALL_TO_ALL ? members->len - 1 : 1);
+    else if (loom_reuse_covers_in_crowd(job, task->op))
+        use->crowd_transfers += copies * (members->len - 1);
+    else
+        use->has_strays = true;
 }
 
 static bool survey_rank(loom_job *job, uint32_t rank, double copies, usage *use, GError **error) {
@@ -293,10 +302,14 @@ bool loom_program_finish(loom_job *job, GError **error) {
     if (job->plan.program->groups->len > LOOM_MOST_GROUPS)
         return loom_refuse(error, job->keys, "too large: expected at most %d groups of ranks",
                            LOOM_MOST_GROUPS);
+    bool has_crowd = job->network.replays && job->network.replays->has_idle_links &&
+                     job->is_alone && !use.has_strays &&
+                     !job->plan.program->collectives.hierarchical;
+    use.transfers += has_crowd ? use.crowd_transfers : 0;
     mark_used(job, use);
     int64_t most = job->plan.program->collectives.reuse_above;
     if (most != LOOM_AUTO && use.transfers * (double)job->settings.steps > (double)most)
-        job->plan.program->reuse = loom_reuse_new();
+        job->plan.program->reuse = loom_reuse_new(has_crowd);
     if (use.reduces)
         offer_sharp(job);
     return true;

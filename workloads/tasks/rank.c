@@ -161,8 +161,15 @@ static void run(loom_rank *self) {
 void loom_rank_finish(loom_activity *activity, const loom_path_tracker *path, loom_time ideal,
                       loom_time paused) {
     loom_rank *self = activity->rank;
-    if (activity->round)
-        loom_reuse_note_end(activity, path, ideal, paused);
+    loom_time least = activity->round ? loom_reuse_note_end(activity, path, ideal, paused) : 0;
+    if (G_UNLIKELY(least > loom_rank_now(self))) {
+        loom_path_merge(&activity->path, path->snapshot);
+        activity->library = &loom_held_library;
+        activity->work = NULL;
+        activity->ideal = ideal;
+        loom_client_wake_at(&self->client, least, activity->index);
+        return;
+    }
     loom_account_communication(activity, path, ideal, paused);
     if (loom_activity_run_phases(activity))
         finish(activity);
@@ -186,8 +193,11 @@ static void woken(loom_client *client, uint32_t token) {
         begin_step(self, 0);
     } else {
         loom_activity *activity = self->activities->pdata[self->unmet[token]];
-        (activity->task->kind == LOOM_TASK_TRANSFER ? loom_account_transfer
-                                                    : loom_account_timed)(activity);
+        if (G_UNLIKELY(activity->task->kind == LOOM_TASK_COMMUNICATION))
+            loom_account_communication(activity, &activity->path, activity->ideal, 0);
+        else
+            (activity->task->kind == LOOM_TASK_TRANSFER ? loom_account_transfer
+                                                        : loom_account_timed)(activity);
         finish(activity);
     }
     run(self);

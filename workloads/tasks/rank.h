@@ -33,6 +33,7 @@ typedef struct loom_activity {
     struct loom_round *round;               /* of which it is a sample's part (reuse.h), or NULL */
     struct loom_tally *tally;               /* that round's */
     uint64_t nvlink_bytes;                  /* that leave its GPU by NVLink, if its library says */
+    loom_time ideal;                        /* as for loom_rank_finish, while its end is put off */
     loom_path_tracker path;
 
     /* While a hierarchical collective runs, `task` points to `part`, and `group` is the phase's. */

@@ -1,10 +1,18 @@
 /* Gathers the ranks of each round of an exchange, and has it simulated or replayed. */
 #include "workloads/tasks/reuse.h"
 
-#include "workloads/tasks/samples.h"
+#include "workloads/collectives/nccl/nccl.h"
+#include "workloads/tasks/crowd.h"
 
-/* A replay cannot follow an outage, so none begins within this many of its spans before a fault. */
-enum { SPANS_BEFORE_FAULT = 8 };
+#include <math.h>
+
+/* A replay in a crowd may have a stagger that differs by this share of its span. */
+#define STAGGER_TOLERANCE 0.1
+
+typedef struct {
+    loom_pattern alone;
+    loom_precedent in_crowd;
+} pattern_state;
 
 typedef struct {
     struct loom_round *oldest; /* of those that some rank has yet to join */
@@ -14,7 +22,7 @@ typedef struct {
     uint32_t held;        /* rounds in that list which are to be reused */
     uint32_t running;     /* rounds that all have joined, and that have not ended */
     uint64_t latest_size; /* a hash; its pattern saves a look-up */
-    loom_pattern *latest_pattern;
+    pattern_state *latest_pattern;
 } venue;
 
 typedef struct loom_round {
@@ -23,6 +31,9 @@ typedef struct loom_round {
     loom_reuse *reuse;
     venue *venue;
     loom_pattern *pattern;
+    loom_precedent *precedent;
+    loom_crowd_member member;
+    double company;  /* that its replay should have, if it is the crowd's; or 0 */
     uint64_t number; /* by which its ranks find it */
     uint32_t ranks;
     uint32_t joined;
@@ -44,6 +55,8 @@ struct loom_reuse {
     loom_id_map likenesses;
     GPtrArray *rounds; /* owns them all */
     round_state *spare;
+    bool has_crowd;
+    loom_crowd crowd;
 };
 
 /* The plain library's sends wait for no receive, and its other schedules have steps. Sends seldom
@@ -55,6 +68,18 @@ bool loom_reuse_covers(const loom_job *job, loom_op op) {
     return op == LOOM_OP_ALL_TO_ALL && loom_program_schedule(program, op) == &loom_direct;
 }
 
+bool loom_reuse_covers_in_crowd(const loom_job *job, loom_op op) {
+    return loom_uses_nccl(job->plan.program) && job->network.replays->has_idle_links &&
+           (op == LOOM_OP_ALL_REDUCE || op == LOOM_OP_ALL_GATHER || op == LOOM_OP_REDUCE_SCATTER);
+}
+
+bool loom_reuse_takes(const loom_reuse *self, const loom_activity *activity) {
+    const loom_job *job = activity->rank->job;
+    return loom_reuse_covers(job, activity->task->op) ||
+           (self->has_crowd && loom_reuse_covers_in_crowd(job, activity->task->op) &&
+            (loom_activity_group(activity)->hosts->count > 1 || !job->settings.nvlink));
+}
+
 static void free_round(void *data) {
     round_state *round = data;
     g_clear_pointer(&round->sample, loom_sample_unref);
@@ -62,13 +87,16 @@ static void free_round(void *data) {
     g_free(round);
 }
 
-static void free_pattern(void *pattern) {
-    loom_pattern_clear(pattern);
+static void free_pattern(void *data) {
+    pattern_state *pattern = data;
+    loom_pattern_clear(&pattern->alone);
+    loom_precedent_clear(&pattern->in_crowd);
     g_free(pattern);
 }
 
-loom_reuse *loom_reuse_new(void) {
+loom_reuse *loom_reuse_new(bool has_crowd) {
     loom_reuse *self = g_new0(loom_reuse, 1);
+    self->has_crowd = has_crowd;
     self->rounds = g_ptr_array_new_with_free_func(free_round);
     return self;
 }
@@ -118,11 +146,11 @@ static uint64_t size_of(const loom_task *task) {
                      (uintptr_t)task->traffic);
 }
 
-static loom_pattern *pattern_for(loom_reuse *self, venue *at, const loom_activity *activity) {
+static pattern_state *pattern_for(loom_reuse *self, venue *at, const loom_activity *activity) {
     uint64_t size = size_of(activity->task);
     if (!at->latest_pattern || at->latest_size != size)
         at->latest_pattern = find_or_make(
-            &self->patterns, loom_hash(loom_mix(venue_key(activity)), size), sizeof(loom_pattern));
+            &self->patterns, loom_hash(loom_mix(venue_key(activity)), size), sizeof(pattern_state));
     at->latest_size = size;
     return at->latest_pattern;
 }
@@ -166,15 +194,25 @@ static round_state *open_round(loom_reuse *self, venue *at, const loom_activity 
     bool is_collective = loom_task_is_collective(first->task);
     round_state *round =
         take_round(self, is_collective ? loom_activity_group(first)->ranks->len : 2);
-    loom_pattern *pattern = round->pattern = pattern_for(self, at, first);
+    pattern_state *both = pattern_for(self, at, first);
+    loom_pattern *pattern = round->pattern = &both->alone;
+    round->precedent = &both->in_crowd;
+    round->company = 0;
+    if (self->has_crowd && loom_crowd_replays(&self->crowd, round->precedent,
+                                              host->network.calm(host), host->node.now)) {
+        round->sample = loom_sample_ref(round->precedent->sample);
+        round->company = round->precedent->company;
+    }
     loom_time calm_for = heed_faults(pattern, host);
     /* The venue's own rounds will have ended by the time that this one starts. */
-    bool may_reuse = pattern->reuses_left > 0 && calm_for / SPANS_BEFORE_FAULT > pattern->longest &&
+    bool may_reuse = !round->sample && pattern->reuses_left > 0 &&
+                     calm_for / LOOM_SPANS_BEFORE_FAULT > pattern->longest &&
                      (at->running > 0 || loom_sample_may_start(pattern->samples[0], host));
     round->venue = at;
     pattern->reuses_left -= may_reuse;
-    round->is_held = may_reuse || (at->held > 0 && !is_collective);
-    round->sample = round->is_held ? NULL : loom_sample_new(host, round->ranks);
+    round->is_held = round->sample || may_reuse || (at->held > 0 && !is_collective);
+    if (!round->is_held)
+        round->sample = loom_sample_new(host, round->ranks);
     round->first_joined = host->node.now;
     at->held += round->is_held;
     *(at->oldest ? &at->newest->next : &at->oldest) = round;
@@ -230,6 +268,10 @@ static bool end_part(loom_replay *replay, loom_time now) {
     if (round->ended == round->ranks) {
         if (replay->was_disturbed)
             round->pattern->agreements = round->pattern->reuses_left = 0;
+        if (replay->has_same_company)
+            loom_crowd_end_replay(&round->reuse->crowd, round->member, round->company, now);
+        else
+            loom_crowd_leave(&round->reuse->crowd, round->member, now);
         release(round);
         return false;
     }
@@ -250,13 +292,13 @@ static void load_nvlink(const loom_activity *activity, uint64_t bytes, loom_time
     loom_node_leave(&rank->client.host->node);
 }
 
-static void replay(round_state *round, loom_sample *sample, const loom_activity *last) {
-    round->sample = sample;
-    sample->references++;
+static void replay(round_state *round, const loom_activity *last) {
+    const loom_sample *sample = round->sample;
     loom_path_begin(&round->path, &last->path.first.breakdown, round->last_joined);
     for (const loom_sample_part *part = sample->parts; part < sample->parts + sample->count; part++)
         load_nvlink(round->members[part->place], part->nvlink_bytes, round->last_joined);
-    round->replay = (loom_replay){.mark = sample->parts[0].end, .reached = end_part};
+    round->replay = (loom_replay){
+        .mark = sample->parts[0].end, .reached = end_part, .has_same_company = round->company > 0};
     sample->network->replay(last->rank->client.host, sample->tally, &round->replay);
 }
 
@@ -264,6 +306,8 @@ static void replay(round_state *round, loom_sample *sample, const loom_activity 
  * Returns whether the last rank is done already. */
 static bool simulate_late(round_state *round, loom_activity *last) {
     bool is_done = false;
+    loom_crowd_leave(&round->reuse->crowd, round->member, round->last_joined);
+    loom_crowd_upset(&round->reuse->crowd, round->last_joined);
     for (uint32_t i = 0; i < round->ranks; i++) {
         loom_activity *activity = round->members[i];
         loom_node *node = &activity->rank->client.host->node;
@@ -279,16 +323,36 @@ static bool simulate_late(round_state *round, loom_activity *last) {
     return is_done;
 }
 
+static bool start_in_crowd(round_state *round, loom_activity *last) {
+    loom_crowd *crowd = &round->reuse->crowd;
+    const loom_sample *sample = round->sample;
+    loom_time span = loom_sample_span(sample), now = round->last_joined;
+    const loom_host *host = last->rank->client.host;
+    loom_calm calm = host->network.calm(host);
+    if (sample->signature != round->signature || calm.since > round->first_joined ||
+        calm.until - now < span)
+        return simulate_late(round, last);
+    if (fabs((double)(stagger_of(round, last) - sample->stagger)) >
+        STAGGER_TOLERANCE * (double)span)
+        loom_crowd_upset(crowd, now);
+    crowd->replayed_until = MAX(crowd->replayed_until, now + span);
+    replay(round, last);
+    return false;
+}
+
 static bool start_held(round_state *round, loom_activity *last) {
+    if (round->sample)
+        return start_in_crowd(round, last);
     loom_time calm_for = heed_faults(round->pattern, last->rank->client.host);
     loom_sample *sample =
         loom_pattern_recall(round->pattern, round->signature, stagger_of(round, last));
-    if (!sample || calm_for / SPANS_BEFORE_FAULT <= loom_sample_span(sample) ||
+    if (!sample || calm_for / LOOM_SPANS_BEFORE_FAULT <= loom_sample_span(sample) ||
         !loom_sample_may_start(sample, last->rank->client.host)) {
         round->pattern->reuses_left = 0;
         return simulate_late(round, last);
     }
-    replay(round, sample, last);
+    round->sample = loom_sample_ref(sample);
+    replay(round, last);
     return false;
 }
 
@@ -299,8 +363,9 @@ static void explain(const loom_activity *activity, GString *text) {
         g_string_append_printf(text, "waits for rank %u", peer_of(activity));
 }
 
+const loom_library_ops loom_held_library = {.explain = explain};
+
 bool loom_reuse_start(loom_reuse *self, loom_activity *activity) {
-    static const loom_library_ops held = {.explain = explain};
     venue *at = find_or_make(&self->venues, venue_key(activity), sizeof(venue));
     round_state *round = round_for(self, at, activity);
     uint32_t place = place_of(activity);
@@ -308,11 +373,13 @@ bool loom_reuse_start(loom_reuse *self, loom_activity *activity) {
     round->lateness += (double)(round->last_joined - round->first_joined);
     round->signature += loom_hash(loom_mix(size_of(activity->task)), place);
     bool is_last = ++round->joined == round->ranks;
-    if (is_last)
+    if (is_last) {
         leave_venue(at, round);
+        round->member = loom_crowd_enter(&self->crowd, round->precedent, round->last_joined);
+    }
     if (round->is_held) {
         round->members[place] = activity;
-        activity->library = &held;
+        activity->library = &loom_held_library;
         return is_last && start_held(round, activity);
     }
     if (is_last) {
@@ -330,14 +397,26 @@ bool loom_reuse_start(loom_reuse *self, loom_activity *activity) {
 
 /* A round is no sample if a fault acted during it, or if it ended for a rank before all had joined.
  * It may also have left congestion behind, so the next one is simulated too. */
-static void conclude(round_state *round, const loom_host *host) {
+static void conclude(round_state *round, const loom_activity *last) {
+    const loom_host *host = last->rank->client.host;
+    loom_reuse *self = round->reuse;
     loom_pattern *pattern = round->pattern;
     heed_faults(pattern, host);
-    if (round->first_joined >= pattern->calm_since && round->sample->count == round->ranks &&
-        loom_sample_close(round->sample, host, round->last_joined)) {
+    bool is_whole =
+        round->first_joined >= pattern->calm_since && round->sample->count == round->ranks;
+    loom_tally_times times = is_whole ? loom_sample_close(round->sample, host, round->last_joined)
+                                      : (loom_tally_times){0};
+    is_whole &= !times.has_packets;
+    if (self->has_crowd)
+        loom_crowd_end_simulation(&self->crowd, round->member, round->precedent,
+                                  is_whole && !times.is_unsettled ? round->sample : NULL,
+                                  host->node.now);
+    else
+        loom_crowd_leave(&self->crowd, round->member, host->node.now);
+    if (is_whole && !times.is_crowded && loom_reuse_covers(last->rank->job, last->task->op)) {
         pattern->longest = MAX(pattern->longest, host->node.now - round->first_joined);
         uint64_t key = loom_hash(round->signature, loom_sample_length_class(round->sample));
-        loom_likeness *likeness = find_or_make(&round->reuse->likenesses, key, sizeof *likeness);
+        loom_likeness *likeness = find_or_make(&self->likenesses, key, sizeof *likeness);
         loom_pattern_learn(pattern, g_steal_pointer(&round->sample), likeness);
     } else {
         pattern->reuses_left = 0;
@@ -345,10 +424,14 @@ static void conclude(round_state *round, const loom_host *host) {
     release(round);
 }
 
-void loom_reuse_note_end(loom_activity *activity, const loom_path_tracker *path, loom_time ideal,
-                         loom_time paused) {
+loom_time loom_reuse_note_end(loom_activity *activity, const loom_path_tracker *path,
+                              loom_time ideal, loom_time paused) {
     round_state *round = g_steal_pointer(&activity->round);
     activity->tally = NULL;
+    loom_time least = round->joined == round->ranks
+                          ? loom_crowd_least_end(&round->reuse->crowd, round->member,
+                                                 round->precedent, place_of(activity))
+                          : 0;
     if (round->joined == round->ranks)
         round->sample->parts[round->sample->count++] =
             (loom_sample_part){.place = place_of(activity),
@@ -362,5 +445,6 @@ void loom_reuse_note_end(loom_activity *activity, const loom_path_tracker *path,
                                .last_peer = activity->last_peer,
                                .nvlink_bytes = activity->nvlink_bytes};
     if (++round->ended == round->ranks)
-        conclude(round, activity->rank->client.host);
+        conclude(round, activity);
+    return least;
 }

@@ -4,13 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Two times agree if they differ by no more than this share of an exchange's span. */
-#define TOLERANCE 0.02
-
 enum {
     LEAST_AGREEMENTS = 2, /* before anything is reused */
-    FIRST_REUSES = 8,     /* each further agreement multiplies them by GROWTH */
-    GROWTH = 4,
     MOST_AGREEMENTS = 6,
 };
 
@@ -30,13 +25,14 @@ void loom_sample_unref(loom_sample *self) {
 
 /* A part that ended while the network was busy was held up in proportion, and one that ended later
  * by all of the delay. */
-bool loom_sample_close(loom_sample *self, const loom_host *host, loom_time since) {
+loom_tally_times loom_sample_close(loom_sample *self, const loom_host *host, loom_time since) {
     loom_tally_times times = self->network->close(host, self->tally, since);
     for (loom_sample_part *part = self->parts; part < self->parts + self->count; part++)
         part->end = part->end >= times.taken
                         ? part->end - times.taken + times.alone
                         : (loom_time)((__int128_t)part->end * times.alone / times.taken);
-    return !times.is_crowded;
+    self->was_contended = times.is_contended;
+    return times;
 }
 
 void loom_pattern_clear(loom_pattern *self) {
@@ -50,7 +46,7 @@ static loom_time distance(const loom_sample *sample, loom_time stagger) {
 }
 
 static loom_time tolerance_of(const loom_sample *sample) {
-    return llround(TOLERANCE * (double)loom_sample_span(sample));
+    return llround(LOOM_REUSE_TOLERANCE * (double)loom_sample_span(sample));
 }
 
 /* Returns the place of the sample whose stagger is nearest, or else `count`. The latest wins a tie.
@@ -72,7 +68,7 @@ static void drop(loom_pattern *self, uint32_t place) {
 }
 
 uint64_t loom_sample_length_class(const loom_sample *self) {
-    return (uint64_t)(log((double)MAX(loom_sample_span(self), 1)) / (2 * TOLERANCE));
+    return (uint64_t)(log((double)MAX(loom_sample_span(self), 1)) / (2 * LOOM_REUSE_TOLERANCE));
 }
 
 /* Those that are alike can double a pattern's own agreements, but stand in for none. */
@@ -80,7 +76,8 @@ static uint32_t reuses_earned(const loom_pattern *self, const loom_likeness *lik
     uint32_t agreements = CLAMP(likeness->agreements, self->agreements, 2 * self->agreements);
     return agreements < LEAST_AGREEMENTS
                ? 0
-               : FIRST_REUSES * (uint32_t)pow(GROWTH, agreements - LEAST_AGREEMENTS);
+               : LOOM_FIRST_REUSES *
+                     (uint32_t)pow(LOOM_REUSE_GROWTH, agreements - LEAST_AGREEMENTS);
 }
 
 void loom_pattern_learn(loom_pattern *self, loom_sample *sample, loom_likeness *likeness) {

@@ -10,6 +10,16 @@
 #include "sim/tally.h"
 #include "workloads/tasks/critical_path.h"
 
+/* Two times agree if they differ by no more than this share of an exchange's span. */
+#define LOOM_REUSE_TOLERANCE 0.02
+
+enum {
+    LOOM_FIRST_REUSES = 8,
+    LOOM_REUSE_GROWTH = 4, /* multiplies those, with each further agreement */
+    /* A replay cannot follow an outage, so none begins within this many of its spans before one. */
+    LOOM_SPANS_BEFORE_FAULT = 8,
+};
+
 /* What one rank would tell loom_rank_finish. */
 typedef struct {
     uint32_t place;
@@ -31,14 +41,19 @@ typedef struct {
     uint32_t count;     /* of parts */
     uint64_t signature; /* a hash of what each rank had to send */
     loom_time stagger;
+    bool was_contended;       /* on some link, by its own messages or by others */
     loom_sample_part parts[]; /* in the order of their ends */
 } loom_sample;
 
 /* It has one reference, and room for `ranks` parts. */
 loom_sample *loom_sample_new(const loom_host *host, uint32_t ranks);
+static inline loom_sample *loom_sample_ref(loom_sample *self) {
+    self->references++;
+    return self;
+}
 void loom_sample_unref(loom_sample *self);
-/* Once it has all its parts, with their ends counted from `since`. Returns whether it is of use. */
-bool loom_sample_close(loom_sample *self, const loom_host *host, loom_time since);
+/* Once it has all its parts, with their ends counted from `since`. */
+loom_tally_times loom_sample_close(loom_sample *self, const loom_host *host, loom_time since);
 
 static inline bool loom_sample_may_start(const loom_sample *self, const loom_host *host) {
     return !self->network->has_idle_links || self->network->has_idle_links(host, self->tally);

@@ -153,9 +153,11 @@ void loom_host_collective_launch(loom_host_collective *self, const loom_breakdow
     loom_path_begin(&self->path, breakdown, host_of(self)->node.now);
     self->channels =
         loom_channels_new(self->leading, self->mode, &self->path, plan, lanes, on_done, self);
-    for (uint32_t i = 0; i < self->joined && self->joined > 1; i++)
+    for (uint32_t i = 0; i < self->joined && self->joined > 1; i++) {
+        self->members[i]->nvlink_bytes = plan->nvlink_bytes;
         loom_channels_add_local(self->channels, self->members[i]->rank->number, plan->nvlink_bytes,
                                 plan->latency);
+    }
     for (uint32_t i = 0; i < lanes; i++)
         add_lane(self, schedule, i / schedule->lanes, i % schedule->lanes);
     if (self->joined == 1) /* so that it ends even if it has no lane */
