@@ -4,7 +4,8 @@
  * is given up.
  *
  * An account jumps by whole trains, which would make and lift a pause at once. Packets keep it at
- * its threshold for as long as they come in, so a pause stands until the last train has. */
+ * its threshold for as long as they come in faster than they leave. So a pause stands until the
+ * last train has come, or one more has left than the account's headroom held. */
 #include "models/hybrid/hybrid.h"
 #include "models/switch/pipeline.h"
 
@@ -77,12 +78,13 @@ void loom_train_discharge(loom_hybrid *self, const loom_train *train, int64_t oc
         follow_credit(self, train->from, now);
         return;
     }
+    bool was_over = account->headroom_bytes > 0;
     loom_buffer_release(account->buffer, account, occupancy);
     if (G_LIKELY(!loom_switch_may_resume(account)))
         return;
     if (account->awaits_trains)
-        account->awaits_trains =
-            account->bytes + account->headroom_bytes > 0 && !has_stopped(self, train->from, now);
+        account->awaits_trains = was_over && account->bytes + account->headroom_bytes > 0 &&
+                                 !has_stopped(self, train->from, now);
     loom_switch *owner = train->link->owner;
     loom_time before = act_as(&owner->node, now);
     loom_switch_resume(owner, (uint32_t)(account - owner->accounts));
