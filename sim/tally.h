@@ -35,9 +35,8 @@ typedef struct {
     loom_time alone;   /* as it would have been without other traffic */
     bool is_crowded;   /* that cannot be told, so it may be replayed only with the same traffic */
     bool is_contended; /* some link of theirs could have a queue */
-    bool
-        is_unsettled; /* a congestion control is drifting, so that many rounds on it would differ */
-    bool has_packets; /* which may have been lost, so it must not be replayed */
+    bool is_unsettled; /* a congestion control is drifting, so later rounds would differ */
+    bool is_lossy;     /* its paths could lose packets, so it must not be replayed */
 } loom_tally_times;
 
 typedef struct loom_replay {

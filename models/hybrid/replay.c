@@ -174,7 +174,7 @@ static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loo
                               .alone = tally->alone,
                               .is_contended = tally->is_contended,
                               .is_unsettled = save_controls(tally, now),
-                              .has_packets = tally->has_packets};
+                              .is_lossy = tally->has_packets};
     for (guint i = 0; i < tally->links->len; i++) {
         const noted_link *noted = &g_array_index(tally->links, noted_link, i);
         times.is_crowded |= noted->link->replays || foreign_time(noted, noted->bytes, now) >

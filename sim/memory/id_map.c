@@ -21,6 +21,13 @@ void loom_id_map_set(loom_id_map *map, uint64_t key, void *value) {
     *entry = (loom_id_entry){key, value};
 }
 
+void *loom_id_map_get_or_zero(loom_id_map *map, uint64_t key, size_t bytes) {
+    void *value = loom_id_map_get(map, key);
+    if (!value)
+        loom_id_map_set(map, key, value = g_malloc0(bytes));
+    return value;
+}
+
 void *loom_id_map_take(loom_id_map *map, uint64_t key) {
     void *value = loom_id_map_get(map, key);
     if (!value)

@@ -35,6 +35,8 @@ static inline void *loom_id_map_get(const loom_id_map *map, uint64_t key) {
 }
 
 void loom_id_map_set(loom_id_map *map, uint64_t key, void *value);
+/* Gives the key that many zero bytes as its value, if it has none. Free them with g_free. */
+void *loom_id_map_get_or_zero(loom_id_map *map, uint64_t key, size_t bytes);
 /* Removes the key, and returns its value, or NULL if it had none. */
 void *loom_id_map_take(loom_id_map *map, uint64_t key);
 /* `free_value` may be NULL. */

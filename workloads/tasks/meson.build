@@ -7,6 +7,7 @@ sources += files(
   'rank.c',
   'rank_group.c',
   'reuse.c',
+  'rounds.c',
   'samples.c',
   'tails.c',
   'task_graph.c',

@@ -1,60 +1,17 @@
-/* Gathers the ranks of each round of an exchange, and has it simulated or replayed. */
+/* Has each round of an exchange simulated or replayed, and learns from those simulated. */
 #include "workloads/tasks/reuse.h"
 
 #include "workloads/collectives/nccl/nccl.h"
-#include "workloads/tasks/crowd.h"
+#include "workloads/tasks/rounds.h"
 
 #include <math.h>
 
 /* A replay in a crowd may have a stagger that differs by this share of its span. */
 #define STAGGER_TOLERANCE 0.1
 
-typedef struct {
-    loom_pattern alone;
-    loom_precedent in_crowd;
-} pattern_state;
-
-typedef struct {
-    struct loom_round *oldest; /* of those that some rank has yet to join */
-    struct loom_round *newest;
-    uint64_t highest;     /* no round's number has been higher */
-    uint64_t postings[2]; /* receives and sends so far */
-    uint32_t held;        /* rounds in that list which are to be reused */
-    uint32_t running;     /* rounds that all have joined, and that have not ended */
-    uint64_t latest_size; /* a hash; its pattern saves a look-up */
-    pattern_state *latest_pattern;
-} venue;
-
-typedef struct loom_round {
-    loom_replay replay;
-    struct loom_round *next; /* at its venue, or among the spare ones */
-    loom_reuse *reuse;
-    venue *venue;
-    loom_pattern *pattern;
-    loom_precedent *precedent;
-    loom_crowd_member member;
-    double company;  /* that its replay should have, if it is the crowd's; or 0 */
-    uint64_t number; /* by which its ranks find it */
-    uint32_t ranks;
-    uint32_t joined;
-    uint32_t ended;
-    uint32_t room; /* that `members` has */
-    bool is_held;  /* its ranks wait for each other, outside their library */
-    loom_time first_joined;
-    loom_time last_joined;
-    double lateness;         /* of the ranks after the first, summed */
-    uint64_t signature;      /* as in a sample */
-    loom_sample *sample;     /* that it is taking or replaying; or NULL */
-    loom_activity **members; /* by place, if it is held */
-    loom_path_tracker path;  /* of the last to join, if it is replayed */
-} round_state;
-
 struct loom_reuse {
-    loom_id_map venues;
-    loom_id_map patterns;
+    loom_rounds rounds;
     loom_id_map likenesses;
-    GPtrArray *rounds; /* owns them all */
-    round_state *spare;
     bool has_crowd;
     loom_crowd crowd;
 };
@@ -80,79 +37,17 @@ bool loom_reuse_takes(const loom_reuse *self, const loom_activity *activity) {
             (loom_activity_group(activity)->hosts->count > 1 || !job->settings.nvlink));
 }
 
-static void free_round(void *data) {
-    round_state *round = data;
-    g_clear_pointer(&round->sample, loom_sample_unref);
-    g_free(round->members);
-    g_free(round);
-}
-
-static void free_pattern(void *data) {
-    pattern_state *pattern = data;
-    loom_pattern_clear(&pattern->alone);
-    loom_precedent_clear(&pattern->in_crowd);
-    g_free(pattern);
-}
-
 loom_reuse *loom_reuse_new(bool has_crowd) {
     loom_reuse *self = g_new0(loom_reuse, 1);
     self->has_crowd = has_crowd;
-    self->rounds = g_ptr_array_new_with_free_func(free_round);
+    loom_rounds_init(&self->rounds);
     return self;
 }
 
 void loom_reuse_free(loom_reuse *self) {
-    g_ptr_array_unref(self->rounds);
-    loom_id_map_clear(&self->venues, g_free);
-    loom_id_map_clear(&self->patterns, free_pattern);
+    loom_rounds_clear(&self->rounds);
     loom_id_map_clear(&self->likenesses, g_free);
     g_free(self);
-}
-
-static void *find_or_make(loom_id_map *map, uint64_t key, size_t bytes) {
-    void *found = loom_id_map_get(map, key);
-    if (!found)
-        loom_id_map_set(map, key, found = g_malloc0(bytes));
-    return found;
-}
-
-static uint32_t peer_of(const loom_activity *activity) {
-    return g_array_index(loom_activity_group(activity)->ranks, uint32_t, activity->task->peer);
-}
-
-/* A sender has place 0, and its receiver 1. */
-static uint32_t place_of(const loom_activity *activity) {
-    if (!loom_task_is_collective(activity->task))
-        return activity->task->op == LOOM_OP_RECV;
-    return (uint32_t)loom_rank_group_place(loom_activity_group(activity), activity->rank->number);
-}
-
-static uint64_t venue_key(const loom_activity *activity) {
-    const loom_task *task = activity->task;
-    uint64_t own = activity->rank->number;
-    if (loom_task_is_collective(task))
-        return activity->group;
-    uint64_t peer = peer_of(activity);
-    return loom_hash(loom_mix(task->op == LOOM_OP_SEND ? own << 32 | peer : peer << 32 | own),
-                     task->tag);
-}
-
-/* A hash of what the rank has to send. */
-static uint64_t size_of(const loom_task *task) {
-    if (!loom_task_is_collective(task))
-        return task->bytes;
-    uint64_t skew = (uint64_t)(task->skew.factor * 0x1p24) << 1 | task->skew.returns;
-    return loom_hash(loom_hash(loom_mix(task->bytes), skew << 8 | task->op),
-                     (uintptr_t)task->traffic);
-}
-
-static pattern_state *pattern_for(loom_reuse *self, venue *at, const loom_activity *activity) {
-    uint64_t size = size_of(activity->task);
-    if (!at->latest_pattern || at->latest_size != size)
-        at->latest_pattern = find_or_make(
-            &self->patterns, loom_hash(loom_mix(venue_key(activity)), size), sizeof(pattern_state));
-    at->latest_size = size;
-    return at->latest_pattern;
 }
 
 /* Drops the pattern's samples if a fault has acted since. Returns the time until the next acts. */
@@ -164,39 +59,12 @@ static loom_time heed_faults(loom_pattern *pattern, const loom_host *host) {
     return calm.until - host->node.now;
 }
 
-static round_state *take_round(loom_reuse *self, uint32_t ranks) {
-    round_state *round = self->spare;
-    if (round)
-        self->spare = round->next;
-    else
-        g_ptr_array_add(self->rounds, round = g_new0(round_state, 1));
-    if (round->room < ranks)
-        round->members = g_renew(loom_activity *, round->members, round->room = ranks);
-    round->reuse = self;
-    round->next = NULL;
-    round->ranks = ranks;
-    round->joined = round->ended = 0;
-    round->lateness = 0;
-    round->signature = 0;
-    return round;
-}
-
-static void release(round_state *round) {
-    round->venue->running--;
-    g_clear_pointer(&round->sample, loom_sample_unref);
-    round->next = round->reuse->spare;
-    round->reuse->spare = round;
-}
-
 /* A send that follows a held one is held too, so that the library pairs them off in order. */
-static round_state *open_round(loom_reuse *self, venue *at, const loom_activity *first) {
+static void decide(loom_reuse *self, loom_round *round, const loom_activity *first) {
     const loom_host *host = first->rank->client.host;
-    bool is_collective = loom_task_is_collective(first->task);
-    round_state *round =
-        take_round(self, is_collective ? loom_activity_group(first)->ranks->len : 2);
-    pattern_state *both = pattern_for(self, at, first);
-    loom_pattern *pattern = round->pattern = &both->alone;
-    round->precedent = &both->in_crowd;
+    const loom_venue *at = round->venue;
+    loom_pattern *pattern = round->pattern;
+    round->reuse = self;
     round->company = 0;
     if (self->has_crowd && loom_crowd_replays(&self->crowd, round->precedent,
                                               host->network.calm(host), host->node.now)) {
@@ -208,50 +76,19 @@ static round_state *open_round(loom_reuse *self, venue *at, const loom_activity 
     bool may_reuse = !round->sample && pattern->reuses_left > 0 &&
                      calm_for / LOOM_SPANS_BEFORE_FAULT > pattern->longest &&
                      (at->running > 0 || loom_sample_may_start(pattern->samples[0], host));
-    round->venue = at;
     pattern->reuses_left -= may_reuse;
-    round->is_held = round->sample || may_reuse || (at->held > 0 && !is_collective);
+    round->is_held =
+        round->sample || may_reuse || (at->held > 0 && !loom_task_is_collective(first->task));
     if (!round->is_held)
         round->sample = loom_sample_new(host, round->ranks);
-    round->first_joined = host->node.now;
-    at->held += round->is_held;
-    *(at->oldest ? &at->newest->next : &at->oldest) = round;
-    return at->newest = round;
 }
 
-static round_state *round_for(loom_reuse *self, venue *at, const loom_activity *activity) {
-    uint64_t number = loom_task_is_collective(activity->task)
-                          ? loom_activity_tag(activity).context
-                          : ++at->postings[activity->task->op == LOOM_OP_SEND];
-    round_state *round = number > at->highest ? NULL : at->oldest;
-    while (round && round->number != number)
-        round = round->next;
-    round = round ? round : open_round(self, at, activity);
-    round->number = number;
-    at->highest = MAX(at->highest, number);
-    return round;
-}
-
-static void leave_venue(venue *at, round_state *round) {
-    round_state *before = NULL;
-    for (round_state *own = at->oldest; own != round; own = own->next)
-        before = own;
-    *(before ? &before->next : &at->oldest) = round->next;
-    at->newest = at->newest == round ? before : at->newest;
-    at->held -= round->is_held;
-    at->running++;
-}
-
-/* Nothing moves before both a send and its receive are there, so all that matters of those is
- * which came last. */
-static loom_time stagger_of(const round_state *round, const loom_activity *last) {
-    if (!loom_task_is_collective(last->task))
-        return place_of(last);
-    return round->last_joined - round->first_joined - (loom_time)(round->lateness / round->ranks);
+static void release(loom_round *round) {
+    loom_rounds_release(&round->reuse->rounds, round);
 }
 
 static bool end_part(loom_replay *replay, loom_time now) {
-    round_state *round = (round_state *)replay;
+    loom_round *round = (loom_round *)replay;
     const loom_sample_part *part = &round->sample->parts[round->ended++];
     loom_activity *activity = round->members[part->place];
     loom_host *host = activity->rank->client.host;
@@ -292,7 +129,7 @@ static void load_nvlink(const loom_activity *activity, uint64_t bytes, loom_time
     loom_node_leave(&rank->client.host->node);
 }
 
-static void replay(round_state *round, const loom_activity *last) {
+static void replay(loom_round *round, const loom_activity *last) {
     const loom_sample *sample = round->sample;
     loom_path_begin(&round->path, &last->path.first.breakdown, round->last_joined);
     for (const loom_sample_part *part = sample->parts; part < sample->parts + sample->count; part++)
@@ -304,7 +141,7 @@ static void replay(round_state *round, const loom_activity *last) {
 
 /* No sample will do after all. The ranks that came early start late, so it is no sample either.
  * Returns whether the last rank is done already. */
-static bool simulate_late(round_state *round, loom_activity *last) {
+static bool simulate_late(loom_round *round, loom_activity *last) {
     bool is_done = false;
     loom_crowd_leave(&round->reuse->crowd, round->member, round->last_joined);
     loom_crowd_upset(&round->reuse->crowd, round->last_joined);
@@ -323,7 +160,7 @@ static bool simulate_late(round_state *round, loom_activity *last) {
     return is_done;
 }
 
-static bool start_in_crowd(round_state *round, loom_activity *last) {
+static bool start_in_crowd(loom_round *round, loom_activity *last) {
     loom_crowd *crowd = &round->reuse->crowd;
     const loom_sample *sample = round->sample;
     loom_time span = loom_sample_span(sample), now = round->last_joined;
@@ -332,7 +169,7 @@ static bool start_in_crowd(round_state *round, loom_activity *last) {
     if (sample->signature != round->signature || calm.since > round->first_joined ||
         calm.until - now < span)
         return simulate_late(round, last);
-    if (fabs((double)(stagger_of(round, last) - sample->stagger)) >
+    if (fabs((double)(loom_round_stagger(round, last) - sample->stagger)) >
         STAGGER_TOLERANCE * (double)span)
         loom_crowd_upset(crowd, now);
     crowd->replayed_until = MAX(crowd->replayed_until, now + span);
@@ -340,12 +177,12 @@ static bool start_in_crowd(round_state *round, loom_activity *last) {
     return false;
 }
 
-static bool start_held(round_state *round, loom_activity *last) {
+static bool start_held(loom_round *round, loom_activity *last) {
     if (round->sample)
         return start_in_crowd(round, last);
     loom_time calm_for = heed_faults(round->pattern, last->rank->client.host);
     loom_sample *sample =
-        loom_pattern_recall(round->pattern, round->signature, stagger_of(round, last));
+        loom_pattern_recall(round->pattern, round->signature, loom_round_stagger(round, last));
     if (!sample || calm_for / LOOM_SPANS_BEFORE_FAULT <= loom_sample_span(sample) ||
         !loom_sample_may_start(sample, last->rank->client.host)) {
         round->pattern->reuses_left = 0;
@@ -360,31 +197,25 @@ static void explain(const loom_activity *activity, GString *text) {
     if (loom_task_is_collective(activity->task))
         g_string_append(text, "waits for the rest of its group");
     else
-        g_string_append_printf(text, "waits for rank %u", peer_of(activity));
+        g_string_append_printf(text, "waits for rank %u", loom_activity_peer(activity));
 }
 
 const loom_library_ops loom_held_library = {.explain = explain};
 
 bool loom_reuse_start(loom_reuse *self, loom_activity *activity) {
-    venue *at = find_or_make(&self->venues, venue_key(activity), sizeof(venue));
-    round_state *round = round_for(self, at, activity);
-    uint32_t place = place_of(activity);
-    round->last_joined = loom_rank_now(activity->rank);
-    round->lateness += (double)(round->last_joined - round->first_joined);
-    round->signature += loom_hash(loom_mix(size_of(activity->task)), place);
-    bool is_last = ++round->joined == round->ranks;
-    if (is_last) {
-        leave_venue(at, round);
+    loom_round *round = loom_rounds_find(&self->rounds, activity);
+    if (round->joined == 0)
+        decide(self, round, activity);
+    bool is_last = loom_round_join(round, activity);
+    if (is_last)
         round->member = loom_crowd_enter(&self->crowd, round->precedent, round->last_joined);
-    }
     if (round->is_held) {
-        round->members[place] = activity;
         activity->library = &loom_held_library;
         return is_last && start_held(round, activity);
     }
     if (is_last) {
         round->sample->signature = round->signature;
-        round->sample->stagger = stagger_of(round, activity);
+        round->sample->stagger = loom_round_stagger(round, activity);
     }
     activity->round = round;
     activity->tally = round->sample->tally;
@@ -397,7 +228,7 @@ bool loom_reuse_start(loom_reuse *self, loom_activity *activity) {
 
 /* A round is no sample if a fault acted during it, or if it ended for a rank before all had joined.
  * It may also have left congestion behind, so the next one is simulated too. */
-static void conclude(round_state *round, const loom_activity *last) {
+static void conclude(loom_round *round, const loom_activity *last) {
     const loom_host *host = last->rank->client.host;
     loom_reuse *self = round->reuse;
     loom_pattern *pattern = round->pattern;
@@ -406,7 +237,7 @@ static void conclude(round_state *round, const loom_activity *last) {
         round->first_joined >= pattern->calm_since && round->sample->count == round->ranks;
     loom_tally_times times = is_whole ? loom_sample_close(round->sample, host, round->last_joined)
                                       : (loom_tally_times){0};
-    is_whole &= !times.has_packets;
+    is_whole &= !times.is_lossy;
     if (self->has_crowd)
         loom_crowd_end_simulation(&self->crowd, round->member, round->precedent,
                                   is_whole && !times.is_unsettled ? round->sample : NULL,
@@ -416,7 +247,7 @@ static void conclude(round_state *round, const loom_activity *last) {
     if (is_whole && !times.is_crowded && loom_reuse_covers(last->rank->job, last->task->op)) {
         pattern->longest = MAX(pattern->longest, host->node.now - round->first_joined);
         uint64_t key = loom_hash(round->signature, loom_sample_length_class(round->sample));
-        loom_likeness *likeness = find_or_make(&self->likenesses, key, sizeof *likeness);
+        loom_likeness *likeness = loom_id_map_get_or_zero(&self->likenesses, key, sizeof *likeness);
         loom_pattern_learn(pattern, g_steal_pointer(&round->sample), likeness);
     } else {
         pattern->reuses_left = 0;
@@ -426,15 +257,15 @@ static void conclude(round_state *round, const loom_activity *last) {
 
 loom_time loom_reuse_note_end(loom_activity *activity, const loom_path_tracker *path,
                               loom_time ideal, loom_time paused) {
-    round_state *round = g_steal_pointer(&activity->round);
+    loom_round *round = g_steal_pointer(&activity->round);
     activity->tally = NULL;
     loom_time least = round->joined == round->ranks
                           ? loom_crowd_least_end(&round->reuse->crowd, round->member,
-                                                 round->precedent, place_of(activity))
+                                                 round->precedent, loom_activity_place(activity))
                           : 0;
     if (round->joined == round->ranks)
         round->sample->parts[round->sample->count++] =
-            (loom_sample_part){.place = place_of(activity),
+            (loom_sample_part){.place = loom_activity_place(activity),
                                .tier = path->snapshot->tier,
                                .end = loom_rank_now(activity->rank) - round->last_joined,
                                .ideal = ideal,
