@@ -70,7 +70,7 @@ groups = {
     'models/fabrics', 'models/sites', 'models/sdr', 'models/cut',
   ],
   'answers': ['models/answers', 'models/chips', 'models/connectx', 'models/timeouts', 'models/hybrid',
-              'models/hybrid_contention'],
+              'models/hybrid_contention', 'models/reuse'],
   'jobs': [
     'models/collectives', 'models/poisson', 'models/servers', 'models/nccl', 'models/placement',
     'models/llm', 'models/inference', 'models/flow_fidelity', 'models/dlrm', 'models/in_network',

@@ -145,6 +145,19 @@ def test_a_plug_in_paces_its_trains(sim):
     assert own.network["cnps"] == approx(exact.network["cnps"], rel=0.05)
 
 
+def test_a_plug_in_that_says_when_its_rate_rises_is_as_the_built_in_one(sim):
+    source = (ROOT / "models" / "cc" / "dcqcn.c").read_text().replace("loom_dcqcn", "mine")
+    source = source.replace('"dcqcn"', '"mine"').replace('.variant = "paper",', "")
+    silent = source.replace("= bytes_to_rise", "= NULL").replace('"mine"', '"silent"')
+    for name, text in {"mine": source, "silent": silent}.items():
+        (sim.folder / f"{name}.c").write_text(text + "LOOM_PLUGIN(&mine);")
+        build_plugin(sim.folder / f"{name}.c", sim.folder)
+    scenario = CROSSING + 'plugins = ["mine.so", "silent.so"];'
+    built_in = sim.run(scenario, HYBRID, "nic.dcqcn.variant=paper")
+    assert sim.run(scenario, HYBRID, "nic.cc=mine").digest == built_in.digest
+    assert sim.run(scenario, HYBRID, "nic.cc=silent").digest != built_in.digest
+
+
 def test_a_fault_ends_a_skip_and_its_flow_loses_packets(sim):
     entry = fault("link_down", link="host1", start="50ms", duration="1ms")
     slow = fault("slow_link", link="host1", start="50ms", duration="10ms", rate="100G")
@@ -169,45 +182,6 @@ def test_a_run_starts_over_by_packets_if_shared_headroom_fills(sim):
     assert own.table("flows").equals(exact.table("flows"))
     roomy = sim.run(scenario, ample, HYBRID)
     assert roomy.json["fidelity"] == "hybrid" and roomy.network["pfc_pauses"] > 0
-
-
-@pytest.mark.parametrize("fidelity", ["hybrid", "flow"])
-def test_like_groups_need_fewer_simulated_rounds_than_one_alone(sim, fidelity):
-    def run(groups, most):
-        job = f"""workload = {{ kind = "llm"; layers = 16; hidden = 512; heads = 8; vocab = 1024;
-            sequence = 512; experts = 4; top_k = 1; ep = 4; global_batch = {16 * groups}; }};"""
-        settings = f"fidelity={fidelity}", f"workload.reuse_above={most}", "nic.cc=none"
-        result = sim.run(star(4 * groups) + job, *settings)
-        return result.time, result.table("flows").size_bytes.value_counts().max() / groups
-
-    (_, one), (time, three), (exact_time, each) = run(1, 0), run(3, 0), run(3, "never")
-    assert three < one < each / 4 and time == approx(exact_time, rel=0.02)
-
-
-@pytest.mark.parametrize("fidelity", ["hybrid", "flow"])
-def test_an_all_to_all_that_recurs_is_reused_with_its_counters(sim, fidelity):
-    tasks = 'workload = { op = "all_to_all"; size = "8MiB"; library = "nccl"; steps = 40; };'
-    each, reused = (
-        sim.run(CLOS + tasks, f"fidelity={fidelity}", "nic.cc=none", f"workload.reuse_above={most}")
-        for most in ("never", 0)
-    )
-    assert reused.flows["count"] < each.flows["count"] / 2
-    assert reused.time == approx(each.time, rel=0.02)
-    assert reused.flows["bytes"] == each.flows["bytes"]
-    assert reused.job["goodput_GBps"] == approx(each.job["goodput_GBps"], rel=0.02)
-    assert list(reused.ports().tx_bytes) == approx(list(each.ports().tx_bytes), rel=0.001)
-
-
-@pytest.mark.parametrize("fidelity", ["hybrid", "flow"])
-def test_nothing_is_reused_across_a_fault(sim, fidelity):
-    scenario = CLOS + collective("all_to_all", "8MiB", "steps = 60;")
-    scenario += fault("slow_link", link="host0", rate="40G", start="10ms")
-    each, reused = (
-        sim.run(scenario, f"fidelity={fidelity}", "nic.cc=none", f"workload.reuse_above={most}")
-        for most in ("never", 0)
-    )
-    assert reused.flows["count"] < each.flows["count"]
-    assert reused.time == approx(each.time, rel=0.02)
 
 
 @pytest.mark.parametrize(
