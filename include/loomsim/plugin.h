@@ -15,7 +15,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LOOM_PLUGIN_VERSION 2
+#define LOOM_PLUGIN_VERSION 3
 
 typedef int64_t loom_time; /* picoseconds */
 

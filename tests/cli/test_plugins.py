@@ -137,6 +137,14 @@ def test_what_is_no_library_is_refused(sim, path, message):
     assert message in sim.refuse(incast(2, 1), f"plugins={path}").split("cannot load")[1]
 
 
+def test_a_plugin_of_an_earlier_header_loads(sim):
+    source = (ROOT / "tests" / "cli" / "witness.c").read_text()
+    earlier = "#undef LOOM_PLUGIN_VERSION\n#define LOOM_PLUGIN_VERSION 2\nLOOM_PLUGIN("
+    (sim.folder / "old.c").write_text(source.replace("LOOM_PLUGIN(", earlier))
+    build_plugin(sim.folder / "old.c", sim.folder)
+    assert sim.run(incast(2, MIB), "plugins=old.so", "nic.cc=witness").status == "completed"
+
+
 def test_a_built_in_algorithm_works_as_a_plugin(sim):
     source = (ROOT / "models" / "cc" / "hpcc.c").read_text().replace('"hpcc"', '"mine"')
     (sim.folder / "mine.c").write_text(source.replace("loom_hpcc", "mine") + "LOOM_PLUGIN(&mine);")
