@@ -222,6 +222,10 @@ static bool sample_port(const loom_probes *probes, port_probe *probe,
     loom_port_row totals = loom_fabric_port_totals(probes->fabric, probe->port->detail->totals.node,
                                                    probe->port->index, probes->due);
     totals.tx_bytes = MAX(totals.tx_bytes, probe->tx_bytes); /* a skip's end may round down */
+    /* Trains are counted as they start, so what the link cannot yet have sent is carried over. */
+    double most = (double)totals.rate_bps * (double)probes->config.interval / LOOM_BYTE_AT_1BPS;
+    if (probes->fabric->config.model->has_trains && probes->due > probes->config.start)
+        totals.tx_bytes = MIN(totals.tx_bytes, probe->tx_bytes + (int64_t)most + 1);
     loom_time held = totals.paused_ps + totals.credit_wait_ps;
     loom_port_sample row = {probes->due,
                             totals.node,

@@ -51,9 +51,11 @@ def test_the_series_of_fluid_are_even_and_add_up(sim):
     scenario = SPINES + collective("all_gather", "128MiB", ACROSS)
     result = sim.run(scenario, HYBRID, "record.ports=host0", "record.interval=50us")
     rates = result.table("series/ports").tx_rate_bps
-    assert result.json["hybrid"]["fluid"] > 0.3 and rates.min() >= 0 and rates.max() < 440e9
+    assert result.json["hybrid"]["fluid"] > 0.3 and rates.min() >= 0 and rates.max() < 401e9
     assert rates.sum() * 50e-6 / 8 == approx(result.ports().tx_bytes["host0->leaf0"], rel=0.01)
     assert result.table("series/fabric").goodput_bps.max() < 8 * 440e9
+    late = sim.run(scenario, HYBRID, "record.ports=host0", "record.interval=50us", "record.start=1ms")
+    assert late.table("series/ports").tx_rate_bps.sum() == approx(rates[20:].sum(), rel=0.01)
 
 
 def test_the_series_of_a_skip_are_even_within_a_slice(sim):
