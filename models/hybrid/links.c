@@ -25,7 +25,7 @@ static void on_pause(loom_port_observer *observer, loom_time now, unsigned traff
     if (traffic_class != watcher->hybrid->traffic_class)
         return;
     loom_hybrid *self = enter(watcher, now);
-    watcher->link->is_paused = true;
+    watcher->link->is_paused = watcher->link->was_paused = true;
     loom_link_note_queue(self, watcher->link);
     loom_link_end_skips(self, watcher->link, now);
     loom_link_alert_fluid(self, watcher->link, now);

@@ -40,10 +40,11 @@ struct loom_hybrid_link {
     int32_t lead;                   /* how long fluid takes from its NIC to here */
     bool is_shared : 1;
     bool is_paused : 1;
-    bool is_armed : 1;  /* a departure is pending */
-    bool is_last : 1;   /* it leads to a host */
-    bool is_slowed : 1; /* by a fault */
-    bool is_frozen : 1; /* by its partition's skip */
+    bool was_paused : 1; /* at any time so far */
+    bool is_armed : 1;   /* a departure is pending */
+    bool is_last : 1;    /* it leads to a host */
+    bool is_slowed : 1;  /* by a fault */
+    bool is_frozen : 1;  /* by its partition's skip */
 
     int64_t packets; /* that its port does not count, as nothing reads them there */
     int64_t bytes;   /* likewise, on the wire */

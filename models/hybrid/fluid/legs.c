@@ -8,7 +8,12 @@
 
 #define LONGEST_SILENCE LOOM_MS
 
-enum { MOST_PATIENCE = 2048, LITTLE_PATIENCE = 512, PACKETS_IN_TURN = 256 }; /* packets */
+enum {
+    MOST_PATIENCE = 2048,
+    LITTLE_PATIENCE = 512,
+    SHORT_SLICE = 128,
+    PACKETS_IN_TURN = 256
+}; /* packets */
 enum { STEPS_IN_DEEP_QUEUE = 8, LONGER_IF_DEEP = 2 };
 
 void loom_leg_list_links(const loom_hybrid *self, loom_hybrid_flow *flow) {
@@ -120,10 +125,13 @@ static int64_t packets_to_change(const loom_hybrid_flow *flow) {
     return config->cc->on_send ? flow->leg.least : INT64_MAX;
 }
 
-/* Where a flow has much patience, a report may as well wait for the end of a slice. */
-static uint16_t longest_leg(const loom_leg *leg) {
-    return leg->patience > LITTLE_PATIENCE ? leg->patience
-                                           : (uint16_t)MAX(leg->patience - leg->unreported, 1);
+/* A report may as well wait for the end of a short slice, and of any if it has much patience. */
+static uint16_t longest_leg(const loom_hybrid_flow *flow) {
+    const loom_leg *leg = &flow->leg;
+    if (leg->patience > LITTLE_PATIENCE)
+        return leg->patience;
+    return flow->sending->size <= SHORT_SLICE ? SHORT_SLICE
+                                              : (uint16_t)MAX(leg->patience - leg->unreported, 1);
 }
 
 /* Once it has reported. Returns false if the flow is then fluid no more. */
@@ -167,7 +175,7 @@ static void begin_leg(loom_hybrid_flow *flow, loom_time now) {
     loom_fluid_rate *rate = flow->rate;
     const loom_stream *stream = flow->sending;
     if (stream && flow->released_at <= rate->next) {
-        flow->leg.left = (uint16_t)MIN(stream->sending_end - stream->sent, longest_leg(&flow->leg));
+        flow->leg.left = (uint16_t)MIN(stream->sending_end - stream->sent, longest_leg(flow));
         set_most_share(flow, flow->leg.most_share, now);
         return;
     }
@@ -239,7 +247,8 @@ void loom_fluid_heed(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     if (!read_limits(self, flow, now) || flow->rate->most_share == 0)
         return;
     loom_fluid_wake(self, &flow->sender->fluid, now);
-    leg->left = MIN(leg->left, longest_leg(leg));
+    if (leg->left)
+        leg->left = MIN(leg->left, longest_leg(flow));
     set_most_share(flow, leg->most_share, now);
     loom_fluid_advance(self, flow);
 }

@@ -60,11 +60,13 @@ static bool may_join(const loom_hybrid *self, const loom_stream *stream) {
            (stream->size >= SHORTEST_SLICE || stream->sent == stream->packets);
 }
 
-/* Fluid sends a step ahead, so a pause would stop it late. */
+/* Fluid sends a step ahead, so a pause would stop it late. Most NICs never have one. */
 bool loom_nic_nears_pause(const loom_hybrid *self, const loom_hybrid_nic *nic, int steps) {
+    if (G_LIKELY(!nic->link->was_paused))
+        return false;
     const loom_account *account = nic->link->account;
     double bytes = (double)(steps * self->fluid.step) / nic->link->byte_time;
-    return account && account->bytes > 0 &&
+    return account->bytes > 0 &&
            (double)(loom_account_shared(account, (int64_t)bytes) - account->buffer->fixed_share) >
                account->alpha * (double)(account->buffer->pool - account->buffer->used);
 }

@@ -211,7 +211,8 @@ void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
         link->queue->bytes -= occupancy;
         link->paused_wait = link->resumed_at > train->time ? now - train->time : 0;
         decide_marks(link, train, LOOM_MARK_ON_DEPARTURE, now);
-        if (train->marks && train->flow)
+        /* With less, no one NIC has enough here to be marked further on. */
+        if (train->marks && train->flow && link->queue->bytes / 2 > link->ecn->kmin)
             loom_links_expect_burst(self, train->flow, train->hops + 1U, now);
         loom_train_discharge(self, train, occupancy, now);
         loom_train_depart(self, train, now);
