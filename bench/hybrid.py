@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Hold hybrid fidelity against the exact run, on one thread. Exits 4 if a target is missed.
 
-A nudged run has topology.delay raised by 1 to 4 ns, and shows how far congestion alone scatters a
+A nudged run has topology.delay raised by 1 ns, 2 ns and so on, and shows how far congestion alone scatters a
 result. All parts together take about two hours, nearly all of it in exact runs. Random jobs outside
 seeds 301 to 400 have served in the model's development.
 """
@@ -265,7 +265,7 @@ def parse() -> argparse.Namespace:
     add("--part", action="append", choices=PARTS, help="(default: all, or none with --random)")
     names = [*sorted(path.stem for path in JOBS.glob("*.cfg")), *FLOWS]
     add("--job", action="append", choices=names, help="only this job of those parts")
-    add("--runs", type=int, default=5, choices=range(1, 6), help="nudged runs (default: 5)")
+    add("--runs", type=int, default=5, choices=range(1, 101), metavar="N", help="nudged runs (default: 5)")
     add("--random", type=int, default=0, metavar="N", help="run N random training jobs")
     add("--first-seed", type=int, default=301, help="of those (default: 301)")
     add("--worst", type=int, default=3, metavar="N", help="nudge the N worst (default: 3)")

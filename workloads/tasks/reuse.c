@@ -9,6 +9,9 @@
 /* A replay in a crowd may have a stagger that differs by this share of its span. */
 #define STAGGER_TOLERANCE 0.1
 
+/* Samples cost time. After this many useless ones in a row, ever fewer rounds are sampled. */
+enum { FAILURES_BEFORE_REST = 3, MOST_FAILURES = FAILURES_BEFORE_REST + 3 };
+
 struct loom_reuse {
     loom_rounds rounds;
     loom_id_map likenesses;
@@ -63,13 +66,13 @@ static loom_time heed_faults(loom_pattern *pattern, const loom_host *host) {
 static void decide(loom_reuse *self, loom_round *round, const loom_activity *first) {
     const loom_host *host = first->rank->client.host;
     const loom_venue *at = round->venue;
-    loom_pattern *pattern = round->pattern;
+    loom_pattern *pattern = &round->history->alone;
     round->reuse = self;
     round->company = 0;
-    if (self->has_crowd && loom_crowd_replays(&self->crowd, round->precedent,
+    if (self->has_crowd && loom_crowd_replays(&self->crowd, &round->history->in_crowd,
                                               host->network.calm(host), host->node.now)) {
-        round->sample = loom_sample_ref(round->precedent->sample);
-        round->company = round->precedent->company;
+        round->sample = loom_sample_ref(round->history->in_crowd.sample);
+        round->company = round->history->in_crowd.company;
     }
     loom_time calm_for = heed_faults(pattern, host);
     /* The venue's own rounds will have ended by the time that this one starts. */
@@ -79,7 +82,11 @@ static void decide(loom_reuse *self, loom_round *round, const loom_activity *fir
     pattern->reuses_left -= may_reuse;
     round->is_held =
         round->sample || may_reuse || (at->held > 0 && !loom_task_is_collective(first->task));
-    if (!round->is_held)
+    if (round->is_held)
+        return;
+    if (round->history->rests > 0)
+        round->history->rests--;
+    else
         round->sample = loom_sample_new(host, round->ranks);
 }
 
@@ -104,7 +111,7 @@ static bool end_part(loom_replay *replay, loom_time now) {
     loom_node_leave(&host->node);
     if (round->ended == round->ranks) {
         if (replay->was_disturbed)
-            round->pattern->agreements = round->pattern->reuses_left = 0;
+            round->history->alone.agreements = round->history->alone.reuses_left = 0;
         if (replay->has_same_company)
             loom_crowd_end_replay(&round->reuse->crowd, round->member, round->company, now);
         else
@@ -180,12 +187,12 @@ static bool start_in_crowd(loom_round *round, loom_activity *last) {
 static bool start_held(loom_round *round, loom_activity *last) {
     if (round->sample)
         return start_in_crowd(round, last);
-    loom_time calm_for = heed_faults(round->pattern, last->rank->client.host);
-    loom_sample *sample =
-        loom_pattern_recall(round->pattern, round->signature, loom_round_stagger(round, last));
+    loom_time calm_for = heed_faults(&round->history->alone, last->rank->client.host);
+    loom_sample *sample = loom_pattern_recall(&round->history->alone, round->signature,
+                                              loom_round_stagger(round, last));
     if (!sample || calm_for / LOOM_SPANS_BEFORE_FAULT <= loom_sample_span(sample) ||
         !loom_sample_may_start(sample, last->rank->client.host)) {
-        round->pattern->reuses_left = 0;
+        round->history->alone.reuses_left = 0;
         return simulate_late(round, last);
     }
     round->sample = loom_sample_ref(sample);
@@ -208,17 +215,18 @@ bool loom_reuse_start(loom_reuse *self, loom_activity *activity) {
         decide(self, round, activity);
     bool is_last = loom_round_join(round, activity);
     if (is_last)
-        round->member = loom_crowd_enter(&self->crowd, round->precedent, round->last_joined);
+        round->member =
+            loom_crowd_enter(&self->crowd, &round->history->in_crowd, round->last_joined);
     if (round->is_held) {
         activity->library = &loom_held_library;
         return is_last && start_held(round, activity);
     }
-    if (is_last) {
+    if (is_last && round->sample) {
         round->sample->signature = round->signature;
         round->sample->stagger = loom_round_stagger(round, activity);
     }
     activity->round = round;
-    activity->tally = round->sample->tally;
+    activity->tally = round->sample ? round->sample->tally : NULL;
     activity->nvlink_bytes = 0;
     if (!activity->library->start(activity))
         return false;
@@ -226,25 +234,36 @@ bool loom_reuse_start(loom_reuse *self, loom_activity *activity) {
     return true;
 }
 
+static void note_worth(loom_history *history, bool was_useful) {
+    history->failures = was_useful ? 0 : MIN(history->failures + 1, MOST_FAILURES);
+    history->rests = history->failures < FAILURES_BEFORE_REST
+                         ? 0
+                         : (2U << (history->failures - FAILURES_BEFORE_REST)) - 1;
+}
+
 /* A round is no sample if a fault acted during it, or if it ended for a rank before all had joined.
  * It may also have left congestion behind, so the next one is simulated too. */
 static void conclude(loom_round *round, const loom_activity *last) {
     const loom_host *host = last->rank->client.host;
     loom_reuse *self = round->reuse;
-    loom_pattern *pattern = round->pattern;
+    loom_pattern *pattern = &round->history->alone;
     heed_faults(pattern, host);
-    bool is_whole =
-        round->first_joined >= pattern->calm_since && round->sample->count == round->ranks;
+    bool is_whole = round->sample && round->first_joined >= pattern->calm_since &&
+                    round->sample->count == round->ranks;
     loom_tally_times times = is_whole ? loom_sample_close(round->sample, host, round->last_joined)
                                       : (loom_tally_times){0};
     is_whole &= !times.is_lossy;
+    bool serves_crowd = is_whole && self->has_crowd && !times.is_unsettled;
+    bool serves_alone =
+        is_whole && !times.is_crowded && loom_reuse_covers(last->rank->job, last->task->op);
+    if (round->sample)
+        note_worth(round->history, serves_crowd || serves_alone);
     if (self->has_crowd)
-        loom_crowd_end_simulation(&self->crowd, round->member, round->precedent,
-                                  is_whole && !times.is_unsettled ? round->sample : NULL,
-                                  host->node.now);
+        loom_crowd_end_simulation(&self->crowd, round->member, &round->history->in_crowd,
+                                  serves_crowd ? round->sample : NULL, host->node.now);
     else
         loom_crowd_leave(&self->crowd, round->member, host->node.now);
-    if (is_whole && !times.is_crowded && loom_reuse_covers(last->rank->job, last->task->op)) {
+    if (serves_alone) {
         pattern->longest = MAX(pattern->longest, host->node.now - round->first_joined);
         uint64_t key = loom_hash(round->signature, loom_sample_length_class(round->sample));
         loom_likeness *likeness = loom_id_map_get_or_zero(&self->likenesses, key, sizeof *likeness);
@@ -259,11 +278,12 @@ loom_time loom_reuse_note_end(loom_activity *activity, const loom_path_tracker *
                               loom_time ideal, loom_time paused) {
     loom_round *round = g_steal_pointer(&activity->round);
     activity->tally = NULL;
-    loom_time least = round->joined == round->ranks
-                          ? loom_crowd_least_end(&round->reuse->crowd, round->member,
-                                                 round->precedent, loom_activity_place(activity))
-                          : 0;
-    if (round->joined == round->ranks)
+    loom_time least =
+        round->joined == round->ranks
+            ? loom_crowd_least_end(&round->reuse->crowd, round->member, &round->history->in_crowd,
+                                   loom_activity_place(activity))
+            : 0;
+    if (round->joined == round->ranks && round->sample)
         round->sample->parts[round->sample->count++] =
             (loom_sample_part){.place = loom_activity_place(activity),
                                .tier = path->snapshot->tier,

@@ -89,9 +89,7 @@ void loom_rounds_release(loom_rounds *self, loom_round *round) {
 static loom_round *open_round(loom_rounds *self, loom_venue *at, const loom_activity *first) {
     loom_round *round = take_round(
         self, loom_task_is_collective(first->task) ? loom_activity_group(first)->ranks->len : 2);
-    loom_history *history = history_for(self, at, first);
-    round->pattern = &history->alone;
-    round->precedent = &history->in_crowd;
+    round->history = history_for(self, at, first);
     round->venue = at;
     round->first_joined = loom_rank_now(first->rank);
     *(at->oldest ? &at->newest->next : &at->oldest) = round;

@@ -10,6 +10,8 @@ typedef struct loom_round loom_round;
 typedef struct {
     loom_pattern alone;
     loom_precedent in_crowd;
+    uint32_t failures; /* samples in a row that were of use to neither */
+    uint32_t rests;    /* rounds until the next is taken */
 } loom_history;
 
 typedef struct {
@@ -28,8 +30,7 @@ struct loom_round {
     loom_round *next; /* at its venue, or among the spare ones */
     struct loom_reuse *reuse;
     loom_venue *venue;
-    loom_pattern *pattern;
-    loom_precedent *precedent;
+    loom_history *history;
     loom_crowd_member member;
     double company;  /* that its replay should have, if it is the crowd's; or 0 */
     uint64_t number; /* by which its ranks find it */
