@@ -55,7 +55,7 @@ def test_a_long_ring_of_small_slices_waits_for_its_slots_as_packets_do(sim):
 def test_slots_limit_a_ring_on_long_cables_as_they_do_packets(sim):
     exact, own = both(sim, RING, "topology.delay=200us")
     assert exact.time > 2 * sim.run(RING, HYBRID).time
-    assert own.time == approx(exact.time, rel=0.08)
+    assert own.time == approx(exact.time, rel=0.05)
 
 
 @pytest.mark.parametrize("qps", ["nic.qps=4", 'overrides=({node="host5"; nic={qps=4;};})'])
