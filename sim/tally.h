@@ -32,10 +32,12 @@ void loom_tally_credit(const loom_tally *self);
 /* How long a tally's messages kept the network busy after a moment. Neither is below 0. */
 typedef struct {
     loom_time taken;
-    loom_time alone;   /* as it would have been without other traffic */
+    loom_time alone; /* as it would have been without other traffic */
+    /* A replay leaves congestion controls as they were. This is how far each simulated round moves
+     * them, as a share of the way to where the exchange would take another time. */
+    double drift;
     bool is_crowded;   /* that cannot be told, so it may be replayed only with the same traffic */
     bool is_contended; /* some link of theirs could have a queue */
-    bool is_unsettled; /* a congestion control is drifting, so later rounds would differ */
     bool is_lossy;     /* its paths could lose packets, so it must not be replayed */
 } loom_tally_times;
 

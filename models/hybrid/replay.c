@@ -15,6 +15,8 @@
 
 /* Other traffic counts once it has a link for more than this share of an exchange's time. */
 #define NEGLIGIBLE 0.02
+/* A rate may hold a flow back once it is below this many times what the flow has had on average. */
+#define BINDS_BELOW 2
 
 typedef struct {
     loom_hybrid_link *link;
@@ -26,7 +28,9 @@ typedef struct {
 
 typedef struct {
     loom_hybrid_flow *flow;
-    loom_cc_limits limits;
+    int64_t bytes;         /* of the tally's messages, on the wire */
+    loom_cc_limits before; /* as the first of those found them */
+    loom_cc_limits limits; /* as the last left them */
 } noted_flow;
 
 typedef struct {
@@ -86,6 +90,16 @@ void loom_tally_cross(const loom_hybrid *self, loom_tally *base, loom_hybrid_lin
     g_array_index(tally->links, noted_link, place - 1).bytes += bytes;
 }
 
+static noted_flow *note_flow(hybrid_tally *tally, loom_hybrid_flow *flow) {
+    guint place = GPOINTER_TO_UINT(loom_id_map_get(&tally->places, (uintptr_t)flow));
+    if (place == 0) {
+        const noted_flow noted = {.flow = flow, .before = flow->qp->limits};
+        place = g_array_append_val(tally->flows, noted)->len;
+        loom_id_map_set(&tally->places, (uintptr_t)flow, GUINT_TO_POINTER(place));
+    }
+    return &g_array_index(tally->flows, noted_flow, place - 1);
+}
+
 void loom_tally_post(const loom_hybrid *self, const loom_stream *stream) {
     loom_hybrid_flow *flow = stream->flow;
     const loom_qp *qp = flow->qp;
@@ -99,11 +113,8 @@ void loom_tally_post(const loom_hybrid *self, const loom_stream *stream) {
     for (uint32_t i = 0; i < (flow->is_sprayed && flow->is_active ? 1 : flow->hops); i++)
         loom_tally_cross(self, &tally->base, flow->path[i], packets, bytes);
     /* Only a connection's queue pairs outlive their messages. */
-    if (!qp->sibling || loom_id_map_get(&tally->places, (uintptr_t)flow))
-        return;
-    const noted_flow noted = {.flow = flow};
-    loom_id_map_set(&tally->places, (uintptr_t)flow,
-                    GUINT_TO_POINTER(g_array_append_val(tally->flows, noted)->len));
+    if (qp->sibling)
+        note_flow(tally, flow)->bytes += bytes;
 }
 
 void loom_tally_complete(loom_tally *base, const loom_hybrid_flow *flow, loom_time now) {
@@ -117,20 +128,44 @@ static double foreign_time(const noted_link *noted, int64_t own, loom_time now) 
            noted->link->byte_time;
 }
 
-/* Returns whether any drifts. */
-static bool save_controls(hybrid_tally *tally, loom_time now) {
-    bool drifts = false;
+static void save_controls(hybrid_tally *tally, loom_time now) {
     for (guint i = 0; i < tally->flows->len; i++) {
         noted_flow *noted = &g_array_index(tally->flows, noted_flow, i);
         const loom_qp *qp = noted->flow->qp;
         loom_flow_catch_up(noted->flow, now);
         loom_time time = loom_flow_control_time(noted->flow);
         noted->limits = qp->limits;
-        drifts |= loom_flow_drifts(noted->flow);
         g_byte_array_append(tally->controls, (const guint8 *)&time, sizeof time);
         g_byte_array_append(tally->controls, qp->cc_state, (guint)qp->config->cc->state_size);
     }
-    return drifts;
+}
+
+static double log_change(int64_t from, int64_t to) {
+    return from == to ? 0 : fabs(log((double)MAX(to, 1) / (double)MAX(from, 1)));
+}
+
+/* Limits can sink for hundreds of rounds before any holds its flow back. So their mean change is
+ * set against the room that the tightest has left. A window is taken to have next to none. */
+static double drift_of(const hybrid_tally *tally) {
+    double changes = 0, changed = 0, room = INFINITY;
+    for (guint i = 0; i < tally->flows->len; i++) {
+        const noted_flow *noted = &g_array_index(tally->flows, noted_flow, i);
+        const loom_cc_limits *before = &noted->before, *after = &noted->limits;
+        int64_t line_rate = noted->flow->qp->line_rate;
+        double mean_rate = (double)noted->bytes * LOOM_BYTE_AT_1BPS / (double)MAX(tally->alone, 1);
+        double own_room = log((double)after->rate / (BINDS_BELOW * mean_rate));
+        if (own_room < 0 && loom_flow_drifts(noted->flow))
+            return INFINITY;
+        /* One that came at the line rate has carried nothing over. */
+        double change = (before->rate < line_rate ? log_change(before->rate, after->rate) : 0) +
+                        log_change(before->window, after->window);
+        if (change == 0)
+            continue;
+        changes += change;
+        changed++;
+        room = fmin(room, before->window == after->window ? own_room : 0);
+    }
+    return changed > 0 ? changes / changed / fmax(room, NEGLIGIBLE) : 0;
 }
 
 static void restore_controls(const hybrid_tally *tally, loom_time now) {
@@ -170,10 +205,11 @@ static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loo
     hybrid_tally *tally = (hybrid_tally *)base;
     loom_time now = host->node.now;
     tally->alone = MAX(tally->last_acked - since, 0);
+    save_controls(tally, now);
     loom_tally_times times = {.taken = tally->alone,
                               .alone = tally->alone,
                               .is_contended = tally->is_contended,
-                              .is_unsettled = save_controls(tally, now),
+                              .drift = drift_of(tally),
                               .is_lossy = tally->has_packets};
     for (guint i = 0; i < tally->links->len; i++) {
         const noted_link *noted = &g_array_index(tally->links, noted_link, i);

@@ -61,10 +61,9 @@ SHARDED = (
 )
 
 
-@pytest.mark.parametrize("cc", ["none", "swift"])
 @pytest.mark.parametrize("scenario", [RINGS, SHARDED], ids=["ring", "sharded"])
-def test_contending_rings_that_recur_are_reused_with_their_counters(sim, scenario, cc):
-    reused, each = with_and_without(sim, scenario, f"nic.cc={cc}")
+def test_contending_rings_that_recur_are_reused_with_their_counters(sim, scenario):
+    reused, each = with_and_without(sim, scenario, "nic.cc=none")
     assert reused.json["hybrid"]["reused"] > 0.3 and each.json["hybrid"]["reused"] == 0
     assert reused.time == approx(each.time, rel=0.02)
     assert reused.flows["bytes"] == each.flows["bytes"]
@@ -85,6 +84,27 @@ def test_no_ring_is_reused_while_dcqcn_has_cut_its_rates(sim):
     reused, each = with_and_without(sim, RINGS)
     assert each.network["cnps"] > 0
     assert reused.json["hybrid"]["reused"] == 0 and reused.time == each.time
+
+
+SCATTERED = """topology = { leaves = 4; hosts_per_leaf = 4; spines = 2; }; server = { gpu = "h100"; };
+    workload = { op = "all_reduce"; size = "8MiB"; steps = 100; placement = "random"; };"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["workload.op=all_to_all", "workload.steps=300", "seed=2"],
+        ["nic.cc=swift", "topology.delay=20us", "topology.spines=1", "seed=2"],
+    ],
+    ids=["rates", "windows"],
+)
+def test_rounds_that_agree_are_not_reused_while_limits_sink(sim, settings):
+    reused, each = with_and_without(sim, SCATTERED, *settings)
+    steps = each.table("steps").query("rank == 0").eval("end_ps - start_ps")
+    early = steps.iloc[3:8]
+    assert early.std() < 0.02 * early.mean() and steps.mean() > 1.15 * early.mean()
+    assert reused.time == approx(each.time, rel=0.02)
 
 
 def test_no_ring_is_reused_where_another_job_could_come(sim):

@@ -242,7 +242,8 @@ static void note_worth(loom_history *history, bool was_useful) {
 }
 
 /* A round is no sample if a fault acted during it, or if it ended for a rank before all had joined.
- * It may also have left congestion behind, so the next one is simulated too. */
+ * Nor is it if congestion controls would drift too far by the job's end. It may also have left
+ * congestion behind, so the next one is simulated too. */
 static void conclude(loom_round *round, const loom_activity *last) {
     const loom_host *host = last->rank->client.host;
     loom_reuse *self = round->reuse;
@@ -252,8 +253,9 @@ static void conclude(loom_round *round, const loom_activity *last) {
                     round->sample->count == round->ranks;
     loom_tally_times times = is_whole ? loom_sample_close(round->sample, host, round->last_joined)
                                       : (loom_tally_times){0};
-    is_whole &= !times.is_lossy;
-    bool serves_crowd = is_whole && self->has_crowd && !times.is_unsettled;
+    is_whole &= !times.is_lossy &&
+                (times.drift == 0 || times.drift * loom_rounds_to_come(round->venue, last) < 1);
+    bool serves_crowd = is_whole && self->has_crowd;
     bool serves_alone =
         is_whole && !times.is_crowded && loom_reuse_covers(last->rank->job, last->task->op);
     if (round->sample)

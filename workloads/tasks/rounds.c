@@ -140,3 +140,19 @@ loom_time loom_round_stagger(const loom_round *self, const loom_activity *last) 
         return loom_activity_place(last);
     return self->last_joined - self->first_joined - (loom_time)(self->lateness / self->ranks);
 }
+
+static uint32_t count_collectives(const loom_task_graph *graph, uint32_t group) {
+    uint32_t count = 0;
+    for (guint i = 0; i < graph->tasks->len; i++)
+        count += loom_task_is_collective(loom_task_at(graph, i)) &&
+                 loom_task_at(graph, i)->group == group;
+    return count;
+}
+
+double loom_rounds_to_come(loom_venue *at, const loom_activity *activity) {
+    const loom_rank *rank = activity->rank;
+    const loom_task *task = loom_task_at(rank->graph, activity->index);
+    if (at->in_step == 0)
+        at->in_step = count_collectives(rank->graph, task->group);
+    return (double)(rank->job->settings.steps - rank->row.step) * at->in_step - task->sequence;
+}

@@ -21,6 +21,7 @@ typedef struct {
     uint64_t postings[2]; /* receives and sends so far */
     uint32_t held;        /* rounds in that list which are to be reused */
     uint32_t running;     /* rounds that all have joined, and that have not ended */
+    uint32_t in_step;     /* rounds; 0 until they are counted */
     uint64_t latest_size; /* a hash; its history saves a look-up */
     loom_history *latest_history;
 } loom_venue;
@@ -68,6 +69,9 @@ bool loom_round_join(loom_round *self, loom_activity *activity);
 loom_time loom_round_stagger(const loom_round *self, const loom_activity *last);
 /* Once it has ended. */
 void loom_rounds_release(loom_rounds *self, loom_round *round);
+
+/* How many more the job has at a collective's venue, with this one. */
+double loom_rounds_to_come(loom_venue *at, const loom_activity *activity);
 
 /* In a collective's group. A sender has place 0, and its receiver 1. */
 uint32_t loom_activity_place(const loom_activity *activity);
