@@ -23,6 +23,7 @@ typedef struct {
     const struct loom_nic_plan *nic_plans; /* by host */
     const struct loom_network_model *model;
     void *model_state;
+    loom_time run_ahead; /* by which that model may act before it hears of a pause from a NIC */
     const struct loom_admission *admission;                        /* or NULL */
     const struct loom_transport *transports[LOOM_MOST_TRANSPORTS]; /* those in use, by their id */
     loom_wire wire;

@@ -4,7 +4,6 @@
 #include "models/hybrid/hybrid.h"
 
 enum { TRAINS_IN_BLOCK = 1024 };
-enum { BATCH_BITS = 19 }; /* about half a microsecond */
 
 loom_train *loom_train_new(loom_hybrid *self) {
     if (G_UNLIKELY(!self->spare_trains)) {
@@ -81,7 +80,7 @@ static void run_tick(loom_hybrid *self, loom_time now) {
 
 /* Returns the start of the next tick that has events, or LOOM_NEVER. */
 static loom_time run_batch(loom_hybrid *self, loom_time now) {
-    loom_time end = ((now >> BATCH_BITS) + 1) << BATCH_BITS, tick = loom_tick_start(now);
+    loom_time end = ((now >> LOOM_BATCH_BITS) + 1) << LOOM_BATCH_BITS, tick = loom_tick_start(now);
     loom_prefetch_ticks(self, tick, end);
     for (; tick < end; tick = loom_wheel_next(&self->wheel, tick))
         run_tick(self, self->wheel.running = tick);

@@ -63,6 +63,7 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     loom_links_refresh(self);
     loom_fluid_open(self);
     fabric->nodes[self->node.id] = &self->node;
+    fabric->config.run_ahead = 1 << LOOM_BATCH_BITS;
     fabric->config.admission = &loom_hybrid_admission;
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++) {
         fabric->nodes[node]->ops = &loom_hybrid_switch_ops;

@@ -13,6 +13,7 @@
 #include <stdbool.h>
 
 enum { LOOM_TICK_BITS = 16, LOOM_BUCKETS = 8192 };
+enum { LOOM_BATCH_BITS = 19 }; /* of the ticks that run at once: about half a microsecond */
 
 typedef struct {
     loom_time time;

@@ -34,6 +34,8 @@ static bool overflow(loom_nic *nic, const loom_packet *packet, int64_t bytes) {
     }
     loom_pfc_stop_peer(&nic->port, loom_nic_node(nic), packet->traffic_class);
     int64_t headroom = totals->headroom_bytes * __builtin_popcount(nic->port.detail->stopping);
+    headroom +=
+        (int64_t)((double)nic->fabric->run_ahead * (double)nic->line_rate / LOOM_BYTE_AT_1BPS);
     bool kept = bytes <= nic->config->buffer + headroom;
     totals->headroom_drops += !kept;
     return kept;

@@ -173,6 +173,13 @@ def test_a_fault_ends_a_skip_and_its_flow_loses_packets(sim):
     assert flap.network["link_drops"] > 0 and 0 < flap.json["hybrid"]["packets"] < 0.1
 
 
+def test_a_slow_receiver_pauses_its_link_in_time(sim):
+    scenario = star(9) + collective("all_reduce", "32MiB", "steps = 4;")
+    scenario += fault("slow_receiver", node="host1", rate="40G", start="1ms")
+    for result in both(sim, scenario, "nic.cc=none"):
+        assert result.network["pfc_pauses"] > 100 and result.network["drops"] == 0
+
+
 def test_a_run_starts_over_by_packets_if_shared_headroom_fills(sim):
     scenario = star(9) + collective("gather", "72MiB") + 'switch = { buffer = "4MB"; };'
     tight, ample = (f"switch.pfc.shared_headroom={size}" for size in ("400kB", "2.5MB"))
