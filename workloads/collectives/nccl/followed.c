@@ -70,7 +70,9 @@ static void open_lane(loom_lane *lane) {
     loom_lane_plan *plan = &lane->plan;
     uint32_t qps = host_of(lane)->qps;
     lane->window = lane->channels->plan.window;
-    if (plan->sink_count == 0 || (plan->steps == 1 && is_of_pair(lane)) || is_sliced_pair(lane))
+    /* A few slices reach only some of the queue pairs, so each stays a message. */
+    bool is_short = is_of_pair(lane) && plan->steps <= (qps > 1 ? lane->window : 1);
+    if (plan->sink_count == 0 || is_short || is_sliced_pair(lane))
         return;
     lane->streams = g_new0(lane_streams, qps);
     for (lane_streams *own = lane->streams; own < lane->streams + qps; own++) {
