@@ -173,6 +173,12 @@ def test_a_fault_ends_a_skip_and_its_flow_loses_packets(sim):
     assert flap.network["link_drops"] > 0 and 0 < flap.json["hybrid"]["packets"] < 0.1
 
 
+def test_a_short_send_takes_the_queue_pairs_that_its_slices_do(sim):
+    scenario = star(4) + collective("all_to_all", "768KiB")
+    exact, own = (run.table("flows").size_bytes for run in both(sim, scenario, "nic.qps=4"))
+    assert len(exact) > 12 and sorted(own) == sorted(exact)
+
+
 def test_a_slow_receiver_pauses_its_link_in_time(sim):
     scenario = star(9) + collective("all_reduce", "32MiB", "steps = 4;")
     scenario += fault("slow_receiver", node="host1", rate="40G", start="1ms")
