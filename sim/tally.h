@@ -47,7 +47,7 @@ typedef struct loom_replay {
     /* Sets `mark` again. Returns whether there is one; if not, the network is done with the replay
      * and its tally. It must enter any host that it acts on. */
     bool (*reached)(struct loom_replay *self, loom_time now);
-    bool has_same_company; /* as its tally had, so other traffic does not slow it */
+    bool has_same_company; /* as its tally had, so only more traffic than that slows it */
     bool was_disturbed;    /* by traffic that it could not share the links with */
 } loom_replay;
 

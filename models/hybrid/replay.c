@@ -6,7 +6,8 @@
  *
  * Messages do not feel a replay. So a tally is replayed either with the company that it had, or on
  * idle links if it had those to itself. If other traffic then comes, and takes more than a link has
- * to spare, the replay ends later by the difference. */
+ * to spare, the replay ends later by the difference. If it has more company than it had, it is
+ * slower in proportion to its busiest link's load. */
 #include "models/hybrid/hybrid.h"
 #include "models/nic/sender.h"
 #include "sim/tally.h"
@@ -15,8 +16,8 @@
 
 /* Other traffic counts once it has a link for more than this share of an exchange's time. */
 #define NEGLIGIBLE 0.02
-/* A rate may hold a flow back once it is below this many times what the flow has had on average. */
-#define BINDS_BELOW 2
+/* A replay has more company than its tally had once its busiest link has this much more to send. */
+#define MORE_COMPANY 1.25
 
 typedef struct {
     loom_hybrid_link *link;
@@ -41,6 +42,7 @@ typedef struct {
     GByteArray *controls; /* for each flow: its congestion control's time, and then its state */
     loom_time last_acked;
     loom_time alone; /* on a replay's clock, when its load ends */
+    double busiest;  /* the most time that any of its links was sending, for others too */
     int64_t payload;
     bool has_packets;
     bool is_contended;
@@ -144,6 +146,14 @@ static double log_change(int64_t from, int64_t to) {
     return from == to ? 0 : fabs(log((double)MAX(to, 1) / (double)MAX(from, 1)));
 }
 
+/* Of what the tally's messages had its NIC send. A rate below that holds the flow back. */
+static double share_of_nic(const hybrid_tally *tally, const noted_flow *noted) {
+    guint place =
+        GPOINTER_TO_UINT(loom_id_map_get(&tally->places, (uintptr_t)noted->flow->sender->link));
+    return (double)MAX(noted->bytes, 1) /
+           (double)MAX(g_array_index(tally->links, noted_link, place - 1).bytes, 1);
+}
+
 /* Limits can sink for hundreds of rounds before any holds its flow back. So their mean change is
  * set against the room that the tightest has left. A window is taken to have next to none. */
 static double drift_of(const hybrid_tally *tally) {
@@ -152,8 +162,7 @@ static double drift_of(const hybrid_tally *tally) {
         const noted_flow *noted = &g_array_index(tally->flows, noted_flow, i);
         const loom_cc_limits *before = &noted->before, *after = &noted->limits;
         int64_t line_rate = noted->flow->qp->line_rate;
-        double mean_rate = (double)noted->bytes * LOOM_BYTE_AT_1BPS / (double)MAX(tally->alone, 1);
-        double own_room = log((double)after->rate / (BINDS_BELOW * mean_rate));
+        double own_room = log((double)after->rate / (double)line_rate / share_of_nic(tally, noted));
         if (own_room < 0 && loom_flow_drifts(noted->flow))
             return INFINITY;
         /* One that came at the line rate has carried nothing over. */
@@ -215,6 +224,7 @@ static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loo
         const noted_link *noted = &g_array_index(tally->links, noted_link, i);
         times.is_crowded |= noted->link->replays || foreign_time(noted, noted->bytes, now) >
                                                         NEGLIGIBLE * (double)tally->alone;
+        tally->busiest = fmax(tally->busiest, foreign_time(noted, 0, now));
         note_gains(loom_hybrid_of(host), base, noted, now);
     }
     loom_id_map_clear(&tally->places, NULL);
@@ -272,8 +282,7 @@ static void replay(const loom_host *host, const loom_tally *base, loom_replay *l
     for (guint i = 0; i < tally->links->len; i++) {
         noted_link *noted = &g_array_index(tally->links, noted_link, i);
         load_link(own, noted, 1);
-        if (!listener->has_same_company)
-            noted->before = loom_link_bytes(noted->link, now);
+        noted->before = loom_link_bytes(noted->link, now);
     }
     loom_hybrid_enter(self, now);
     go_on(self, index, 0, now);
@@ -283,14 +292,20 @@ static void replay(const loom_host *host, const loom_tally *base, loom_replay *l
 /* Returns how much longer other traffic makes it take. */
 static loom_time end_load(replay_state *own, loom_time now) {
     const hybrid_tally *tally = own->tally;
-    double alone = (double)tally->alone, longest = alone;
+    double alone = (double)tally->alone, longest = alone, busiest = 0, most_foreign = 0;
     for (guint i = 0; i < tally->links->len; i++) {
         const noted_link *noted = &g_array_index(tally->links, noted_link, i);
         load_link(own, noted, -1);
-        double foreign = own->listener->has_same_company ? 0 : foreign_time(noted, 0, now);
-        own->listener->was_disturbed |= foreign > NEGLIGIBLE * alone;
-        longest =
-            fmax(longest, foreign + fmin((double)noted->bytes * noted->link->byte_time, alone));
+        double foreign = foreign_time(noted, 0, now);
+        most_foreign = fmax(most_foreign, foreign);
+        busiest =
+            fmax(busiest, foreign + fmin((double)noted->bytes * noted->link->byte_time, alone));
+    }
+    if (!own->listener->has_same_company) {
+        own->listener->was_disturbed = most_foreign > NEGLIGIBLE * alone;
+        longest = fmax(alone, busiest);
+    } else if (busiest > MORE_COMPANY * tally->busiest) {
+        longest = alone * busiest / tally->busiest;
     }
     own->holds_links = false;
     loom_tally_credit(&tally->base);
