@@ -174,7 +174,7 @@ def test_a_fault_ends_a_skip_and_its_flow_loses_packets(sim):
 
 
 def test_a_short_send_takes_the_queue_pairs_that_its_slices_do(sim):
-    scenario = star(4) + collective("all_to_all", "768KiB")
+    scenario = star(4) + collective("all_to_all", "6MiB")
     exact, own = (run.table("flows").size_bytes for run in both(sim, scenario, "nic.qps=4"))
     assert len(exact) > 12 and sorted(own) == sorted(exact)
 
