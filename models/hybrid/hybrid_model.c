@@ -2,7 +2,7 @@
 #include "models/hybrid/hybrid.h"
 
 #define IF_HYBRID "fidelity hybrid"
-#define SPAN_FOR_EACH_PACKET (4 * LOOM_US)
+#define SPAN_FOR_EACH_PACKET LOOM_US
 
 #define LOOM_CONFIG loom_hybrid_config
 const loom_param loom_hybrid_params[] = {

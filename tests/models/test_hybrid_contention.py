@@ -2,6 +2,7 @@
 
 import json
 import random
+from statistics import mean
 
 import pytest
 from harness import MIB, ROOT, SEEDS, star
@@ -120,6 +121,20 @@ def test_a_flow_that_was_cut_deeply_recovers_as_it_leaves_the_fluid(sim):
     """By packets the two steps are 429 +- 9 ms and 11.05 +- 0.37 ms, over five nudged runs."""
     result = sim.run((ROOT / "bench" / "jobs" / "two-tenants.cfg").read_text(), HYBRID)
     assert [job["step_time_s"] for job in result.json["jobs"]] == approx([0.429, 0.01105], rel=0.1)
+
+
+@pytest.mark.long
+def test_a_slow_flow_is_cut_nearly_as_deeply_as_by_packets(sim):
+    """By packets the second job's step is 75 +- 5 ms, over 30 nudged runs. Four fifths are cuts."""
+    job = """placement = "random"; kind = "llm"; heads = 16; vocab = 4096; layers = 4; hidden = 704;
+        ffn = 2816; sequence = 1408;"""
+    scenario = f"""seed = 469; topology = {{ leaves = 4; hosts_per_leaf = 16; spines = 4; }};
+        server = {{ gpu = "h100"; layer_floor = "0s"; }};
+        switch = {{ ecn = {{ kmin = "150kB"; kmax = "300kB"; pmax = 0.05; }}; }};
+        workload = ({{ {job} steps = 2; zero = 1; dp_overlap = true; tp = 2; pp = 2; dp = 8;
+                       global_batch = 16; }}, {{ {job} zero = 3; dp = 32; global_batch = 64; }});"""
+    runs = (sim.run(scenario, HYBRID, f"topology.delay={1000 + ns}ns") for ns in range(10))
+    assert mean(run.json["jobs"][1]["step_time_s"] for run in runs) == approx(0.075, rel=0.2)
 
 
 @pytest.mark.long

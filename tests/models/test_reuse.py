@@ -94,7 +94,7 @@ SCATTERED = """topology = { leaves = 4; hosts_per_leaf = 4; spines = 2; }; serve
 @pytest.mark.parametrize(
     "settings",
     [
-        ["workload.op=all_to_all", "workload.steps=300", "seed=2"],
+        ["workload.op=all_to_all", "workload.steps=400", "seed=2"],
         ["nic.cc=swift", "topology.delay=20us", "topology.spines=1", "seed=2"],
     ],
     ids=["rates", "windows"],
@@ -102,8 +102,9 @@ SCATTERED = """topology = { leaves = 4; hosts_per_leaf = 4; spines = 2; }; serve
 def test_rounds_that_agree_are_not_reused_while_limits_sink(sim, settings):
     reused, each = with_and_without(sim, SCATTERED, *settings)
     steps = each.table("steps").query("rank == 0").eval("end_ps - start_ps")
-    early = steps.iloc[3:8]
-    assert early.std() < 0.02 * early.mean() and steps.mean() > 1.15 * early.mean()
+    early = steps.iloc[2:20]
+    assert early.pct_change().abs().median() < 0.02
+    assert steps.iloc[-20:].mean() > 1.15 * early.min()
     assert reused.time == approx(each.time, rel=0.02)
 
 

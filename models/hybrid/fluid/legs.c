@@ -15,6 +15,7 @@ enum {
     PACKETS_IN_TURN = 256
 }; /* packets */
 enum { STEPS_IN_DEEP_QUEUE = 8, LONGER_IF_DEEP = 2 };
+enum { SPANS_IN_POUR = 4 }; /* at most; shorter pours made long sends come out too long */
 
 void loom_leg_list_links(const loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_leg *leg = &flow->leg;
@@ -147,7 +148,8 @@ static bool read_limits(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
         return true;
     double allowed = loom_flow_allowed_share(flow);
     leg->load = loom_flow_load(flow);
-    leg->least = (uint16_t)MIN(flow->longest_train, loom_flow_packets_in_span(flow));
+    leg->least =
+        (uint16_t)MIN(flow->longest_train, SPANS_IN_POUR * loom_flow_packets_in_span(flow));
     float packet_time = flow->sender->fluid.packet_time =
         (float)(leg->load * flow->sender->link->byte_time);
     bool is_patient = !flow->wary && flow->counts_only_bytes;
@@ -219,7 +221,8 @@ static uint32_t packets_in_train(const loom_hybrid *self, const loom_hybrid_flow
         is_deep |=
             loom_link_wait(&self->links[leg->links[i]]) >= STEPS_IN_DEEP_QUEUE * self->fluid.step;
     int64_t most =
-        is_deep ? MIN(LONGER_IF_DEEP * leg->least, loom_flow_packets_in_span(flow)) : leg->least;
+        is_deep ? MIN(LONGER_IF_DEEP * leg->least, SPANS_IN_POUR * loom_flow_packets_in_span(flow))
+                : leg->least;
     return (uint32_t)MIN((uint64_t)most, flow->sending->sending_end - flow->sending->sent);
 }
 
