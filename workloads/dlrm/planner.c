@@ -3,7 +3,7 @@
  * room. Cutting adds traffic, so it tries several limits and keeps the plan whose busiest rank
  * is least busy. */
 #include "workloads/dlrm/dlrm.h"
-#include "workloads/llm/llm.h"
+#include "workloads/llm/model/roofline.h"
 
 #include <math.h>
 

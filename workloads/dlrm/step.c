@@ -1,6 +1,6 @@
 /* Writes each rank's task graph for one step of a recommendation model. */
 #include "workloads/dlrm/dlrm.h"
-#include "workloads/llm/llm.h"
+#include "workloads/llm/model/roofline.h"
 #include "workloads/tasks/task_writer.h"
 
 /* Each stream has a group of its own, whose index is one less. */

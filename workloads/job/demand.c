@@ -3,7 +3,7 @@
 #include "workloads/job/demand.h"
 
 #include "workloads/job/flow_list.h"
-#include "workloads/llm/service.h"
+#include "workloads/llm/serving/service.h"
 #include "workloads/tasks/program.h"
 
 #include <string.h>

@@ -65,7 +65,7 @@ typedef struct {
     bool kv_overlap;          /* a cache is sent while its prefill still runs */
 } loom_llm;
 
-/* model.c */
+/* model/model.c */
 extern const char *const loom_model_names[];
 bool loom_llm_settle_model(loom_job *job, loom_llm *llm, GError **error);
 
@@ -86,100 +86,8 @@ double loom_llm_all_weights(const loom_llm *llm);
 /* Forward and backward, without recomputation. */
 double loom_llm_step_flops(const loom_llm *llm);
 
-/* roofline.c: the times of operators, on one GPU of a tensor-parallel group. */
-
-typedef struct {
-    const loom_machine *machine;
-    const loom_llm *llm;
-    double tokens; /* in the batch */
-} loom_roofline;
-
-/* The picoseconds that an operator takes in each pass. */
-typedef struct {
-    double forward;
-    double input_gradient;
-    double weight_gradient;
-} loom_cost;
-
-typedef struct {
-    /* Attention is split where context parallelism has its exchanges. */
-    loom_cost projections;
-    loom_cost scores;
-    loom_cost output;
-    loom_cost mlp;
-    loom_cost experts;
-    loom_cost embedding;
-    loom_cost head;
-} loom_layer_costs;
-
-/* `load` is this GPU's share of the experts' tokens, over the mean. */
-loom_layer_costs loom_training_costs(const loom_roofline *self, double load);
-/* The whole model. `pairs` are of a query and a key, and `cached` tokens are read from memory. */
-double loom_inference_time(const loom_roofline *self, double requests, double pairs, double cached);
-/* A 16-bit layer of that many inputs and outputs, with a bias and an activation. */
-loom_cost loom_linear_cost(const loom_machine *machine, double rows, double inputs, double outputs);
-double loom_memory_time(const loom_machine *machine, double bytes);
-
-/* plan.c */
-
-typedef enum {
-    LOOM_ROLE_TENSOR,
-    LOOM_ROLE_CONTEXT,
-    LOOM_ROLE_EXPERT,
-    LOOM_ROLE_PIPELINE,
-    LOOM_ROLE_SHARD,   /* those that share one copy of the optimiser's state */
-    LOOM_ROLE_REPLICA, /* those that hold the same shard */
-    LOOM_ROLE_EXPERT_DATA,
-    LOOM_ROLE_ENDS, /* of a pipeline */
-    LOOM_ROLE_MODEL,
-    LOOM_ROLE_COUNT
-} loom_role;
-
-typedef struct {
-    const loom_llm *llm;
-    int64_t micro_batches; /* of one pipeline, in a step */
-    int64_t tp_stride;     /* ranks between neighbours in a tensor-parallel group */
-    int64_t cp_stride;     /* ranks between neighbours in a context-parallel group */
-    int64_t dp_stride;     /* ranks between neighbours in a data-parallel group */
-    int64_t pp_stride;     /* ranks between a pipeline's stages */
-    int64_t *chunk_layers; /* in the model's order; stage i has chunks i, i + pp, ... */
-} loom_parallel_plan;
-
-bool loom_plan_make(loom_job *job, loom_llm *llm, loom_parallel_plan *plan, GError **error);
-void loom_plan_split_ranks(loom_job *job, const loom_parallel_plan *plan);
-int64_t loom_role_size(const loom_llm *llm, loom_role role);
-uint32_t loom_plan_stage(const loom_parallel_plan *plan, uint32_t rank);
-/* The first of each group of experts takes the skew. */
-bool loom_plan_is_busiest(const loom_parallel_plan *plan, uint32_t rank);
-
-/* One forward or backward pass of a micro-batch through a chunk of layers. */
-typedef struct {
-    bool is_backward;
-    int64_t chunk;       /* counted over the whole model */
-    int64_t micro_batch; /* counted from 0 */
-} loom_pass;
-
-static inline int64_t loom_plan_passes(const loom_parallel_plan *plan) {
-    return 2 * plan->micro_batches * plan->llm->interleave;
-}
-/* In the order in which the stage runs them. */
-loom_pass loom_plan_pass(const loom_parallel_plan *plan, int64_t stage, int64_t index);
-
-/* Parameters on one GPU, before any sharding over data. */
-typedef struct {
-    double dense;
-    double expert;
-} loom_weights;
-
-/* memory.c */
-loom_weights loom_layer_weights(const loom_llm *llm);
-loom_weights loom_stage_weights(const loom_parallel_plan *plan, int64_t stage);
-/* What one GPU has of them, if they are sharded. */
-double loom_shard_of(const loom_llm *llm, loom_weights weights);
-loom_memory_use loom_stage_memory(const loom_parallel_plan *plan, int64_t stage, double load);
-
-/* training.c */
+/* training/training.c */
 bool loom_llm_build_training(loom_job *job, loom_llm *llm, GError **error);
 
-/* inference.c */
+/* serving/inference.c */
 bool loom_llm_build_inference(loom_job *job, loom_llm *llm, GError **error);

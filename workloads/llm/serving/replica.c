@@ -2,7 +2,8 @@
  * arrived and has room, and otherwise decodes a token of every request that it holds. Its first
  * rank acts for all, as they share a host. */
 #include "workloads/collectives/nccl/nccl.h"
-#include "workloads/llm/service.h"
+#include "workloads/llm/model/roofline.h"
+#include "workloads/llm/serving/service.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Builds an inference job: checks its plan, and draws its requests. */
 #include "workloads/job/kind.h"
-#include "workloads/llm/service.h"
+#include "workloads/llm/serving/service.h"
 
 #include <math.h>
 

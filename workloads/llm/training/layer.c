@@ -1,7 +1,7 @@
 /* Writes the operators of one layer, with their tensor-, context- and expert-parallel
  * collectives. */
 #include "workloads/collectives/nccl/nccl.h"
-#include "workloads/llm/stage.h"
+#include "workloads/llm/training/stage.h"
 
 #include <math.h>
 

@@ -2,7 +2,8 @@
  * and step.c share while they write its task graph. */
 #pragma once
 
-#include "workloads/llm/llm.h"
+#include "workloads/llm/model/roofline.h"
+#include "workloads/llm/training/plan.h"
 #include "workloads/tasks/task_writer.h"
 
 typedef enum {

@@ -1,7 +1,7 @@
 /* Writes a stage's step: its passes with the pipeline's sends and receives, and what data
  * parallelism does with weights and gradients. A bubble is nothing but a receive that has to
  * wait. */
-#include "workloads/llm/stage.h"
+#include "workloads/llm/training/stage.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Works out what a stage's GPUs hold. Activations are counted as in arXiv:2205.05198, and their
  * peak comes from walking the stage's passes. */
-#include "workloads/llm/llm.h"
+#include "workloads/llm/training/plan.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
  * loads differ. */
 #include "topologies/faults/faults.h"
 #include "workloads/job/kind.h"
-#include "workloads/llm/stage.h"
+#include "workloads/llm/training/stage.h"
 
 static bool check_size(const loom_job *job, const loom_parallel_plan *plan, GError **error) {
     enum { MOST_IN_LAYER = 48, MOST_IN_ALL = 4 * LOOM_MOST_TASKS };

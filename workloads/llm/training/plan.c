@@ -1,7 +1,6 @@
-/* A *parallel plan* says who is in which group, which layers a stage has, and in what order it
- * runs its passes. */
+/* Checks a parallel plan, and lays out its layers and its groups. */
+#include "workloads/llm/training/plan.h"
 #include "workloads/job/kind.h"
-#include "workloads/llm/llm.h"
 
 #include <inttypes.h>
 

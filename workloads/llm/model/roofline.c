@@ -1,7 +1,7 @@
 /* Estimates the time of compute. A kernel takes the longer of its arithmetic and its memory
  * traffic, and kernels run in a row. docs/accuracy.md says which constants were fitted, and to
  * what. */
-#include "workloads/llm/llm.h"
+#include "workloads/llm/model/roofline.h"
 
 #include <math.h>
 

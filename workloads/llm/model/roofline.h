@@ -1,0 +1,36 @@
+/* The times of operators, on one GPU of a tensor-parallel group. */
+#pragma once
+
+#include "workloads/llm/llm.h"
+
+typedef struct {
+    const loom_machine *machine;
+    const loom_llm *llm;
+    double tokens; /* in the batch */
+} loom_roofline;
+
+/* The picoseconds that an operator takes in each pass. */
+typedef struct {
+    double forward;
+    double input_gradient;
+    double weight_gradient;
+} loom_cost;
+
+typedef struct {
+    /* Attention is split where context parallelism has its exchanges. */
+    loom_cost projections;
+    loom_cost scores;
+    loom_cost output;
+    loom_cost mlp;
+    loom_cost experts;
+    loom_cost embedding;
+    loom_cost head;
+} loom_layer_costs;
+
+/* `load` is this GPU's share of the experts' tokens, over the mean. */
+loom_layer_costs loom_training_costs(const loom_roofline *self, double load);
+/* The whole model. `pairs` are of a query and a key, and `cached` tokens are read from memory. */
+double loom_inference_time(const loom_roofline *self, double requests, double pairs, double cached);
+/* A 16-bit layer of that many inputs and outputs, with a bias and an activation. */
+loom_cost loom_linear_cost(const loom_machine *machine, double rows, double inputs, double outputs);
+double loom_memory_time(const loom_machine *machine, double bytes);

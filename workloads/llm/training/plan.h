@@ -1,0 +1,61 @@
+/* A *parallel plan* says who is in which group, which layers a stage has, and in what order it
+ * runs its passes. */
+#pragma once
+
+#include "workloads/llm/llm.h"
+
+typedef enum {
+    LOOM_ROLE_TENSOR,
+    LOOM_ROLE_CONTEXT,
+    LOOM_ROLE_EXPERT,
+    LOOM_ROLE_PIPELINE,
+    LOOM_ROLE_SHARD,   /* those that share one copy of the optimiser's state */
+    LOOM_ROLE_REPLICA, /* those that hold the same shard */
+    LOOM_ROLE_EXPERT_DATA,
+    LOOM_ROLE_ENDS, /* of a pipeline */
+    LOOM_ROLE_MODEL,
+    LOOM_ROLE_COUNT
+} loom_role;
+
+typedef struct {
+    const loom_llm *llm;
+    int64_t micro_batches; /* of one pipeline, in a step */
+    int64_t tp_stride;     /* ranks between neighbours in a tensor-parallel group */
+    int64_t cp_stride;     /* ranks between neighbours in a context-parallel group */
+    int64_t dp_stride;     /* ranks between neighbours in a data-parallel group */
+    int64_t pp_stride;     /* ranks between a pipeline's stages */
+    int64_t *chunk_layers; /* in the model's order; stage i has chunks i, i + pp, ... */
+} loom_parallel_plan;
+
+bool loom_plan_make(loom_job *job, loom_llm *llm, loom_parallel_plan *plan, GError **error);
+void loom_plan_split_ranks(loom_job *job, const loom_parallel_plan *plan);
+int64_t loom_role_size(const loom_llm *llm, loom_role role);
+uint32_t loom_plan_stage(const loom_parallel_plan *plan, uint32_t rank);
+/* The first of each group of experts takes the skew. */
+bool loom_plan_is_busiest(const loom_parallel_plan *plan, uint32_t rank);
+
+/* One forward or backward pass of a micro-batch through a chunk of layers. */
+typedef struct {
+    bool is_backward;
+    int64_t chunk;       /* counted over the whole model */
+    int64_t micro_batch; /* counted from 0 */
+} loom_pass;
+
+static inline int64_t loom_plan_passes(const loom_parallel_plan *plan) {
+    return 2 * plan->micro_batches * plan->llm->interleave;
+}
+/* In the order in which the stage runs them. */
+loom_pass loom_plan_pass(const loom_parallel_plan *plan, int64_t stage, int64_t index);
+
+/* Parameters on one GPU, before any sharding over data. */
+typedef struct {
+    double dense;
+    double expert;
+} loom_weights;
+
+/* memory.c */
+loom_weights loom_layer_weights(const loom_llm *llm);
+loom_weights loom_stage_weights(const loom_parallel_plan *plan, int64_t stage);
+/* What one GPU has of them, if they are sharded. */
+double loom_shard_of(const loom_llm *llm, loom_weights weights);
+loom_memory_use loom_stage_memory(const loom_parallel_plan *plan, int64_t stage, double load);
