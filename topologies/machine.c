@@ -8,19 +8,32 @@
 #define GBPS(n) ((int64_t)(n)*8000000000)
 
 /* Peak figures are NVIDIA's. docs/accuracy.md says which of the others were fitted, and to what. */
+#define AMPERE                                                                                     \
+    .processors = 108, .flops = TERA(312), .nvlink_rate = GBPS(300), .pcie_rate = GBPS(32),        \
+    .compute_efficiency = 0.825, .nvlink_efficiency = 0.775, .ring_efficiency = 0.72,              \
+    .tree_channel = 17.8, .ll128_channel = 20, .ll_limit = 18, .proxy_delay = 4 * LOOM_US
+#define HOPPER                                                                                     \
+    .processors = 132, .flops = TERA(989), .fp8_flops = TERA(1979), .pcie_rate = GBPS(64),         \
+    .compute_efficiency = 0.65, .nvlink_efficiency = 0.79, .ring_efficiency = 0.72,                \
+    .nvls_efficiency = 0.68, .tree_channel = 36, .ll128_channel = 36.7, .ll_limit = 141,           \
+    .proxy_delay = 1500 * LOOM_NS
+#define BLACKWELL                                                                                  \
+    .processors = 148, .flops = TERA(2250), .fp8_flops = TERA(4500), .memory_rate = GBPS(8000),    \
+    .nvlink_rate = GBPS(900), .compute_efficiency = 0.65, .nvlink_efficiency = 0.79,               \
+    .ring_efficiency = 0.72, .nvls_efficiency = 0.60, .tree_channel = 24, .ll128_channel = 40,     \
+    .ll_limit = 282, .proxy_delay = 1500 * LOOM_NS
 static const loom_gpu_type types[] = {
-    {"v100", 80, TERA(125), 0, GB(32), GBPS(900), GBPS(150), GBPS(16), 0.80, 0.85, 0.80, 0, 16, 20,
-     39, 1500 * LOOM_NS},
-    {"a100", 108, TERA(312), 0, GB(80), GBPS(2039), GBPS(300), GBPS(32), 0.825, 0.775, 0.72, 0,
-     17.8, 20, 18, 4 * LOOM_US},
-    {"a100_40gb", 108, TERA(312), 0, GB(40), GBPS(1555), GBPS(300), GBPS(32), 0.825, 0.775, 0.72, 0,
-     17.8, 20, 18, 4 * LOOM_US},
-    {"h100", 132, TERA(989), TERA(1979), GB(80), GBPS(3350), GBPS(450), GBPS(64), 0.65, 0.79, 0.72,
-     0.68, 36, 36.7, 141, 1500 * LOOM_NS},
-    {"h200", 132, TERA(989), TERA(1979), GB(141), GBPS(4800), GBPS(450), GBPS(64), 0.65, 0.79, 0.72,
-     0.68, 36, 36.7, 141, 1500 * LOOM_NS},
-    {"b200", 148, TERA(2250), TERA(4500), GB(180), GBPS(8000), GBPS(900), GBPS(64), 0.65, 0.79,
-     0.72, 0.60, 24, 40, 282, 1500 * LOOM_NS},
+    {"v100", .processors = 80, .flops = TERA(125), .memory = GB(32), .memory_rate = GBPS(900),
+     .nvlink_rate = GBPS(150), .pcie_rate = GBPS(16), .compute_efficiency = 0.80,
+     .nvlink_efficiency = 0.85, .ring_efficiency = 0.80, .tree_channel = 16, .ll128_channel = 20,
+     .ll_limit = 39, .proxy_delay = 1500 * LOOM_NS},
+    {"a100", AMPERE, .memory = GB(80), .memory_rate = GBPS(2039)},
+    {"a100_40gb", AMPERE, .memory = GB(40), .memory_rate = GBPS(1555)},
+    {"h100", HOPPER, .memory = GB(80), .memory_rate = GBPS(3350), .nvlink_rate = GBPS(450)},
+    {"h200", HOPPER, .memory = GB(141), .memory_rate = GBPS(4800), .nvlink_rate = GBPS(450)},
+    {"h800", HOPPER, .memory = GB(80), .memory_rate = GBPS(3350), .nvlink_rate = GBPS(200)},
+    {"b200", BLACKWELL, .fp4_flops = TERA(9000), .memory = GB(180), .pcie_rate = GBPS(64)},
+    {"b300", BLACKWELL, .fp4_flops = TERA(13500), .memory = GB(268), .pcie_rate = GBPS(128)},
 };
 enum { USUAL_TYPE = 3 };
 
@@ -38,8 +51,8 @@ typedef struct {
     OF_MACHINE(field), LOOM_RANGE(unit, least, most), .fallback = "auto"
 static const loom_param params[] = {
     {LOOM_KEY(gpu), .type = LOOM_PARAM_CHOICE, .fallback = "auto",
-     .choices =
-         (const char *const[]){"v100", "a100", "a100_40gb", "h100", "h200", "b200", "auto", NULL},
+     .choices = (const char *const[]){"v100", "a100", "a100_40gb", "h100", "h200", "h800", "b200",
+                                      "b300", "auto", NULL},
      .help = "The type of GPU, which gives the keys below their automatic values. auto: an h100, "
              "where one is needed."},
     {OF_MACHINE(gpus), LOOM_RANGE(COUNT, "1", "128"), .fallback = "1",
@@ -67,7 +80,7 @@ static const loom_param params[] = {
      .help = "What NCCL's proxy thread adds to each hop over the network, beyond its protocol's "
              "own time."},
     {BY_GPU(flops, FLOPS, "1GFLOP/s", "1000PFLOP/s"),
-     .help = "A GPU's dense 16-bit peak. Its fp8 peak keeps its ratio to this."},
+     .help = "A GPU's dense 16-bit peak. Its fp8 and fp4 peaks keep their ratios to this."},
     {BY_GPU(memory, SIZE, "1MB", "100TB"), .help = "A GPU's memory."},
     {BY_GPU(memory_rate, RATE, "1GB/s", "1000TB/s"), .help = "Its peak bandwidth."},
     {BY_GPU(compute_efficiency, RATIO, "0.01", "1"),
@@ -117,6 +130,8 @@ static void follow_type(loom_machine *self) {
     self->flops = or_else(self->flops, type->flops);
     self->fp8_flops =
         (int64_t)((double)self->flops * (double)type->fp8_flops / (double)type->flops);
+    self->fp4_flops =
+        (int64_t)((double)self->flops * (double)type->fp4_flops / (double)type->flops);
     self->memory = or_else(self->memory, type->memory);
     self->memory_rate = or_else(self->memory_rate, type->memory_rate);
     if (self->compute_efficiency == LOOM_AUTO)

@@ -13,7 +13,8 @@ typedef struct {
     const char *name;
     double processors;         /* streaming multiprocessors */
     int64_t flops;             /* FLOP/s at 16 bits */
-    int64_t fp8_flops;         /* FLOP/s */
+    int64_t fp8_flops;         /* FLOP/s, or 0 */
+    int64_t fp4_flops;         /* FLOP/s, or 0 */
     int64_t memory;            /* bytes */
     int64_t memory_rate;       /* bit/s */
     int64_t nvlink_rate;       /* bit/s */
@@ -36,7 +37,8 @@ typedef struct {
     int64_t nic_ports; /* on each NIC */
     int64_t pcie_switches;
     int64_t flops;                    /* FLOP/s of a GPU, at 16 bits */
-    int64_t fp8_flops;                /* FLOP/s */
+    int64_t fp8_flops;                /* FLOP/s, or 0 */
+    int64_t fp4_flops;                /* FLOP/s, or 0 */
     int64_t memory;                   /* bytes of a GPU */
     int64_t memory_rate;              /* bit/s */
     int64_t nvlink_rate;              /* bit/s */

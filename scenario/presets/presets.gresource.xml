@@ -7,11 +7,14 @@
     <file>dcqcn-tuned.cfg</file>
     <file>dgx-a100.cfg</file>
     <file>dgx-b200.cfg</file>
+    <file>dgx-b300.cfg</file>
     <file>dgx-h100.cfg</file>
     <file>dgx-h200.cfg</file>
+    <file>dgx-h800.cfg</file>
     <file>dgx-superpod.cfg</file>
     <file>dgx1-v100.cfg</file>
     <file>gb200-nvl72.cfg</file>
+    <file>gb300-nvl72.cfg</file>
     <file>gpt3-175b.cfg</file>
     <file>infiniband.cfg</file>
     <file>llama3-405b.cfg</file>

@@ -210,7 +210,7 @@ def test_a_log_of_another_gpu_is_refused(sim, gpu):
 
 def test_another_gpu_is_compared_only_if_that_is_asked_for(sim):
     pair = [(0, 0), (0, 1)]
-    asked = scan_of(sim, servers(2), log_of(pair, "NVIDIA H800"), "--any-gpu")
+    asked = scan_of(sim, servers(2), log_of(pair, "NVIDIA H20"), "--any-gpu")
     assert asked == scan_of(sim, servers(2), log_of(pair))
 
 

@@ -75,7 +75,10 @@ def test_pods_are_joined_at_their_oversubscription(sim, ratio):
         ("dgx-h100", 8, 450),
         ("dgx-h200", 8, 450),
         ("dgx-b200", 8, 900),
+        ("dgx-h800", 8, 200),
+        ("dgx-b300", 8, 900),
         ("gb200-nvl72", 72, 900),
+        ("gb300-nvl72", 72, 900),
     ],
 )
 def test_a_preset_has_its_gpus_and_nvlink(sim, preset, gpus, nvlink):

@@ -36,8 +36,8 @@ static bool impose(const loom_topology_input *input, const char *key, const char
 
 static const char *known_gpu(const char *model) {
     static const char *const models[][2] = {{"V100", "v100"}, {"A100", "a100"}, {"A800", "a100"},
-                                            {"H100", "h100"}, {"H800", "h100"}, {"H200", "h200"},
-                                            {"B200", "b200"}};
+                                            {"H100", "h100"}, {"H800", "h800"}, {"H200", "h200"},
+                                            {"B200", "b200"}, {"B300", "b300"}};
     for (size_t i = 0; i < G_N_ELEMENTS(models); i++)
         if (g_ascii_strcasecmp(model, models[i][0]) == 0)
             return models[i][1];
