@@ -6,38 +6,59 @@
 #define LOOM_CONFIG loom_llm
 #define DECISION(field) LOOM_KEY(field), LOOM_CHOICES("false", "true", "auto"), .fallback = "auto"
 #define SHAPE(field, least, most)                                                                  \
-    LOOM_KEY(field), LOOM_RANGE(COUNT, least, most), .fallback = "auto"
+    LOOM_KEY(field), LOOM_RANGE(COUNT, least, G_STRINGIFY(LOOM_MOST_##most)), .fallback = "auto"
 #define DEGREE(field, usual) LOOM_KEY(field), LOOM_RANGE(COUNT, "1", "1048576"), .fallback = (usual)
 #define SWITCH(field, usual) LOOM_KEY(field), .type = LOOM_PARAM_FLAG, .fallback = (usual)
 #define TRAINING .only_if = "mode = training"
 #define INFERENCE .only_if = "mode = inference"
 
+const char *const loom_precision_names[] = {"bf16", "fp8", "fp4", NULL};
+
 static const loom_param params[] = {
     {LOOM_FIELD("mode", serves), LOOM_CHOICES("training", "inference"), .fallback = "training",
      .help = "Whether it runs training steps, or serves requests."},
-    {LOOM_KEY(model), .type = LOOM_PARAM_CHOICE, .choices = loom_model_names, .fallback = "custom",
-     .help = "A published model, which gives the keys of its shape their automatic values. custom "
-             "needs layers, hidden and heads, and is otherwise a GPT."},
-    {SHAPE(layers, "1", "4096"), .help = "Transformer layers."},
-    {SHAPE(hidden, "1", "1048576"), .help = "Hidden size."},
-    {SHAPE(heads, "1", "65536"), .help = "Attention heads."},
-    {SHAPE(kv_heads, "1", "65536"), .help = "Heads of keys and values. In a GPT, as many."},
-    {SHAPE(ffn, "1", "4194304"),
-     .help = "Width of the MLP, or of one expert. In a GPT, 4 × hidden."},
-    {SHAPE(vocab, "1", "16777216"), .help = "Vocabulary. In a GPT, 51200."},
+    {LOOM_KEY(model), .type = LOOM_PARAM_PATH, .choices = loom_model_names, .fallback = "custom",
+     .help =
+         "A published model, or a Hugging Face config.json, which gives the keys of its shape "
+         "their automatic values. custom needs layers, hidden and heads, and is otherwise a GPT."},
+    {SHAPE(layers, "1", LAYERS), .help = "Transformer layers."},
+    {SHAPE(hidden, "1", WIDTH), .help = "Hidden size."},
+    {SHAPE(heads, "1", HEADS), .help = "Attention heads."},
+    {SHAPE(kv_heads, "1", HEADS), .help = "Heads of keys and values. In a GPT, as many."},
+    {SHAPE(head_size, "1", WIDTH), .help = "Values in a head. In a GPT, hidden / heads."},
+    {SHAPE(kv_rank, "0", WIDTH), .help = "With latent attention (MLA), the width that keys and "
+                                         "values are compressed to; 0 for ordinary attention."},
+    {SHAPE(q_rank, "0", WIDTH),
+     .help = "With latent attention, the width that queries are compressed to; 0 if they are not."},
+    {SHAPE(rope_size, "0", WIDTH), .help = "With latent attention, the values that each head of "
+                                           "queries and keys has for position, beyond head_size."},
+    {SHAPE(window, "0", TOKENS),
+     .help = "Tokens that sliding-window attention looks back; 0 for none."},
+    {SHAPE(windowed_layers, "0", LAYERS),
+     .help = "Layers that have that window, spread evenly. In a custom model, all."},
+    {SHAPE(ffn, "1", FFN), .help = "Width of the MLP, or of one expert. In a GPT, 4 × hidden."},
+    {SHAPE(vocab, "1", TOKENS), .help = "Vocabulary. In a GPT, 51200."},
     {DECISION(gated), .help = "Whether the MLP has a gate, as with SwiGLU. Such a model is also "
                               "taken to have no dropout."},
     {DECISION(tied_embeddings), .help = "Whether the head shares the embedding's weights."},
-    {SHAPE(experts, "0", "4096"), .help = "Routed experts in each layer; 0 for a dense model."},
-    {SHAPE(top_k, "1", "4096"), .help = "Experts that a token goes to. In a custom model, 2."},
-    {SHAPE(shared_experts, "0", "64"), .help = "Further experts that every token goes to."},
-    {LOOM_FIELD("precision", fp8), LOOM_CHOICES("bf16", "fp8"), .fallback = "bf16",
-     .help = "Of the layers' matrix products, the tokens sent to experts, and a served model's "
-             "weights."},
+    {SHAPE(experts, "0", EXPERTS), .help = "Routed experts in each layer; 0 for a dense model."},
+    {SHAPE(top_k, "1", EXPERTS), .help = "Experts that a token goes to. In a custom model, 2."},
+    {SHAPE(shared_experts, "0", EXPERTS), .help = "Further experts that every token goes to."},
+    {SHAPE(dense_layers, "0", LAYERS),
+     .help = "First layers that have one MLP in place of experts."},
+    {SHAPE(dense_ffn, "1", FFN),
+     .help = "Width of that MLP. In a custom model, that of a token's experts together."},
+    {LOOM_KEY(precision), .type = LOOM_PARAM_CHOICE, .choices = loom_precision_names,
+     .fallback = "bf16",
+     .help = "Of the layers' matrix products, and of a served model's weights. With fp8 and fp4, "
+             "tokens go to their experts in fp8."},
     {DEGREE(tp, "1"), .help = "Tensor-parallel degree."},
 
-    {SHAPE(sequence, "1", "16777216"), TRAINING, .help = "Tokens in a sequence. In a GPT, 2048."},
-    {SHAPE(global_batch, "1", "16777216"), TRAINING,
+    {SHAPE(sequence, "1", TOKENS), TRAINING, .help = "Tokens in a sequence. In a GPT, 2048."},
+    {SHAPE(mtp_layers, "0", MTP_LAYERS), TRAINING,
+     .help = "Layers of multi-token prediction. Each runs on the last stage, and through the head "
+             "again."},
+    {SHAPE(global_batch, "1", TOKENS), TRAINING,
      .help = "Sequences in a step. auto: 4 × pp micro-batches for each replica."},
     {DEGREE(micro_batch, "1"), TRAINING, .help = "Sequences in a micro-batch."},
     {DEGREE(pp, "1"), TRAINING,

@@ -8,22 +8,43 @@ typedef enum { LOOM_NO_RECOMPUTE, LOOM_SELECTIVE, LOOM_FULL_RECOMPUTE } loom_rec
 typedef enum { LOOM_EXPOSED, LOOM_BACKWARD_OVERLAP, LOOM_FULL_OVERLAP } loom_tp_overlap;
 typedef enum { LOOM_CP_RING, LOOM_CP_ALL_GATHER, LOOM_CP_ULYSSES } loom_cp_method;
 typedef enum { LOOM_NO, LOOM_YES, LOOM_UNDECIDED } loom_decision;
+typedef enum { LOOM_BF16, LOOM_FP8, LOOM_FP4 } loom_precision;
+
+/* The limits of a shape, whether a key or a file gives it. */
+#define LOOM_MOST_LAYERS 4096
+#define LOOM_MOST_WIDTH 1048576
+#define LOOM_MOST_HEADS 65536
+#define LOOM_MOST_FFN 4194304
+#define LOOM_MOST_TOKENS 16777216
+#define LOOM_MOST_EXPERTS 4096
+#define LOOM_MOST_MTP_LAYERS 16
 
 /* The job's own keys, which the table in llm.c explains. Once they are settled, none is
  * automatic or undecided. */
 typedef struct {
-    int model;  /* an index into loom_model_names */
-    int serves; /* 1 for inference, 0 for training */
-    int fp8;    /* 1 for fp8, 0 for bf16 */
+    const char *model; /* one of loom_model_names, or a path */
+    int serves;        /* 1 for inference, 0 for training */
+    int precision;     /* a loom_precision */
     int64_t layers;
     int64_t hidden; /* values in a token's hidden state */
     int64_t heads;
-    int64_t kv_heads;       /* heads of keys and values */
+    int64_t kv_heads;  /* heads of keys and values */
+    int64_t head_size; /* as given, or 0 */
+    double head_width; /* values in a head, without `rope_size` */
+    int64_t kv_rank;   /* of latent attention's keys and values; 0 for ordinary attention */
+    int64_t q_rank;    /* of its queries; 0 if they are not compressed */
+    int64_t rope_size; /* the further values of its queries' and keys' heads, for position */
+    int64_t window;    /* tokens that sliding attention looks back; 0 for none */
+    int64_t windowed_layers;
     int64_t ffn;            /* the width of the MLP, or of one expert */
     int64_t vocab;          /* tokens */
     int64_t experts;        /* routed ones in a layer; 0 for a dense model */
     int64_t top_k;          /* experts that a token goes to */
     int64_t shared_experts; /* that every token goes to */
+    int64_t token_hosts;    /* the most that a token's experts are on; 0 for any number */
+    int64_t dense_layers;   /* the first, which have no experts */
+    int64_t dense_ffn;      /* the width of their MLP */
+    int64_t mtp_layers;     /* of multi-token prediction, after the others */
     int gated;              /* a loom_decision */
     int tied_embeddings;    /* a loom_decision */
     int flash_attention;    /* a loom_decision */
@@ -65,26 +86,22 @@ typedef struct {
     bool kv_overlap;          /* a cache is sent while its prefill still runs */
 } loom_llm;
 
-/* model/model.c */
 extern const char *const loom_model_names[];
+extern const char *const loom_precision_names[];
+
+/* 0 if the GPU lacks that precision. */
+static inline double loom_peak_flops(const loom_machine *machine, loom_precision precision) {
+    return (double)(precision == LOOM_FP4   ? machine->fp4_flops
+                    : precision == LOOM_FP8 ? machine->fp8_flops
+                                            : machine->flops);
+}
+
+static inline double loom_value_bytes(loom_precision precision) {
+    return 2.0 / (1 << precision);
+}
+
+/* model/model.c */
 bool loom_llm_settle_model(loom_job *job, loom_llm *llm, GError **error);
-
-/* The width of K, or of V. */
-static inline double loom_llm_kv_width(const loom_llm *llm) {
-    return (double)llm->hidden * (double)llm->kv_heads / (double)llm->heads;
-}
-
-/* The parameters of a layer, without its routed experts. */
-double loom_llm_dense_weights(const loom_llm *llm);
-/* The parameters of one expert. */
-double loom_llm_expert_weights(const loom_llm *llm);
-/* The parameters of one embedding table. */
-static inline double loom_llm_embedding_weights(const loom_llm *llm) {
-    return (double)llm->vocab * (double)llm->hidden;
-}
-double loom_llm_all_weights(const loom_llm *llm);
-/* Forward and backward, without recomputation. */
-double loom_llm_step_flops(const loom_llm *llm);
 
 /* training/training.c */
 bool loom_llm_build_training(loom_job *job, loom_llm *llm, GError **error);

@@ -1,7 +1,10 @@
 sources += files(
   'llm.c',
+  'model/huggingface.c',
   'model/model.c',
+  'model/published.c',
   'model/roofline.c',
+  'model/sizes.c',
   'serving/inference.c',
   'serving/replica.c',
   'training/layer.c',

@@ -1,30 +1,8 @@
-/* Settles a model's shape, and counts the parameters and the arithmetic that follow from that
- * alone. */
-#include "workloads/llm/llm.h"
+/* Settles a model's keys, from its published shape and from each other. */
+#include "workloads/job/kind.h"
+#include "workloads/llm/model/shape.h"
 
-/* A published model. Its fields are those of loom_llm. */
-typedef struct {
-    int64_t layers;
-    int64_t hidden;
-    int64_t heads;
-    int64_t kv_heads;
-    int64_t ffn;
-    int64_t vocab;
-    int64_t sequence;
-    int64_t experts;
-    bool is_gpt;
-} shape;
-
-const char *const loom_model_names[] = {"custom",      "gpt3-175b",    "llama3-8b", "llama3-70b",
-                                        "llama3-405b", "mixtral-8x7b", NULL};
-static const shape shapes[] = {
-    {0, 0, 0, 0, 0, 51200, 2048, 0, true},
-    {96, 12288, 96, 0, 0, 51200, 2048, 0, true},
-    {32, 4096, 32, 8, 14336, 128256, 8192, 0, false},
-    {80, 8192, 64, 8, 28672, 128256, 8192, 0, false},
-    {126, 16384, 128, 8, 53248, 128256, 8192, 0, false},
-    {32, 4096, 32, 8, 14336, 32000, 4096, 8, false},
-};
+#include <math.h>
 
 static void fill(int64_t *field, int64_t automatic) {
     *field = *field == LOOM_AUTO ? automatic : *field;
@@ -32,6 +10,61 @@ static void fill(int64_t *field, int64_t automatic) {
 
 static void decide(int *field, bool automatic) {
     *field = *field == LOOM_UNDECIDED ? automatic : *field;
+}
+
+static bool find_shape(const loom_job *job, const loom_llm *llm, loom_model_shape *shape,
+                       GError **error) {
+    const loom_setting *key = loom_job_key(job, "model");
+    int named = loom_param_named(&(loom_param){.choices = loom_model_names}, llm->model);
+    if (named >= 0) {
+        *shape = loom_published_shapes[named];
+        return true;
+    }
+    if (g_file_test(llm->model, G_FILE_TEST_EXISTS))
+        return loom_model_shape_read(job->scenario, key, llm->model, shape, error);
+    g_autofree char *names = g_strjoinv(", ", (char **)loom_model_names);
+    return loom_refuse(error, key, "expected %s, or a Hugging Face config.json; there is no %s",
+                       names, llm->model);
+}
+
+static void settle_attention(loom_llm *llm, const loom_model_shape *own) {
+    fill(&llm->heads, own->heads);
+    fill(&llm->kv_heads, own->kv_heads ? own->kv_heads : llm->heads);
+    fill(&llm->head_size, own->head_size);
+    llm->head_width =
+        llm->head_size ? (double)llm->head_size : (double)llm->hidden / (double)MAX(llm->heads, 1);
+    fill(&llm->kv_rank, own->kv_rank);
+    fill(&llm->q_rank, own->q_rank);
+    fill(&llm->rope_size, own->rope_size);
+    if (!llm->kv_rank)
+        llm->q_rank = llm->rope_size = 0;
+    else
+        llm->kv_heads = llm->heads;
+    fill(&llm->window, own->window);
+    fill(&llm->windowed_layers,
+         own->window ? llround((double)(own->windowed_layers * llm->layers) / (double)own->layers)
+                     : llm->layers);
+}
+
+static void settle_experts(loom_llm *llm, const loom_model_shape *own) {
+    fill(&llm->experts, own->experts);
+    fill(&llm->top_k, MIN(own->top_k ? own->top_k : 2, llm->experts));
+    fill(&llm->shared_experts, own->shared_experts);
+    fill(&llm->token_hosts, own->token_hosts);
+    fill(&llm->dense_layers, MIN(own->dense_layers, llm->layers));
+    fill(&llm->dense_ffn,
+         own->dense_ffn ? own->dense_ffn : llm->ffn * (llm->top_k + llm->shared_experts));
+    llm->dense_layers = llm->experts ? llm->dense_layers : 0;
+}
+
+static void mark_used(const loom_job *job, const loom_llm *llm) {
+    const loom_key_use keys[] = {
+        {"kv_heads", !llm->kv_rank},      {"q_rank", llm->kv_rank},
+        {"rope_size", llm->kv_rank},      {"window", llm->flash_attention || llm->serves},
+        {"windowed_layers", llm->window}, {"top_k", llm->experts},
+        {"shared_experts", llm->experts}, {"dense_layers", llm->experts},
+        {"dense_ffn", llm->dense_layers}, {0}};
+    loom_job_mark_used(job, keys);
 }
 
 static bool check_shape(const loom_job *job, const loom_llm *llm, GError **error) {
@@ -51,58 +84,36 @@ static bool check_shape(const loom_job *job, const loom_llm *llm, GError **error
     if (llm->experts && llm->top_k > llm->experts)
         return loom_refuse(error, loom_job_key(job, "top_k"),
                            "expected no more than the %d experts", (int)llm->experts);
-    return !llm->fp8 || job->graph->machine.fp8_flops > 0 ||
+    if (MAX(llm->dense_layers, llm->windowed_layers) > llm->layers)
+        return loom_refuse(
+            error,
+            loom_job_key(job, llm->dense_layers > llm->layers ? "dense_layers" : "windowed_layers"),
+            "expected no more than the %d layers", (int)llm->layers);
+    return loom_peak_flops(&job->graph->machine, llm->precision) > 0 ||
            loom_refuse(error, loom_job_key(job, "precision"),
-                       "the %s has no fp8: expected an h100 or later",
-                       job->graph->machine.type->name);
+                       "the %s has no %s: expected %s or later", job->graph->machine.type->name,
+                       loom_precision_names[llm->precision],
+                       llm->precision == LOOM_FP8 ? "an h100" : "a b200");
 }
 
 bool loom_llm_settle_model(loom_job *job, loom_llm *llm, GError **error) {
-    const shape *own = &shapes[llm->model];
-    fill(&llm->layers, own->layers);
-    fill(&llm->hidden, own->hidden);
-    fill(&llm->heads, own->heads);
-    fill(&llm->kv_heads, own->is_gpt ? llm->heads : own->kv_heads);
-    fill(&llm->ffn, own->is_gpt ? 4 * llm->hidden : own->ffn);
-    fill(&llm->vocab, own->vocab);
-    fill(&llm->sequence, own->sequence);
-    fill(&llm->experts, own->experts);
-    fill(&llm->top_k, MIN(2, llm->experts));
-    fill(&llm->shared_experts, 0);
-    decide(&llm->gated, !own->is_gpt);
-    decide(&llm->tied_embeddings, own->is_gpt);
+    loom_model_shape own = {0};
+    if (!find_shape(job, llm, &own, error))
+        return false;
+    fill(&llm->layers, own.layers);
+    fill(&llm->hidden, own.hidden);
+    fill(&llm->ffn, own.is_gpt ? 4 * llm->hidden : own.ffn);
+    fill(&llm->vocab, own.vocab);
+    fill(&llm->sequence, own.sequence);
+    fill(&llm->mtp_layers, own.mtp_layers);
+    llm->mtp_layers = llm->serves ? 0 : llm->mtp_layers;
+    settle_attention(llm, &own);
+    settle_experts(llm, &own);
+    decide(&llm->gated, !own.is_gpt);
+    decide(&llm->tied_embeddings, own.tied_embeddings);
     decide(&llm->flash_attention, llm->gated || llm->cp > 1 || job->graph->machine.fp8_flops > 0);
     decide(&llm->sequence_parallel, llm->recompute != LOOM_FULL_RECOMPUTE);
     llm->sequence_parallel &= llm->tp > 1;
-    loom_job_key(job, "top_k")->used = loom_job_key(job, "shared_experts")->used = llm->experts > 0;
+    mark_used(job, llm);
     return check_shape(job, llm, error);
-}
-
-static double mlp_weights(const loom_llm *llm) {
-    return (llm->gated ? 3 : 2) * (double)llm->hidden * (double)llm->ffn;
-}
-
-double loom_llm_dense_weights(const loom_llm *llm) {
-    double hidden = (double)llm->hidden;
-    return 2 * hidden * (hidden + loom_llm_kv_width(llm)) + hidden * (double)llm->experts +
-           mlp_weights(llm) * (double)(llm->experts ? llm->shared_experts : 1);
-}
-
-double loom_llm_expert_weights(const loom_llm *llm) {
-    return llm->experts ? mlp_weights(llm) : 0;
-}
-
-double loom_llm_all_weights(const loom_llm *llm) {
-    return (double)llm->layers *
-               (loom_llm_dense_weights(llm) + (double)llm->experts * loom_llm_expert_weights(llm)) +
-           (llm->tied_embeddings ? 1 : 2) * loom_llm_embedding_weights(llm);
-}
-
-/* The masked half of attention counts only if it is computed. */
-double loom_llm_step_flops(const loom_llm *llm) {
-    double active = loom_llm_dense_weights(llm) + (double)llm->top_k * loom_llm_expert_weights(llm);
-    double attention = (llm->flash_attention ? 2 : 4) * (double)llm->sequence * (double)llm->hidden;
-    double token =
-        (double)llm->layers * (2 * active + attention) + 2 * loom_llm_embedding_weights(llm);
-    return 3 * token * (double)llm->sequence * (double)llm->global_batch;
 }

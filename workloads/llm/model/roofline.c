@@ -21,6 +21,7 @@ enum { KERNELS_IN_LAYER = 8 }; /* when a model is served */
 enum {
     NORM_BYTES = 22,
     FUSED_NORM_BYTES = 16,
+    EMBEDDING_BYTES = 4,
     MLP_BYTES = 4,
     GATED_BYTES = 6,
     SCORE_BYTES = 13,
@@ -33,9 +34,9 @@ double loom_memory_time(const loom_machine *machine, double bytes) {
     return bytes * LOOM_BYTE_AT_1BPS / ((double)machine->memory_rate * machine->memory_efficiency);
 }
 
-static double arithmetic_time(const loom_machine *machine, double flops, bool is_fp8) {
+static double arithmetic_time(const loom_machine *machine, double flops, loom_precision precision) {
     return flops * (double)LOOM_SECOND /
-           ((double)(is_fp8 ? machine->fp8_flops : machine->flops) * machine->compute_efficiency);
+           (loom_peak_flops(machine, precision) * machine->compute_efficiency);
 }
 
 /* `count` products of rows × depth and depth × columns. */
@@ -46,15 +47,16 @@ typedef struct {
     double count;
 } product;
 
-static double product_time(const loom_roofline *self, product shape, bool is_fp8) {
+static double product_time(const loom_roofline *self, product shape, loom_precision precision) {
     double height = fmin(TILE, 16 * ceil(shape.rows / 16));
     double tiles = shape.count * ceil(shape.rows / height) * ceil(shape.columns / TILE);
     double wasted =
         WASTED_WAVES * self->machine->type->processors * fmin(1, self->tokens / MANY_TOKENS);
     double flops = (tiles + wasted) * 2 * height * TILE * (shape.depth + TILE_START);
-    double bytes = shape.count * ((is_fp8 ? 1 : 2) * shape.depth * (shape.rows + shape.columns) +
-                                  2 * shape.rows * shape.columns);
-    return fmax(arithmetic_time(self->machine, flops, is_fp8),
+    double bytes =
+        shape.count * (loom_value_bytes(precision) * shape.depth * (shape.rows + shape.columns) +
+                       2 * shape.rows * shape.columns);
+    return fmax(arithmetic_time(self->machine, flops, precision),
                 loom_memory_time(self->machine, bytes));
 }
 
@@ -68,13 +70,16 @@ static loom_cost elementwise(const loom_roofline *self, double bytes) {
     return (loom_cost){time, BACKWARD_TRAFFIC * time, 0};
 }
 
-/* In fp8 its input is first cast: two bytes are read for each that is written. */
-static loom_cost linear(const loom_roofline *self, product shape, bool is_fp8) {
+/* Below 16 bits its input is first cast: read in 16, and written in fewer. */
+static loom_cost linear(const loom_roofline *self, product shape, loom_precision precision) {
+    double cast = precision == LOOM_BF16 ? 0 : 2 + loom_value_bytes(precision);
     loom_cost cost = {
-        product_time(self, shape, is_fp8),
-        product_time(self, (product){shape.rows, shape.depth, shape.columns, shape.count}, is_fp8),
-        product_time(self, (product){shape.depth, shape.columns, shape.rows, shape.count}, is_fp8)};
-    return sum(cost, elementwise(self, is_fp8 * 3 * shape.count * shape.rows * shape.depth));
+        product_time(self, shape, precision),
+        product_time(self, (product){shape.rows, shape.depth, shape.columns, shape.count},
+                     precision),
+        product_time(self, (product){shape.depth, shape.columns, shape.rows, shape.count},
+                     precision)};
+    return sum(cost, elementwise(self, cast * shape.count * shape.rows * shape.depth));
 }
 
 static loom_cost mlp(const loom_roofline *self, double rows, double count) {
@@ -83,33 +88,64 @@ static loom_cost mlp(const loom_roofline *self, double rows, double count) {
     if (rows * count == 0)
         return (loom_cost){0};
     loom_cost up =
-        linear(self, (product){rows, (llm->gated ? 2 : 1) * width, hidden, count}, llm->fp8);
-    loom_cost down = linear(self, (product){rows, hidden, width, count}, llm->fp8);
+        linear(self, (product){rows, (llm->gated ? 2 : 1) * width, hidden, count}, llm->precision);
+    loom_cost down = linear(self, (product){rows, hidden, width, count}, llm->precision);
     return sum(sum(up, down),
                elementwise(self, (llm->gated ? GATED_BYTES : MLP_BYTES) * rows * count * width));
+}
+
+/* Latent attention first compresses its input, which each GPU does whole for its share of the
+ * tokens. */
+static loom_cost queries_keys_and_values(const loom_roofline *self, double own_tokens) {
+    const loom_llm *llm = self->llm;
+    double tokens = self->tokens, hidden = (double)llm->hidden, tp = (double)llm->tp;
+    double queries = loom_llm_query_width(llm) / tp;
+    if (!llm->kv_rank)
+        return linear(
+            self, (product){tokens, queries + loom_llm_key_value_width(llm, llm->tp), hidden, 1},
+            llm->precision);
+    const product parts[] = {
+        {own_tokens, (double)(llm->q_rank + llm->kv_rank + llm->rope_size), hidden, 1},
+        {tokens, queries, llm->q_rank ? (double)llm->q_rank : hidden, 1},
+        {tokens, 2 * loom_llm_output_width(llm) / tp, (double)llm->kv_rank, 1}};
+    loom_cost cost = {0};
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        cost = sum(cost, linear(self, parts[i], llm->precision));
+    return cost;
+}
+
+/* Multi-token prediction goes through it again for each of its layers. */
+static loom_cost head(const loom_roofline *self) {
+    const loom_llm *llm = self->llm;
+    double tokens = self->tokens, hidden = (double)llm->hidden, tp = (double)llm->tp;
+    double logits = (double)llm->vocab / tp;
+    loom_cost once = sum(linear(self, (product){tokens, logits, hidden, 1}, LOOM_BF16),
+                         elementwise(self, LOGIT_BYTES * tokens * logits));
+    loom_cost joining = linear(self, (product){tokens, hidden / tp, 2 * hidden, 1}, llm->precision);
+    loom_cost cost = once;
+    for (int64_t i = 0; i < llm->mtp_layers; i++)
+        cost = sum(cost, sum(joining, once));
+    return cost;
 }
 
 /* All but the attention scores and the routed experts. */
 static loom_layer_costs dense_costs(const loom_roofline *self, bool splits_sequence) {
     const loom_llm *llm = self->llm;
     double tokens = self->tokens, hidden = (double)llm->hidden, tp = (double)llm->tp;
-    double kv_width = fmax(loom_llm_kv_width(llm) / tp, hidden / (double)llm->heads);
-    double logits = (double)llm->vocab / tp;
-    loom_cost norms = elementwise(self, (llm->gated ? FUSED_NORM_BYTES : NORM_BYTES) / 2.0 *
-                                            tokens * hidden / (splits_sequence ? tp : 1));
-    loom_cost router = llm->experts
-                           ? linear(self, (product){tokens, (double)llm->experts, hidden, 1}, false)
-                           : (loom_cost){0};
+    double own_tokens = tokens / (splits_sequence ? tp : 1);
+    loom_cost norms =
+        elementwise(self, (llm->gated ? FUSED_NORM_BYTES : NORM_BYTES) / 2.0 * own_tokens * hidden);
+    loom_cost router =
+        llm->experts ? linear(self, (product){tokens, (double)llm->experts, hidden, 1}, LOOM_BF16)
+                     : (loom_cost){0};
     return (loom_layer_costs){
-        .projections =
-            sum(norms,
-                linear(self, (product){tokens, hidden / tp + 2 * kv_width, hidden, 1}, llm->fp8)),
-        .output = linear(self, (product){tokens, hidden, hidden / tp, 1}, llm->fp8),
+        .projections = sum(norms, queries_keys_and_values(self, own_tokens)),
+        .output = linear(self, (product){tokens, hidden, loom_llm_output_width(llm) / tp, 1},
+                         llm->precision),
         .mlp = sum(sum(norms, router),
                    mlp(self, tokens, (double)(llm->experts ? llm->shared_experts : 1))),
-        .embedding = elementwise(self, 4 * tokens * hidden),
-        .head = sum(linear(self, (product){tokens, logits, hidden, 1}, false),
-                    elementwise(self, LOGIT_BYTES * tokens * logits))};
+        .embedding = elementwise(self, EMBEDDING_BYTES * tokens * hidden),
+        .head = head(self)};
 }
 
 /* Tokens are also sorted by expert, and back. */
@@ -120,23 +156,28 @@ static loom_cost routed_experts(const loom_roofline *self, double tokens, double
                elementwise(self, 8 * tokens * (double)self->llm->hidden / (double)self->llm->tp));
 }
 
-static double flash_time(const loom_roofline *self, double pairs) {
-    return arithmetic_time(self->machine,
-                           4 * pairs * (double)self->llm->hidden / (double)self->llm->tp, false) /
+/* `width` is the values that a pair of a query and a key multiplies, over all heads. */
+static double flash_time(const loom_roofline *self, double pairs, double width) {
+    return arithmetic_time(self->machine, 2 * pairs * width / (double)self->llm->tp, LOOM_BF16) /
            FLASH_EFFICIENCY;
+}
+
+static double pair_width(const loom_llm *llm) {
+    return loom_llm_query_width(llm) + loom_llm_output_width(llm);
 }
 
 static loom_cost scores(const loom_roofline *self) {
     const loom_llm *llm = self->llm;
     double keys = (double)llm->sequence, queries = keys / (double)llm->cp;
     if (llm->flash_attention) {
-        double forward = flash_time(self, self->tokens * keys / 2);
+        double forward =
+            flash_time(self, self->tokens * loom_llm_mean_keys_seen(llm, keys), pair_width(llm));
         return (loom_cost){forward, 2.5 * forward, 0};
     }
-    double width = (double)llm->hidden / (double)llm->heads;
+    double width = pair_width(llm) / 2 / (double)llm->heads;
     double count = (double)llm->micro_batch * (double)llm->heads / (double)llm->tp;
-    double wide = product_time(self, (product){queries, keys, width, count}, false);
-    double deep = product_time(self, (product){queries, width, keys, count}, false);
+    double wide = product_time(self, (product){queries, keys, width, count}, LOOM_BF16);
+    double deep = product_time(self, (product){queries, width, keys, count}, LOOM_BF16);
     double softmax = loom_memory_time(self->machine, SCORE_BYTES * count * queries * keys);
     return (loom_cost){wide + deep + softmax, wide + 3 * deep + BACKWARD_SCORE_TRAFFIC * softmax,
                        0};
@@ -151,25 +192,43 @@ loom_layer_costs loom_training_costs(const loom_roofline *self, double load) {
     return costs;
 }
 
-double loom_inference_time(const loom_roofline *self, double requests, double pairs,
-                           double cached) {
+/* While it decodes, latent attention works on the compressed keys themselves. */
+static double served_attention(const loom_roofline *self, double pairs, double cached) {
+    const loom_llm *llm = self->llm;
+    double width = llm->kv_rank && cached > 0
+                       ? (double)(llm->heads * (2 * llm->kv_rank + llm->rope_size))
+                       : pair_width(llm);
+    return fmax(flash_time(self, pairs, width),
+                loom_memory_time(self->machine, 2 * cached * loom_llm_cache_width(llm)));
+}
+
+/* But for attention itself. Only the experts that some token goes to are read. */
+static double served_layer(const loom_roofline *self) {
     const loom_llm *llm = self->llm;
     loom_layer_costs costs = dense_costs(self, false);
     double experts = (double)llm->experts, top_k = (double)llm->top_k;
-    /* Only the experts that some token goes to are read. */
     double touched = llm->experts ? experts * (1 - pow(1 - top_k / experts, self->tokens)) : 0;
-    double cache = cached * 4 * loom_llm_kv_width(llm) / (double)MIN(llm->tp, llm->kv_heads);
-    double layer = costs.projections.forward + costs.output.forward + costs.mlp.forward +
-                   routed_experts(self, self->tokens * top_k, touched).forward +
-                   fmax(flash_time(self, pairs), loom_memory_time(self->machine, cache)) +
-                   KERNELS_IN_LAYER * KERNEL_GAP;
-    return (double)llm->layers * layer + costs.embedding.forward +
-           dense_costs(&(loom_roofline){self->machine, llm, requests}, false).head.forward;
+    return costs.projections.forward + costs.output.forward + costs.mlp.forward +
+           routed_experts(self, self->tokens * top_k, touched).forward +
+           KERNELS_IN_LAYER * KERNEL_GAP;
+}
+
+double loom_inference_time(const loom_roofline *self, double requests, double pairs,
+                           double cached) {
+    const loom_llm *llm = self->llm, dense = loom_llm_as_dense(llm);
+    double time = (double)llm->layers * served_attention(self, pairs, cached) +
+                  (double)(llm->layers - llm->dense_layers) * served_layer(self);
+    if (llm->dense_layers)
+        time += (double)llm->dense_layers *
+                served_layer(&(loom_roofline){self->machine, &dense, self->tokens});
+    return time +
+           loom_memory_time(self->machine, EMBEDDING_BYTES * self->tokens * (double)llm->hidden) +
+           head(&(loom_roofline){self->machine, llm, requests}).forward;
 }
 
 loom_cost loom_linear_cost(const loom_machine *machine, double rows, double inputs,
                            double outputs) {
     const loom_roofline self = {machine, NULL, rows};
-    return sum(linear(&self, (product){rows, outputs, inputs, 1}, false),
+    return sum(linear(&self, (product){rows, outputs, inputs, 1}, LOOM_BF16),
                elementwise(&self, MLP_BYTES * rows * outputs));
 }

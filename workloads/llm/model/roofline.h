@@ -1,7 +1,7 @@
 /* The times of operators, on one GPU of a tensor-parallel group. */
 #pragma once
 
-#include "workloads/llm/llm.h"
+#include "workloads/llm/model/sizes.h"
 
 typedef struct {
     const loom_machine *machine;

@@ -57,7 +57,8 @@ loom_cache_transfer loom_service_transfer(const loom_service *service, uint32_t 
     int64_t decoder = llm->prefill_replicas + request % (llm->replicas - llm->prefill_replicas);
     return (loom_cache_transfer){
         (uint32_t)(request % llm->prefill_replicas * llm->tp), (uint32_t)(decoder * llm->tp),
-        (uint64_t)ceil(service->requests[request].prompt_tokens * service->cache_bytes)};
+        (uint64_t)ceil(loom_llm_keys_seen(llm, service->requests[request].prompt_tokens) *
+                       service->cache_bytes)};
 }
 
 static bool check_transfers(const loom_job *job, GError **error) {
@@ -102,13 +103,12 @@ bool loom_llm_build_inference(loom_job *job, loom_llm *llm, GError **error) {
         return false;
     loom_service *service = job->plan.driver_data =
         g_malloc(sizeof *service + (size_t)llm->requests * sizeof(loom_request));
-    double weights = loom_llm_all_weights(llm) * (llm->fp8 ? 1 : 2) / (double)llm->tp;
+    double weights = loom_llm_all_weights(llm) * loom_value_bytes(llm->precision) / (double)llm->tp;
     double room = USABLE_MEMORY * (double)job->graph->machine.memory;
     service->llm = *llm;
-    service->cache_bytes =
-        4 * (double)llm->layers * loom_llm_kv_width(llm) / (double)MIN(llm->tp, llm->kv_heads);
+    service->cache_bytes = 2 * (double)llm->layers * loom_llm_cache_width(llm);
     service->cache_tokens = (int64_t)((room - weights) / service->cache_bytes);
-    int64_t longest = draw_requests(job, service);
+    int64_t longest = llround(loom_llm_keys_seen(llm, (double)draw_requests(job, service)));
     if (longest > service->cache_tokens)
         return loom_refuse(error, job->keys,
                            "the model does not fit: a GPU needs %s for weights and %s for the "

@@ -61,9 +61,11 @@ static const loom_request *request_of(const replica_rank *self, const session *o
     return &self->service->requests[own->request];
 }
 
+/* Of cache. */
 static int64_t tokens_of(const replica_rank *self, uint32_t request) {
     const loom_request *own = &self->service->requests[request];
-    return own->prompt_tokens + (self->decodes ? own->output_tokens : 0);
+    return llround(loom_llm_keys_seen(
+        &self->service->llm, own->prompt_tokens + (self->decodes ? own->output_tokens : 0)));
 }
 
 static bool reserve(replica_rank *self, uint32_t request) {
@@ -180,7 +182,7 @@ static bool start_prefill(replica_rank *self) {
             break;
         g_array_append_vals(self->batch, &(session){.request = self->next}, 1);
         tokens += prompt;
-        pairs += prompt * prompt / 2;
+        pairs += prompt * loom_llm_mean_keys_seen(&self->service->llm, prompt);
     }
     loom_time duration = tokens > 0 ? start_batch(self, tokens, self->batch->len, pairs, 0) : 0;
     for (guint i = 0; !self->decodes && i < self->batch->len; i++)
@@ -198,7 +200,8 @@ static bool start_decode(replica_rank *self) {
     double cached = 0, count = self->running->len;
     for (guint i = 0; i < self->running->len; i++) {
         const session *own = &g_array_index(self->running, session, i);
-        cached += request_of(self, own)->prompt_tokens + own->made;
+        cached += loom_llm_keys_seen(&self->service->llm,
+                                     request_of(self, own)->prompt_tokens + own->made);
     }
     if (count > 0)
         start_batch(self, count, count, cached, cached);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "workloads/job/launch.h"
-#include "workloads/llm/llm.h"
+#include "workloads/llm/model/sizes.h"
 
 typedef struct {
     loom_time arrival; /* after the job's start */

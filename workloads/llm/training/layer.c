@@ -92,9 +92,9 @@ static uint32_t among_context(loom_stage *self, loom_op op, double bytes) {
 static void attend(loom_stage *self, bool is_backward) {
     const loom_llm *llm = self->llm;
     double time = time_of(self->costs.scores, is_backward), ranks = (double)llm->cp;
-    double queries = self->activation_bytes / (double)llm->tp;
-    double keys_and_values =
-        4 * self->tokens * loom_llm_kv_width(llm) / (double)MIN(llm->tp, llm->kv_heads);
+    double queries = 2 * self->tokens * loom_llm_query_width(llm) / (double)llm->tp;
+    double outputs = 2 * self->tokens * loom_llm_output_width(llm) / (double)llm->tp;
+    double keys_and_values = 2 * self->tokens * loom_llm_key_value_width(llm, llm->tp);
     if (is_backward && llm->recompute == LOOM_SELECTIVE && !llm->flash_attention)
         time += self->costs.scores.forward;
     if (llm->cp_method == LOOM_CP_RING) {
@@ -109,9 +109,9 @@ static void attend(loom_stage *self, bool is_backward) {
         compute(self, time);
         among_context(self, LOOM_OP_REDUCE_SCATTER, is_backward ? ranks * keys_and_values : 0);
     } else {
-        among_context(self, LOOM_OP_ALL_TO_ALL, queries + (is_backward ? 0 : keys_and_values));
+        among_context(self, LOOM_OP_ALL_TO_ALL, is_backward ? outputs : queries + keys_and_values);
         compute(self, time);
-        among_context(self, LOOM_OP_ALL_TO_ALL, queries + (is_backward ? keys_and_values : 0));
+        among_context(self, LOOM_OP_ALL_TO_ALL, is_backward ? queries + keys_and_values : outputs);
     }
 }
 
@@ -153,7 +153,7 @@ static void feed_forward(loom_stage *self, bool is_backward) {
     /* Without an exchange between them, the experts of one GPU share one gathering. */
     double copies = llm->ep > 1 && llm->sequence_parallel ? self->load * (double)llm->top_k : 1;
     compute(self, time_of(self->costs.mlp, is_backward));
-    among_experts(self, false, llm->fp8 && !is_backward);
+    among_experts(self, false, llm->precision != LOOM_BF16 && !is_backward);
     mlp(self, copies * self->activation_bytes, self->costs.experts, is_backward);
     among_experts(self, true, false);
 }
@@ -165,6 +165,17 @@ void loom_stage_layer(loom_stage *self, bool is_backward) {
     }
     if (is_backward) {
         feed_forward(self, true);
+        attention(self, true);
+    }
+}
+
+void loom_stage_dense_layer(loom_stage *self, bool is_backward) {
+    if (!is_backward || self->llm->recompute == LOOM_FULL_RECOMPUTE) {
+        attention(self, false);
+        mlp(self, self->activation_bytes, self->dense_mlp, false);
+    }
+    if (is_backward) {
+        mlp(self, self->activation_bytes, self->dense_mlp, true);
         attention(self, true);
     }
 }

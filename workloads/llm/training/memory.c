@@ -14,8 +14,10 @@ loom_weights loom_layer_weights(const loom_llm *llm) {
 
 /* Of the embedding and the head, where the chunk has them. */
 static double end_weights(const loom_llm *llm, int64_t chunk) {
-    int tables = (chunk == 0) + (chunk == llm->pp * llm->interleave - 1);
-    return (llm->tied_embeddings ? MIN(tables, 1) : tables) * loom_llm_embedding_weights(llm) /
+    bool is_last = chunk == llm->pp * llm->interleave - 1;
+    int tables = (chunk == 0) + is_last;
+    return ((llm->tied_embeddings ? MIN(tables, 1) : tables) * loom_llm_embedding_weights(llm) +
+            is_last * loom_llm_joining_weights(llm)) /
            (double)llm->tp;
 }
 
@@ -23,8 +25,11 @@ loom_weights loom_stage_weights(const loom_parallel_plan *plan, int64_t stage) {
     const loom_llm *llm = plan->llm;
     loom_weights layer = loom_layer_weights(llm), all = {0};
     for (int64_t chunk = stage; chunk < llm->pp * llm->interleave; chunk += llm->pp) {
-        all.dense += (double)plan->chunk_layers[chunk] * layer.dense + end_weights(llm, chunk);
-        all.expert += (double)plan->chunk_layers[chunk] * layer.expert;
+        double dense = (double)loom_plan_dense_layers(plan, chunk),
+               rest = (double)plan->chunk_layers[chunk] - dense;
+        all.dense += dense * loom_layer_weights(&plan->dense).dense + rest * layer.dense +
+                     end_weights(llm, chunk);
+        all.expert += rest * layer.expert;
     }
     return all;
 }
@@ -39,9 +44,11 @@ double loom_shard_of(const loom_llm *llm, loom_weights weights) {
 static double kept_bytes(const loom_llm *llm, double load, bool keeps_scores) {
     double hidden = (double)llm->hidden, tp = (double)llm->tp;
     double mlps = llm->experts ? load * (double)llm->top_k + (double)llm->shared_experts : 1;
-    double outside = (llm->gated ? 8 : 10) * hidden +
+    double outside = (llm->gated ? 8 : 10) * hidden + 4 * (double)(llm->q_rank + llm->kv_rank) +
                      (llm->experts ? 4 * load * (double)llm->top_k * hidden : 0);
-    double inside = 4 * hidden + 4 * loom_llm_kv_width(llm) + 4 * (double)llm->ffn * mlps;
+    double inside = 2 * (loom_llm_query_width(llm) + loom_llm_key_value_width(llm, 1) +
+                         loom_llm_output_width(llm)) +
+                    4 * (double)llm->ffn * mlps;
     double scores =
         keeps_scores && !llm->flash_attention ? 5 * (double)llm->heads * (double)llm->sequence : 0;
     return outside / (llm->sequence_parallel ? tp : 1) + (inside + scores) / tp;
@@ -59,7 +66,8 @@ static double peak_activations(const loom_parallel_plan *plan, int64_t stage, do
     double kept = llm->recompute == LOOM_FULL_RECOMPUTE
                       ? 2 * (double)llm->hidden / (llm->sequence_parallel ? tp : 1)
                       : kept_bytes(llm, load, llm->recompute == LOOM_NO_RECOMPUTE);
-    double logits = stage == llm->pp - 1 ? LOGIT_BYTES * (double)llm->vocab / tp : 0;
+    double logits =
+        stage == llm->pp - 1 ? LOGIT_BYTES * (double)(llm->vocab * (1 + llm->mtp_layers)) / tp : 0;
     return ((double)most * kept + fmax(whole - kept, logits)) * (double)llm->micro_batch *
            (double)llm->sequence / (double)llm->cp;
 }

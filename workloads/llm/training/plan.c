@@ -75,7 +75,8 @@ static bool read_order(const loom_job *job, loom_parallel_plan *plan, GError **e
                        "degree 1 may be left out");
 }
 
-/* The ends also have the embedding and the head, so they give up layers first. */
+/* The ends also have the embedding and the head, so they give up layers first. The last chunk has
+ * those of multi-token prediction. */
 static bool divide_layers(const loom_job *job, loom_parallel_plan *plan, GError **error) {
     const loom_llm *llm = plan->llm;
     int64_t chunks = llm->pp * llm->interleave, sum = 0;
@@ -85,18 +86,33 @@ static bool divide_layers(const loom_job *job, loom_parallel_plan *plan, GError 
                            ": expected no more than the %d layers, the embedding and the head",
                            chunks, (int)llm->layers);
     plan->chunk_layers = g_new(int64_t, (size_t)chunks);
-    int64_t most = (llm->layers + chunks - 1) / chunks, fewer = most * chunks - llm->layers;
-    for (int64_t i = 0; i < chunks; i++) {
-        bool is_given = (size_t)i < llm->stage_layers.count;
+    int64_t all = llm->layers + llm->mtp_layers;
+    int64_t most = (all + chunks - 1) / chunks, fewer = most * chunks - all;
+    for (int64_t i = 0; i < chunks; i++)
         sum += plan->chunk_layers[i] =
-            is_given ? llm->stage_layers.at[i]
-                     : most - (i < fewer / 2 || i >= chunks - (fewer + 1) / 2);
+            (size_t)i < llm->stage_layers.count
+                ? llm->stage_layers.at[i]
+                : most - (i < fewer / 2 || i >= chunks - (fewer + 1) / 2);
+    int64_t *last = &plan->chunk_layers[chunks - 1];
+    if (llm->stage_layers.count)
+        *last += llm->mtp_layers;
+    for (int64_t *own = last - 1; *last < llm->mtp_layers; own--) {
+        int64_t moved = MIN(*own, llm->mtp_layers - *last);
+        *own -= moved;
+        *last += moved;
     }
     return !loom_job_key(job, "stage_layers") ||
            (llm->stage_layers.count == (size_t)chunks && sum == llm->layers) ||
            loom_refuse(error, loom_job_key(job, "stage_layers"),
                        "expected %d numbers (pp × interleave) that add up to the %d layers",
                        (int)chunks, (int)llm->layers);
+}
+
+int64_t loom_plan_dense_layers(const loom_parallel_plan *plan, int64_t chunk) {
+    int64_t left = plan->llm->dense_layers;
+    for (int64_t i = 0; i < chunk && left > 0; i++)
+        left -= plan->chunk_layers[i];
+    return CLAMP(left, 0, plan->chunk_layers[chunk]);
 }
 
 static void mark_used(const loom_job *job, const loom_llm *llm) {
@@ -131,6 +147,7 @@ bool loom_plan_make(loom_job *job, loom_llm *llm, loom_parallel_plan *plan, GErr
     if (llm->global_batch == LOOM_AUTO)
         llm->global_batch = 4 * llm->pp * llm->dp * llm->micro_batch;
     plan->micro_batches = llm->global_batch / (llm->dp * llm->micro_batch);
+    plan->dense = loom_llm_as_dense(llm);
     mark_used(job, llm);
     return check_degrees(job, llm, error) && read_order(job, plan, error) &&
            divide_layers(job, plan, error);

@@ -2,7 +2,7 @@
  * runs its passes. */
 #pragma once
 
-#include "workloads/llm/llm.h"
+#include "workloads/llm/model/sizes.h"
 
 typedef enum {
     LOOM_ROLE_TENSOR,
@@ -25,11 +25,14 @@ typedef struct {
     int64_t dp_stride;     /* ranks between neighbours in a data-parallel group */
     int64_t pp_stride;     /* ranks between a pipeline's stages */
     int64_t *chunk_layers; /* in the model's order; stage i has chunks i, i + pp, ... */
+    loom_llm dense;        /* the model, as its dense first layers see it */
 } loom_parallel_plan;
 
 bool loom_plan_make(loom_job *job, loom_llm *llm, loom_parallel_plan *plan, GError **error);
 void loom_plan_split_ranks(loom_job *job, const loom_parallel_plan *plan);
 int64_t loom_role_size(const loom_llm *llm, loom_role role);
+/* How many of the chunk's layers are dense ones, which come first. */
+int64_t loom_plan_dense_layers(const loom_parallel_plan *plan, int64_t chunk);
 uint32_t loom_plan_stage(const loom_parallel_plan *plan, uint32_t rank);
 /* The first of each group of experts takes the skew. */
 bool loom_plan_is_busiest(const loom_parallel_plan *plan, uint32_t rank);

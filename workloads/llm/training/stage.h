@@ -36,6 +36,7 @@ typedef struct {
     double tokens;           /* of a micro-batch, on one GPU */
     double activation_bytes; /* of those tokens, between two layers */
     loom_layer_costs costs;
+    loom_cost dense_mlp; /* of a dense first layer */
 
     double busy;             /* picoseconds of work in the present pass so far, roughly */
     loom_weights unreduced;  /* parameters whose gradients wait to be reduced */
@@ -56,6 +57,7 @@ typedef struct {
 /* Returns its task, or LOOM_NO_TASK if the group has one rank or there are no bytes. */
 uint32_t loom_stage_exchange(loom_stage *self, loom_stage_communication exchange);
 void loom_stage_layer(loom_stage *self, bool is_backward);
+void loom_stage_dense_layer(loom_stage *self, bool is_backward);
 void loom_stage_embedding(loom_stage *self, bool is_backward);
 void loom_stage_head(loom_stage *self, bool is_backward);
 

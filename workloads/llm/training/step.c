@@ -60,7 +60,7 @@ static void reduce_gradients(loom_stage *self, bool is_last_time) {
 }
 
 /* A pass goes through its chunk's parts: the embedding, each layer, and the head. */
-typedef enum { EMBEDDING, LAYER, HEAD } part_kind;
+typedef enum { EMBEDDING, DENSE_LAYER, LAYER, HEAD } part_kind;
 
 static int64_t parts_in(const loom_stage *self, loom_pass pass) {
     return self->plan->chunk_layers[pass.chunk] + (pass.chunk == 0) +
@@ -71,15 +71,20 @@ static part_kind part_at(const loom_stage *self, loom_pass pass, int64_t turn) {
     int64_t count = parts_in(self, pass), place = pass.is_backward ? count - 1 - turn : turn;
     if (pass.chunk == 0 && place == 0)
         return EMBEDDING;
-    return pass.chunk == last_chunk(self) && place == count - 1 ? HEAD : LAYER;
+    if (pass.chunk == last_chunk(self) && place == count - 1)
+        return HEAD;
+    return place - (pass.chunk == 0) < loom_plan_dense_layers(self->plan, pass.chunk) ? DENSE_LAYER
+                                                                                      : LAYER;
 }
 
 static loom_weights weights_of(const loom_stage *self, part_kind kind) {
     const loom_llm *llm = self->llm;
-    if (kind == LAYER)
-        return loom_layer_weights(llm);
+    if (kind == LAYER || kind == DENSE_LAYER)
+        return loom_layer_weights(kind == LAYER ? llm : &self->plan->dense);
     bool is_embeddings = kind == HEAD && llm->tied_embeddings && llm->pp == 1;
-    return (loom_weights){is_embeddings ? 0 : loom_llm_embedding_weights(llm) / (double)llm->tp, 0};
+    double weights = (is_embeddings ? 0 : loom_llm_embedding_weights(llm)) +
+                     (kind == HEAD ? loom_llm_joining_weights(llm) : 0);
+    return (loom_weights){weights / (double)llm->tp, 0};
 }
 
 static bool reshards(const loom_stage *self) {
@@ -141,8 +146,8 @@ static double stall_time(double host, double device) {
 /* Returns the gathering of the next pass's first weights. */
 static uint32_t run_parts(loom_stage *self, loom_pass pass, uint32_t gathered,
                           const loom_pass *next) {
-    static void (*const parts[])(loom_stage *, bool) = {loom_stage_embedding, loom_stage_layer,
-                                                        loom_stage_head};
+    static void (*const parts[])(loom_stage *, bool) = {
+        loom_stage_embedding, loom_stage_dense_layer, loom_stage_layer, loom_stage_head};
     loom_task_writer_name(&self->writer, pass.is_backward ? "backward" : "forward");
     loom_task_writer_launch(&self->writer, on_host(LOOM_HOST_STREAM, launch_time(self, pass)));
     self->busy = 0;

@@ -65,18 +65,22 @@ static void add_graph(loom_job *job, const loom_parallel_plan *plan, loom_foldin
     const loom_roofline roofline = {&job->graph->machine, llm,
                                     (double)llm->micro_batch * (double)llm->sequence /
                                         (double)llm->cp};
-    loom_stage stage = {.writer = loom_task_writer_begin(),
-                        .plan = plan,
-                        .llm = llm,
-                        .machine = roofline.machine,
-                        .job = job,
-                        .folding = folding,
-                        .number = number,
-                        .load = load,
-                        .tokens = roofline.tokens,
-                        .activation_bytes = 2 * roofline.tokens * (double)llm->hidden,
-                        .costs = loom_training_costs(&roofline, load),
-                        .last_reduction = LOOM_NO_TASK};
+    loom_stage stage = {
+        .writer = loom_task_writer_begin(),
+        .plan = plan,
+        .llm = llm,
+        .machine = roofline.machine,
+        .job = job,
+        .folding = folding,
+        .number = number,
+        .load = load,
+        .tokens = roofline.tokens,
+        .activation_bytes = 2 * roofline.tokens * (double)llm->hidden,
+        .costs = loom_training_costs(&roofline, load),
+        .dense_mlp = loom_training_costs(
+                         &(loom_roofline){roofline.machine, &plan->dense, roofline.tokens}, 1)
+                         .mlp,
+        .last_reduction = LOOM_NO_TASK};
     loom_stage_step(&stage);
     loom_task_writer_end(&stage.writer);
     g_ptr_array_add(job->plan.program->graphs, stage.writer.graph);
@@ -98,13 +102,14 @@ static bool build(loom_job *job, const loom_parallel_plan *plan, GError **error)
     const loom_llm *llm = plan->llm;
     uint32_t kinds = llm->expert_skew > 1 ? 2 : 1;
     const loom_machine *machine = &job->graph->machine;
-    double peak = (double)(llm->fp8 ? machine->fp8_flops : machine->flops);
+    double peak = loom_peak_flops(machine, llm->precision);
     job->plan.row = (loom_job_row){.stages = (uint32_t)llm->pp,
                                    .tokens = llm->global_batch * llm->sequence,
                                    .model_flops = loom_llm_step_flops(llm),
                                    .peak_flops = peak * job->plan.ranks,
                                    .capacity_bytes = machine->memory};
-    g_strlcpy(job->plan.row.precision, llm->fp8 ? "fp8" : "bf16", sizeof job->plan.row.precision);
+    g_strlcpy(job->plan.row.precision, loom_precision_names[llm->precision],
+              sizeof job->plan.row.precision);
     loom_program_begin(job);
     if (!loom_program_configure(job, error))
         return false;
