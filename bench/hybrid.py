@@ -265,7 +265,14 @@ def parse() -> argparse.Namespace:
     add("--part", action="append", choices=PARTS, help="(default: all, or none with --random)")
     names = [*sorted(path.stem for path in JOBS.glob("*.cfg")), *FLOWS]
     add("--job", action="append", choices=names, help="only this job of those parts")
-    add("--runs", type=int, default=5, choices=range(1, 101), metavar="N", help="nudged runs (default: 5)")
+    add(
+        "--runs",
+        type=int,
+        default=5,
+        choices=range(1, 101),
+        metavar="N",
+        help="nudged runs (default: 5)",
+    )
     add("--random", type=int, default=0, metavar="N", help="run N random training jobs")
     add("--first-seed", type=int, default=301, help="of those (default: 301)")
     add("--worst", type=int, default=3, metavar="N", help="nudge the N worst (default: 3)")

@@ -73,7 +73,8 @@ groups = {
               'models/hybrid_contention', 'models/reuse'],
   'jobs': [
     'models/collectives', 'models/poisson', 'models/servers', 'models/nccl', 'models/placement',
-    'models/llm', 'models/llm_shapes', 'models/inference', 'models/flow_fidelity', 'models/dlrm', 'models/in_network',
+    'models/llm', 'models/llm_shapes', 'models/llm_schedules',
+    'models/inference', 'models/flow_fidelity', 'models/dlrm', 'models/in_network',
   ],
 }
 foreach group, names : groups

@@ -5,6 +5,7 @@
     <file>connectx.cfg</file>
     <file>dcqcn-paper.cfg</file>
     <file>dcqcn-tuned.cfg</file>
+    <file>deepseek-v3.cfg</file>
     <file>dgx-a100.cfg</file>
     <file>dgx-b200.cfg</file>
     <file>dgx-b300.cfg</file>

@@ -55,7 +55,9 @@ def test_the_series_of_fluid_are_even_and_add_up(sim):
     assert result.json["hybrid"]["fluid"] > 0.3 and rates.min() >= 0 and rates.max() < 401e9
     assert rates.sum() * 50e-6 / 8 == approx(result.ports().tx_bytes["host0->leaf0"], rel=0.01)
     assert result.table("series/fabric").goodput_bps.max() < 8 * 440e9
-    late = sim.run(scenario, HYBRID, "record.ports=host0", "record.interval=50us", "record.start=1ms")
+    late = sim.run(
+        scenario, HYBRID, "record.ports=host0", "record.interval=50us", "record.start=1ms"
+    )
     assert late.table("series/ports").tx_rate_bps.sum() == approx(rates[20:].sum(), rel=0.01)
 
 

@@ -113,7 +113,9 @@ def test_fewer_layers_keep_the_dense_first_ones(sim):
 def test_dense_first_layers_exchange_no_tokens(sim):
     moe = {"experts": 4, "ep": 2, "dp": 2, "global_batch": 2}
     all_sparse, some = (run(sim, **moe, dense_layers=count) for count in (0, 6))
-    assert totals(some, "dispatch")["all_to_all"] * 4 == totals(all_sparse, "dispatch")["all_to_all"]
+    assert (
+        totals(some, "dispatch")["all_to_all"] * 4 == totals(all_sparse, "dispatch")["all_to_all"]
+    )
     wider = run(sim, **moe, dense_layers=6, dense_ffn=9 * H)
     assert billions(wider) - billions(some) == approx(6 * 2 * H * H / 1e9)
 

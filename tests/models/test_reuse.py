@@ -48,7 +48,8 @@ def test_nothing_is_reused_across_a_fault(sim, fidelity):
 
 def with_and_without(sim, scenario, *settings):
     return (
-        sim.run(scenario, HYBRID, *settings, f"workload.reuse_above={most}") for most in (0, "never")
+        sim.run(scenario, HYBRID, *settings, f"workload.reuse_above={most}")
+        for most in (0, "never")
     )
 
 

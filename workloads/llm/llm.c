@@ -61,11 +61,24 @@ static const loom_param params[] = {
     {SHAPE(global_batch, "1", TOKENS), TRAINING,
      .help = "Sequences in a step. auto: 4 × pp micro-batches for each replica."},
     {DEGREE(micro_batch, "1"), TRAINING, .help = "Sequences in a micro-batch."},
-    {DEGREE(pp, "1"), TRAINING,
-     .help = "Pipeline stages, which run one forward, one backward (1F1B)."},
+    {DEGREE(pp, "1"), TRAINING, .help = "Pipeline stages."},
+    {LOOM_KEY(schedule), LOOM_CHOICES("1f1b", "zero_bubble", "dualpipe"), .fallback = "1f1b",
+     TRAINING,
+     .help = "The pipeline's: one forward, one backward; the same with the weights' gradients put "
+             "off (ZB-H1); or DeepSeek's, which is fed from both ends."},
     {DEGREE(cp, "1"), TRAINING, .help = "Context-parallel degree."},
     {DEGREE(dp, "auto"), TRAINING, .help = "Data-parallel degree. auto: the GPUs left over."},
-    {DEGREE(ep, "1"), TRAINING, .help = "Expert-parallel degree, taken out of dp × cp."},
+    {DEGREE(ep, "1"), TRAINING,
+     .help = "Expert-parallel degree, taken out of dp × cp × tp / expert_tp."},
+    {DEGREE(expert_tp, "auto"), TRAINING,
+     .help = "The GPUs that one expert is split over: tp, or 1, with which a group of experts "
+             "spans tensor-parallel ranks. auto: tp, if ep divides dp × cp."},
+    {LOOM_KEY(dispatcher), LOOM_CHOICES("nccl", "deepep"), .fallback = "nccl", TRAINING,
+     .help = "How tokens reach their experts: by an all-to-all with a copy for each expert, or as "
+             "in DeepEP with one for each host and GPU."},
+    {SHAPE(token_hosts, "0", EXPERTS), TRAINING,
+     .help = "Under DeepEP, the most hosts that the router lets a token's experts be on; 0 for any "
+             "number."},
     {LOOM_KEY(order), .type = LOOM_PARAM_TEXT, .fallback = "tp-cp-dp-pp", TRAINING,
      .help = "The order of ranks, from what varies fastest."},
     {DEGREE(interleave, "1"), TRAINING, .help = "Chunks of the model on each stage."},
@@ -74,8 +87,8 @@ static const loom_param params[] = {
      .help = "The layers of each of the pp × interleave chunks. Without it they are as even as can "
              "be, and the ends get fewer."},
     {LOOM_KEY(recompute), LOOM_CHOICES("none", "selective", "full"), .fallback = "none", TRAINING,
-     .help =
-         "What the backward pass computes again: nothing, the attention scores, or each layer."},
+     .help = "What the backward pass computes again: nothing; the attention scores, and what "
+             "latent attention expands; or each layer."},
     {DECISION(flash_attention), TRAINING,
      .help = "Whether attention is one causal kernel. auto: yes, but for a GPT on a v100 or a100 "
              "with cp = 1, as in the published runs."},
@@ -100,6 +113,9 @@ static const loom_param params[] = {
              "gradient can hide, or all."},
     {SWITCH(pp_overlap, "false"), TRAINING,
      .help = "Whether a stage receives its next input while it computes."},
+    {SWITCH(ep_overlap, "false"), TRAINING,
+     .help = "Whether a forward and a backward pass take turns, so that each hides the other's "
+             "dispatch. Under dualpipe they always do."},
     {SWITCH(dp_overlap, "false"), TRAINING,
      .help = "Whether gradients are reduced during the backward pass, and not after it. With zero "
              "= 3 they always are."},

@@ -8,6 +8,8 @@ typedef enum { LOOM_NO_RECOMPUTE, LOOM_SELECTIVE, LOOM_FULL_RECOMPUTE } loom_rec
 typedef enum { LOOM_EXPOSED, LOOM_BACKWARD_OVERLAP, LOOM_FULL_OVERLAP } loom_tp_overlap;
 typedef enum { LOOM_CP_RING, LOOM_CP_ALL_GATHER, LOOM_CP_ULYSSES } loom_cp_method;
 typedef enum { LOOM_NO, LOOM_YES, LOOM_UNDECIDED } loom_decision;
+typedef enum { LOOM_1F1B, LOOM_ZERO_BUBBLE, LOOM_DUALPIPE } loom_pipeline_schedule;
+typedef enum { LOOM_NCCL_DISPATCH, LOOM_DEEPEP } loom_dispatcher;
 typedef enum { LOOM_BF16, LOOM_FP8, LOOM_FP4 } loom_precision;
 
 /* The limits of a shape, whether a key or a file gives it. */
@@ -57,6 +59,8 @@ typedef struct {
     int64_t dp;           /* the data-parallel degree */
     int64_t cp;           /* the context-parallel degree */
     int64_t ep;           /* the expert-parallel degree */
+    int64_t expert_tp;    /* the GPUs that one expert is split over: 1 or `tp` */
+    int64_t ep_on_host;   /* under DeepEP, the ranks that a group of experts has on each host */
     int64_t interleave;   /* chunks of the model on each stage */
     int64_t zero;         /* the stage of ZeRO, from 0 to 3 */
     int64_t shard;        /* ranks that ZeRO shards over */
@@ -66,6 +70,9 @@ typedef struct {
     int sequence_parallel; /* a loom_decision */
     int tp_overlap;        /* a loom_tp_overlap */
     int cp_method;         /* a loom_cp_method */
+    int schedule;          /* a loom_pipeline_schedule */
+    int dispatcher;        /* a loom_dispatcher */
+    bool ep_overlap;
     bool pp_overlap;
     bool dp_overlap;
     bool reshard;              /* every pass gathers its weights */

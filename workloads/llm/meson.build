@@ -7,9 +7,13 @@ sources += files(
   'model/sizes.c',
   'serving/inference.c',
   'serving/replica.c',
+  'training/dispatch.c',
+  'training/gradients.c',
+  'training/groups.c',
   'training/layer.c',
   'training/memory.c',
   'training/plan.c',
+  'training/schedule.c',
   'training/step.c',
   'training/training.c',
 )

@@ -82,9 +82,10 @@ static loom_cost linear(const loom_roofline *self, product shape, loom_precision
     return sum(cost, elementwise(self, cast * shape.count * shape.rows * shape.depth));
 }
 
-static loom_cost mlp(const loom_roofline *self, double rows, double count) {
+/* `count` of them, each split over `gpus`. */
+static loom_cost mlp(const loom_roofline *self, double rows, double count, int64_t gpus) {
     const loom_llm *llm = self->llm;
-    double hidden = (double)llm->hidden, width = (double)llm->ffn / (double)llm->tp;
+    double hidden = (double)llm->hidden, width = (double)llm->ffn / (double)gpus;
     if (rows * count == 0)
         return (loom_cost){0};
     loom_cost up =
@@ -143,17 +144,18 @@ static loom_layer_costs dense_costs(const loom_roofline *self, bool splits_seque
         .output = linear(self, (product){tokens, hidden, loom_llm_output_width(llm) / tp, 1},
                          llm->precision),
         .mlp = sum(sum(norms, router),
-                   mlp(self, tokens, (double)(llm->experts ? llm->shared_experts : 1))),
+                   mlp(self, tokens, (double)(llm->experts ? llm->shared_experts : 1), llm->tp)),
         .embedding = elementwise(self, EMBEDDING_BYTES * tokens * hidden),
         .head = head(self)};
 }
 
 /* Tokens are also sorted by expert, and back. */
-static loom_cost routed_experts(const loom_roofline *self, double tokens, double experts) {
+static loom_cost routed_experts(const loom_roofline *self, double tokens, double experts,
+                                int64_t gpus) {
     if (!self->llm->experts)
         return (loom_cost){0};
-    return sum(mlp(self, tokens / experts, experts),
-               elementwise(self, 8 * tokens * (double)self->llm->hidden / (double)self->llm->tp));
+    return sum(mlp(self, tokens / experts, experts, gpus),
+               elementwise(self, 8 * tokens * (double)self->llm->hidden / (double)gpus));
 }
 
 /* `width` is the values that a pair of a query and a key multiplies, over all heads. */
@@ -187,8 +189,9 @@ loom_layer_costs loom_training_costs(const loom_roofline *self, double load) {
     const loom_llm *llm = self->llm;
     loom_layer_costs costs = dense_costs(self, llm->sequence_parallel);
     costs.scores = scores(self);
-    costs.experts = routed_experts(self, load * self->tokens * (double)llm->top_k,
-                                   (double)llm->experts / (double)llm->ep);
+    double tokens = load * self->tokens * (double)llm->top_k / (double)loom_llm_expert_span(llm);
+    costs.experts =
+        routed_experts(self, tokens, (double)llm->experts / (double)llm->ep, llm->expert_tp);
     return costs;
 }
 
@@ -209,7 +212,7 @@ static double served_layer(const loom_roofline *self) {
     double experts = (double)llm->experts, top_k = (double)llm->top_k;
     double touched = llm->experts ? experts * (1 - pow(1 - top_k / experts, self->tokens)) : 0;
     return costs.projections.forward + costs.output.forward + costs.mlp.forward +
-           routed_experts(self, self->tokens * top_k, touched).forward +
+           routed_experts(self, self->tokens * top_k, touched, llm->tp).forward +
            KERNELS_IN_LAYER * KERNEL_GAP;
 }
 

@@ -6,6 +6,11 @@
 /* The same model with the MLP of its dense first layers. */
 loom_llm loom_llm_as_dense(const loom_llm *llm);
 
+/* The tensor-parallel ranks that have different experts. */
+static inline int64_t loom_llm_expert_span(const loom_llm *llm) {
+    return llm->tp / llm->expert_tp;
+}
+
 /* Values for one token, over all heads: of Q, or of the attention's output. */
 static inline double loom_llm_query_width(const loom_llm *llm) {
     return (double)llm->heads * (llm->head_width + (double)llm->rope_size);

@@ -1,5 +1,4 @@
-/* Writes the operators of one layer, with their tensor-, context- and expert-parallel
- * collectives. */
+/* Writes the operators of one layer, with their tensor- and context-parallel collectives. */
 #include "workloads/collectives/nccl/nccl.h"
 #include "workloads/llm/training/stage.h"
 
@@ -7,8 +6,9 @@
 
 uint32_t loom_stage_exchange(loom_stage *self, loom_stage_communication exchange) {
     static const loom_use uses[LOOM_ROLE_COUNT] = {
-        LOOM_FOR_TENSOR, LOOM_FOR_CONTEXT, LOOM_FOR_EXPERT,   LOOM_FOR_PIPELINE, LOOM_FOR_DATA,
-        LOOM_FOR_DATA,   LOOM_FOR_DATA,    LOOM_FOR_PIPELINE, LOOM_FOR_OTHER};
+        LOOM_FOR_TENSOR, LOOM_FOR_CONTEXT, LOOM_FOR_EXPERT, LOOM_FOR_PIPELINE,
+        LOOM_FOR_DATA,   LOOM_FOR_DATA,    LOOM_FOR_DATA,   LOOM_FOR_PIPELINE,
+        LOOM_FOR_OTHER,  LOOM_FOR_EXPERT,  LOOM_FOR_EXPERT, LOOM_FOR_DATA};
     if (loom_role_size(self->llm, exchange.role) == 1 || exchange.bytes == 0)
         return LOOM_NO_TASK;
     return loom_task_writer_add(&self->writer,
@@ -26,8 +26,12 @@ static void compute(loom_stage *self, double time) {
     loom_task_writer_compute(&self->writer, time);
 }
 
-static double time_of(loom_cost cost, bool is_backward) {
-    return is_backward ? cost.input_gradient + cost.weight_gradient : cost.forward;
+static double weight_time(const loom_stage *self, loom_cost cost) {
+    return self->defers_weights ? 0 : cost.weight_gradient;
+}
+
+static double time_of(const loom_stage *self, loom_cost cost, bool is_backward) {
+    return is_backward ? cost.input_gradient + weight_time(self, cost) : cost.forward;
 }
 
 static bool folds(const loom_stage *self) {
@@ -75,7 +79,7 @@ static void open_region(loom_stage *self, double bytes, double time) {
 static void close_region(loom_stage *self, double bytes, loom_cost cost, bool is_backward) {
     bool overlaps =
         self->llm->tp_overlap >= (is_backward ? LOOM_BACKWARD_OVERLAP : LOOM_FULL_OVERLAP);
-    double last = is_backward ? cost.weight_gradient : cost.forward;
+    double last = is_backward ? weight_time(self, cost) : cost.forward;
     if (is_backward)
         gather(self, bytes, cost.input_gradient, overlaps);
     compute(self, overlaps ? 0 : last);
@@ -91,12 +95,14 @@ static uint32_t among_context(loom_stage *self, loom_op op, double bytes) {
 
 static void attend(loom_stage *self, bool is_backward) {
     const loom_llm *llm = self->llm;
-    double time = time_of(self->costs.scores, is_backward), ranks = (double)llm->cp;
+    double time = time_of(self, self->costs.scores, is_backward), ranks = (double)llm->cp;
     double queries = 2 * self->tokens * loom_llm_query_width(llm) / (double)llm->tp;
     double outputs = 2 * self->tokens * loom_llm_output_width(llm) / (double)llm->tp;
     double keys_and_values = 2 * self->tokens * loom_llm_key_value_width(llm, llm->tp);
     if (is_backward && llm->recompute == LOOM_SELECTIVE && !llm->flash_attention)
         time += self->costs.scores.forward;
+    if (is_backward && llm->recompute == LOOM_SELECTIVE && llm->kv_rank)
+        compute(self, self->costs.projections.forward);
     if (llm->cp_method == LOOM_CP_RING) {
         for (int64_t turn = 1; turn <= llm->cp; turn++) {
             uint32_t next = among_context(self, LOOM_OP_SEND_RECV,
@@ -118,7 +124,7 @@ static void attend(loom_stage *self, bool is_backward) {
 static void attention(loom_stage *self, bool is_backward) {
     const loom_layer_costs *costs = &self->costs;
     open_region(self, self->activation_bytes,
-                time_of(is_backward ? costs->output : costs->projections, is_backward));
+                time_of(self, is_backward ? costs->output : costs->projections, is_backward));
     attend(self, is_backward);
     close_region(self, self->activation_bytes, is_backward ? costs->projections : costs->output,
                  is_backward);
@@ -127,49 +133,11 @@ static void attention(loom_stage *self, bool is_backward) {
 /* Its two matrix products are taken as equal. */
 static void mlp(loom_stage *self, double bytes, loom_cost cost, bool is_backward) {
     loom_cost half = {cost.forward / 2, cost.input_gradient / 2, cost.weight_gradient / 2};
-    open_region(self, bytes, time_of(half, is_backward));
+    open_region(self, bytes, time_of(self, half, is_backward));
     close_region(self, bytes, half, is_backward);
 }
 
-static void among_experts(loom_stage *self, bool returns, bool is_fp8) {
-    const loom_llm *llm = self->llm;
-    double bytes = (double)llm->top_k * self->activation_bytes /
-                   (llm->sequence_parallel ? (double)llm->tp : 1);
-    uint32_t index = loom_stage_exchange(
-        self, (loom_stage_communication){returns ? "combine" : "dispatch", LOOM_ROLE_EXPERT,
-                                         LOOM_OP_ALL_TO_ALL, is_fp8 ? bytes / 2 : bytes,
-                                         LOOM_MAIN_STREAM});
-    if (index != LOOM_NO_TASK)
-        loom_task_at(self->writer.graph, index)->skew =
-            (loom_skew){(float)llm->expert_skew, returns};
-}
-
-static void feed_forward(loom_stage *self, bool is_backward) {
-    const loom_llm *llm = self->llm;
-    if (!llm->experts) {
-        mlp(self, self->activation_bytes, self->costs.mlp, is_backward);
-        return;
-    }
-    /* Without an exchange between them, the experts of one GPU share one gathering. */
-    double copies = llm->ep > 1 && llm->sequence_parallel ? self->load * (double)llm->top_k : 1;
-    compute(self, time_of(self->costs.mlp, is_backward));
-    among_experts(self, false, llm->precision != LOOM_BF16 && !is_backward);
-    mlp(self, copies * self->activation_bytes, self->costs.experts, is_backward);
-    among_experts(self, true, false);
-}
-
-void loom_stage_layer(loom_stage *self, bool is_backward) {
-    if (!is_backward || self->llm->recompute == LOOM_FULL_RECOMPUTE) {
-        attention(self, false);
-        feed_forward(self, false);
-    }
-    if (is_backward) {
-        feed_forward(self, true);
-        attention(self, true);
-    }
-}
-
-void loom_stage_dense_layer(loom_stage *self, bool is_backward) {
+static void dense_layer(loom_stage *self, bool is_backward) {
     if (!is_backward || self->llm->recompute == LOOM_FULL_RECOMPUTE) {
         attention(self, false);
         mlp(self, self->activation_bytes, self->dense_mlp, false);
@@ -180,16 +148,48 @@ void loom_stage_dense_layer(loom_stage *self, bool is_backward) {
     }
 }
 
-void loom_stage_embedding(loom_stage *self, bool is_backward) {
+/* The router, and the shared experts. Those use the routed experts' gathering, if there is one. */
+static loom_dispatch route(loom_stage *self, bool is_backward) {
+    const loom_llm *llm = self->llm;
+    if (llm->shared_experts && loom_llm_expert_span(llm) > 1)
+        mlp(self, self->activation_bytes, self->costs.mlp, is_backward);
+    else
+        compute(self, time_of(self, self->costs.mlp, is_backward));
+    return loom_stage_dispatch(self, false, llm->precision != LOOM_BF16 && !is_backward);
+}
+
+static loom_dispatch run_experts(loom_stage *self, bool is_backward) {
+    const loom_llm *llm = self->llm;
+    /* Without an exchange between them, the experts of one GPU share one gathering. */
+    double copies = llm->ep > 1 && llm->sequence_parallel ? self->load * (double)llm->top_k : 1;
+    mlp(self, llm->expert_tp > 1 ? copies * self->activation_bytes : 0, self->costs.experts,
+        is_backward);
+    return loom_stage_dispatch(self, true, false);
+}
+
+/* Returns whether that was the last phase. */
+static bool sparse_layer(loom_stage *self, bool is_backward, int phase, loom_dispatch *started) {
+    enum { ROUTE, EXPERTS, ROUTE_BACK, EXPERTS_BACK, ATTENTION_BACK };
+    phase += is_backward && self->llm->recompute != LOOM_FULL_RECOMPUTE ? ROUTE_BACK : ROUTE;
+    if (phase == ROUTE || phase == ATTENTION_BACK)
+        attention(self, phase == ATTENTION_BACK);
+    if (phase == ROUTE || phase == ROUTE_BACK)
+        *started = route(self, phase == ROUTE_BACK);
+    if (phase == EXPERTS || phase == EXPERTS_BACK)
+        *started = run_experts(self, phase == EXPERTS_BACK);
+    return phase == (is_backward ? ATTENTION_BACK : EXPERTS);
+}
+
+static void embedding(loom_stage *self, bool is_backward) {
     if (is_backward)
         gather(self, self->activation_bytes, 0, false);
-    compute(self, time_of(self->costs.embedding, is_backward));
+    compute(self, time_of(self, self->costs.embedding, is_backward));
     if (!is_backward)
         among_tensor(self, reduction(self), self->activation_bytes, 0);
 }
 
 /* The loss needs each token's largest logit, its target's, and their sum. */
-void loom_stage_head(loom_stage *self, bool is_backward) {
+static void head(loom_stage *self, bool is_backward) {
     if (is_backward) {
         close_region(self, self->activation_bytes, self->costs.head, true);
         return;
@@ -197,4 +197,29 @@ void loom_stage_head(loom_stage *self, bool is_backward) {
     open_region(self, self->activation_bytes, self->costs.head.forward);
     for (int i = 0; i < 3; i++)
         among_tensor(self, LOOM_OP_ALL_REDUCE, 4 * self->tokens, 0);
+}
+
+static double weight_gradients_of(const loom_stage *self, loom_model_part part) {
+    const loom_layer_costs *costs = &self->costs;
+    if (part == LOOM_EMBEDDING || part == LOOM_HEAD)
+        return (part == LOOM_HEAD ? costs->head : costs->embedding).weight_gradient;
+    return costs->projections.weight_gradient + costs->output.weight_gradient +
+           (part == LOOM_DENSE_LAYER ? self->dense_mlp.weight_gradient
+                                     : costs->mlp.weight_gradient + costs->experts.weight_gradient);
+}
+
+bool loom_stage_phase(loom_stage *self, loom_model_part part, loom_pass_kind kind, int phase,
+                      loom_dispatch *started) {
+    bool is_backward = kind != LOOM_FORWARD;
+    self->defers_weights = kind == LOOM_INPUT_GRADIENTS;
+    *started = LOOM_NO_DISPATCH;
+    if (kind == LOOM_WEIGHT_GRADIENTS)
+        compute(self, weight_gradients_of(self, part));
+    else if (part == LOOM_SPARSE_LAYER)
+        return sparse_layer(self, is_backward, phase, started);
+    else
+        (part == LOOM_EMBEDDING ? embedding
+         : part == LOOM_HEAD    ? head
+                                : dense_layer)(self, is_backward);
+    return true;
 }

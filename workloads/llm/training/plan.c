@@ -1,4 +1,4 @@
-/* Checks a parallel plan, and lays out its layers and its groups. */
+/* Checks a parallel plan, and lays out its ranks and its layers. */
 #include "workloads/llm/training/plan.h"
 #include "workloads/job/kind.h"
 
@@ -23,6 +23,8 @@ static bool count_ranks(loom_job *job, loom_llm *llm, GError **error) {
 
 static bool check_degrees(const loom_job *job, const loom_llm *llm, GError **error) {
     int64_t round = llm->dp * llm->micro_batch, data = llm->dp * llm->cp;
+    int64_t span = loom_llm_expert_span(llm);
+    bool is_dual = llm->schedule == LOOM_DUALPIPE;
     const struct {
         const char *key;
         const char *expected;
@@ -36,10 +38,16 @@ static bool check_degrees(const loom_job *job, const loom_llm *llm, GError **err
         {"cp", "for ulysses a divisor of heads / tp", llm->heads / llm->tp,
          llm->cp_method == LOOM_CP_ULYSSES && llm->heads / llm->tp % llm->cp},
         {"ep", "a divisor of the experts", llm->experts, MAX(llm->experts, 1) % llm->ep != 0},
-        {"ep", "a divisor of dp × cp", data, data % llm->ep != 0},
+        {"ep", span > 1 ? "a divisor of dp × cp × tp" : "a divisor of dp × cp", data * span,
+         data * span % llm->ep != 0},
         {"expert_skew", "no more than ep", llm->ep, llm->expert_skew > (double)llm->ep},
         {"shard", "a divisor of dp × cp", data, data % llm->shard != 0},
-        {"shard", "a multiple of ep", llm->ep, llm->shard % llm->ep != 0},
+        {"shard", span > 1 ? "that times tp to be a multiple of ep" : "a multiple of ep", llm->ep,
+         llm->shard * span % llm->ep != 0},
+        {"global_batch", "for dualpipe a multiple of 2 × dp × micro_batch", 2 * round,
+         is_dual && llm->global_batch % (2 * round)},
+        {"global_batch", "for dualpipe at least 2 × pp × dp × micro_batch", 2 * llm->pp * round,
+         is_dual && llm->global_batch < 2 * llm->pp * round},
     };
     if (llm->ep > 1 && !llm->experts)
         return loom_refuse(error, loom_job_key(job, "ep"), "the model has no experts: expected 1");
@@ -47,6 +55,30 @@ static bool check_degrees(const loom_job *job, const loom_llm *llm, GError **err
         if (rules[i].is_wrong)
             return loom_refuse(error, loom_job_key(job, rules[i].key),
                                "expected %s, which is %" PRId64, rules[i].expected, rules[i].of);
+    return true;
+}
+
+static bool check_choices(const loom_job *job, const loom_llm *llm, GError **error) {
+    bool is_1f1b = llm->schedule == LOOM_1F1B;
+    const struct {
+        const char *key;
+        const char *expected;
+        bool is_wrong;
+    } rules[] = {
+        {"expert_tp", "1, or the same as tp", llm->expert_tp != 1 && llm->expert_tp != llm->tp},
+        {"sequence_parallel", "true, as experts span tensor-parallel ranks",
+         llm->expert_tp < llm->tp && !llm->sequence_parallel},
+        {"pp", "an even number for dualpipe", llm->schedule == LOOM_DUALPIPE && llm->pp % 2},
+        {"interleave", "1, unless the schedule is 1f1b", !is_1f1b && llm->interleave > 1},
+        {"ep_overlap", "false with zero_bubble",
+         llm->ep_overlap && llm->schedule == LOOM_ZERO_BUBBLE},
+        {"zero", "0 or 1 with zero_bubble, dualpipe and ep_overlap",
+         llm->zero > 1 && (!is_1f1b || llm->ep_overlap)},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
+        if (rules[i].is_wrong)
+            return loom_refuse(error, loom_job_key(job, rules[i].key), "expected %s",
+                               rules[i].expected);
     return true;
 }
 
@@ -109,6 +141,8 @@ static bool divide_layers(const loom_job *job, loom_parallel_plan *plan, GError 
 }
 
 int64_t loom_plan_dense_layers(const loom_parallel_plan *plan, int64_t chunk) {
+    if (!plan->llm->experts)
+        return plan->chunk_layers[chunk];
     int64_t left = plan->llm->dense_layers;
     for (int64_t i = 0; i < chunk && left > 0; i++)
         left -= plan->chunk_layers[i];
@@ -119,7 +153,12 @@ static void mark_used(const loom_job *job, const loom_llm *llm) {
     bool has_replicas = llm->dp * llm->cp > 1;
     const loom_key_use keys[] = {
         {"interleave", llm->pp > 1},
+        {"schedule", llm->pp > 1},
         {"pp_overlap", llm->pp > 1},
+        {"expert_tp", llm->experts && llm->tp > 1},
+        {"dispatcher", llm->ep > 1},
+        {"token_hosts", llm->dispatcher == LOOM_DEEPEP},
+        {"ep_overlap", llm->ep > 1 && llm->schedule != LOOM_DUALPIPE},
         {"sequence_parallel", llm->tp > 1},
         {"tp_overlap", llm->tp > 1},
         {"cp_method", llm->cp > 1},
@@ -132,10 +171,35 @@ static void mark_used(const loom_job *job, const loom_llm *llm) {
         {0}};
     loom_job_mark_used(job, keys);
     loom_machine_use(&job->graph->machine, "layer_floor");
-    if (llm->flash_attention && llm->recompute == LOOM_SELECTIVE &&
+    if (llm->flash_attention && llm->recompute == LOOM_SELECTIVE && !llm->kv_rank &&
         !loom_job_key(job, "recompute")->quiet)
         loom_warn(job->scenario, loom_job_key(job, "recompute"),
                   "selective adds nothing to flash attention, which keeps no scores");
+}
+
+static void settle_experts(loom_llm *llm) {
+    if (!llm->experts)
+        llm->expert_tp = llm->tp;
+    else if (llm->expert_tp == LOOM_AUTO)
+        llm->expert_tp = llm->dp * llm->cp % llm->ep ? 1 : llm->tp;
+    llm->dispatcher = llm->ep > 1 ? llm->dispatcher : LOOM_NCCL_DISPATCH;
+    llm->ep_overlap &= llm->ep > 1 && llm->schedule != LOOM_DUALPIPE;
+}
+
+static bool place_deepep(const loom_job *job, loom_llm *llm, const loom_parallel_plan *plan,
+                         GError **error) {
+    if (llm->dispatcher != LOOM_DEEPEP)
+        return true;
+    llm->ep_on_host = loom_plan_ep_on_host(job, plan);
+    if (llm->ep_on_host == 0)
+        return loom_refuse(error, loom_job_key(job, "dispatcher"),
+                           "DeepEP needs as many of a group's experts on each of its hosts: "
+                           "expected another ep or order");
+    loom_job_key(job, "token_hosts")->used = llm->ep > llm->ep_on_host;
+    return llm->token_hosts == 0 ||
+           llm->token_hosts * llm->ep_on_host * (llm->experts / llm->ep) >= llm->top_k ||
+           loom_refuse(error, loom_job_key(job, "token_hosts"),
+                       "so few hosts have fewer than top_k experts: expected more, or 0");
 }
 
 bool loom_plan_make(loom_job *job, loom_llm *llm, loom_parallel_plan *plan, GError **error) {
@@ -143,118 +207,15 @@ bool loom_plan_make(loom_job *job, loom_llm *llm, loom_parallel_plan *plan, GErr
     if (!count_ranks(job, llm, error))
         return false;
     llm->interleave = llm->pp > 1 ? llm->interleave : 1;
+    llm->schedule = llm->pp > 1 ? llm->schedule : LOOM_1F1B;
+    settle_experts(llm);
     llm->shard = llm->shard == LOOM_AUTO || llm->zero == 0 ? llm->dp * llm->cp : llm->shard;
     if (llm->global_batch == LOOM_AUTO)
         llm->global_batch = 4 * llm->pp * llm->dp * llm->micro_batch;
     plan->micro_batches = llm->global_batch / (llm->dp * llm->micro_batch);
-    plan->dense = loom_llm_as_dense(llm);
+    plan->dense = llm->experts ? loom_llm_as_dense(llm) : *llm;
     mark_used(job, llm);
-    return check_degrees(job, llm, error) && read_order(job, plan, error) &&
+    return check_choices(job, llm, error) && check_degrees(job, llm, error) &&
+           read_order(job, plan, error) && place_deepep(job, llm, plan, error) &&
            divide_layers(job, plan, error);
-}
-
-/* A rank's coordinate in each kind of parallelism. */
-typedef struct {
-    int64_t tensor;
-    int64_t context;
-    int64_t data;
-    int64_t stage;
-    int64_t copy; /* among all that hold the same layers: context and data, in the ranks' order */
-} position;
-
-static position position_of(const loom_parallel_plan *plan, uint32_t rank) {
-    const loom_llm *llm = plan->llm;
-    position own = {rank / plan->tp_stride % llm->tp, rank / plan->cp_stride % llm->cp,
-                    rank / plan->dp_stride % llm->dp, rank / plan->pp_stride % llm->pp, 0};
-    own.copy = plan->cp_stride < plan->dp_stride ? own.data * llm->cp + own.context
-                                                 : own.context * llm->dp + own.data;
-    return own;
-}
-
-uint32_t loom_plan_stage(const loom_parallel_plan *plan, uint32_t rank) {
-    return (uint32_t)position_of(plan, rank).stage;
-}
-
-bool loom_plan_is_busiest(const loom_parallel_plan *plan, uint32_t rank) {
-    return position_of(plan, rank).copy % plan->llm->ep == 0;
-}
-
-int64_t loom_role_size(const loom_llm *llm, loom_role role) {
-    int64_t copies = llm->dp * llm->cp;
-    const int64_t sizes[LOOM_ROLE_COUNT] = {llm->tp,
-                                            llm->cp,
-                                            llm->ep,
-                                            llm->pp,
-                                            llm->shard,
-                                            copies / llm->shard,
-                                            llm->experts ? llm->shard / llm->ep : 1,
-                                            llm->tied_embeddings ? MIN(llm->pp, 2) : 1,
-                                            llm->tp * llm->pp};
-    return sizes[role];
-}
-
-typedef struct {
-    const loom_parallel_plan *plan;
-    loom_role role;
-} grouping;
-
-/* What varies within the role's groups is set to 0. */
-static uint32_t colour(const void *context, uint32_t rank) {
-    const grouping *self = context;
-    const loom_llm *llm = self->plan->llm;
-    position own = position_of(self->plan, rank);
-    switch (self->role) {
-    case LOOM_ROLE_TENSOR:
-        own.tensor = 0;
-        break;
-    case LOOM_ROLE_CONTEXT:
-        own.copy = own.data;
-        break;
-    case LOOM_ROLE_EXPERT:
-        own.copy /= llm->ep;
-        break;
-    case LOOM_ROLE_PIPELINE:
-        own.stage = 0;
-        break;
-    case LOOM_ROLE_SHARD:
-        own.copy /= llm->shard;
-        break;
-    case LOOM_ROLE_REPLICA:
-        own.copy %= llm->shard;
-        break;
-    case LOOM_ROLE_EXPERT_DATA:
-        own.copy = own.copy / llm->shard * llm->ep + own.copy % llm->ep;
-        break;
-    case LOOM_ROLE_ENDS:
-        own.stage = own.stage > 0 && own.stage < llm->pp - 1;
-        break;
-    default:
-        own.stage = own.tensor = 0;
-    }
-    return (uint32_t)((own.copy * llm->pp + own.stage) * llm->tp + own.tensor);
-}
-
-void loom_plan_split_ranks(loom_job *job, const loom_parallel_plan *plan) {
-    static const char *const names[] = {"tensor",   "context",     "expert",    "pipeline", "data",
-                                        "replicas", "expert data", "embedding", "model"};
-    loom_program_share_graphs(job, LOOM_ROLE_COUNT);
-    for (loom_role role = 0; role < LOOM_ROLE_COUNT; role++)
-        if (loom_role_size(plan->llm, role) > 1)
-            loom_program_split(job, role, names[role], colour, &(grouping){plan, role});
-}
-
-/* A stage warms up with forward passes, alternates, and ends with the backward passes left. */
-loom_pass loom_plan_pass(const loom_parallel_plan *plan, int64_t stage, int64_t index) {
-    int64_t stages = plan->llm->pp, chunks = plan->llm->interleave,
-            units = loom_plan_passes(plan) / 2;
-    int64_t later = stages - 1 - stage;
-    int64_t warm_up = MIN(chunks == 1 ? later : 2 * later + (chunks - 1) * stages, units);
-    bool is_warming = index < warm_up, is_cooling = index >= 2 * units - warm_up;
-    bool is_backward = is_cooling || (!is_warming && (index - warm_up) % 2);
-    int64_t unit = is_warming   ? index
-                   : is_cooling ? index - units
-                                : (index - warm_up) / 2 + (is_backward ? 0 : warm_up);
-    int64_t local = unit / stages % chunks;
-    return (loom_pass){is_backward, (is_backward ? chunks - 1 - local : local) * stages + stage,
-                       unit / (stages * chunks) * stages + unit % stages};
 }

@@ -1,5 +1,4 @@
-/* A *parallel plan* says who is in which group, which layers a stage has, and in what order it
- * runs its passes. */
+/* A *parallel plan* says who is in which group, and which layers a stage has. */
 #pragma once
 
 #include "workloads/llm/model/sizes.h"
@@ -14,6 +13,9 @@ typedef enum {
     LOOM_ROLE_EXPERT_DATA,
     LOOM_ROLE_ENDS, /* of a pipeline */
     LOOM_ROLE_MODEL,
+    LOOM_ROLE_EXPERT_RAIL, /* those of a group of experts that have the same place on their hosts */
+    LOOM_ROLE_EXPERT_HOST, /* those of it on one host */
+    LOOM_ROLE_MIRROR,      /* the two stages of DualPipe that have the same chunks */
     LOOM_ROLE_COUNT
 } loom_role;
 
@@ -24,31 +26,33 @@ typedef struct {
     int64_t cp_stride;     /* ranks between neighbours in a context-parallel group */
     int64_t dp_stride;     /* ranks between neighbours in a data-parallel group */
     int64_t pp_stride;     /* ranks between a pipeline's stages */
-    int64_t *chunk_layers; /* in the model's order; stage i has chunks i, i + pp, ... */
+    int64_t *chunk_layers; /* in the model's order */
     loom_llm dense;        /* the model, as its dense first layers see it */
 } loom_parallel_plan;
 
 bool loom_plan_make(loom_job *job, loom_llm *llm, loom_parallel_plan *plan, GError **error);
-void loom_plan_split_ranks(loom_job *job, const loom_parallel_plan *plan);
-int64_t loom_role_size(const loom_llm *llm, loom_role role);
 /* How many of the chunk's layers are dense ones, which come first. */
 int64_t loom_plan_dense_layers(const loom_parallel_plan *plan, int64_t chunk);
+
+/* groups.c */
+void loom_plan_split_ranks(loom_job *job, const loom_parallel_plan *plan);
+int64_t loom_role_size(const loom_llm *llm, loom_role role);
+/* How many ranks of a group of experts each host has; or 0 if hosts differ in that. */
+int64_t loom_plan_ep_on_host(const loom_job *job, const loom_parallel_plan *plan);
 uint32_t loom_plan_stage(const loom_parallel_plan *plan, uint32_t rank);
 /* The first of each group of experts takes the skew. */
 bool loom_plan_is_busiest(const loom_parallel_plan *plan, uint32_t rank);
 
-/* One forward or backward pass of a micro-batch through a chunk of layers. */
-typedef struct {
-    bool is_backward;
-    int64_t chunk;       /* counted over the whole model */
-    int64_t micro_batch; /* counted from 0 */
-} loom_pass;
-
-static inline int64_t loom_plan_passes(const loom_parallel_plan *plan) {
-    return 2 * plan->micro_batches * plan->llm->interleave;
+static inline int64_t loom_plan_chunks_on_stage(const loom_parallel_plan *plan) {
+    return plan->llm->schedule == LOOM_DUALPIPE ? 2 : plan->llm->interleave;
 }
-/* In the order in which the stage runs them. */
-loom_pass loom_plan_pass(const loom_parallel_plan *plan, int64_t stage, int64_t index);
+
+static inline int64_t loom_plan_chunk(const loom_parallel_plan *plan, int64_t stage,
+                                      int64_t index) {
+    const loom_llm *llm = plan->llm;
+    return llm->schedule == LOOM_DUALPIPE && index == 1 ? llm->pp - 1 - stage
+                                                        : stage + index * llm->pp;
+}
 
 /* Parameters on one GPU, before any sharding over data. */
 typedef struct {
@@ -61,4 +65,6 @@ loom_weights loom_layer_weights(const loom_llm *llm);
 loom_weights loom_stage_weights(const loom_parallel_plan *plan, int64_t stage);
 /* What one GPU has of them, if they are sharded. */
 double loom_shard_of(const loom_llm *llm, loom_weights weights);
-loom_memory_use loom_stage_memory(const loom_parallel_plan *plan, int64_t stage, double load);
+/* `passes` are the stage's schedule. */
+loom_memory_use loom_stage_memory(const loom_parallel_plan *plan, int64_t stage,
+                                  const GArray *passes, double load);

@@ -10,8 +10,8 @@ static bool check_size(const loom_job *job, const loom_parallel_plan *plan, GErr
     double most = 0, all = 0;
     for (int64_t stage = 0; stage < llm->pp; stage++) {
         double parts = 2;
-        for (int64_t chunk = stage; chunk < llm->pp * llm->interleave; chunk += llm->pp)
-            parts += (double)plan->chunk_layers[chunk];
+        for (int64_t i = 0; i < loom_plan_chunks_on_stage(plan); i++)
+            parts += (double)plan->chunk_layers[loom_plan_chunk(plan, stage, i)];
         double tasks = parts * (double)plan->micro_batches * (MOST_IN_LAYER + 6 * (double)llm->cp);
         most = MAX(most, tasks);
         all += tasks;
@@ -49,7 +49,8 @@ static loom_folding folding_for(const loom_job *job, const loom_parallel_plan *p
     if (!job->network.takes_streams || !loom_uses_nccl(job->plan.program) ||
         !job->settings.nvlink || job->settings.gpus.at || llm->tp == 1 || plan->tp_stride != 1 ||
         job->plan.ranks_per_host % llm->tp != 0 || !ranks_compute_alike(job) ||
-        uses_nvlink(job, llm, LOOM_ROLE_PIPELINE))
+        uses_nvlink(job, llm, LOOM_ROLE_PIPELINE) || llm->ep_overlap ||
+        (llm->schedule == LOOM_DUALPIPE && llm->ep > 1))
         return LOOM_FOLDS_NOTHING;
     bool shards_do =
         uses_nvlink(job, llm, LOOM_ROLE_SHARD) || uses_nvlink(job, llm, LOOM_ROLE_EXPERT_DATA);
@@ -81,10 +82,11 @@ static void add_graph(loom_job *job, const loom_parallel_plan *plan, loom_foldin
                          &(loom_roofline){roofline.machine, &plan->dense, roofline.tokens}, 1)
                          .mlp,
         .last_reduction = LOOM_NO_TASK};
-    loom_stage_step(&stage);
+    g_autoptr(GArray) passes = loom_schedule_passes(plan, number);
+    loom_stage_step(&stage, passes);
     loom_task_writer_end(&stage.writer);
     g_ptr_array_add(job->plan.program->graphs, stage.writer.graph);
-    loom_memory_use memory = loom_stage_memory(plan, number, load);
+    loom_memory_use memory = loom_stage_memory(plan, number, passes, load);
     stage.writer.graph->memory_bytes = loom_memory_total(memory);
     if (loom_memory_total(memory) > loom_memory_total(job->plan.row.memory))
         job->plan.row.memory = memory;
