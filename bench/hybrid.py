@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Hold hybrid fidelity against the exact run, on one thread. Exits 4 if a target is missed.
 
-A nudged run has topology.delay raised by 1 ns, 2 ns and so on, and shows how far congestion alone scatters a
-result. All parts together take about two hours, nearly all of it in exact runs. Random jobs outside
-seeds 301 to 400 have served in the model's development.
+A nudged run has topology.delay raised by 1 ns, 2 ns and so on, and shows how far congestion alone
+scatters a result. All parts together take one to two hours, nearly all of it in exact runs. Random
+jobs outside seeds 501 to 600 have served in the model's development.
 """
 
 from __future__ import annotations
@@ -274,7 +274,7 @@ def parse() -> argparse.Namespace:
         help="nudged runs (default: 5)",
     )
     add("--random", type=int, default=0, metavar="N", help="run N random training jobs")
-    add("--first-seed", type=int, default=301, help="of those (default: 301)")
+    add("--first-seed", type=int, default=501, help="of those (default: 501)")
     add("--worst", type=int, default=3, metavar="N", help="nudge the N worst (default: 3)")
     add("--show", type=int, metavar="SEED", help="only print that random job's scenario")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for the hybrid runs")

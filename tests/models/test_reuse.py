@@ -87,7 +87,8 @@ def test_no_ring_is_reused_while_dcqcn_has_cut_its_rates(sim):
     assert reused.json["hybrid"]["reused"] == 0 and reused.time == each.time
 
 
-SCATTERED = """topology = { leaves = 4; hosts_per_leaf = 4; spines = 2; }; server = { gpu = "h100"; };
+SCATTERED = """topology = { leaves = 4; hosts_per_leaf = 4; spines = 2; };
+    server = { gpu = "h100"; };
     workload = { op = "all_reduce"; size = "8MiB"; steps = 100; placement = "random"; };"""
 
 
