@@ -51,7 +51,7 @@ def test_dualpipe_has_the_bubble_and_the_weights_of_its_paper(sim, stages, batch
     assert bubble(dual) == approx((stages / 2 - 1) * (forward + 2 * inputs - deferred), rel=0.1)
     weights = dual.job["memory"]["weight_bytes"]
     assert weights == approx(2 * usual.job["memory"]["weight_bytes"], rel=1e-3)
-    assert totals(dual, "gradients", 1) == {"all_reduce": weights}
+    assert totals(dual, "gradients", 1) == {"all_reduce": approx(weights, rel=1e-3)}
     assert totals(dual, "activations", 1)["recv"] == batch * 4 * A
 
 

@@ -267,7 +267,7 @@ CHANGES = {
         """model=llama3-8b layers=2 hidden=512 kv_heads=2 ffn=64 vocab=64 gated=true
             tied_embeddings=false experts=2 precision=fp8 tp=2 sequence=64 global_batch=4
             micro_batch=2 pp=2 cp=2 dp=4 recompute=full flash_attention=false zero=1
-            gradient_bits=32""",
+            gradient_bits=32 head_size=64 kv_rank=16 window=16 mtp_layers=1""",
     ),
     LLM % "dp = 1; flash_attention = false;": "workload.heads=4",
     LLM % "tp = 2; pp = 2; dp = 1;": under(
@@ -277,8 +277,18 @@ CHANGES = {
     ),
     LLM % "cp = 2; dp = 1;": "workload.cp_method=ulysses",
     LLM % "experts = 4; ep = 2; dp = 4;": under(
-        "workload", "top_k=1 shared_experts=1 ep=4 expert_skew=2"
+        "workload",
+        """top_k=1 shared_experts=1 ep=4 expert_skew=2 dense_layers=1 dispatcher=deepep
+            ep_overlap=true""",
     ),
+    LLM % "dp = 1; kv_rank = 16; window = 16; experts = 2; dense_layers = 1;": under(
+        "workload", "q_rank=16 rope_size=64 windowed_layers=1 dense_ffn=64"
+    ),
+    LLM % "experts = 4; ep = 2; tp = 2; pp = 2; dp = 2;": under(
+        "workload", "expert_tp=1 schedule=dualpipe"
+    ),
+    LLM.replace("servers = 1", "servers = 2").replace("gpus = 8", "gpus = 2")
+    % 'experts = 4; ep = 4; dispatcher = "deepep";': "workload.token_hosts=1",
     LLM % "zero = 3; dp = 4;": "workload.reshard=false workload.shard=2",
     LLM % "bucket = 1000; dp = 2;": "workload.dp_overlap=true",
     LLM % "dp_overlap = true; dp = 2;": "workload.bucket=1kB",

@@ -1,19 +1,5 @@
-sources += files(
-  'llm.c',
-  'model/huggingface.c',
-  'model/model.c',
-  'model/published.c',
-  'model/roofline.c',
-  'model/sizes.c',
-  'serving/inference.c',
-  'serving/replica.c',
-  'training/dispatch.c',
-  'training/gradients.c',
-  'training/groups.c',
-  'training/layer.c',
-  'training/memory.c',
-  'training/plan.c',
-  'training/schedule.c',
-  'training/step.c',
-  'training/training.c',
-)
+sources += files('llm.c')
+
+subdir('model')
+subdir('serving')
+subdir('training')

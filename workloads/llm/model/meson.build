@@ -1,0 +1,7 @@
+sources += files(
+  'huggingface.c',
+  'model.c',
+  'published.c',
+  'roofline.c',
+  'sizes.c',
+)

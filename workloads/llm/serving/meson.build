@@ -1,0 +1,4 @@
+sources += files(
+  'inference.c',
+  'replica.c',
+)
