@@ -94,6 +94,14 @@ def test_deepep_sends_a_token_once_to_each_host(sim, limit, hosts):
     assert sent[0] - sent[1] == approx(saved, rel=0.03) and deepep.time < nccl.time
 
 
+def test_deepep_is_no_faster_than_its_kernels_copy(sim):
+    """On eight B200, it combines 4,096 of DeepSeek-V3's tokens in 882 us."""
+    job = """workload = { kind = "llm"; model = "deepseek-v3"; layers = 4; mtp_layers = 0; ep = 8;
+        global_batch = 8; dispatcher = "deepep"; };"""
+    result = sim.run(servers(1, "dgx-b200") + job, FLOW, FAST_HOST)
+    assert result.job["critical_path"]["expert"]["total_s"] == approx(4 * 882e-6, rel=0.15)
+
+
 def test_selective_recomputation_drops_what_latent_attention_expands(sim):
     scenario = 'preset = ["dgx-h800", "deepseek-v3"]; topology = { servers = 2; };'
     keys = "pp=2", "layers=7", "experts=32", "ep=8", "global_batch=32", "dense_layers=0"

@@ -2,10 +2,14 @@
  *
  * NCCL's all-to-all sends a copy of a token for each of its experts. DeepEP sends one copy to each
  * host that has any, along the sender's rail, and there passes one on by NVLink to each such GPU.
- * Those two legs are pipelined, so here they run side by side. */
+ * Those two legs are pipelined, so here they run side by side, as does the copying of the tokens.
+ */
 #include "workloads/llm/training/stage.h"
 
 #include <math.h>
+
+/* Bytes a second that the 20 multiprocessors of DeepEP's kernels copy. Fitted. */
+#define DEEPEP_COPY_RATE 320e9
 
 /* How many of so many like places a token's experts are expected to be in. */
 static double places_reached(double places, double experts_in_each, int64_t top_k) {
@@ -44,6 +48,14 @@ static loom_dispatch by_deepep(loom_stage *self, double bytes, bool returns) {
         exchange(self, between, (loom_skew){(float)(1 + (llm->expert_skew - 1) / gpus), returns});
     started.tasks[1] =
         exchange(self, within, (loom_skew){(float)fmin(llm->expert_skew, gpus), returns});
+    started.tasks[2] = loom_task_writer_add(
+        &self->writer,
+        (loom_task){.name = "copy tokens",
+                    .kind = LOOM_TASK_TRANSFER,
+                    .stream = LOOM_EXPERT_COPY_STREAM,
+                    .use = LOOM_FOR_EXPERT,
+                    .duration = llround(
+                        fmin(within.bytes / DEEPEP_COPY_RATE * LOOM_SECOND, LOOM_HORIZON))});
     return started;
 }
 
@@ -57,6 +69,7 @@ loom_dispatch loom_stage_dispatch(loom_stage *self, bool returns, bool is_fp8) {
                                           .bytes = (double)llm->top_k * bytes,
                                           .stream = self->is_paired ? LOOM_EXPERT_STREAM
                                                                     : LOOM_MAIN_STREAM};
-    return (loom_dispatch){
-        {exchange(self, how, (loom_skew){(float)llm->expert_skew, returns}), LOOM_NO_TASK}};
+    loom_dispatch started = LOOM_NO_DISPATCH;
+    started.tasks[0] = exchange(self, how, (loom_skew){(float)llm->expert_skew, returns});
+    return started;
 }

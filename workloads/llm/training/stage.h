@@ -15,6 +15,7 @@ typedef enum {
     LOOM_REDUCE_STREAM,
     LOOM_EXPERT_STREAM,
     LOOM_EXPERT_HOST_STREAM,
+    LOOM_EXPERT_COPY_STREAM,
     LOOM_SEND_STREAMS, /* forward and backward, of each direction through the pipeline */
     LOOM_RECEIVE_STREAMS = LOOM_SEND_STREAMS + 4, /* likewise */
 } loom_stream_id;
@@ -67,10 +68,10 @@ typedef enum { LOOM_EMBEDDING, LOOM_DENSE_LAYER, LOOM_SPARSE_LAYER, LOOM_HEAD } 
 
 /* Exchanges that have started, and that what comes next in their pass must wait for. */
 typedef struct {
-    uint32_t tasks[2]; /* or LOOM_NO_TASK */
+    uint32_t tasks[3]; /* an all-to-all, and DeepEP's second and its copying; or LOOM_NO_TASK */
 } loom_dispatch;
 
-#define LOOM_NO_DISPATCH ((loom_dispatch){{LOOM_NO_TASK, LOOM_NO_TASK}})
+#define LOOM_NO_DISPATCH ((loom_dispatch){{LOOM_NO_TASK, LOOM_NO_TASK, LOOM_NO_TASK}})
 
 /* A layer with experts has a *phase* for each of its exchanges, and any other part only one. Writes
  * that phase of the part, counted from 0. Returns whether it was the last. */

@@ -134,7 +134,7 @@ static void advance(loom_stage *self, pass_cursor *own) {
             own->turn++;
             own->phase = 0;
         }
-        if (own->started.tasks[0] != LOOM_NO_TASK || own->started.tasks[1] != LOOM_NO_TASK)
+        if (own->started.tasks[0] != LOOM_NO_TASK || own->started.tasks[2] != LOOM_NO_TASK)
             return;
     }
     own->is_done = true;
