@@ -295,8 +295,10 @@ CHANGES = {
     SERVICE % "": under(
         "workload",
         """mode=training replicas=1 prefill_replicas=1 requests=3 request_rate=1 prompt_tokens=9
-            output_tokens=9 length_spread=0 max_batch=1 max_batch_tokens=1""",
+            output_tokens=9 length_spread=0 max_batch=1 max_batch_tokens=1 concurrency=1
+            chunked_prefill=true kv_precision=fp8""",
     ),
+    SERVICE % "experts = 4; tp = 2; ep = 2;": "workload.dp_attention=true",
     SERVICE % "prefill_replicas = 1;": "workload.kv_overlap=false",
     SITES: under(
         "topology",

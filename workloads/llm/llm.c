@@ -52,7 +52,9 @@ static const loom_param params[] = {
      .fallback = "bf16",
      .help = "Of the layers' matrix products, and of a served model's weights. With fp8 and fp4, "
              "tokens go to their experts in fp8."},
-    {DEGREE(tp, "1"), .help = "Tensor-parallel degree."},
+    {DEGREE(tp, "1"), .help = "Tensor-parallel degree. In inference, the GPUs of a replica."},
+    {DEGREE(ep, "1"), .help = "Expert-parallel degree. In training it is taken out of dp × cp × tp "
+                              "/ expert_tp, and in inference out of tp."},
 
     {SHAPE(sequence, "1", TOKENS), TRAINING, .help = "Tokens in a sequence. In a GPT, 2048."},
     {SHAPE(mtp_layers, "0", MTP_LAYERS), TRAINING,
@@ -68,8 +70,6 @@ static const loom_param params[] = {
              "off (ZB-H1); or DeepSeek's, which is fed from both ends."},
     {DEGREE(cp, "1"), TRAINING, .help = "Context-parallel degree."},
     {DEGREE(dp, "auto"), TRAINING, .help = "Data-parallel degree. auto: the GPUs left over."},
-    {DEGREE(ep, "1"), TRAINING,
-     .help = "Expert-parallel degree, taken out of dp × cp × tp / expert_tp."},
     {DEGREE(expert_tp, "auto"), TRAINING,
      .help = "The GPUs that one expert is split over: tp, or 1, with which a group of experts "
              "spans tensor-parallel ranks. auto: tp, if ep divides dp × cp."},
@@ -132,7 +132,11 @@ static const loom_param params[] = {
          "Those that only prefill, and send the KV cache to the others. With 0, each does both."},
     {LOOM_KEY(requests), LOOM_RANGE(COUNT, "1", "10000000"), .fallback = "200", INFERENCE,
      .help = "Requests in all."},
-    {LOOM_KEY(request_rate), LOOM_RANGE(RATIO, "0.001", "100000000"), .fallback = "10", INFERENCE,
+    {LOOM_KEY(concurrency), LOOM_RANGE(COUNT, "0", "1048576"), .fallback = "0", INFERENCE,
+     .help = "Requests that each replica is kept at, as in a benchmark: one arrives as another "
+             "ends. With 0 they arrive at request_rate."},
+    {LOOM_KEY(request_rate), LOOM_RANGE(RATIO, "0.001", "100000000"), .fallback = "10",
+     .only_if = "mode = inference and concurrency = 0",
      .help = "Requests a second, which arrive at random."},
     {DEGREE(prompt_tokens, "1024"), INFERENCE, .help = "Mean length of a prompt."},
     {DEGREE(output_tokens, "128"), INFERENCE, .help = "Mean length of an answer."},
@@ -142,6 +146,14 @@ static const loom_param params[] = {
      .help = "Requests that a replica decodes at once, if their caches fit."},
     {DEGREE(max_batch_tokens, "8192"), INFERENCE,
      .help = "Prompts are prefilled together up to this many tokens."},
+    {SWITCH(chunked_prefill, "false"), INFERENCE,
+     .help = "Whether prompts are cut to fill each batch up to max_batch_tokens, beside the "
+             "requests that it decodes."},
+    {SWITCH(dp_attention, "false"), INFERENCE,
+     .help = "Whether each GPU of a replica attends to requests of its own, and only the experts "
+             "are spread. It needs ep = tp."},
+    {LOOM_KEY(kv_precision), .type = LOOM_PARAM_CHOICE, .choices = loom_precision_names,
+     .fallback = "bf16", INFERENCE, .help = "Of the KV cache."},
     {SWITCH(kv_overlap, "true"), .only_if = "mode = inference and prefill_replicas != 0",
      .help = "Whether the KV cache is sent as its layers are done, and not after the prefill."},
     {0}};

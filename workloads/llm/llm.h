@@ -88,9 +88,13 @@ typedef struct {
     int64_t output_tokens;    /* the mean */
     int64_t max_batch;        /* requests that a replica decodes at once */
     int64_t max_batch_tokens; /* that it prefills at once */
-    double request_rate;      /* requests a second */
-    double length_spread;     /* lengths vary by this share of their mean, each way */
-    bool kv_overlap;          /* a cache is sent while its prefill still runs */
+    int64_t concurrency; /* requests that each replica always has; 0 if they arrive at random */
+    int kv_precision;    /* a loom_precision */
+    bool dp_attention;
+    bool chunked_prefill;
+    double request_rate;  /* requests a second */
+    double length_spread; /* lengths vary by this share of their mean, each way */
+    bool kv_overlap;      /* a cache is sent while its prefill still runs */
 } loom_llm;
 
 extern const char *const loom_model_names[];

@@ -78,7 +78,7 @@ static bool check_shape(const loom_job *job, const loom_llm *llm, GError **error
     if (llm->heads % llm->kv_heads)
         return loom_refuse(error, loom_job_key(job, "kv_heads"),
                            "expected a divisor of the %d heads", (int)llm->heads);
-    if (llm->heads % llm->tp)
+    if (llm->heads % llm->tp && !llm->dp_attention)
         return loom_refuse(error, loom_job_key(job, "tp"), "expected a divisor of the %d heads",
                            (int)llm->heads);
     if (llm->experts && llm->top_k > llm->experts)

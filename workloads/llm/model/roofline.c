@@ -196,37 +196,62 @@ loom_layer_costs loom_training_costs(const loom_roofline *self, double load) {
 }
 
 /* While it decodes, latent attention works on the compressed keys themselves. */
-static double served_attention(const loom_roofline *self, double pairs, double cached) {
+static double served_attention(const loom_roofline *self, loom_batch_load load,
+                               double cache_bytes) {
     const loom_llm *llm = self->llm;
-    double width = llm->kv_rank && cached > 0
-                       ? (double)(llm->heads * (2 * llm->kv_rank + llm->rope_size))
-                       : pair_width(llm);
-    return fmax(flash_time(self, pairs, width),
-                loom_memory_time(self->machine, 2 * cached * loom_llm_cache_width(llm)));
+    double width =
+        llm->kv_rank ? (double)(llm->heads * (2 * llm->kv_rank + llm->rope_size)) : pair_width(llm);
+    return flash_time(self, load.pairs, pair_width(llm)) +
+           fmax(flash_time(self, load.cached, width),
+                loom_memory_time(self->machine, load.cached * cache_bytes));
 }
 
-/* But for attention itself. Only the experts that some token goes to are read. */
+/* But for attention itself and the routed experts. */
 static double served_layer(const loom_roofline *self) {
-    const loom_llm *llm = self->llm;
     loom_layer_costs costs = dense_costs(self, false);
-    double experts = (double)llm->experts, top_k = (double)llm->top_k;
-    double touched = llm->experts ? experts * (1 - pow(1 - top_k / experts, self->tokens)) : 0;
     return costs.projections.forward + costs.output.forward + costs.mlp.forward +
-           routed_experts(self, self->tokens * top_k, touched, llm->tp).forward +
            KERNELS_IN_LAYER * KERNEL_GAP;
 }
 
-double loom_inference_time(const loom_roofline *self, double requests, double pairs,
-                           double cached) {
-    const loom_llm *llm = self->llm, dense = loom_llm_as_dense(llm);
-    double time = (double)llm->layers * served_attention(self, pairs, cached) +
-                  (double)(llm->layers - llm->dense_layers) * served_layer(self);
-    if (llm->dense_layers)
-        time += (double)llm->dense_layers *
-                served_layer(&(loom_roofline){self->machine, &dense, self->tokens});
-    return time +
-           loom_memory_time(self->machine, EMBEDDING_BYTES * self->tokens * (double)llm->hidden) +
-           head(&(loom_roofline){self->machine, llm, requests}).forward;
+/* All but the routed experts, on one group of GPUs. */
+static double served_group(const loom_machine *machine, const loom_llm *whole,
+                           loom_batch_load load) {
+    loom_llm llm = *whole;
+    llm.tp /= loom_llm_attention_groups(whole);
+    const loom_llm dense = loom_llm_as_dense(&llm);
+    const loom_roofline self = {machine, &llm, load.tokens};
+    double time = (double)llm.layers * served_attention(&self, load, loom_llm_cache_bytes(whole)) +
+                  (double)(llm.layers - llm.dense_layers) * served_layer(&self);
+    if (llm.dense_layers)
+        time +=
+            (double)llm.dense_layers * served_layer(&(loom_roofline){machine, &dense, load.tokens});
+    return time + loom_memory_time(machine, EMBEDDING_BYTES * load.tokens * (double)llm.hidden) +
+           head(&(loom_roofline){machine, &llm, load.requests}).forward;
+}
+
+/* Only the experts that some token goes to are read. All wait for the GPU that has most of those.
+ */
+static double served_experts(const loom_roofline *self) {
+    const loom_llm *llm = self->llm;
+    double own = (double)llm->experts / (double)llm->ep, top_k = (double)llm->top_k;
+    double chance = 1 - pow(1 - top_k / (double)llm->experts, self->tokens), mean = own * chance;
+    double most = fmin(mean + sqrt(2 * log((double)llm->ep) * mean * (1 - chance)),
+                       fmin(own, self->tokens * top_k));
+    return routed_experts(self, self->tokens * top_k / (double)llm->ep * most / mean, most,
+                          llm->expert_tp)
+        .forward;
+}
+
+double loom_inference_time(const loom_machine *machine, const loom_llm *llm,
+                           const loom_batch_load *loads) {
+    double slowest = 0, tokens = 0;
+    for (int64_t i = 0; i < loom_llm_attention_groups(llm); i++) {
+        slowest = fmax(slowest, loads[i].tokens > 0 ? served_group(machine, llm, loads[i]) : 0);
+        tokens += loads[i].tokens;
+    }
+    return slowest + (llm->experts ? (double)(llm->layers - llm->dense_layers) *
+                                         served_experts(&(loom_roofline){machine, llm, tokens})
+                                   : 0);
 }
 
 loom_cost loom_linear_cost(const loom_machine *machine, double rows, double inputs,

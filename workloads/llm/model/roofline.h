@@ -29,8 +29,19 @@ typedef struct {
 
 /* `load` is this GPU's share of the experts' tokens, over the mean. */
 loom_layer_costs loom_training_costs(const loom_roofline *self, double load);
-/* The whole model. `pairs` are of a query and a key, and `cached` tokens are read from memory. */
-double loom_inference_time(const loom_roofline *self, double requests, double pairs, double cached);
+
+/* A served batch, as far as one group of GPUs attends to it. */
+typedef struct {
+    double requests;
+    double tokens;
+    double pairs;  /* of a query and a key, in its prompts */
+    double cached; /* tokens that its decoding reads */
+} loom_batch_load;
+
+/* The whole model. `loads` has one for each of loom_llm_attention_groups. */
+double loom_inference_time(const loom_machine *machine, const loom_llm *llm,
+                           const loom_batch_load *loads);
+
 /* A 16-bit layer of that many inputs and outputs, with a bias and an activation. */
 loom_cost loom_linear_cost(const loom_machine *machine, double rows, double inputs, double outputs);
 double loom_memory_time(const loom_machine *machine, double bytes);

@@ -17,9 +17,10 @@ double loom_llm_key_value_width(const loom_llm *llm, int64_t tp) {
 }
 
 /* All heads share a latent vector, so every GPU keeps the whole of it. */
-double loom_llm_cache_width(const loom_llm *llm) {
-    return llm->kv_rank ? (double)(llm->kv_rank + llm->rope_size)
-                        : loom_llm_key_value_width(llm, llm->tp);
+double loom_llm_cache_bytes(const loom_llm *llm) {
+    return loom_value_bytes(llm->kv_precision) *
+           (llm->kv_rank ? (double)(llm->kv_rank + llm->rope_size)
+                         : loom_llm_key_value_width(llm, llm->tp / loom_llm_attention_groups(llm)));
 }
 
 static double over_layers(const loom_llm *llm, double whole, double windowed) {

@@ -11,6 +11,11 @@ static inline int64_t loom_llm_expert_span(const loom_llm *llm) {
     return llm->tp / llm->expert_tp;
 }
 
+/* In a served replica, the groups of GPUs that each attend to requests of their own. */
+static inline int64_t loom_llm_attention_groups(const loom_llm *llm) {
+    return llm->dp_attention ? llm->tp : 1;
+}
+
 /* Values for one token, over all heads: of Q, or of the attention's output. */
 static inline double loom_llm_query_width(const loom_llm *llm) {
     return (double)llm->heads * (llm->head_width + (double)llm->rope_size);
@@ -22,8 +27,8 @@ static inline double loom_llm_output_width(const loom_llm *llm) {
 
 /* Of K and V together, on one GPU of `tp`, as attention reads them. */
 double loom_llm_key_value_width(const loom_llm *llm, int64_t tp);
-/* What a layer's KV cache holds for one token, on one GPU. */
-double loom_llm_cache_width(const loom_llm *llm);
+/* What a layer's KV cache holds for one token, on a GPU that attends to it. */
+double loom_llm_cache_bytes(const loom_llm *llm);
 
 /* The keys that a token with so many before it sees, in the mean over the layers. */
 double loom_llm_keys_seen(const loom_llm *llm, double context);

@@ -6,6 +6,31 @@
 
 #define USABLE_MEMORY 0.9
 
+static bool check_plan(const loom_job *job, const loom_llm *llm, GError **error) {
+    const struct {
+        const char *key;
+        const char *expected;
+        bool is_wrong;
+    } rules[] = {
+        {"ep", "1, as the model has no experts", llm->ep > 1 && !llm->experts},
+        {"ep", "a divisor of tp and of the experts", llm->tp % llm->ep || llm->experts % llm->ep},
+        {"ep", "the same as tp, for dp_attention", llm->dp_attention && llm->ep != llm->tp},
+        {"concurrency", "0 where replicas prefill apart",
+         llm->concurrency && llm->prefill_replicas},
+        {"steps", "more `requests` instead, as a service has no steps", job->settings.steps != 1},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
+        if (rules[i].is_wrong)
+            return loom_refuse(error, loom_job_key(job, rules[i].key), "expected %s",
+                               rules[i].expected);
+    return true;
+}
+
+/* Without NVLink, each rank counts as a host. */
+static uint32_t gpus_on_host(const loom_job *job, const loom_llm *llm) {
+    return job->settings.nvlink ? (uint32_t)MIN(llm->tp, job->plan.ranks_per_host) : 1;
+}
+
 static bool place_replicas(loom_job *job, loom_llm *llm, GError **error) {
     if (llm->replicas == LOOM_AUTO)
         llm->replicas = MAX(job->plan.room / llm->tp, 1);
@@ -17,18 +42,22 @@ static bool place_replicas(loom_job *job, loom_llm *llm, GError **error) {
         return loom_refuse(error, loom_job_key(job, "prefill_replicas"),
                            "expected fewer than the %d replicas, so that some decode",
                            (int)llm->replicas);
-    for (uint32_t rank = 0; rank < job->plan.ranks; rank++) {
-        uint32_t leader = rank - rank % (uint32_t)llm->tp;
-        if (rank != leader &&
-            (loom_job_host(job, rank) != loom_job_host(job, leader) || !job->settings.nvlink))
+    uint32_t gpus = gpus_on_host(job, llm);
+    for (uint32_t rank = 0; rank < job->plan.ranks; rank++)
+        if (llm->tp % gpus || loom_job_host(job, rank) != loom_job_host(job, rank - rank % gpus))
             return loom_refuse(error, loom_job_key(job, "tp"),
-                               "a replica's GPUs must share a host and its NVLink: expected a "
-                               "divisor of the %d ranks on each",
+                               "expected a divisor or a multiple of the %d ranks on each host",
                                (int)job->plan.ranks_per_host);
-    }
-    return job->settings.steps == 1 ||
-           loom_refuse(error, loom_job_key(job, "steps"),
-                       "a service has no steps: expected more `requests` instead");
+    return true;
+}
+
+/* On one GPU. With dp_attention, each has all but the routed experts whole. */
+static double weight_bytes(const loom_llm *llm) {
+    double routed =
+        (double)((llm->layers - llm->dense_layers) * llm->experts) * loom_llm_expert_weights(llm);
+    return (routed +
+            (loom_llm_all_weights(llm) - routed) * (double)loom_llm_attention_groups(llm)) *
+           loom_value_bytes(llm->precision) / (double)llm->tp;
 }
 
 static uint32_t draw_length(loom_job *job, int64_t mean, double spread) {
@@ -69,6 +98,11 @@ static bool check_transfers(const loom_job *job, GError **error) {
             if (!loom_job_check_pair(job, cache.from + gpu, cache.to + gpu, job->keys, error))
                 return false;
     }
+    for (uint32_t rank = 0; rank < job->plan.ranks; rank++)
+        for (uint32_t far = rank + service->gpus_on_host;
+             far / service->llm.tp == rank / service->llm.tp; far += service->gpus_on_host)
+            if (!loom_job_check_pair(job, rank, far, job->keys, error))
+                return false;
     return true;
 }
 
@@ -99,24 +133,27 @@ static bool describe_program(loom_job *job, const loom_llm *llm, GError **error)
 }
 
 bool loom_llm_build_inference(loom_job *job, loom_llm *llm, GError **error) {
-    if (!place_replicas(job, llm, error))
+    if (!check_plan(job, llm, error) || !place_replicas(job, llm, error))
         return false;
+    llm->expert_tp = llm->tp / llm->ep;
+    loom_job_key(job, "dp_attention")->used = llm->tp > 1;
     loom_service *service = job->plan.driver_data =
         g_malloc(sizeof *service + (size_t)llm->requests * sizeof(loom_request));
-    double weights = loom_llm_all_weights(llm) * loom_value_bytes(llm->precision) / (double)llm->tp;
+    double weights = weight_bytes(llm), groups = (double)loom_llm_attention_groups(llm);
     double room = USABLE_MEMORY * (double)job->graph->machine.memory;
     service->llm = *llm;
-    service->cache_bytes = 2 * (double)llm->layers * loom_llm_cache_width(llm);
+    service->gpus_on_host = gpus_on_host(job, llm);
+    service->cache_bytes = (double)llm->layers * loom_llm_cache_bytes(llm) / groups;
     service->cache_tokens = (int64_t)((room - weights) / service->cache_bytes);
     int64_t longest = llround(loom_llm_keys_seen(llm, (double)draw_requests(job, service)));
-    if (longest > service->cache_tokens)
+    if ((double)longest * groups > (double)service->cache_tokens)
         return loom_refuse(error, job->keys,
                            "the model does not fit: a GPU needs %s for weights and %s for the "
                            "longest request's cache, and may use %s; expected more tp",
                            loom_show_size(weights).text,
-                           loom_show_size((double)longest * service->cache_bytes).text,
+                           loom_show_size((double)longest * groups * service->cache_bytes).text,
                            loom_show_size(room).text);
-    job->plan.stays_in_hosts = llm->prefill_replicas == 0;
+    job->plan.stays_in_hosts = llm->prefill_replicas == 0 && service->gpus_on_host == llm->tp;
     job->plan.driver = &loom_replica_driver;
     job->plan.row.requests = (uint32_t)llm->requests;
     job->plan.row.capacity_bytes = job->graph->machine.memory;

@@ -1,4 +1,5 @@
 sources += files(
   'inference.c',
-  'replica.c',
+  'scheduler.c',
+  'worker.c',
 )

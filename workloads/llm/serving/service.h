@@ -14,8 +14,9 @@ typedef struct {
 /* Requests go to the replicas in turn. Those that only prefill come first. */
 typedef struct {
     loom_llm llm;
-    double cache_bytes;   /* of one token, on one GPU */
-    int64_t cache_tokens; /* that a replica has room for */
+    double cache_bytes;    /* of one token, on one GPU; with dp_attention, in the mean over them */
+    int64_t cache_tokens;  /* that a replica has room for */
+    uint32_t gpus_on_host; /* that a replica has on each of its hosts */
     loom_request requests[];
 } loom_service;
 
@@ -30,5 +31,5 @@ typedef struct {
 /* inference.c */
 loom_cache_transfer loom_service_transfer(const loom_service *service, uint32_t request);
 
-/* replica.c */
+/* worker.c */
 extern const loom_driver loom_replica_driver;
