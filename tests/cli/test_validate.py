@@ -250,7 +250,7 @@ def test_measurements_are_scored_row_by_row(sim):
 RUN = {"id": "", "source": "lab", "gpu": "H100", "gpus": 4, "framework": "NeMo", "model": "Llama"}
 RUN |= {"layers": 2, "hidden": 1024, "heads": 16, "ffn": 2048, "vocab": 4096, "seq": 1024}
 RUN |= {"precision": "FP8-CS", "global_batch": 4, "tp": 2, "dp": 2, "ep": "", "experts": ""}
-RUN |= {"step_s": 1, "flag": ""}
+RUN |= {"step_s": 1, "flag": "", "notes": ""}
 
 
 def score_runs(sim, rows, *flags, status=0):
@@ -273,10 +273,11 @@ def test_published_runs_are_sampled_by_their_place_and_scored_with_signs(sim):
     unfit = {
         "flagged in the data": {"flag": "dp*mbs*ga!=gbs"},
         "no step time, shape, plan or precision is given": {"step_s": ""},
-        "loomsim lacks the GPU": {"gpu": "GB300"},
-        "loomsim lacks the precision": {"precision": "NVFP4"},
+        "with an MFU under 20%": {"source": "hf_sweep", "notes": "MFU 19.9; 3 GB"},
+        "loomsim lacks the GPU": {"gpu": "MI300X"},
+        "loomsim lacks the precision": {"precision": "int8"},
         "the plan does not add up to the GPUs": {"gpus": 8},
-        "loomsim cannot describe the plan": {"experts": 8, "ep": 4},
+        "loomsim cannot describe the plan": {"experts": 8, "ep": 8},
         "too long to simulate": {"gpus": 2048, "dp": 1024, "global_batch": 1024},
     }
     out = score_runs(sim, [*unfit.values(), *rows]).stdout
@@ -284,6 +285,41 @@ def test_published_runs_are_sampled_by_their_place_and_scored_with_signs(sim):
     assert re.search(r"not in the sample +8\n", out) and "experts:" not in out
     assert all(re.search(f"{reason} +1\n", out) for reason in unfit)
     assert "lab.csv:2" in score_runs(sim, [{"tp": "two"}], status=2).stderr
+
+
+def test_of_one_plan_only_the_newest_release_is_scored(sim):
+    releases = {"NeMo 25.09": 1e-9, "NeMo 26.04.01": 1e9, "NeMo 26.04": 1e-9}
+    out = score_runs(
+        sim, [{"framework": name, "step_s": time} for name, time in releases.items()]
+    ).stdout
+    assert re.search(r"dense: lab +1 .*-100 to -100%", out) and re.search(
+        r"the same plan +2\n", out
+    )
+
+
+def test_served_runs_are_scored_by_their_time_for_each_token(sim):
+    served = sim.run("""preset = "dgx-h100"; topology = { servers = 1; }; fidelity = "flow";
+        workload = { kind = "llm"; mode = "inference"; model = "llama3-8b"; tp = 2; replicas = 1;
+        chunked_prefill = true; concurrency = 4; requests = 12; prompt_tokens = 99;
+        output_tokens = 9; length_spread = 0.1; };""").job["requests"]["tpot_s"]["p50"]
+    (sim.folder / "data" / "measured" / "clusters" / "inference").mkdir(parents=True)
+    rows = "mode,model_path,system,precision,concurrency,isl,osl,tp_size,silicon_tpot_ms\n"
+    for plan in ("bf16,4,99,9,2", "fp4,4,99,9,2"):
+        rows += f"agg,Llama-3.1-8B,h100_sxm,{plan},{served * 1e3 / 0.8}\n"
+    sim.write(rows, "data/measured/clusters/inference/lab_silicon.csv")
+    out = sim.call("validate", "--data", "data", "serving").stdout
+    assert re.search(r"8B +1 +0 +median +20\.0%.*-20 to -20%", out)
+    assert re.search(r"refuses its plan.* +1\n", out)
+
+
+def test_deepeps_times_are_scored_in_fp8_out_and_16_bits_back(sim):
+    (sim.folder / "data" / "measured" / "clusters" / "collectives").mkdir(parents=True)
+    rows = "system,node_num,hidden_size,num_token,num_topk,num_experts,dispatch_sms,"
+    # With one expert for each token, its 320 GB/s copy 4,096 tokens of 8,192 values in 210 us.
+    rows += "dispatch_transmit_us,combine_transmit_us\nb200_sxm,1,8192,4096,1,8,20,216.3,419.4\n"
+    sim.write(rows, "data/measured/clusters/collectives/lab_deepep_normal.csv")
+    out = sim.call("validate", "--data", "data", "deepep").stdout
+    assert len(re.findall(r"(dispatch|combine) +1 +0 +mean +50\.0%", out)) == 2
 
 
 @needs_gnuplot

@@ -61,6 +61,8 @@ static const gpu_type gpu_types[] = {
      "preset = \"dgx-h100\"; server = { memory = \"96GiB\"; memory_rate = \"2400GB/s\";", 8},
     {"H200", "preset = \"dgx-h200\"; server = {", 8},
     {"B200", "preset = \"dgx-b200\"; server = {", 8},
+    {"B300", "preset = \"dgx-b300\"; server = {", 8},
+    {"GB300", "preset = \"gb300-nvl72\"; server = {", 64},
     {"GB200", "preset = \"gb200-nvl72\"; server = {", 64},
 };
 
@@ -71,14 +73,10 @@ static const gpu_type *gpu_of(const loom_setting *row) {
     return NULL;
 }
 
-/* Whatever the case. */
-static bool mentions(const loom_setting *row, const char *column, const char *pattern) {
-    return g_regex_match_simple(pattern, loom_cell(row, column), G_REGEX_CASELESS | G_REGEX_RAW, 0);
-}
-
 static bool has_plan(const run *own) {
     double micro_batches = own->global_batch / own->dp / own->micro_batch;
-    return fmod(own->dp * own->cp, own->ep) == 0 && own->pp * own->vp <= own->layers + 2 &&
+    return fmod(own->dp * own->cp * own->tp, own->ep) == 0 &&
+           own->pp * own->vp <= own->layers + 2 &&
            fmod(micro_batches, own->vp > 1 ? own->pp : 1) == 0;
 }
 
@@ -89,9 +87,12 @@ static const char *reason_to_leave_out(const loom_setting *row, const run *own) 
         return "flagged in the data";
     if (own->step_s == 0 || own->layers == 0 || own->dp == 0 || !*loom_cell(row, "precision"))
         return "no step time, shape, plan or precision is given";
+    if (loom_cell_mentions(row, "source", "^hf_") &&
+        loom_cell_mentions(row, "notes", "^MFU 1?[0-9]\\b"))
+        return "in Hugging Face's sweep, with an MFU under 20%";
     if (!gpu_of(row))
         return "loomsim lacks the GPU";
-    if (!mentions(row, "precision", "bf16|fp8"))
+    if (!loom_cell_mentions(row, "precision", "bf16|fp8|fp4"))
         return "loomsim lacks the precision";
     if (own->gpus != own->tp * own->cp * own->pp * own->dp)
         return "the plan does not add up to the GPUs";
@@ -111,8 +112,22 @@ static void add_flag(GString *text, const char *key, bool value) {
     g_string_append_printf(text, "%s = %s; ", key, value ? "true" : "false");
 }
 
+/* What the table has no columns for, from each family's config.json. The first match counts. */
+static const char *const families[][2] = {
+    {"^deepseekv3( \\((?!w/o).*)?$", "model = \"deepseek-v3\"; "},
+    {"^deepseek ?v3", "model = \"deepseek-v3\"; mtp_layers = 0; "},
+    {"^kimi.k2", "model = \"deepseek-v3\"; mtp_layers = 0; dense_layers = 1; token_hosts = 0; "},
+    {"^qwen3", "head_size = 128; "},
+    {"^gpt.oss.120b", "head_size = 64; window = 128; windowed_layers = 18; "},
+    {"^gpt.oss", "head_size = 64; window = 128; windowed_layers = 12; "},
+    {"", ""}};
+
 static void add_model(GString *text, const loom_setting *row, const run *own) {
-    bool is_gpt = mentions(row, "model", "^(gpt3|mpt)");
+    bool is_gpt = loom_cell_mentions(row, "model", "^(gpt3|mpt)");
+    size_t family = 0;
+    while (!loom_cell_mentions(row, "model", families[family][0]))
+        family++;
+    g_string_append(text, families[family][1]);
     add_count(text, "layers", own->layers);
     add_count(text, "hidden", own->hidden);
     add_count(text, "heads", own->heads);
@@ -121,21 +136,23 @@ static void add_model(GString *text, const loom_setting *row, const run *own) {
     add_count(text, "vocab", own->vocab);
     add_count(text, "experts", own->experts);
     add_count(text, "top_k", own->topk);
-    add_flag(text, "gated", !is_gpt && !mentions(row, "model", "^nemotron"));
+    add_flag(text, "gated", !is_gpt && !loom_cell_mentions(row, "model", "^nemotron"));
     add_flag(text, "tied_embeddings", is_gpt);
     add_flag(text, "flash_attention", true);
-    if (mentions(row, "precision", "fp8"))
+    if (loom_cell_mentions(row, "precision", "fp8"))
         g_string_append(text, "precision = \"fp8\"; ");
+    else if (loom_cell_mentions(row, "precision", "fp4"))
+        g_string_append(text, "precision = \"fp4\"; ");
 }
 
 /* Where a source is silent, NVIDIA's frameworks shard the optimiser and overlap all that they can,
  * and the others overlap only the gradients' reduction. */
 static void add_plan(GString *text, const loom_setting *row, const run *own) {
-    bool is_nvidias = mentions(row, "framework", "nemo|megatron");
-    double zero = mentions(row, "fsdp", "^shard_grad_op")           ? 2
-                  : mentions(row, "fsdp", "^([1-9]|on|full_shard)") ? 3
-                  : *loom_cell(row, "zero")                         ? own->zero
-                                                                    : is_nvidias;
+    bool is_nvidias = loom_cell_mentions(row, "framework", "nemo|megatron");
+    double zero = loom_cell_mentions(row, "fsdp", "^shard_grad_op")           ? 2
+                  : loom_cell_mentions(row, "fsdp", "^([1-9]|on|full_shard)") ? 3
+                  : *loom_cell(row, "zero")                                   ? own->zero
+                                                                              : is_nvidias;
     add_count(text, "sequence", own->seq);
     add_count(text, "global_batch", own->global_batch);
     add_count(text, "micro_batch", own->micro_batch);
@@ -149,10 +166,18 @@ static void add_plan(GString *text, const loom_setting *row, const run *own) {
     add_flag(text, "dp_overlap", true);
     add_flag(text, "pp_overlap", is_nvidias);
     add_flag(text, "sequence_parallel", true);
-    if (is_nvidias ? !mentions(row, "notes", "tp_overlap=false")
-                   : mentions(row, "notes", "async ?tp"))
+    if (is_nvidias ? !loom_cell_mentions(row, "notes", "tp_overlap=false")
+                   : loom_cell_mentions(row, "notes", "async ?tp"))
         g_string_append(text, "tp_overlap = \"full\"; ");
-    if (mentions(row, "recompute", "^full$"))
+    if (loom_cell_mentions(row, "notes", "deepep"))
+        g_string_append(text, "dispatcher = \"deepep\"; ");
+    if (loom_cell_mentions(row, "notes", "1f1b overlap"))
+        add_flag(text, "ep_overlap", true);
+    /* Megatron's recipes split no expert, but for Grok's, whose rows say when they do not. */
+    if (own->experts > 0 && (!loom_cell_mentions(row, "model", "^grok") ||
+                             loom_cell_mentions(row, "notes", "expert TP 1")))
+        add_count(text, "expert_tp", 1);
+    if (loom_cell_mentions(row, "recompute", "^full$"))
         g_string_append(text, "recompute = \"full\"; ");
 }
 
@@ -169,7 +194,35 @@ static char *scenario_for(const loom_setting *row, const run *own) {
     return g_string_free(g_string_append(text, "};"), FALSE);
 }
 
-static bool take_row(void *samples, loom_setting *row, GError **error) {
+typedef struct {
+    GArray *samples;
+    GHashTable *newest;  /* from a source's scenario to the place of its newest run */
+    GPtrArray *releases; /* by sample: its framework's name and version */
+} gathering;
+
+/* Of one plan under several releases, only the newest counts. */
+static void keep_newest(gathering *self, const loom_setting *row) {
+    guint place = self->samples->len - 1;
+    loom_measurement *sample = loom_sample_at(self->samples, place);
+    g_ptr_array_add(self->releases, g_strdup(loom_cell(row, "framework")));
+    if (sample->left_out || !loom_cell_mentions(row, "framework", "[0-9]\\.[0-9]"))
+        return;
+    g_autofree char *plan =
+        g_strjoin("|", sample->set, sample->scenario, loom_cell(row, "precision"), NULL);
+    void *found;
+    bool is_newer = true;
+    if (g_hash_table_lookup_extended(self->newest, plan, NULL, &found)) {
+        guint other = GPOINTER_TO_UINT(found);
+        is_newer = strcmp(self->releases->pdata[place], self->releases->pdata[other]) > 0;
+        loom_sample_at(self->samples, is_newer ? other : place)->left_out =
+            "a release at least as new has the same plan";
+    }
+    if (is_newer)
+        g_hash_table_insert(self->newest, g_steal_pointer(&plan), GUINT_TO_POINTER(place));
+}
+
+static bool take_row(void *context, loom_setting *row, GError **error) {
+    gathering *self = context;
     run own = {0};
     g_autoptr(loom_setting) filled = loom_setting_copy(row); /* reading writes the defaults in */
     if (!loom_read(filled, numbers, &own, error))
@@ -177,27 +230,15 @@ static bool take_row(void *samples, loom_setting *row, GError **error) {
     const char *reason = reason_to_leave_out(row, &own);
     g_autofree char *set =
         g_strconcat(own.experts > 0 ? "experts: " : "dense: ", loom_cell(row, "source"), NULL);
-    loom_samples_add(samples,
+    loom_samples_add(self->samples,
                      (loom_measurement){.label = g_strdup(loom_cell(row, "id")),
                                         .scenario = reason ? NULL : scenario_for(row, &own),
                                         .set = set,
                                         .left_out = reason,
                                         .measured = own.step_s,
                                         .metric = "step_time_s"});
+    keep_newest(self, row);
     return true;
-}
-
-/* Cuts the set into ROWS_IN_SET equal parts, and keeps the middle row of each. */
-static void thin_out(GArray *samples, const char *set) {
-    g_autoptr(GPtrArray) members = g_ptr_array_new();
-    for (guint i = 0; i < samples->len; i++)
-        if (loom_sample_is_scored_in(loom_sample_at(samples, i), set))
-            g_ptr_array_add(members, loom_sample_at(samples, i));
-    for (guint i = 0; i < members->len; i++)
-        ((loom_measurement *)members->pdata[i])->left_out = "not in the sample";
-    for (guint part = 0; part < ROWS_IN_SET; part++)
-        ((loom_measurement *)members->pdata[(2 * part + 1) * members->len / (2 * ROWS_IN_SET)])
-            ->left_out = NULL;
 }
 
 static bool gather(GArray *samples, const char *data, GError **error) {
@@ -210,18 +251,19 @@ static bool gather(GArray *samples, const char *data, GError **error) {
         "notes",       NULL};
     g_autoptr(GPtrArray) files =
         loom_data_files(data, "measured/clusters/training", "*.csv", error);
+    g_autoptr(GHashTable) newest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) releases = g_ptr_array_new_with_free_func(g_free);
+    gathering self = {samples, newest, releases};
     for (guint i = 0; files && i < files->len; i++)
-        if (!loom_read_measurements(files->pdata[i], columns, take_row, samples, error))
+        if (!loom_read_measurements(files->pdata[i], columns, take_row, &self, error))
             return false;
-    g_autoptr(GPtrArray) sets = loom_sample_sets(samples);
-    for (guint i = 0; i < sets->len; i++)
-        thin_out(samples, sets->pdata[i]);
+    loom_samples_thin_out(samples, ROWS_IN_SET);
     return files != NULL;
 }
 
 const loom_measured_case loom_training_case = {
     .name = "training",
-    .title = "Step times that nothing was fitted to, on A100 to GB200",
+    .title = "Step times that nothing was fitted to, on A100 to GB300",
     .source = "runs published by NVIDIA, Meta, Trainy, MosaicML and Hugging Face",
     .quantity = "Step time (s)",
     .pace = LOOM_SLOW,

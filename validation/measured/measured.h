@@ -10,6 +10,7 @@ typedef struct {
     char *scenario;       /* its text */
     const char *set;      /* interned: the group that it is scored in */
     bool is_fitted;       /* some constant was chosen to match it */
+    bool may_be_refused;  /* its row does not say enough to tell whether its plan can run */
     const char *left_out; /* why it is not scored, or NULL */
     double measured;      /* in the unit of the case's quantity */
     double simulated;     /* in the unit of the case's quantity */
@@ -45,7 +46,8 @@ typedef struct {
 } loom_measured_case;
 
 extern const loom_measured_case loom_vtrain_case, loom_selene_case, loom_llama3_case,
-    loom_megascale_case, loom_nccl_case, loom_kineto_case, loom_training_case;
+    loom_megascale_case, loom_nccl_case, loom_kineto_case, loom_training_case, loom_serving_case,
+    loom_deepep_case;
 extern const loom_measured_case *const loom_measured_cases[]; /* up to a NULL */
 
 /* samples.c */
@@ -67,11 +69,16 @@ static inline bool loom_sample_is_scored_in(const loom_measurement *sample, cons
 /* Those that have a sample to score, in the order in which they first come. */
 GPtrArray *loom_sample_sets(const GArray *samples);
 
+/* Cuts each set into so many equal parts, and leaves out all but the middle row of each. */
+void loom_samples_thin_out(GArray *samples, guint parts);
+
 /* Reads a CSV file, and gives `take` the cells of the columns in `names`. */
 bool loom_read_measurements(const char *path, const char *const *names, loom_csv_handler *take,
                             void *context, GError **error);
 /* "" if it is empty. */
 const char *loom_cell(const loom_setting *row, const char *column);
+/* Whether the regular expression matches it, whatever the case. */
+bool loom_cell_mentions(const loom_setting *row, const char *column, const char *pattern);
 
 /* The paths in a part of the data whose names match the pattern, sorted. None is an error. */
 GPtrArray *loom_data_files(const char *data, const char *part, const char *pattern, GError **error);

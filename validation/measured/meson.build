@@ -1,7 +1,9 @@
 sources += files(
   'clusters.c',
   'collectives.c',
+  'dispatch.c',
   'samples.c',
   'scores.c',
+  'serving.c',
   'steps.c',
 )

@@ -8,9 +8,11 @@
 
 #define ONLY_SUMMARY "record = { flow_table = false; operation_table = false; overview = false; };"
 
-const loom_measured_case *const loom_measured_cases[] = {
-    &loom_training_case,  &loom_vtrain_case, &loom_selene_case, &loom_llama3_case,
-    &loom_megascale_case, &loom_nccl_case,   &loom_kineto_case, NULL};
+const loom_measured_case *const loom_measured_cases[] = {&loom_training_case,  &loom_serving_case,
+                                                         &loom_deepep_case,    &loom_vtrain_case,
+                                                         &loom_selene_case,    &loom_llama3_case,
+                                                         &loom_megascale_case, &loom_nccl_case,
+                                                         &loom_kineto_case,    NULL};
 
 GPtrArray *loom_data_files(const char *data, const char *part, const char *pattern,
                            GError **error) {
@@ -45,6 +47,10 @@ const char *loom_cell(const loom_setting *row, const char *column) {
     return own ? own->text : "";
 }
 
+bool loom_cell_mentions(const loom_setting *row, const char *column, const char *pattern) {
+    return g_regex_match_simple(pattern, loom_cell(row, column), G_REGEX_CASELESS | G_REGEX_RAW, 0);
+}
+
 GPtrArray *loom_sample_sets(const GArray *samples) {
     GPtrArray *sets = g_ptr_array_new();
     for (guint i = 0; i < samples->len; i++) {
@@ -55,6 +61,24 @@ GPtrArray *loom_sample_sets(const GArray *samples) {
     return sets;
 }
 
+static void thin_out(GArray *samples, const char *set, guint parts) {
+    g_autoptr(GPtrArray) members = g_ptr_array_new();
+    for (guint i = 0; i < samples->len; i++)
+        if (loom_sample_is_scored_in(loom_sample_at(samples, i), set))
+            g_ptr_array_add(members, loom_sample_at(samples, i));
+    for (guint i = 0; i < members->len; i++)
+        ((loom_measurement *)members->pdata[i])->left_out = "not in the sample";
+    for (guint part = 0; part < parts; part++)
+        ((loom_measurement *)members->pdata[(2 * part + 1) * members->len / (2 * parts)])
+            ->left_out = NULL;
+}
+
+void loom_samples_thin_out(GArray *samples, guint parts) {
+    g_autoptr(GPtrArray) sets = loom_sample_sets(samples);
+    for (guint i = 0; i < sets->len; i++)
+        thin_out(samples, sets->pdata[i], parts);
+}
+
 static void clear_sample(void *sample) {
     g_free(((loom_measurement *)sample)->label);
     g_free(((loom_measurement *)sample)->scenario);
@@ -63,7 +87,9 @@ static void clear_sample(void *sample) {
 static bool take_result(loom_measurement *sample, const json_t *note, GError **error) {
     double value = loom_note_metric(note, sample->metric);
     sample->simulated = sample->numerator > 0 ? sample->numerator / value : value;
-    return strcmp(loom_note_status(note), "completed") == 0 ||
+    if (sample->may_be_refused && strcmp(loom_note_status(note), "invalid") == 0)
+        sample->left_out = "loomsim refuses its plan, or finds that it does not fit";
+    return sample->left_out || strcmp(loom_note_status(note), "completed") == 0 ||
            loom_fail(error,
                      strcmp(loom_note_status(note), "invalid") ? LOOM_ERROR_JOB : LOOM_ERROR_INPUT,
                      "%s: %s: %s", sample->label, loom_note_status(note),
