@@ -26,7 +26,7 @@ typedef enum { LOOM_BF16, LOOM_FP8, LOOM_FP4 } loom_precision;
 typedef struct {
     const char *model; /* one of loom_model_names, or a path */
     int serves;        /* 1 for inference, 0 for training */
-    int precision;     /* a loom_precision */
+    loom_precision precision;
     int64_t layers;
     int64_t hidden; /* values in a token's hidden state */
     int64_t heads;
@@ -89,7 +89,7 @@ typedef struct {
     int64_t max_batch;        /* requests that a replica decodes at once */
     int64_t max_batch_tokens; /* that it prefills at once */
     int64_t concurrency; /* requests that each replica always has; 0 if they arrive at random */
-    int kv_precision;    /* a loom_precision */
+    loom_precision kv_precision;
     bool dp_attention;
     bool chunked_prefill;
     double request_rate;  /* requests a second */

@@ -143,6 +143,7 @@ bool loom_llm_build_inference(loom_job *job, loom_llm *llm, GError **error) {
     double room = USABLE_MEMORY * (double)job->graph->machine.memory;
     service->llm = *llm;
     service->gpus_on_host = gpus_on_host(job, llm);
+    service->hosts = (uint32_t)llm->tp / service->gpus_on_host;
     service->cache_bytes = (double)llm->layers * loom_llm_cache_bytes(llm) / groups;
     service->cache_tokens = (int64_t)((room - weights) / service->cache_bytes);
     int64_t longest = llround(loom_llm_keys_seen(llm, (double)draw_requests(job, service)));

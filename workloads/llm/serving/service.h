@@ -17,6 +17,7 @@ typedef struct {
     double cache_bytes;    /* of one token, on one GPU; with dp_attention, in the mean over them */
     int64_t cache_tokens;  /* that a replica has room for */
     uint32_t gpus_on_host; /* that a replica has on each of its hosts */
+    uint32_t hosts;        /* of a replica */
     loom_request requests[];
 } loom_service;
 

@@ -33,7 +33,7 @@ static uint32_t gpus_of(const loom_replica_worker *self) {
 }
 
 static uint32_t hosts_of(const loom_replica_worker *self) {
-    return (uint32_t)self->service->llm.tp / gpus_of(self);
+    return self->service->hosts;
 }
 
 /* Within the replica. */

@@ -117,7 +117,7 @@ static bool divide_layers(const loom_job *job, loom_parallel_plan *plan, GError 
                            "pp × interleave is %" PRId64
                            ": expected no more than the %d layers, the embedding and the head",
                            chunks, (int)llm->layers);
-    plan->chunk_layers = g_new(int64_t, (size_t)chunks);
+    plan->chunk_layers = g_new0(int64_t, (size_t)chunks);
     int64_t all = llm->layers + llm->mtp_layers;
     int64_t most = (all + chunks - 1) / chunks, fewer = most * chunks - all;
     for (int64_t i = 0; i < chunks; i++)
