@@ -99,6 +99,8 @@ def test_a_replica_across_hosts_reduces_over_the_network(sim):
     fast, slow = sim.run(EXPERTS), sim.run(EXPERTS, "topology.rate=50G")
     assert fast.flows["bytes"] == approx(2 * 2 * 61 * TOKENS * 7168 * 2, rel=1e-4)
     assert slow.time - fast.time > 0.5 * fast.flows["bytes"] / 16 / (50e9 / 8)
+    narrow = sim.run(EXPERTS, "workload.channels=1")
+    assert narrow.time > fast.time and narrow.stderr == ""
     assert sorted(fast.table("steps")["rank"]) == list(range(16))
 
 

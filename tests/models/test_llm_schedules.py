@@ -116,6 +116,17 @@ def test_selective_recomputation_drops_what_latent_attention_expands(sim):
     assert kept.time < lean.time < 1.1 * kept.time
 
 
+def test_deepep_takes_any_skew(sim):
+    keys = {"experts": 16, "ep": 16, "dp": 16, "hosts": 2, "dispatcher": "deepep"}
+    times = [run(sim, FLOW, FAST_HOST, **keys, expert_skew=skew).time for skew in (1, 12, 16)]
+    assert times[0] < times[1] < times[2] < 16 * times[0]
+
+
+def test_a_skew_within_a_tensor_parallel_group_costs_what_it_does_by_packets(sim):
+    keys = {"experts": 8, "ep": 8, "tp": 4, "dp": 2, "global_batch": 2, "expert_skew": 3}
+    assert run(sim, FLOW, **keys).time == approx(run(sim, **keys).time, rel=0.02)
+
+
 def test_experts_may_span_tensor_parallel_ranks(sim):
     keys = {"experts": 8, "tp": 4, "dp": 2, "global_batch": 2, "zero": 1}
     split, whole = run(sim, **keys, ep=2), run(sim, **keys, ep=8)

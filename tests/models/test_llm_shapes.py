@@ -98,6 +98,7 @@ def test_a_config_is_the_same_as_its_keys(sim):
     keys += " top_k=4 window=128 windowed_layers=12 gated=true tied_embeddings=false sequence=4096"
     by_keys = sim.run(ONE_GPU, *(f"workload.{key}" for key in keys.split()))
     assert sim.run(*configured(sim, GPT_OSS_20B)).time == by_keys.time
+    assert sim.run(ONE_GPU, "workload.model=.").time == by_keys.time
 
 
 def test_fewer_layers_keep_the_dense_first_ones(sim):

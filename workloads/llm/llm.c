@@ -134,7 +134,7 @@ static const loom_param params[] = {
      .help = "Requests in all."},
     {LOOM_KEY(concurrency), LOOM_RANGE(COUNT, "0", "1048576"), .fallback = "0", INFERENCE,
      .help = "Requests that each replica is kept at, as in a benchmark: one arrives as another "
-             "ends. With 0 they arrive at request_rate."},
+             "ends. With 0, which prefill_replicas needs, they arrive at request_rate."},
     {LOOM_KEY(request_rate), LOOM_RANGE(RATIO, "0.001", "100000000"), .fallback = "10",
      .only_if = "mode = inference and concurrency = 0",
      .help = "Requests a second, which arrive at random."},

@@ -20,11 +20,13 @@ static bool find_shape(const loom_job *job, const loom_llm *llm, loom_model_shap
         *shape = loom_published_shapes[named];
         return true;
     }
-    if (g_file_test(llm->model, G_FILE_TEST_EXISTS))
-        return loom_model_shape_read(job->scenario, key, llm->model, shape, error);
+    bool is_folder = g_file_test(llm->model, G_FILE_TEST_IS_DIR);
+    g_autofree char *path = g_build_filename(llm->model, is_folder ? "config.json" : NULL, NULL);
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+        return loom_model_shape_read(job->scenario, key, path, shape, error);
     g_autofree char *names = g_strjoinv(", ", (char **)loom_model_names);
     return loom_refuse(error, key, "expected %s, or a Hugging Face config.json; there is no %s",
-                       names, llm->model);
+                       names, path);
 }
 
 static void settle_attention(loom_llm *llm, const loom_model_shape *own) {

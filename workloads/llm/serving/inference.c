@@ -46,7 +46,8 @@ static bool place_replicas(loom_job *job, loom_llm *llm, GError **error) {
     for (uint32_t rank = 0; rank < job->plan.ranks; rank++)
         if (llm->tp % gpus || loom_job_host(job, rank) != loom_job_host(job, rank - rank % gpus))
             return loom_refuse(error, loom_job_key(job, "tp"),
-                               "expected a divisor or a multiple of the %d ranks on each host",
+                               "expected a divisor or a multiple of the %d ranks on each host; "
+                               "gpus_per_host can lower those",
                                (int)job->plan.ranks_per_host);
     return true;
 }
@@ -124,9 +125,16 @@ static bool describe_program(loom_job *job, const loom_llm *llm, GError **error)
     g_free(loom_task_graph_seal(graph));
     if (!check_transfers(job, error) || !loom_program_finish(job, error))
         return false;
-    loom_job_mark_used(
-        job, (const loom_key_use[]){
-                 {"channels", false}, {"slice", false}, {"slots", false}, {"pxn", false}, {0}});
+    const loom_service *service = job->plan.driver_data;
+    bool reduces = llm->tp > 1 && !llm->dp_attention, crosses = reduces && service->hosts > 1;
+    const loom_key_use keys[] = {{"algorithm", reduces},
+                                 {"protocol", reduces},
+                                 {"channels", crosses},
+                                 {"slice", crosses},
+                                 {"slots", false},
+                                 {"pxn", false},
+                                 {0}};
+    loom_job_mark_used(job, keys);
     return loom_uses_nccl(job->plan.program) ||
            loom_refuse(error, loom_job_key(job, "library"),
                        "inference needs library = \"nccl\" and one of its algorithms");
@@ -150,7 +158,8 @@ bool loom_llm_build_inference(loom_job *job, loom_llm *llm, GError **error) {
     if ((double)longest * groups > (double)service->cache_tokens)
         return loom_refuse(error, job->keys,
                            "the model does not fit: a GPU needs %s for weights and %s for the "
-                           "longest request's cache, and may use %s; expected more tp",
+                           "longest request's cache, and may use %s; expected more tp, shorter "
+                           "requests, or a lower precision or kv_precision",
                            loom_show_size(weights).text,
                            loom_show_size((double)longest * groups * service->cache_bytes).text,
                            loom_show_size(room).text);

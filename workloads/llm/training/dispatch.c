@@ -43,9 +43,11 @@ static loom_dispatch by_deepep(loom_stage *self, double bytes, bool returns) {
         .role = LOOM_ROLE_EXPERT_HOST,
         .bytes = bytes * places_reached(hosts * gpus, on_gpu, llm->top_k),
         .stream = LOOM_EXPERT_HOST_STREAM};
+    double first_host =
+        (llm->expert_skew + (gpus - 1) * loom_skew_of_rest(llm->expert_skew, (uint32_t)llm->ep)) /
+        gpus;
     loom_dispatch started;
-    started.tasks[0] =
-        exchange(self, between, (loom_skew){(float)(1 + (llm->expert_skew - 1) / gpus), returns});
+    started.tasks[0] = exchange(self, between, (loom_skew){(float)first_host, returns});
     started.tasks[1] =
         exchange(self, within, (loom_skew){(float)fmin(llm->expert_skew, gpus), returns});
     started.tasks[2] = loom_task_writer_add(

@@ -195,7 +195,7 @@ static bool place_deepep(const loom_job *job, loom_llm *llm, const loom_parallel
         return loom_refuse(error, loom_job_key(job, "dispatcher"),
                            "DeepEP needs as many of a group's experts on each of its hosts: "
                            "expected another ep or order");
-    loom_job_key(job, "token_hosts")->used = llm->ep > llm->ep_on_host;
+    loom_job_key(job, "token_hosts")->used = llm->ep / llm->ep_on_host > MAX(llm->token_hosts, 1);
     return llm->token_hosts == 0 ||
            llm->token_hosts * llm->ep_on_host * (llm->experts / llm->ep) >= llm->top_k ||
            loom_refuse(error, loom_job_key(job, "token_hosts"),

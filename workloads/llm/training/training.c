@@ -52,6 +52,9 @@ static loom_folding folding_for(const loom_job *job, const loom_parallel_plan *p
         uses_nvlink(job, llm, LOOM_ROLE_PIPELINE) || llm->ep_overlap ||
         (llm->schedule == LOOM_DUALPIPE && llm->ep > 1))
         return LOOM_FOLDS_NOTHING;
+    /* The group's ranks must have one graph. */
+    if (llm->expert_skew > 1 && loom_llm_expert_span(llm) > 1)
+        return LOOM_FOLDS_NOTHING;
     bool shards_do =
         uses_nvlink(job, llm, LOOM_ROLE_SHARD) || uses_nvlink(job, llm, LOOM_ROLE_EXPERT_DATA);
     if (shards_do && llm->zero == 3)
