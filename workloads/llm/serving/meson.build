@@ -1,5 +1,5 @@
 sources += files(
+  'batcher.c',
   'inference.c',
-  'scheduler.c',
   'worker.c',
 )

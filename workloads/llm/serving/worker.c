@@ -175,13 +175,13 @@ static void record_batch(loom_replica_worker *self) {
     self->row.exposed_comm_ps += node->now - self->began - self->computed;
 }
 
-/* Some host has ended the batch: this one, or to the scheduler's worker any. */
+/* Some host has ended the batch: this one, or to the batcher's worker any. */
 static void end_batch(loom_replica_worker *self) {
-    if (self->scheduler && --self->awaited > 0)
+    if (self->batcher && --self->awaited > 0)
         return;
     record_batch(self);
-    if (self->scheduler)
-        loom_scheduler_end_batch(self->scheduler);
+    if (self->batcher)
+        loom_batcher_end_batch(self->batcher);
     else
         tell(self, self->number - place_of(self), tag_of(BATCH_DONE, 0, 0));
 }
@@ -220,16 +220,16 @@ static bool count_up(GHashTable *counts, uint32_t request, uint32_t count) {
     return so_far == count;
 }
 
-/* On some host: this one, or to the scheduler's worker any. */
+/* On some host: this one, or to the batcher's worker any. */
 static void land_cache(loom_replica_worker *self, uint32_t request) {
-    if (!self->scheduler)
+    if (!self->batcher)
         tell(self, self->number - place_of(self), tag_of(CACHE_LANDED, request, 0));
     else if (count_up(self->landed, request, hosts_of(self)))
-        loom_scheduler_take_over(self->scheduler, request);
+        loom_batcher_take_over(self->batcher, request);
 }
 
 /* A host may have its order to stop before one to send a cache, as they can take other paths. So
- * the scheduler waits until its earlier ones have been heard. */
+ * the batcher waits until its earlier ones have been heard. */
 void loom_replica_stop(loom_replica_worker *first) {
     if (first->sending > 0)
         return;
@@ -242,8 +242,8 @@ void loom_replica_wake_at(loom_replica_worker *first, loom_time time) {
 }
 
 static void go_on(loom_replica_worker *self) {
-    if (self->scheduler)
-        loom_scheduler_go_on(self->scheduler);
+    if (self->batcher)
+        loom_batcher_go_on(self->batcher);
     if (!self->is_stopping || self->sending > 0 || self->client.finished)
         return;
     for (uint32_t i = 0; i < gpus_of(self); i++) {
@@ -302,7 +302,7 @@ static void received(loom_client *client, const loom_message *message) {
 
 static void destroy(loom_client *client) {
     loom_replica_worker *self = (loom_replica_worker *)client;
-    g_clear_pointer(&self->scheduler, loom_scheduler_free);
+    g_clear_pointer(&self->batcher, loom_batcher_free);
     g_hash_table_unref(self->pieces);
     g_hash_table_unref(self->landed);
     g_free(self);
@@ -319,7 +319,7 @@ static loom_client *make(const loom_job *job, uint32_t rank) {
                                   .pieces = g_hash_table_new(NULL, NULL),
                                   .landed = g_hash_table_new(NULL, NULL),
                                   .random = loom_job_compute_random(job, rank)};
-    self->scheduler = place_of(self) == 0 ? loom_scheduler_new(self) : NULL;
+    self->batcher = place_of(self) == 0 ? loom_batcher_new(self) : NULL;
     return &self->client;
 }
 
@@ -328,7 +328,7 @@ static double progress(const loom_client *client) {
     const loom_replica_worker *self = (const loom_replica_worker *)client;
     const loom_replica_worker *first =
         (loom_replica_worker *)self->job->state.clients[self->number - place_of(self)];
-    return loom_scheduler_progress(first->scheduler);
+    return loom_batcher_progress(first->batcher);
 }
 
 const loom_driver loom_replica_driver = {make, progress};

@@ -15,7 +15,7 @@ typedef struct {
     loom_time first_token; /* when that was made */
 } session;
 
-struct loom_scheduler {
+struct loom_batcher {
     loom_replica_worker *worker;
     const loom_service *service;
     bool prefills;
@@ -35,16 +35,16 @@ struct loom_scheduler {
     loom_time wakes;        /* when its latest timer for an arrival is due */
 };
 
-static loom_time now_of(const loom_scheduler *self) {
+static loom_time now_of(const loom_batcher *self) {
     return loom_client_now(&self->worker->client);
 }
 
-static const loom_request *request_of(const loom_scheduler *self, const session *own) {
+static const loom_request *request_of(const loom_batcher *self, const session *own) {
     return &self->service->requests[own->request];
 }
 
 /* With `concurrency`, a request arrives as an earlier one ends. */
-static loom_time arrival_of(const loom_scheduler *self, uint32_t request) {
+static loom_time arrival_of(const loom_batcher *self, uint32_t request) {
     int64_t concurrency = self->service->llm.concurrency;
     loom_time start = self->worker->job->state.start;
     if (!concurrency)
@@ -55,18 +55,18 @@ static loom_time arrival_of(const loom_scheduler *self, uint32_t request) {
     return ended < self->ends->len ? g_array_index(self->ends, loom_time, ended) : LOOM_NEVER;
 }
 
-static loom_time next_arrival(const loom_scheduler *self) {
+static loom_time next_arrival(const loom_batcher *self) {
     return self->prefills && self->next < self->service->llm.requests ? arrival_of(self, self->next)
                                                                       : LOOM_NEVER;
 }
 
-static int64_t cache_tokens_of(const loom_scheduler *self, uint32_t request) {
+static int64_t cache_tokens_of(const loom_batcher *self, uint32_t request) {
     const loom_request *own = &self->service->requests[request];
     return llround(loom_llm_keys_seen(
         &self->service->llm, own->prompt_tokens + (self->decodes ? own->output_tokens : 0)));
 }
 
-static bool reserve(loom_scheduler *self, uint32_t request) {
+static bool reserve(loom_batcher *self, uint32_t request) {
     bool fits = self->reserved + cache_tokens_of(self, request) <= self->service->cache_tokens &&
                 (!self->decodes ||
                  self->running->len + self->prefilling->len < self->service->llm.max_batch);
@@ -75,7 +75,7 @@ static bool reserve(loom_scheduler *self, uint32_t request) {
 }
 
 /* Returns whether the request goes on. */
-static bool add_token(loom_scheduler *self, session *own) {
+static bool add_token(loom_batcher *self, session *own) {
     const loom_request *request = request_of(self, own);
     loom_time now = now_of(self);
     own->first_token = own->made++ ? own->first_token : now;
@@ -95,7 +95,7 @@ static bool add_token(loom_scheduler *self, session *own) {
     return false;
 }
 
-static loom_batch_load *load_for(const loom_scheduler *self, const session *own) {
+static loom_batch_load *load_for(const loom_batcher *self, const session *own) {
     return &self->loads[own->request / self->stride %
                         loom_llm_attention_groups(&self->service->llm)];
 }
@@ -105,7 +105,7 @@ static double pairs_in(const loom_llm *llm, double tokens) {
 }
 
 /* Returns the tokens that it has taken. */
-static uint32_t add_prompt(loom_scheduler *self, session *own, int64_t room) {
+static uint32_t add_prompt(loom_batcher *self, session *own, int64_t room) {
     const loom_llm *llm = &self->service->llm;
     uint32_t before = own->prefilled, left = request_of(self, own)->prompt_tokens - before;
     own->prefilled += llm->chunked_prefill ? (uint32_t)MIN(left, room) : left;
@@ -117,7 +117,7 @@ static uint32_t add_prompt(loom_scheduler *self, session *own, int64_t room) {
 }
 
 /* A whole prompt that is longer than `room` goes alone. Returns the tokens. */
-static int64_t add_prompts(loom_scheduler *self, int64_t room) {
+static int64_t add_prompts(loom_batcher *self, int64_t room) {
     bool is_chunked = self->service->llm.chunked_prefill;
     int64_t tokens = 0;
     if (self->prefilling->len > 0 && room > 0)
@@ -134,7 +134,7 @@ static int64_t add_prompts(loom_scheduler *self, int64_t room) {
 }
 
 /* Returns the tokens. */
-static int64_t add_decoding(loom_scheduler *self) {
+static int64_t add_decoding(loom_batcher *self) {
     guint admitted = 0;
     for (; admitted < self->handed->len &&
            reserve(self, g_array_index(self->handed, session, admitted).request);
@@ -152,12 +152,12 @@ static int64_t add_decoding(loom_scheduler *self) {
     return self->running->len;
 }
 
-static bool is_prefilled(const loom_scheduler *self, const session *own) {
+static bool is_prefilled(const loom_batcher *self, const session *own) {
     return own->prefilled == request_of(self, own)->prompt_tokens;
 }
 
 /* Returns whether there was anything to do. */
-static bool start_batch(loom_scheduler *self) {
+static bool start_batch(loom_batcher *self) {
     const loom_llm *llm = &self->service->llm;
     memset(self->loads, 0, (size_t)loom_llm_attention_groups(llm) * sizeof *self->loads);
     int64_t decoded = llm->chunked_prefill ? add_decoding(self) : 0;
@@ -179,7 +179,7 @@ static bool start_batch(loom_scheduler *self) {
     return true;
 }
 
-void loom_scheduler_go_on(loom_scheduler *self) {
+void loom_batcher_go_on(loom_batcher *self) {
     if (self->is_busy || self->worker->has_failed || self->worker->is_stopping || start_batch(self))
         return;
     if (next_arrival(self) != LOOM_NEVER && next_arrival(self) > MAX(self->wakes, now_of(self)))
@@ -189,7 +189,7 @@ void loom_scheduler_go_on(loom_scheduler *self) {
 }
 
 /* Returns whether the replica still holds it. */
-static bool make_token(loom_scheduler *self, session *own) {
+static bool make_token(loom_batcher *self, session *own) {
     self->unfinished -= !self->decodes;
     if (self->decodes && add_token(self, own))
         return true;
@@ -197,7 +197,7 @@ static bool make_token(loom_scheduler *self, session *own) {
     return false;
 }
 
-void loom_scheduler_end_batch(loom_scheduler *self) {
+void loom_batcher_end_batch(loom_batcher *self) {
     guint kept = 0, whole = 0;
     for (guint i = 0; i < self->running->len; i++) {
         session own = g_array_index(self->running, session, i);
@@ -217,38 +217,37 @@ void loom_scheduler_end_batch(loom_scheduler *self) {
 }
 
 /* The first token is given out only now. */
-void loom_scheduler_take_over(loom_scheduler *self, uint32_t request) {
+void loom_batcher_take_over(loom_batcher *self, uint32_t request) {
     session own = {.request = request, .arrival = arrival_of(self, request)};
     if (add_token(self, &own))
         g_array_append_val(self->handed, own);
 }
 
-static uint32_t share_of(const loom_scheduler *self) {
+static uint32_t share_of(const loom_batcher *self) {
     return (uint32_t)loom_part((uint64_t)self->service->llm.requests, self->stride, self->replica);
 }
 
-loom_scheduler *loom_scheduler_new(loom_replica_worker *worker) {
+loom_batcher *loom_batcher_new(loom_replica_worker *worker) {
     const loom_llm *llm = &worker->service->llm;
     uint32_t replica = worker->number / (uint32_t)llm->tp, apart = (uint32_t)llm->prefill_replicas;
-    loom_scheduler *self = g_new(loom_scheduler, 1);
-    *self =
-        (loom_scheduler){.worker = worker,
-                         .service = worker->service,
-                         .prefills = !apart || replica < apart,
-                         .decodes = replica >= apart,
-                         .replica = replica < apart ? replica : replica - apart,
-                         .stride = replica < apart ? apart : (uint32_t)llm->replicas - apart,
-                         .prefilling = g_array_new(FALSE, FALSE, sizeof(session)),
-                         .running = g_array_new(FALSE, FALSE, sizeof(session)),
-                         .handed = g_array_new(FALSE, FALSE, sizeof(session)),
-                         .ends = g_array_new(FALSE, FALSE, sizeof(loom_time)),
-                         .loads = g_new(loom_batch_load, (size_t)loom_llm_attention_groups(llm))};
+    loom_batcher *self = g_new(loom_batcher, 1);
+    *self = (loom_batcher){.worker = worker,
+                           .service = worker->service,
+                           .prefills = !apart || replica < apart,
+                           .decodes = replica >= apart,
+                           .replica = replica < apart ? replica : replica - apart,
+                           .stride = replica < apart ? apart : (uint32_t)llm->replicas - apart,
+                           .prefilling = g_array_new(FALSE, FALSE, sizeof(session)),
+                           .running = g_array_new(FALSE, FALSE, sizeof(session)),
+                           .handed = g_array_new(FALSE, FALSE, sizeof(session)),
+                           .ends = g_array_new(FALSE, FALSE, sizeof(loom_time)),
+                           .loads = g_new(loom_batch_load, (size_t)loom_llm_attention_groups(llm))};
     self->next = self->replica;
     self->unfinished = share_of(self);
     return self;
 }
 
-void loom_scheduler_free(loom_scheduler *self) {
+void loom_batcher_free(loom_batcher *self) {
     g_array_unref(self->prefilling);
     g_array_unref(self->running);
     g_array_unref(self->handed);
@@ -257,6 +256,6 @@ void loom_scheduler_free(loom_scheduler *self) {
     g_free(self);
 }
 
-double loom_scheduler_progress(const loom_scheduler *self) {
+double loom_batcher_progress(const loom_batcher *self) {
     return 1 - (double)self->unfinished / MAX(share_of(self), 1);
 }
