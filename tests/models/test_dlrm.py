@@ -243,3 +243,32 @@ def test_small_tables_are_not_replicated_past_the_memory(sim):
                      bottom_mlp = [128]; tables = ({ rows = 8000; count = 200; }); };"""
     )
     assert sim.run(scenario).job["memory"]["fits"]
+
+
+def test_mlperf_sends_in_16_bits_what_it_keeps_in_32(sim):
+    wide, narrow = (
+        sim.run(dlrm(8, f'sharding = "table"; exchange_bytes = {size};'), FLOW) for size in (4, 2)
+    )
+    assert sum(sent(narrow, "embeddings")) == 763363328 / 2
+    assert sent(narrow, "gradients") == [2 * 16044545] * 8
+    kept = [result.table("places").memory_bytes.sum() for result in (wide, narrow)]
+    assert kept[1] == approx(kept[0], rel=0.01) and kept[1] > 204184588 * 128 * 4
+
+
+def test_a_host_that_holds_a_table_sums_it_by_nvlink_and_sends_along_rails(sim):
+    job = f"""workload = {{ kind = "dlrm"; global_batch = 3200; holders = "host"; pxn = false;
+        tables = ({{ rows = 80000; pooling = 9; sharding = "table"; }}); {SMALL} }};"""
+    result = sim.run(servers(4) + job, FLOW)
+    assert sent(result, "embeddings") == [3 * 100 * 512] * 8 + [0] * 24
+    assert sent(result, "partial sums") == sent(result, "gradients of sums") == [3200 * 512] * 8
+    memory = result.table("places").memory_bytes
+    assert list(memory[:8] - memory[8]) == [10000 * (512 + 4) + 3200 * 512] * 8
+    assert "each has all its 8 ranks" in sim.refuse(servers(4) + job, "workload.ranks=20")
+    assert "holders: has no effect" in sim.run(servers(1) + job, FLOW).stderr
+
+
+def test_mlperfs_preset_is_near_its_published_step_on_128_gpus(sim):
+    """NVIDIA's submissions took 1.77 to 1.92 ms."""
+    scenario = 'preset = ["dgx-h100", "mlperf-dlrm"]; topology = { servers = 16; };'
+    result = sim.run(scenario, FLOW, "workload.global_batch=135168")
+    assert result.stderr == "" and result.time == approx(1.85e-3, rel=0.15)

@@ -300,6 +300,7 @@ CHANGES = {
     ),
     SERVICE % "experts = 4; tp = 2; ep = 2;": "workload.dp_attention=true",
     SERVICE % "prefill_replicas = 1;": "workload.kv_overlap=false",
+    DLRM % "" + "server = { gpus = 2; };": "workload.holders=host",
     SITES: under(
         "topology",
         """sites=3 hosts_per_site=3 border_rate=100G wan.rate=100G wan.delay=9km wan.loss=0.1
@@ -332,6 +333,7 @@ CHANGES = {
             tables.0.dimension=4 tables.0.pooling=2 tables.0.count=2 tables.0.sharding=table
             tables.0.shards=2 dimension=4 exchange=get sharding=column shards=2 indices=zipf
             prefetch=true element_bytes=2 index_bytes=8 dense_features=99 bottom_mlp=9,9
+            exchange_bytes=2
             top_mlp=9,1 cross_layers=0 cross_rank=9""",
     ),
     DLRM % 'exchange = "get_reduce"; indices = "zipf";': """workload.zipf_exponent=2

@@ -64,7 +64,12 @@ static const loom_param params[] = {
      .help = "Whether a step exchanges the next one's indices beside its compute, and not its own "
              "first."},
     {LOOM_KEY(element_bytes), LOOM_RANGE(COUNT, "1", "8"), .fallback = "4",
-     .help = "Of a weight, a sum's element or a gradient."},
+     .help = "Of a weight, or an element of a table's row."},
+    {LOOM_KEY(exchange_bytes), LOOM_RANGE(COUNT, "1", "8"), .fallback = "auto",
+     .help = "Of a sum's element or a gradient, as it is sent. auto: element_bytes."},
+    {LOOM_FIELD("holders", by_host), LOOM_CHOICES("gpu", "host"), .fallback = "gpu", POOLED,
+     .help = "What holds a shard. A host's GPUs share its rows, add up their sums over NVLink, and "
+             "send each along one rail."},
     {LOOM_KEY(index_bytes), LOOM_RANGE(COUNT, "1", "8"), .fallback = "4", POOLED,
      .help = "Of an index, or the length of a sample's list of them."},
     {LOOM_KEY(dense_features), LOOM_RANGE(COUNT, "1", "1000000"), .fallback = "13",
@@ -95,7 +100,7 @@ static void set_used(const loom_setting *group, const char *key, bool used) {
 }
 
 static bool settle_shards(const loom_dlrm *dlrm, loom_embedding *table, GError **error) {
-    int64_t ranks = dlrm->job->plan.ranks;
+    int64_t ranks = loom_dlrm_holders(dlrm);
     bool is_cut = table->sharding == LOOM_SHARD_COLUMN || table->sharding == LOOM_SHARD_ROW;
     loom_setting *own = loom_setting_find(table->setting, "shards");
     set_used(table->setting, "shards", is_cut && dlrm->exchange == LOOM_POOLED);
@@ -113,8 +118,21 @@ static bool settle_shards(const loom_dlrm *dlrm, loom_embedding *table, GError *
         table->shards = !is_cut ? 1 : table->sharding == LOOM_SHARD_ROW ? ranks : MIN(most, 4);
     return table->shards <= most ||
            loom_refuse(error, own ? own : loom_job_key(dlrm->job, "shards"),
-                       "expected at most %d, as each shard needs a rank%s", (int)most,
+                       "expected at most %d, as each shard needs a %s%s", (int)most,
+                       dlrm->holder_gpus > 1 ? "host" : "rank",
                        table->sharding == LOOM_SHARD_COLUMN ? " and a column" : "");
+}
+
+static bool settle_holders(loom_dlrm *dlrm, GError **error) {
+    const loom_job *job = dlrm->job;
+    uint32_t gpus = (uint32_t)job->plan.ranks_per_host;
+    bool has_hosts = job->settings.nvlink && gpus > 1 && job->plan.ranks > gpus;
+    dlrm->holder_gpus = dlrm->by_host && has_hosts ? gpus : 1;
+    if (!has_hosts)
+        set_used(job->keys, "holders", false);
+    return job->plan.ranks % dlrm->holder_gpus == 0 ||
+           loom_refuse(error, loom_job_key(job, "holders"),
+                       "hosts can hold shards only if each has all its %u ranks", gpus);
 }
 
 static bool read_tables(loom_dlrm *dlrm, GError **error) {
@@ -206,12 +224,14 @@ static bool build(loom_job *job, const void *config, GError **error) {
     g_autoptr(GArray) tables = dlrm.tables = g_array_new(FALSE, FALSE, sizeof(loom_embedding));
     g_array_set_clear_func(tables, clear_table);
     dlrm.job = job;
+    dlrm.exchange_bytes =
+        dlrm.exchange_bytes == LOOM_AUTO ? dlrm.element_bytes : dlrm.exchange_bytes;
     while (sources[dlrm.source] && !g_str_equal(sources[dlrm.source], dlrm.indices))
         dlrm.source++;
     loom_machine_use(&job->graph->machine,
                      "flops memory memory_rate compute_efficiency memory_efficiency");
     if (!loom_job_count_ranks(job, dlrm.ranks, error) || !check_fabric(&dlrm, error) ||
-        !read_tables(&dlrm, error))
+        !settle_holders(&dlrm, error) || !read_tables(&dlrm, error))
         return false;
     bool may_shrink = dlrm.batch == LOOM_AUTO;
     dlrm.batch = may_shrink ? USUAL_BATCH : dlrm.batch;

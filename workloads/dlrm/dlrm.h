@@ -1,6 +1,9 @@
 /* A recommendation model has embedding tables that are spread over the ranks, and small MLPs on
  * each rank. A *sample* looks up some rows of each table, and *pools* them into one sum. A table
- * is cut into *shards*, each of which has a rank as its *holder*. */
+ * is cut into *shards*, each of which has a rank as its *holder*.
+ *
+ * A holder may also be a whole host. Its GPUs then share each shard's rows, and add up their sums
+ * over NVLink, so that each sends only along its own rail. */
 #pragma once
 
 #include "workloads/tasks/program.h"
@@ -30,7 +33,7 @@ typedef struct {
     bool varies;           /* a file's samples differ in their pooling */
     loom_setting *setting; /* to blame */
 
-    uint32_t *holders; /* a rank for each shard */
+    uint32_t *holders; /* for each shard; the holder's first rank is `holder_gpus` times this */
     GArray *starts;    /* from a file: each sample's first look-up; or NULL */
     GArray *indices;   /* from a file: each look-up's row; or NULL */
 } loom_embedding;
@@ -41,11 +44,13 @@ typedef struct {
     int sharding; /* a loom_sharding */
     int exchange; /* a loom_exchange_kind */
     int source;   /* a loom_index_source */
+    int by_host;  /* 1 if hosts hold shards, 0 if ranks do */
     int64_t ranks;
     int64_t batch;     /* samples in a step, over all ranks */
     int64_t dimension; /* elements in a row, unless a table has its own */
     int64_t shards;    /* of a table, or LOOM_AUTO */
     int64_t element_bytes;
+    int64_t exchange_bytes;
     int64_t index_bytes;
     int64_t dense_features;
     int64_t cross_layers;
@@ -59,11 +64,16 @@ typedef struct {
     bool must_fit;
 
     loom_job *job;
-    GArray *tables; /* of loom_embedding */
+    uint32_t holder_gpus; /* ranks in a holder */
+    GArray *tables;       /* of loom_embedding */
 } loom_dlrm;
 
 static inline loom_embedding *loom_dlrm_table(const loom_dlrm *dlrm, uint32_t index) {
     return &g_array_index(dlrm->tables, loom_embedding, index);
+}
+
+static inline uint32_t loom_dlrm_holders(const loom_dlrm *dlrm) {
+    return dlrm->job->plan.ranks / dlrm->holder_gpus;
 }
 
 /* The rank's samples end where the next rank's begin. */
@@ -106,6 +116,7 @@ void loom_dlrm_plan(const loom_dlrm *dlrm, double room);
 typedef struct {
     double read_bytes;    /* of the rows that the rank looks up */
     double pooled_bytes;  /* of the sums that it makes */
+    double held_bytes;    /* of those, the sums for its holder's shards */
     int64_t weight_bytes; /* of its shards */
     int64_t rows;         /* of its shards */
     GArray *forward;      /* of loom_lookup, if it gets rows; the program owns it */

@@ -52,15 +52,21 @@ static void add_pooled(builder *self, uint32_t rank) {
     bool has_lengths = table->sharding == LOOM_SHARD_ROW ||
                        table->pooling != floor(table->pooling) || table->varies;
     for (uint32_t shard = 0; shard < table->shards; shard++) {
-        uint64_t width = loom_shard_columns(table, shard) * (uint64_t)dlrm->element_bytes;
-        size_t pair = (size_t)table->holders[shard] * dlrm->job->plan.ranks + rank;
-        loom_dlrm_load *load = &self->result.loads[table->holders[shard]];
+        uint64_t columns = loom_shard_columns(table, shard),
+                 width = columns * (uint64_t)dlrm->exchange_bytes;
+        uint32_t gpus = dlrm->holder_gpus, first = table->holders[shard] * gpus;
+        size_t pair = (size_t)(first + rank % gpus) * dlrm->job->plan.ranks + rank;
         self->indices[pair] +=
             (counts[shard] + has_lengths * samples) * (uint64_t)dlrm->index_bytes;
         self->pooled[pair] += samples * width;
         self->shard_counts[shard] += counts[shard];
-        load->read_bytes += (double)(counts[shard] * width);
-        load->pooled_bytes += (double)(samples * width);
+        for (loom_dlrm_load *load = &self->result.loads[first];
+             load < &self->result.loads[first + gpus]; load++) {
+            load->read_bytes +=
+                (double)(counts[shard] * columns) * (double)dlrm->element_bytes / gpus;
+            load->pooled_bytes += (double)(samples * width);
+            load->held_bytes += (double)(samples * width);
+        }
     }
 }
 
@@ -114,7 +120,8 @@ static void add_replica(builder *self, uint32_t rank) {
     double width = (double)(self->table->dimension * dlrm->element_bytes);
     double samples = (double)loom_samples_of(dlrm, rank);
     self->result.loads[rank].read_bytes += samples * self->table->pooling * width;
-    self->result.loads[rank].pooled_bytes += samples * width;
+    self->result.loads[rank].pooled_bytes +=
+        samples * (double)(self->table->dimension * dlrm->exchange_bytes);
 }
 
 static void list_shards(builder *self, int64_t lookups) {
@@ -127,14 +134,18 @@ static void list_shards(builder *self, int64_t lookups) {
         g_array_append_val(self->dlrm->job->plan.shards, row);
     }
     for (uint32_t shard = 0; shard < table->shards; shard++) {
-        row.rank = table->holders[shard];
+        uint32_t gpus = self->dlrm->holder_gpus;
+        row.rank = (int64_t)table->holders[shard] * gpus;
         row.rows = (int64_t)loom_shard_rows(table, shard);
         row.columns = (int64_t)loom_shard_columns(table, shard);
         row.lookups = (int64_t)self->shard_counts[shard];
         g_array_append_val(self->dlrm->job->plan.shards, row);
-        self->result.loads[row.rank].rows += row.rows;
-        self->result.loads[row.rank].weight_bytes +=
-            row.rows * row.columns * self->dlrm->element_bytes;
+        for (uint32_t gpu = 0; gpu < gpus; gpu++) {
+            int64_t rows = (int64_t)loom_part((uint64_t)row.rows, gpus, gpu);
+            self->result.loads[row.rank + gpu].rows += rows;
+            self->result.loads[row.rank + gpu].weight_bytes +=
+                rows * row.columns * self->dlrm->element_bytes;
+        }
     }
 }
 

@@ -41,8 +41,9 @@ static table_split cut(const loom_dlrm *dlrm, uint32_t number, loom_sharding sha
                    (sharding == LOOM_SHARD_COLUMN ? shards : 1);
     double share = sharding == LOOM_SHARD_ROW ? 1.0 / shards : 1;
     double lookups = batch * table->pooling * share;
-    double sent = (lookups + batch * (sharding == LOOM_SHARD_ROW)) * (double)dlrm->index_bytes +
-                  passes * batch * width;
+    double sent =
+        (lookups + batch * (sharding == LOOM_SHARD_ROW)) * (double)dlrm->index_bytes +
+        passes * batch * width * (double)dlrm->exchange_bytes / (double)dlrm->element_bytes;
     /* A replica has dense gradients, and as much state for the optimiser. */
     double training_bytes = sharding == LOOM_SHARD_REPLICATED ? 2 * width : OPTIMIZER_BYTES;
     return (table_split){
@@ -50,7 +51,8 @@ static table_split cut(const loom_dlrm *dlrm, uint32_t number, loom_sharding sha
         loom_memory_time(&job->graph->machine, (2 * passes - 1) * lookups * width) +
             sent * LOOM_BYTE_AT_1BPS /
                 (double)loom_graph_line_rate(job->graph, loom_job_host(job, 0)),
-        (double)table->rows * share * (width + (passes - 1) * training_bytes)};
+        (double)table->rows * share * (width + (passes - 1) * training_bytes) /
+            (sharding == LOOM_SHARD_REPLICATED ? 1 : dlrm->holder_gpus)};
 }
 
 /* Lower is better: what fits, then what keeps to the limit, then the least work in all. */
@@ -64,12 +66,12 @@ static bool is_better(const strategy *own, table_split a, table_split b) {
 
 static table_split choose(const strategy *own, uint32_t number) {
     const loom_embedding *table = loom_dlrm_table(own->dlrm, number);
-    uint32_t ranks = own->dlrm->job->plan.ranks;
+    uint32_t ranks = loom_dlrm_holders(own->dlrm);
     if (table->sharding != LOOM_SHARD_AUTO)
         return cut(own->dlrm, number, (loom_sharding)table->sharding, (uint32_t)table->shards);
     table_split best = cut(own->dlrm, number, LOOM_SHARD_TABLE, 1);
     /* Its gradients are then no more than the sums that a rank would get. */
-    if (own->replicates && table->rows * ranks <= own->dlrm->batch)
+    if (own->replicates && table->rows * own->dlrm->job->plan.ranks <= own->dlrm->batch)
         return cut(own->dlrm, number, LOOM_SHARD_REPLICATED, 1);
     for (uint32_t shards = 2; shards < 2 * ranks; shards *= 2) {
         table_split by_column = cut(own->dlrm, number, LOOM_SHARD_COLUMN, MIN(shards, ranks));
@@ -109,7 +111,7 @@ static rank_load deal(const strategy *own, bool settles) {
         chosen.shards *= chosen.sharding != LOOM_SHARD_REPLICATED;
         g_array_append_val(cuts, chosen);
     }
-    for (uint32_t rank = 0; rank < dlrm->job->plan.ranks; rank++)
+    for (uint32_t rank = 0; rank < loom_dlrm_holders(dlrm); rank++)
         g_array_append_vals(ranks, &(rank_load){rank, 0, everywhere}, 1);
     g_array_sort_with_data(cuts, heaviest_first, (void *)own);
     rank_load worst = {.bytes = everywhere};
@@ -138,7 +140,7 @@ void loom_dlrm_plan(const loom_dlrm *dlrm, double room) {
     static const double limits[] = {INFINITY, 4, 2, 1, 0.5, 0.25, 0};
     double fair_share = 0;
     for (uint32_t i = 0; i < dlrm->tables->len; i++)
-        fair_share += cut(dlrm, i, LOOM_SHARD_TABLE, 1).cost / dlrm->job->plan.ranks;
+        fair_share += cut(dlrm, i, LOOM_SHARD_TABLE, 1).cost / loom_dlrm_holders(dlrm);
     strategy best = {0};
     rank_load least = {0};
     /* Small tables are replicated, unless no plan then fits. */

@@ -5,6 +5,7 @@
 
 /* Each stream has a group of its own, whose index is one less. */
 typedef enum { FOR_ROWS = 1, FOR_INDICES, FOR_GRADIENTS } stream_id;
+enum { FIRST_HOST_GROUP = FOR_GRADIENTS }; /* then comes one for each host that is a holder */
 
 enum {
     CROSS_BYTES = 8,      /* moved for each value by a cross layer's product and sum */
@@ -126,6 +127,17 @@ static uint32_t all_to_all(step_builder *self, const char *name, stream_id strea
                            .traffic = traffic});
 }
 
+/* Between the GPUs of a host that is a holder. Returns the task, or else `before`. */
+static uint32_t within_holder(step_builder *self, const char *name, loom_op op, uint32_t before) {
+    uint32_t gpus = self->dlrm->holder_gpus;
+    if (gpus == 1 || self->load->held_bytes == 0)
+        return before;
+    uint32_t index =
+        add(self, name, FOR_ROWS, (loom_task){.op = op, .bytes = (uint64_t)self->load->held_bytes});
+    loom_task_at(self->writer.graph, index)->group = FIRST_HOST_GROUP + self->rank / gpus;
+    return index;
+}
+
 static uint64_t bytes_of(const GArray *lookups) {
     uint64_t bytes = 0;
     for (guint i = 0; i < lookups->len; i++)
@@ -151,7 +163,9 @@ static uint32_t get(step_builder *self, const char *name, const GArray *lookups)
 }
 
 static uint32_t reduce(step_builder *self, double parameters, int64_t more_bytes) {
-    double bytes = parameters * (double)self->dlrm->element_bytes + (double)more_bytes;
+    const loom_dlrm *dlrm = self->dlrm;
+    double bytes = (parameters + (double)more_bytes / (double)dlrm->element_bytes) *
+                   (double)dlrm->exchange_bytes;
     return add(self, "gradients", FOR_GRADIENTS,
                (loom_task){.op = LOOM_OP_ALL_REDUCE,
                            .bytes = (uint64_t)MIN(bytes, 0x1p50),
@@ -166,6 +180,7 @@ static void add_forward(step_builder *self, const dense *parts) {
         loom_task_writer_await(&self->writer,
                                all_to_all(self, "indices", FOR_INDICES, exchange->indices));
     move_bytes(self, "look-up", load->read_bytes + load->pooled_bytes);
+    within_holder(self, "partial sums", LOOM_OP_REDUCE_SCATTER, LOOM_NO_TASK);
     if (exchange->forward)
         rows = all_to_all(self, "embeddings", FOR_ROWS, exchange->forward);
     compute(self, "bottom MLP", parts->bottom.forward);
@@ -185,6 +200,7 @@ static void add_backward(step_builder *self, const dense *parts) {
     uint32_t rows = load->backward ? get(self, "embedding gradients", load->backward)
                                    : all_to_all(self, "embedding gradients", FOR_ROWS,
                                                 self->exchange->backward);
+    rows = within_holder(self, "gradients of sums", LOOM_OP_ALL_GATHER, rows);
     reduce(self, parts->interaction.parameters, 0);
     compute(self, "bottom MLP backward", parts->bottom.backward);
     uint32_t reduced = reduce(self, parts->bottom.parameters, replicated);
@@ -218,6 +234,11 @@ void loom_dlrm_add_steps(const loom_dlrm *dlrm, const loom_dlrm_exchange *exchan
                                                loom_program_add_group(job->plan.program, names[i]))
                                 ->ranks,
                             all->data, all->len);
+    for (uint32_t first = 0; dlrm->holder_gpus > 1 && first < all->len; first += dlrm->holder_gpus)
+        g_array_append_vals(loom_program_group(job->plan.program,
+                                               loom_program_add_group(job->plan.program, "holder"))
+                                ->ranks,
+                            &g_array_index(all, uint32_t, first), dlrm->holder_gpus);
     job->plan.program->has_gets = dlrm->exchange != LOOM_POOLED;
     job->plan.program->reduces_gets = dlrm->exchange == LOOM_BY_GET_REDUCE;
     const loom_memory_use memory = loom_dlrm_dense_memory(dlrm);
