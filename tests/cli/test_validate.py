@@ -312,6 +312,17 @@ def test_served_runs_are_scored_by_their_time_for_each_token(sim):
     assert re.search(r"refuses its plan.* +1\n", out)
 
 
+def test_mlperfs_dlrm_steps_are_scored_by_their_gpus(sim):
+    scenario = 'preset = ["dgx-h200", "mlperf-dlrm"]; topology = { servers = 2; };'
+    time = sim.run(scenario, "fidelity=flow", "workload.steps=3").job["step_time_s"]
+    (sim.folder / "data" / "measured" / "clusters" / "dlrm").mkdir(parents=True)
+    rows = f"id,gpu,gpus,gpus_per_node,global_batch,value\na,H200,16,8,55296,{time * 1e3 / 1.25}\n"
+    sim.write(rows + "b,L40S,8,8,55296,9\n", "data/measured/clusters/dlrm/mlperf.csv")
+    out = sim.call("validate", "--data", "data", "dlrm").stdout
+    assert re.search(r"16 H200, across hosts +1 .*\+25 to \+25%", out)
+    assert re.search(r"lacks the GPU +1\n", out)
+
+
 def test_deepeps_times_are_scored_in_fp8_out_and_16_bits_back(sim):
     (sim.folder / "data" / "measured" / "clusters" / "collectives").mkdir(parents=True)
     rows = "system,node_num,hidden_size,num_token,num_topk,num_experts,dispatch_sms,"

@@ -2,6 +2,7 @@ sources += files(
   'clusters.c',
   'collectives.c',
   'dispatch.c',
+  'dlrm.c',
   'samples.c',
   'scores.c',
   'serving.c',

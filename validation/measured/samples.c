@@ -8,11 +8,17 @@
 
 #define ONLY_SUMMARY "record = { flow_table = false; operation_table = false; overview = false; };"
 
-const loom_measured_case *const loom_measured_cases[] = {&loom_training_case,  &loom_serving_case,
-                                                         &loom_deepep_case,    &loom_vtrain_case,
-                                                         &loom_selene_case,    &loom_llama3_case,
-                                                         &loom_megascale_case, &loom_nccl_case,
-                                                         &loom_kineto_case,    NULL};
+const loom_measured_case *const loom_measured_cases[] = {&loom_training_case,
+                                                         &loom_serving_case,
+                                                         &loom_deepep_case,
+                                                         &loom_dlrm_case,
+                                                         &loom_vtrain_case,
+                                                         &loom_selene_case,
+                                                         &loom_llama3_case,
+                                                         &loom_megascale_case,
+                                                         &loom_nccl_case,
+                                                         &loom_kineto_case,
+                                                         NULL};
 
 GPtrArray *loom_data_files(const char *data, const char *part, const char *pattern,
                            GError **error) {
