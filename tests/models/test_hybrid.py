@@ -205,6 +205,7 @@ def test_a_run_starts_over_by_packets_if_shared_headroom_fills(sim):
         (RING.replace("64MiB", "1MiB") + 'preset = "ultra-ethernet";', "packet"),
         (RING.replace("64MiB", "1MiB") + 'preset = "lossy";', "no flow control"),
         (CROWDED + 'nic = { cc = "hpcc"; }; routing = { kind = "spray"; };', "sprayed packet"),
+        (CROWDED + 'nic = { cc = "timely"; qps = 4; };', "single round trips"),
     ],
 )
 def test_what_trains_cannot_stand_for_is_exact_and_says_why(sim, scenario, reason):
