@@ -9,6 +9,13 @@ void loom_job_mark_used(const loom_job *job, const loom_key_use *keys) {
             loom_job_key(job, keys->key)->used = keys->used;
 }
 
+bool loom_job_check_rules(const loom_job *job, const loom_key_rule *rules, GError **error) {
+    while (rules->key && !rules->is_wrong)
+        rules++;
+    return !rules->key ||
+           loom_refuse(error, loom_job_key(job, rules->key), "expected %s", rules->expected);
+}
+
 bool loom_job_check_rank(const loom_job *job, int64_t rank, const loom_setting *setting,
                          GError **error) {
     uint32_t room = job->plan.room;

@@ -25,6 +25,15 @@ typedef struct {
     bool used;
 } loom_key_use;
 
+typedef struct {
+    const char *key;      /* to blame; NULL ends a list */
+    const char *expected; /* follows "expected" */
+    bool is_wrong;
+} loom_key_rule;
+
+/* Refuses the first that is wrong. */
+bool loom_job_check_rules(const loom_job *job, const loom_key_rule *rules, GError **error);
+
 /* Notes which keys have an effect, so that the user can be warned of the others. */
 void loom_job_mark_used(const loom_job *job, const loom_key_use *keys);
 

@@ -7,23 +7,15 @@
 #define USABLE_MEMORY 0.9
 
 static bool check_plan(const loom_job *job, const loom_llm *llm, GError **error) {
-    const struct {
-        const char *key;
-        const char *expected;
-        bool is_wrong;
-    } rules[] = {
+    const loom_key_rule rules[] = {
         {"ep", "1, as the model has no experts", llm->ep > 1 && !llm->experts},
         {"ep", "a divisor of tp and of the experts", llm->tp % llm->ep || llm->experts % llm->ep},
         {"ep", "the same as tp, for dp_attention", llm->dp_attention && llm->ep != llm->tp},
         {"concurrency", "0 where replicas prefill apart",
          llm->concurrency && llm->prefill_replicas},
         {"steps", "more `requests` instead, as a service has no steps", job->settings.steps != 1},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
-        if (rules[i].is_wrong)
-            return loom_refuse(error, loom_job_key(job, rules[i].key), "expected %s",
-                               rules[i].expected);
-    return true;
+        {0}};
+    return loom_job_check_rules(job, rules, error);
 }
 
 /* Without NVLink, each rank counts as a host. */

@@ -60,11 +60,7 @@ static bool check_degrees(const loom_job *job, const loom_llm *llm, GError **err
 
 static bool check_choices(const loom_job *job, const loom_llm *llm, GError **error) {
     bool is_1f1b = llm->schedule == LOOM_1F1B;
-    const struct {
-        const char *key;
-        const char *expected;
-        bool is_wrong;
-    } rules[] = {
+    const loom_key_rule rules[] = {
         {"expert_tp", "1, or the same as tp", llm->expert_tp != 1 && llm->expert_tp != llm->tp},
         {"sequence_parallel", "true, as experts span tensor-parallel ranks",
          llm->expert_tp < llm->tp && !llm->sequence_parallel},
@@ -74,12 +70,8 @@ static bool check_choices(const loom_job *job, const loom_llm *llm, GError **err
          llm->ep_overlap && llm->schedule == LOOM_ZERO_BUBBLE},
         {"zero", "0 or 1 with zero_bubble, dualpipe and ep_overlap",
          llm->zero > 1 && (!is_1f1b || llm->ep_overlap)},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++)
-        if (rules[i].is_wrong)
-            return loom_refuse(error, loom_job_key(job, rules[i].key), "expected %s",
-                               rules[i].expected);
-    return true;
+        {0}};
+    return loom_job_check_rules(job, rules, error);
 }
 
 static bool read_order(const loom_job *job, loom_parallel_plan *plan, GError **error) {
