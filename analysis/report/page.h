@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/grid.h"
-#include "analysis/report/chart.h"
+#include "analysis/report/plot/chart.h"
 #include "analysis/report/words.h"
 #include "analysis/summary/nics.h"
 

@@ -249,16 +249,14 @@ static bool gather(GArray *samples, const char *data, GError **error) {
         "micro_batch", "tp",     "pp",         "dp",        "cp",        "ep",
         "vp",          "zero",   "fsdp",       "recompute", "step_s",    "flag",
         "notes",       NULL};
-    g_autoptr(GPtrArray) files =
-        loom_data_files(data, "measured/clusters/training", "*.csv", error);
     g_autoptr(GHashTable) newest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) releases = g_ptr_array_new_with_free_func(g_free);
     gathering self = {samples, newest, releases};
-    for (guint i = 0; files && i < files->len; i++)
-        if (!loom_read_measurements(files->pdata[i], columns, take_row, &self, error))
-            return false;
+    if (!loom_read_data_files(data, "measured/clusters/training", "*.csv", columns, take_row, &self,
+                              error))
+        return false;
     loom_samples_thin_out(samples, ROWS_IN_SET);
-    return files != NULL;
+    return true;
 }
 
 const loom_measured_case loom_training_case = {

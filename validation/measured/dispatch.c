@@ -78,12 +78,8 @@ static bool gather(GArray *samples, const char *data, GError **error) {
     static const char *const columns[] = {
         "system",      "node_num",     "hidden_size",          "num_token",           "num_topk",
         "num_experts", "dispatch_sms", "dispatch_transmit_us", "combine_transmit_us", NULL};
-    g_autoptr(GPtrArray) files =
-        loom_data_files(data, "measured/clusters/collectives", "*_deepep_normal.csv", error);
-    for (guint i = 0; files && i < files->len; i++)
-        if (!loom_read_measurements(files->pdata[i], columns, take_row, samples, error))
-            return false;
-    return files != NULL;
+    return loom_read_data_files(data, "measured/clusters/collectives", "*_deepep_normal.csv",
+                                columns, take_row, samples, error);
 }
 
 const loom_measured_case loom_deepep_case = {

@@ -16,19 +16,11 @@ typedef struct {
 static const loom_param numbers[] = {
     {NUMBER(gpus)}, {NUMBER(gpus_per_node)}, {NUMBER(global_batch)}, {NUMBER(value)}, {0}};
 
-static const char *const presets[][2] = {{"H100", "dgx-h100"},
-                                         {"H200", "dgx-h200"},
-                                         {"B200", "dgx-b200"},
-                                         {"B300", "dgx-b300"},
-                                         {"GB200", "gb200-nvl72"}};
-
 static bool take_row(void *samples, loom_setting *row, GError **error) {
     dlrm_run own = {0};
     if (!loom_read(row, numbers, &own, error))
         return false;
-    const char *gpu = loom_cell(row, "gpu"), *preset = NULL;
-    for (size_t i = 0; i < G_N_ELEMENTS(presets); i++)
-        preset = g_str_equal(gpu, presets[i][0]) ? presets[i][1] : preset;
+    const char *gpu = loom_cell(row, "gpu"), *preset = loom_server_preset(gpu);
     double in_host = g_str_equal(gpu, "GB200") ? own.gpus : own.gpus_per_node;
     g_autofree char *set =
         g_strdup_printf("%.0f %s%s", own.gpus, gpu, own.gpus > in_host ? ", across hosts" : "");
@@ -49,12 +41,8 @@ static bool take_row(void *samples, loom_setting *row, GError **error) {
 static bool gather(GArray *samples, const char *data, GError **error) {
     static const char *const columns[] = {"id",           "gpu",   "gpus", "gpus_per_node",
                                           "global_batch", "value", NULL};
-    g_autoptr(GPtrArray) files =
-        loom_data_files(data, "measured/clusters/dlrm", "mlperf*.csv", error);
-    for (guint i = 0; files && i < files->len; i++)
-        if (!loom_read_measurements(files->pdata[i], columns, take_row, samples, error))
-            return false;
-    return files != NULL;
+    return loom_read_data_files(data, "measured/clusters/dlrm", "mlperf*.csv", columns, take_row,
+                                samples, error);
 }
 
 const loom_measured_case loom_dlrm_case = {.name = "dlrm",

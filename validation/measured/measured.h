@@ -75,6 +75,12 @@ void loom_samples_thin_out(GArray *samples, guint parts);
 /* Reads a CSV file, and gives `take` the cells of the columns in `names`. */
 bool loom_read_measurements(const char *path, const char *const *names, loom_csv_handler *take,
                             void *context, GError **error);
+/* Likewise each of loom_data_files. */
+bool loom_read_data_files(const char *data, const char *part, const char *pattern,
+                          const char *const *names, loom_csv_handler *take, void *context,
+                          GError **error);
+/* The preset of the server with that GPU, such as "H100" or "h100_sxm"; or NULL. */
+const char *loom_server_preset(const char *gpu);
 /* "" if it is empty. */
 const char *loom_cell(const loom_setting *row, const char *column);
 /* Whether the regular expression matches it, whatever the case. */

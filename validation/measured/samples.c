@@ -48,6 +48,27 @@ bool loom_read_measurements(const char *path, const char *const *names, loom_csv
     return text && loom_parse_csv(text, path, columns, NULL, take, context, error);
 }
 
+bool loom_read_data_files(const char *data, const char *part, const char *pattern,
+                          const char *const *names, loom_csv_handler *take, void *context,
+                          GError **error) {
+    g_autoptr(GPtrArray) files = loom_data_files(data, part, pattern, error);
+    for (guint i = 0; files && i < files->len; i++)
+        if (!loom_read_measurements(files->pdata[i], names, take, context, error))
+            return false;
+    return files != NULL;
+}
+
+const char *loom_server_preset(const char *gpu) {
+    static const char *const presets[][2] = {{"h100", "dgx-h100"},     {"h200", "dgx-h200"},
+                                             {"b200", "dgx-b200"},     {"b300", "dgx-b300"},
+                                             {"gb200", "gb200-nvl72"}, {"gb300", "gb300-nvl72"}};
+    g_autofree char *name = g_ascii_strdown(gpu, (gssize)strcspn(gpu, "_"));
+    for (size_t i = 0; i < G_N_ELEMENTS(presets); i++)
+        if (g_str_equal(name, presets[i][0]))
+            return presets[i][1];
+    return NULL;
+}
+
 const char *loom_cell(const loom_setting *row, const char *column) {
     const loom_setting *own = loom_setting_find(row, column);
     return own ? own->text : "";

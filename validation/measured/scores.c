@@ -1,7 +1,7 @@
 /* This file scores simulated values against measured ones, and writes the tables and figures. */
 #include "analysis/export/csv_export.h"
 #include "analysis/grid.h"
-#include "analysis/report/chart.h"
+#include "analysis/report/plot/chart.h"
 #include "analysis/results/draft.h"
 #include "validation/measured/measured.h"
 

@@ -29,14 +29,6 @@ static const loom_param numbers[] = {{NUMBER(concurrency)},
                                      {0}};
 
 static const struct {
-    const char *name;
-    const char *preset;
-    int in_host; /* GPUs */
-} systems[] = {{"h100_sxm", "dgx-h100", 8},  {"h200_sxm", "dgx-h200", 8},
-               {"b200_sxm", "dgx-b200", 8},  {"b300_sxm", "dgx-b300", 8},
-               {"gb200", "gb200-nvl72", 72}, {"gb300", "gb300-nvl72", 72}};
-
-static const struct {
     const char *pattern; /* of `model_path` */
     const char *set;
     const char *keys; /* scenario text */
@@ -63,7 +55,7 @@ static const char *precision_of(const loom_setting *row) {
 }
 
 /* The sources do not say how they cache or batch. A quantised model is given an fp8 cache. */
-static char *scenario_for(const loom_setting *row, const serving_run *own, size_t system,
+static char *scenario_for(const loom_setting *row, const serving_run *own, const char *preset,
                           size_t model) {
     const char *precision = precision_of(row);
     bool is_spread = own->attention_dp_size > 1;
@@ -74,8 +66,8 @@ static char *scenario_for(const loom_setting *row, const serving_run *own, size_
         "1; tp = %.0f; ep = %.0f; dp_attention = %s; chunked_prefill = true; concurrency = %.0f; "
         "max_batch = %.0f; requests = %.0f; prompt_tokens = %.0f; output_tokens = %.0f; "
         "length_spread = 0.1; };",
-        systems[system].preset, ceil(gpus / systems[system].in_host), models[model].keys, precision,
-        g_str_equal(precision, "bf16") ? "bf16" : "fp8", gpus,
+        preset, ceil(gpus / (g_str_has_suffix(preset, "nvl72") ? 72 : 8)), models[model].keys,
+        precision, g_str_equal(precision, "bf16") ? "bf16" : "fp8", gpus,
         is_spread ? gpus : fmax(own->moe_ep_size, 1), is_spread ? "true" : "false",
         own->concurrency, own->concurrency, TURNS * own->concurrency, own->isl, own->osl);
 }
@@ -84,16 +76,14 @@ static bool take_row(void *samples, loom_setting *row, GError **error) {
     serving_run own = {0};
     if (!loom_read(row, numbers, &own, error))
         return false;
-    size_t system = 0, model = 0;
-    while (system < G_N_ELEMENTS(systems) &&
-           !g_str_equal(loom_cell(row, "system"), systems[system].name))
-        system++;
+    const char *preset = loom_server_preset(loom_cell(row, "system"));
+    size_t model = 0;
     while (model < G_N_ELEMENTS(models) &&
            !loom_cell_mentions(row, "model_path", models[model].pattern))
         model++;
     const char *reason =
         !g_str_equal(loom_cell(row, "mode"), "agg") ? "it prefills apart, on another plan"
-        : system == G_N_ELEMENTS(systems)           ? "loomsim lacks the GPU"
+        : !preset                                   ? "loomsim lacks the GPU"
         : model == G_N_ELEMENTS(models) ? "loomsim lacks the model, or its mixed precision"
         : !g_regex_match_simple("^(bf16|fp8|fp4)$", precision_of(row), G_REGEX_RAW, 0)
             ? "its precision is not given, or is int4"
@@ -103,7 +93,7 @@ static bool take_row(void *samples, loom_setting *row, GError **error) {
     loom_samples_add(
         samples,
         (loom_measurement){.label = g_strdup_printf("line %u", row->line),
-                           .scenario = reason ? NULL : scenario_for(row, &own, system, model),
+                           .scenario = reason ? NULL : scenario_for(row, &own, preset, model),
                            .set = reason ? "other" : models[model].set,
                            .left_out = reason,
                            .may_be_refused = true,
@@ -116,13 +106,11 @@ static bool gather(GArray *samples, const char *data, GError **error) {
     static const char *const columns[] = {
         "concurrency", "model_path", "system",          "precision",         "mode",        "isl",
         "osl",         "tp_size",    "silicon_tpot_ms", "attention_dp_size", "moe_ep_size", NULL};
-    g_autoptr(GPtrArray) files =
-        loom_data_files(data, "measured/clusters/inference", "*_silicon.csv", error);
-    for (guint i = 0; files && i < files->len; i++)
-        if (!loom_read_measurements(files->pdata[i], columns, take_row, samples, error))
-            return false;
+    if (!loom_read_data_files(data, "measured/clusters/inference", "*_silicon.csv", columns,
+                              take_row, samples, error))
+        return false;
     loom_samples_thin_out(samples, ROWS_IN_SET);
-    return files != NULL;
+    return true;
 }
 
 const loom_measured_case loom_serving_case = {

@@ -1,6 +1,6 @@
 /* This file fits a chart's axes to its data, and writes their ranges, units and ticks for
  * gnuplot. */
-#include "analysis/report/axes.h"
+#include "analysis/report/plot/axes.h"
 
 #include "analysis/gnuplot.h"
 #include "analysis/report/words.h"

@@ -1,7 +1,7 @@
 /* These functions fit a chart's scales to its data, and write them for gnuplot. */
 #pragma once
 
-#include "analysis/report/chart.h"
+#include "analysis/report/plot/chart.h"
 
 enum { LOOM_MOST_NAME_LENGTH = 64 }; /* characters */
 

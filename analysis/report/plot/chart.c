@@ -1,5 +1,5 @@
 /* This file builds a chart's data, thins lines that have too many marks, and writes them as CSV. */
-#include "analysis/report/chart.h"
+#include "analysis/report/plot/chart.h"
 
 #include "analysis/export/csv_export.h"
 

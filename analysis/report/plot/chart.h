@@ -2,7 +2,7 @@
  * has marks. */
 #pragma once
 
-#include "analysis/report/breaks.h"
+#include "analysis/report/plot/breaks.h"
 #include "analysis/summary/metrics.h"
 
 #include <stdio.h>

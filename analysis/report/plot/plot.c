@@ -1,6 +1,6 @@
 /* This file writes a chart as a gnuplot script, and so as a picture. */
 #include "analysis/gnuplot.h"
-#include "analysis/report/axes.h"
+#include "analysis/report/plot/axes.h"
 #include "analysis/report/words.h"
 
 #include <math.h>

@@ -1,0 +1,5 @@
+sources += files(
+  'axes.c',
+  'chart.c',
+  'plot.c',
+)
