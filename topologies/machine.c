@@ -11,22 +11,23 @@
 #define AMPERE                                                                                     \
     .processors = 108, .flops = TERA(312), .nvlink_rate = GBPS(300), .pcie_rate = GBPS(32),        \
     .compute_efficiency = 0.825, .nvlink_efficiency = 0.775, .ring_efficiency = 0.72,              \
-    .tree_channel = 17.8, .ll128_channel = 20, .ll_limit = 18, .proxy_delay = 4 * LOOM_US
+    .tree_channel = 17.8, .ll128_channel = 20, .ll_rate = GBPS(88), .ll_latency = 1.45,            \
+    .proxy_delay = 4 * LOOM_US
 #define HOPPER                                                                                     \
     .processors = 132, .flops = TERA(989), .fp8_flops = TERA(1979), .pcie_rate = GBPS(64),         \
     .compute_efficiency = 0.65, .nvlink_efficiency = 0.79, .ring_efficiency = 0.72,                \
-    .nvls_efficiency = 0.68, .tree_channel = 36, .ll128_channel = 36.7, .ll_limit = 141,           \
-    .proxy_delay = 1500 * LOOM_NS
+    .nvls_efficiency = 0.68, .tree_channel = 36, .ll128_channel = 36.7, .ll_rate = GBPS(141),      \
+    .ll_latency = 1, .proxy_delay = 1500 * LOOM_NS
 #define BLACKWELL                                                                                  \
     .processors = 148, .flops = TERA(2250), .fp8_flops = TERA(4500), .memory_rate = GBPS(8000),    \
-    .nvlink_rate = GBPS(900), .compute_efficiency = 0.65, .nvlink_efficiency = 0.79,               \
-    .ring_efficiency = 0.72, .nvls_efficiency = 0.60, .tree_channel = 24, .ll128_channel = 40,     \
-    .ll_limit = 282, .proxy_delay = 1500 * LOOM_NS
+    .nvlink_rate = GBPS(900), .compute_efficiency = 0.65, .nvlink_efficiency = 0.735,              \
+    .ring_efficiency = 0.72, .nvls_efficiency = 0.52, .tree_channel = 24, .ll128_channel = 40,     \
+    .ll_rate = GBPS(282), .ll_latency = 1.55, .proxy_delay = 1500 * LOOM_NS
 static const loom_gpu_type types[] = {
     {"v100", .processors = 80, .flops = TERA(125), .memory = GB(32), .memory_rate = GBPS(900),
      .nvlink_rate = GBPS(150), .pcie_rate = GBPS(16), .compute_efficiency = 0.80,
      .nvlink_efficiency = 0.85, .ring_efficiency = 0.80, .tree_channel = 16, .ll128_channel = 20,
-     .ll_limit = 39, .proxy_delay = 1500 * LOOM_NS},
+     .ll_rate = GBPS(39), .ll_latency = 1, .proxy_delay = 1500 * LOOM_NS},
     {"a100", AMPERE, .memory = GB(80), .memory_rate = GBPS(2039)},
     {"a100_40gb", AMPERE, .memory = GB(40), .memory_rate = GBPS(1555)},
     {"h100", HOPPER, .memory = GB(80), .memory_rate = GBPS(3350), .nvlink_rate = GBPS(450)},
@@ -79,6 +80,9 @@ static const loom_param params[] = {
     {BY_GPU(proxy_delay, TIME, "0s", "1s"),
      .help = "What NCCL's proxy thread adds to each hop over the network, beyond its protocol's "
              "own time."},
+    {BY_GPU(ll_rate, RATE, "1Gbps", "1000Tbps"),
+     .help = "The most that NCCL's LL protocol carries within a host, which is less in old "
+             "releases. Across hosts it carries 28% of this."},
     {BY_GPU(flops, FLOPS, "1GFLOP/s", "1000PFLOP/s"),
      .help = "A GPU's dense 16-bit peak. Its fp8 and fp4 peaks keep their ratios to this."},
     {BY_GPU(memory, SIZE, "1MB", "100TB"), .help = "A GPU's memory."},
@@ -127,6 +131,7 @@ static void follow_type(loom_machine *self) {
     self->nvlink_rate = or_else(self->nvlink_rate, type->nvlink_rate);
     self->pcie_rate = or_else(self->pcie_rate, self->is_described ? type->pcie_rate : 0);
     self->proxy_delay = or_else(self->proxy_delay, type->proxy_delay);
+    self->ll_rate = or_else(self->ll_rate, type->ll_rate);
     self->flops = or_else(self->flops, type->flops);
     self->fp8_flops =
         (int64_t)((double)self->flops * (double)type->fp8_flops / (double)type->flops);
@@ -187,7 +192,8 @@ bool loom_machine_read(loom_setting *root, loom_machine *machine, GError **error
         used[nic] = true;
     choose_nics(machine, used);
     mark(machine,
-         "flops memory memory_rate compute_efficiency memory_efficiency layer_floor proxy_delay",
+         "flops memory memory_rate compute_efficiency memory_efficiency layer_floor proxy_delay "
+         "ll_rate",
          false);
     mark(machine, "nvlink_rate pcie_switches", machine->gpus > 1);
     mark(machine, "nic_place gpudirect", machine->pcie_rate > 0);

@@ -25,7 +25,8 @@ typedef struct {
     double nvls_efficiency;    /* the same, for NVLS; 0 if it has none */
     double tree_channel;       /* GB/s of one channel of a tree */
     double ll128_channel;      /* GB/s of one channel of an LL128 ring */
-    double ll_limit;           /* GB/s of the LL protocol, at most */
+    int64_t ll_rate;           /* bit/s of the LL protocol, at most */
+    double ll_latency;         /* its latency within a host, over what NCCL estimates */
     loom_time proxy_delay;     /* that NCCL's proxy thread adds to a hop between hosts */
 } loom_gpu_type;
 
@@ -42,6 +43,7 @@ typedef struct {
     int64_t memory;                   /* bytes of a GPU */
     int64_t memory_rate;              /* bit/s */
     int64_t nvlink_rate;              /* bit/s */
+    int64_t ll_rate;                  /* bit/s of NCCL's LL protocol within a host, at most */
     int64_t pcie_rate;                /* bit/s; 0 for no limit */
     double compute_efficiency;        /* a share of `flops` */
     double memory_efficiency;         /* a share of `memory_rate` */

@@ -26,7 +26,8 @@ static const loom_param params[] = {
 
 static bool can_do(const char *algorithm, loom_op op) {
     return loom_schedule_for(op, algorithm) ||
-           (op == LOOM_OP_ALL_REDUCE && loom_only_reduces(algorithm));
+           (op == LOOM_OP_ALL_REDUCE && loom_only_reduces(algorithm)) ||
+           (loom_op_suits_pat(op) && g_str_equal(algorithm, "pat"));
 }
 
 static bool check_algorithm(const loom_job *job, loom_op op, GError **error) {

@@ -230,3 +230,54 @@ def test_hosts_of_different_rates_agree_on_a_plan(sim, size, op, factor, fidelit
     )
     at_the_slow_rate = factor * size * 8 / 25e9
     assert at_the_slow_rate < result.time < 1.5 * at_the_slow_rate + 200e-6
+
+
+LONE = 'workload = { op = "all_gather"; gpus_per_host = 1; size = "16MiB"; };'
+
+
+@pytest.mark.parametrize("fidelity", ["packet", "hybrid", "flow"])
+def test_pat_gathers_in_the_time_that_nccl_estimates(sim, fidelity):
+    """By graph/tuning.cc: 8 + 7 x 14 / 3.5 + 128 x 2.8 us, and the bytes at 3/4 of the NIC."""
+    estimate = 394.4e-6 + 127 / 128 * 16 * MIB / (0.75 * NIC * 1e9)
+    scenario = servers(128, more='delay = "10m";') + LONE
+    assert sim.run(scenario, f"fidelity={fidelity}").time == approx(estimate, rel=0.08)
+    assert sim.run(scenario, "fidelity=flow", "workload.algorithm=ring").time > 2 * estimate
+
+
+@pytest.mark.parametrize(("op", "way"), [("all_gather", -1), ("reduce_scatter", 1)])
+def test_pat_sends_each_part_once_along_binomial_trees(sim, op, way):
+    settings = [f"workload.op={op}", "workload.algorithm=pat", "workload.size=11MiB"]
+    flows = sim.run(servers(11) + LONE, *settings).table("flows")
+    by_distance = flows.groupby(way * (flows.dst.astype(int) - flows.src) % 11).size_bytes.sum()
+    assert (by_distance / 11 / MIB).to_dict() == {1: 5, 2: 3, 4: 1, 8: 1}
+    first = flows.groupby(way * (flows.dst.astype(int) - flows.src) % 11).start_ps.min()
+    assert list(first.sort_values().index) == [1, 2, 4, 8][::way]
+
+
+def test_a_large_gather_and_one_of_whole_hosts_stay_rings(sim):
+    for setting in ["workload.size=1GiB", "workload.gpus_per_host=8"]:
+        flows = sim.run(servers(8) + LONE, setting, "fidelity=flow").table("flows")
+        assert (flows.dst == (flows.src + 1) % 8).all()
+
+
+@pytest.mark.parametrize(
+    ("ranks", "mib", "measured"), [(8, 32, 79.5), (8, 128, 163), (8, 1024, 361), (4, 32, 149)]
+)
+def test_a_peer_in_a_host_gets_more_channels_as_its_message_grows(sim, ranks, mib, measured):
+    """The GB/s are of nccl-tests on H100, from xxrjun/nccl-tests-cluster."""
+    job = f'workload = {{ op = "sendrecv"; ranks = {ranks}; size = "{mib}MiB"; }};'
+    assert sim.run(servers(1) + job).job["busbw_GBps"] == approx(measured, rel=0.06)
+
+
+@pytest.mark.parametrize(("ranks", "measured"), [(2, 1039), (4, 1268), (8, 1400)])
+def test_a_gather_in_a_host_also_copies_its_own_part(sim, ranks, measured):
+    """The microseconds are of nccl-tests on H100, from ai-dynamo/aiconfigurator."""
+    job = f'workload = {{ op = "all_gather"; ranks = {ranks}; size = "512MiB"; }};'
+    assert sim.run(servers(1) + job).time * 1e6 == approx(measured, rel=0.04)
+
+
+def test_without_ll128_a_middling_ring_of_80_gpus_waits_for_its_slots(sim):
+    """nccl-tests took 682 us on such a cluster, in xxrjun/nccl-tests-cluster."""
+    scenario = servers(10, more='delay = "10m";') + 'workload = { op = "all_gather"; };'
+    result = sim.run(scenario, "workload.size=32MiB", "workload.protocol=^ll128")
+    assert result.time == approx(682e-6, rel=0.05)

@@ -252,6 +252,7 @@ CHANGES = {
     ),
     ALL_TO_ALL.replace("gpus = 4;", 'gpus = 4; gpudirect = "off";'): "server.pcie_switches=1",
     servers(1) + "workload = {};": "workload.protocol=ll",
+    servers(1) + 'workload = { size = "1MiB"; };': "server.ll_rate=1GB/s",
     PODS: "topology.pod_size=4 topology.oversubscription=99 workload.placement=random",
     QUEUED: "schedule_interval=1ms compare_alone=true",
     TRAINING + " ": "workload.compute_speed=2 workload.compute_jitter=0.1 workload.stragglers=1",

@@ -10,7 +10,7 @@ static const loom_schedule *const schedules[] = {&loom_ring,        &loom_chain,
 
 const char *const loom_algorithm_names[] = {"auto",   "ring",     "tree", "halving_doubling",
                                             "direct", "pairwise", "nvls", "nvlstree",
-                                            "sharp",  NULL};
+                                            "sharp",  "pat",      NULL};
 
 const loom_schedule *loom_schedule_for(loom_op op, const char *algorithm) {
     for (size_t i = 0; i < G_N_ELEMENTS(schedules); i++)

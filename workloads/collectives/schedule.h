@@ -150,3 +150,7 @@ static inline uint64_t loom_slices(const loom_schedule_input *plan, uint64_t byt
 static inline bool loom_op_goes_in_pairs(loom_op op) {
     return loom_direct.ops >> op & 1;
 }
+
+static inline bool loom_op_suits_pat(loom_op op) {
+    return op == LOOM_OP_ALL_GATHER || op == LOOM_OP_REDUCE_SCATTER;
+}

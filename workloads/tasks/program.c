@@ -21,8 +21,8 @@ const loom_param loom_collective_params[] = {
      .help = "For collectives that it can do, as with NCCL_ALGO. auto: NCCL's choice; or if plain, "
              "direct for all-to-all and ring for the others. sharp: all-reduce in the switches."},
     {OF_COLLECTIVES(protocol), .type = LOOM_PARAM_CHOICE,
-     .choices = (const char *const[]){"ll", "ll128", "simple", "auto", NULL}, .fallback = "auto",
-     .help = "As with NCCL_PROTO."},
+     .choices = (const char *const[]){"ll", "ll128", "simple", "auto", "^ll128", NULL},
+     .fallback = "auto", .help = "As with NCCL_PROTO. ^ll128 allows the other two."},
     {OF_COLLECTIVES(channels), LOOM_RANGE(COUNT, "1", "64"), .fallback = "auto",
      .help = "Parts in which a collective runs side by side, each on its own connections. auto: "
              "NCCL's choice, or if plain 1; where hosts forward, enough for a ring on each cable."},
@@ -121,6 +121,7 @@ typedef struct {
     bool chosen;            /* the user's algorithm can do one of them */
     bool pipelined;         /* some schedule sends slices */
     bool reduces;           /* some task is an all-reduce */
+    bool gathers;           /* some task is an all-gather or a reduce-scatter */
     bool point_to_point;    /* some data goes straight from rank to rank */
     bool computes;          /* some compute takes time */
     bool takes_time;        /* anything does */
@@ -147,6 +148,7 @@ static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, dou
     use->pipelined |= loom_program_schedule(job->plan.program, task->op)->pipelined;
     use->has_phases |= is_collective && !loom_op_goes_in_pairs(task->op);
     use->reduces |= task->op == LOOM_OP_ALL_REDUCE;
+    use->gathers |= loom_op_suits_pat(task->op);
     use->point_to_point |= loom_op_goes_in_pairs(task->op);
     if (!job->network.replays || task->op == LOOM_OP_RECV)
         return;
@@ -205,15 +207,16 @@ static bool choose_library(loom_job *job, GError **error) {
     loom_collective_config *config = &job->plan.program->collectives;
     const loom_setting *algorithm = loom_job_key(job, "algorithm");
     bool is_nvls = g_str_has_prefix(algorithm->text, "nvls");
+    bool needs_nccl = is_nvls || g_str_equal(algorithm->text, "pat");
     bool is_foreign = g_strv_contains((const char *const[]){"halving_doubling", "pairwise", NULL},
                                       algorithm->text);
     if (config->library == LOOM_LIBRARY_AUTO)
         config->library = !is_foreign && (job->graph->machine.is_described || job->plan.wants_nccl)
                               ? LOOM_LIBRARY_NCCL
                               : LOOM_LIBRARY_PLAIN;
-    if (loom_uses_nccl(job->plan.program) ? is_foreign : is_nvls)
+    if (loom_uses_nccl(job->plan.program) ? is_foreign : needs_nccl)
         return loom_refuse(error, algorithm, "%s needs library = \"%s\"", algorithm->text,
-                           is_nvls ? "nccl" : "plain");
+                           needs_nccl ? "nccl" : "plain");
     if (job->plan.program->matches_at_receiver)
         config->library = LOOM_LIBRARY_PLAIN;
     return !is_nvls ||
@@ -233,7 +236,8 @@ static void mark_used(const loom_job *job, usage use) {
     const char *algorithm = loom_algorithm_names[job->plan.program->collectives.algorithm];
     const loom_key_use keys[] = {
         {"library", use.any || use.point_to_point},
-        {"algorithm", use.chosen || (use.reduces && loom_only_reduces(algorithm))},
+        {"algorithm", use.chosen || (use.reduces && loom_only_reduces(algorithm)) ||
+                          (use.gathers && leaves_host && g_str_equal(algorithm, "pat"))},
         {"protocol", is_nccl && use.pipelined},
         {"channels", is_nccl ? leaves_host : use.any},
         {"slice", is_sliced},
@@ -247,6 +251,8 @@ static void mark_used(const loom_job *job, usage use) {
         {"straggler_slowdown", use.computes && job->settings.stragglers.count},
         {0}};
     loom_job_mark_used(job, keys);
+    if (is_nccl && use.pipelined)
+        loom_machine_use(&job->graph->machine, "ll_rate");
     if (is_nccl && leaves_host)
         loom_machine_use(&job->graph->machine, "proxy_delay");
 }

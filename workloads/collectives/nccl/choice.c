@@ -33,12 +33,26 @@ static const struct {
 #define PAIR_CHANNEL (15.2 * GBPS)
 /* Fitted: n channels to a peer are n to this power times as fast as one. */
 #define PAIR_SCALING 0.75
+/* Fitted: so many point-to-point channels fill a GPU's NVLink. */
+#define CHANNELS_TO_FILL_NVLINK 17.0
+/* Fitted: picoseconds for a byte of a tree's LL slice, all of whose flags the proxy thread reads
+ * before it sends. NCCL's estimates leave this out. */
+#define LL_CHECK_TIME 550.0
+/* Fitted: a rank also copies its own part, in this share of the time that sending it would take. */
+#define OWN_PART 0.45
+#define FULL_HOST 8.0 /* the GPUs for which NVLink's efficiency is given */
+#define PAT_LAUNCH (8 * US)
+#define PAT_HOP_SHARE (1 / 3.5) /* of a tree's hop over the network */
+#define PAT_EFFICIENCY 0.75
 
 enum {
     LEAST_CHANNELS = 4,
     PAIRS_IN_BATCH = 8,
     PAIR_SLICE = 128 << 10,
     SMALL_PAIR = 16 << 10,
+    NVLINK_CHANNELS = 32,
+    LEAST_NVLINK_PART = 64 << 10,
+    MOST_NVLINK_PART = 16 << 20,
     MOST_STEPS = 1 << 23
 };
 
@@ -78,6 +92,10 @@ static double nvlink_rate(const problem *own, double efficiency) {
     return (double)own->machine->nvlink_rate / LOOM_BYTE_AT_1BPS * efficiency;
 }
 
+static double ll_rate(const problem *own) {
+    return (double)own->machine->ll_rate / LOOM_BYTE_AT_1BPS;
+}
+
 static uint32_t full_channels(const problem *own) {
     return MIN(MAX(LEAST_CHANNELS, 2 * own->by_host->least_nics), LOOM_MOST_CHANNELS);
 }
@@ -91,9 +109,10 @@ static void set_hops(const problem *own, loom_nccl_plan *plan, bool is_tree) {
     double nvlink_hop = protocols[protocol].nvlink_hop[is_tree] * US;
     if (own->hosts > 1 && !is_tree)
         nvlink_hop = MAX(nvlink_hop, (protocol == LOOM_SIMPLE ? 3 : 1) * US);
-    plan->launch =
-        whole(protocols[protocol].base[is_tree] * US + (protocol == LOOM_LL ? 0 : SETTING_UP));
-    plan->nvlink_hop = whole(nvlink_hop);
+    double stretch = own->hosts == 1 && protocol == LOOM_LL ? own->machine->type->ll_latency : 1;
+    plan->launch = whole(stretch * protocols[protocol].base[is_tree] * US +
+                         (protocol == LOOM_LL ? 0 : SETTING_UP));
+    plan->nvlink_hop = whole(stretch * nvlink_hop);
     plan->network_hop =
         whole(protocols[protocol].network_hop[is_tree || own->local == 1] * US - TYPICAL_WIRE) +
         own->machine->proxy_delay;
@@ -118,8 +137,15 @@ static void set_slice(const problem *own, loom_nccl_plan *plan, double usual,
     plan->window = (uint32_t)MAX((double)own->config->slots / slots_in_slice, 1);
 }
 
-/* plan_ring, plan_tree and plan_nvls fill in the plan, and return the time for which each rank's
- * NVLink is busy. */
+/* The fewer ranks a host's group has, the more their own parts weigh. */
+static double own_part_factor(const problem *own, double laps) {
+    if (own->hosts > 1 || own->ranks < 2 || own->ranks >= FULL_HOST)
+        return 1;
+    return (1 + OWN_PART / laps / (own->ranks - 1)) / (1 + OWN_PART / laps / (FULL_HOST - 1));
+}
+
+/* plan_ring, plan_tree, plan_nvls and plan_pat fill in the plan, and return the time for which each
+ * rank's NVLink is busy. */
 
 static double plan_ring(const problem *own, loom_nccl_plan *plan) {
     const loom_gpu_type *type = own->machine->type;
@@ -142,13 +168,13 @@ static double plan_ring(const problem *own, loom_nccl_plan *plan) {
     double rate =
         nvlink_rate(own, own->hosts > 1 ? type->ring_efficiency : type->nvlink_efficiency);
     if (plan->protocol == LOOM_LL) {
-        rate = MIN(rate / 2, type->ll_limit * GBPS * (own->hosts > 1 ? LL_LIMIT_ACROSS_HOSTS : 1));
-        plan->channel_byte_time = 16 / (type->ll_limit * GBPS * LL_LIMIT_ACROSS_HOSTS);
+        rate = MIN(rate / 2, ll_rate(own) * (own->hosts > 1 ? LL_LIMIT_ACROSS_HOSTS : 1));
+        plan->channel_byte_time = 16 / (ll_rate(own) * LL_LIMIT_ACROSS_HOSTS);
     } else if (plan->protocol == LOOM_LL128) {
         rate *= TREE_EFFICIENCY;
         plan->channel_byte_time = 1 / (type->ll128_channel * GBPS);
     }
-    return plan->edge_bytes / rate;
+    return plan->edge_bytes / rate * (is_chain ? 1 : own_part_factor(own, laps));
 }
 
 static void plan_tree_network(const problem *own, loom_nccl_plan *plan) {
@@ -169,7 +195,7 @@ static double plan_tree(const problem *own, loom_nccl_plan *plan) {
     double rate = TREE_EFFICIENCY * nvlink_rate(own, type->ring_efficiency),
            channel = type->tree_channel * GBPS;
     if (plan->protocol == LOOM_LL) {
-        rate = MIN(rate / 3.8, type->ll_limit * GBPS * LL_LIMIT_ACROSS_HOSTS);
+        rate = MIN(rate / 3.8, ll_rate(own) * LL_LIMIT_ACROSS_HOSTS);
         channel /= 3.8;
     }
     /* A lane carries a quarter of its channel's bus bytes. */
@@ -185,6 +211,22 @@ static double plan_nvls(const problem *own, loom_nccl_plan *plan) {
         plan->launch + whole(NVLS_LATENCY + plan->network_hops * (double)plan->network_hop);
     return own->bytes * (1 + 1 / own->local) /
            nvlink_rate(own, own->machine->type->nvls_efficiency);
+}
+
+static double plan_pat(const problem *own, loom_nccl_plan *plan) {
+    set_hops(own, plan, true);
+    plan->launch = whole(PAT_LAUNCH + SETTING_UP);
+    plan->network_hop =
+        whole(protocols[LOOM_SIMPLE].network_hop[true] * US * PAT_HOP_SHARE - TYPICAL_WIRE) +
+        own->machine->proxy_delay;
+    plan->network_hops = g_bit_storage((gulong)own->ranks - 1);
+    plan->latency = plan->launch + whole(plan->network_hops * (double)plan->network_hop +
+                                         (own->ranks - 1) * (double)LOOM_PAT_PART_TIME);
+    plan->edge_bytes = own->bytes * loom_op_bus_factor(own->op, (uint32_t)own->ranks);
+    set_slice(own, plan, PAIR_SLICE, 1);
+    plan->channel_byte_time =
+        own->host->byte_time * plan->channels / own->by_host->least_nics / PAT_EFFICIENCY;
+    return 0;
 }
 
 loom_time loom_nccl_slice_time(const loom_nccl_plan *plan, const loom_group_hosts *by_host,
@@ -205,6 +247,9 @@ loom_time loom_nccl_round_delay(const loom_nccl_plan *plan, const loom_host *hos
 }
 
 static double network_time(const problem *own, const loom_nccl_plan *plan) {
+    if (plan->algorithm == LOOM_PAT)
+        return (double)plan->latency + plan->network_hops * 2 * (double)own->host->flight +
+               plan->edge_bytes / plan->channels * plan->channel_byte_time;
     double lanes = plan->algorithm == LOOM_RING ? 1 : own->hosts > 2 ? 4 : 2;
     double beside = ceil((double)plan->channels / own->by_host->least_nics),
            each = plan->edge_bytes / plan->channels;
@@ -218,6 +263,9 @@ static double network_time(const problem *own, const loom_nccl_plan *plan) {
 }
 
 static bool is_possible(const problem *own, loom_nccl_algorithm algorithm, loom_protocol protocol) {
+    if (algorithm == LOOM_PAT) /* where hosts forward, only a ring has a cable for every hop */
+        return own->group && !own->group->strides && own->local == 1 && own->hosts > 1 &&
+               protocol == LOOM_SIMPLE && loom_op_suits_pat(own->op);
     if (algorithm >= LOOM_NVLS &&
         (own->machine->type->nvls_efficiency == 0 || own->local < 2 || protocol != LOOM_SIMPLE ||
          (algorithm == LOOM_NVLS) != (own->hosts == 1)))
@@ -227,21 +275,31 @@ static bool is_possible(const problem *own, loom_nccl_algorithm algorithm, loom_
 
 /* What the user has ruled out is taken only if nothing else is possible. */
 static double handicap(const problem *own, loom_nccl_algorithm algorithm, loom_protocol protocol) {
-    static const char *const names[] = {"ring", "tree", "nvls", "nvls"};
+    static const char *const names[] = {"ring", "tree", "nvls", "nvls", "pat"};
     const char *wanted = loom_algorithm_names[own->config->algorithm];
     bool is_free = strcmp(wanted, "auto") == 0 || strcmp(wanted, "sharp") == 0;
     double factor = is_free || g_str_has_prefix(wanted, names[algorithm]) ? 1 : 1e12;
     if (is_free && algorithm == LOOM_NVLS_TREE && own->hosts > 2)
         factor /= NVLS_TREE_EFFICIENCY;
-    return factor *
-           (own->config->protocol == LOOM_ANY_PROTOCOL || own->config->protocol == (int)protocol
-                ? 1
-                : 1e6);
+    int allowed = own->config->protocol;
+    bool is_allowed = allowed == LOOM_NOT_LL128
+                          ? protocol != LOOM_LL128
+                          : allowed == LOOM_ANY_PROTOCOL || allowed == (int)protocol;
+    return is_allowed ? factor : factor * 1e6;
+}
+
+static void add_flag_checks(loom_nccl_plan *plan) {
+    if (plan->protocol != LOOM_LL || plan->algorithm != LOOM_TREE)
+        return;
+    loom_time check = whole(LL_CHECK_TIME * (double)plan->slice);
+    plan->network_hop += check;
+    plan->latency += plan->network_hops * check;
+    plan->ideal += plan->network_hops * check;
 }
 
 static loom_nccl_plan choose(const problem own) {
-    static double (*const planners[])(const problem *, loom_nccl_plan *) = {plan_ring, plan_tree,
-                                                                            plan_nvls, plan_nvls};
+    static double (*const planners[])(const problem *, loom_nccl_plan *) = {
+        plan_ring, plan_tree, plan_nvls, plan_nvls, plan_pat};
     loom_nccl_plan best = {0};
     double least = INFINITY;
     for (loom_nccl_algorithm algorithm = 0; algorithm < LOOM_ALGORITHM_COUNT; algorithm++)
@@ -261,6 +319,7 @@ static loom_nccl_plan choose(const problem own) {
                 best = plan;
             }
         }
+    add_flag_checks(&best);
     return best;
 }
 
@@ -280,6 +339,26 @@ loom_time loom_nccl_time_in_host(const loom_job *job, uint32_t ranks, loom_op op
         .ideal;
 }
 
+/* In a group within one host, a peer starts with its share of the channels, and gets more only as
+ * its message outgrows them. Returns how much longer those take than NVLink itself. */
+static double wait_for_channels(const problem *own, double bytes) {
+    double channels = NVLINK_CHANNELS;
+    while (channels > 1 && channels * own->ranks > NVLINK_CHANNELS)
+        channels /= 2;
+    channels = fmin(channels, fmax(ceil(bytes / LEAST_NVLINK_PART), 1));
+    while (channels < NVLINK_CHANNELS && bytes / channels > MOST_NVLINK_PART)
+        channels *= 2;
+    bool has_one_peer =
+        own->op == LOOM_OP_SEND || own->op == LOOM_OP_RECV || own->op == LOOM_OP_SEND_RECV;
+    double peers = has_one_peer ? 1 : own->ranks - 1;
+    double least = has_one_peer ? 1 : peers * own_part_factor(own, 1);
+    /* The receiver copies a slot out only once it is full. */
+    double last_slot = fmin(bytes / channels, protocols[LOOM_SIMPLE].slot_bytes);
+    return (bytes * (fmax(CHANNELS_TO_FILL_NVLINK / channels, least) - peers) +
+            last_slot * CHANNELS_TO_FILL_NVLINK) /
+           nvlink_rate(own, own->machine->type->nvlink_efficiency);
+}
+
 /* A peer gets enough channels to fill a NIC, halved until all peers fit in one round of the
  * group's. */
 loom_nccl_plan loom_nccl_plan_pair(const loom_activity *activity, uint64_t bytes) {
@@ -296,6 +375,10 @@ loom_nccl_plan loom_nccl_plan_pair(const loom_activity *activity, uint64_t bytes
     plan.channels =
         own.config->channels != LOOM_AUTO ? (uint32_t)own.config->channels : plan.channels;
     set_hops(&own, &plan, true);
+    if (own.hosts == 1) {
+        plan.launch -= plan.protocol == LOOM_LL ? 0 : whole(SETTING_UP);
+        plan.nvlink_hop += whole(wait_for_channels(&own, (double)bytes));
+    }
     set_slice(&own, &plan, PAIR_SLICE, 1);
     plan.channel_byte_time = pow(plan.channels, 1 - PAIR_SCALING) / PAIR_CHANNEL;
     return plan;

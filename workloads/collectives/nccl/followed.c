@@ -29,7 +29,8 @@ static const loom_host *host_of(const loom_lane *lane) {
 }
 
 static bool is_of_pair(const loom_lane *lane) {
-    return loom_op_goes_in_pairs(lane->channels->activity->task->op);
+    return loom_op_goes_in_pairs(lane->channels->activity->task->op) ||
+           lane->channels->plan.algorithm == LOOM_PAT;
 }
 
 /* Each end of a pair decides this for itself, as the other can deal with either. */

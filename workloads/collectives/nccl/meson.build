@@ -5,6 +5,7 @@ sources += files(
   'host_collective.c',
   'host_ranks.c',
   'library.c',
+  'pairs.c',
   'sliced.c',
   'streamed.c',
 )

@@ -6,8 +6,8 @@
  * *slots* for them, and the sender may be a *window* of slices ahead.
  *
  * A ring or a tree is simulated between hosts. The group's ranks on one host act together, as a
- * *host collective* (host_collective.h). All-to-all, send and receive go from rank to rank
- * (library.c). Either way, a *mode* (mode.h) decides whether the network sees slices or streams.
+ * *host collective* (host_collective.h). All-to-all, send, receive and PAT go from rank to rank
+ * (pairs.c). Either way, a *mode* (mode.h) decides whether the network sees slices or streams.
  *
  * Invariants:
  * - Each rank of a group is among the ranks of exactly one of its hosts. Without NVLink, each
@@ -49,9 +49,10 @@ typedef enum {
     LOOM_TREE,
     LOOM_NVLS,
     LOOM_NVLS_TREE,
+    LOOM_PAT, /* parallel aggregated trees: an all-gather or reduce-scatter in log2(ranks) rounds */
     LOOM_ALGORITHM_COUNT
 } loom_nccl_algorithm;
-typedef enum { LOOM_LL, LOOM_LL128, LOOM_SIMPLE, LOOM_ANY_PROTOCOL } loom_protocol;
+typedef enum { LOOM_LL, LOOM_LL128, LOOM_SIMPLE, LOOM_ANY_PROTOCOL, LOOM_NOT_LL128 } loom_protocol;
 
 /* How one collective, send or receive runs. Bytes are payload unless they say otherwise. */
 typedef struct {
@@ -74,6 +75,14 @@ typedef struct {
     uint64_t nvlink_bytes; /* that keep each rank's NVLink busy */
     loom_time ideal;       /* alone in the fabric */
 } loom_nccl_plan;
+
+/* In PAT's round for the peer that is 2^dimension ranks away, a rank sends so many ranks' parts. */
+static inline uint32_t loom_pat_parts(uint32_t ranks, uint32_t dimension) {
+    return (((ranks - 1) >> dimension) + 1) / 2;
+}
+
+/* What the proxy thread takes for each of those parts, by NCCL's tuning model. */
+#define LOOM_PAT_PART_TIME (2800 * LOOM_NS)
 
 /* choice.c */
 loom_nccl_plan loom_nccl_choose(const loom_activity *activity);
