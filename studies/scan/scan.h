@@ -45,6 +45,15 @@ static inline loom_scan_point *loom_scan_point_at(const loom_scan *scan, guint i
     return &g_array_index(scan->points, loom_scan_point, index);
 }
 
+/* A measurement is an outlier if it is this many times as slow as one that should be no faster. */
+#define LOOM_OUTLIER 2
+
+static inline bool loom_scan_is_outlier(const loom_scan *scan, guint index) {
+    const loom_scan_point *own = loom_scan_point_at(scan, index);
+    return index + 1 < scan->points->len &&
+           own->measured_time > LOOM_OUTLIER * own[1].measured_time;
+}
+
 /* Makes a scenario's job one point of the scan. */
 GPtrArray *loom_scan_assignments(const loom_scan *scan, int64_t size);
 /* Checks it against the scenario, and learns from that what no log has said. A log of another

@@ -57,14 +57,18 @@ static void add_scan(GArray *samples, const cluster *own, const char *path, cons
         double busbw =
             algbw * last->measured_busbw * last->measured_time * 1e9 / (double)last->size;
         char *label = g_strdup_printf("%s %s %" PRId64, file, scan->op, point->size);
-        loom_samples_add(samples,
-                         (loom_measurement){.label = label,
-                                            .scenario = scenario_for(own, scan, point->size),
-                                            .set = set,
-                                            .is_fitted = is_fitted(own, label),
-                                            .measured = busbw,
-                                            .metric = "step_time_s",
-                                            .numerator = busbw * point->measured_time});
+        loom_samples_add(
+            samples,
+            (loom_measurement){.label = label,
+                               .scenario = scenario_for(own, scan, point->size),
+                               .set = set,
+                               .is_fitted = is_fitted(own, label),
+                               .left_out = loom_scan_is_outlier(scan, i)
+                                               ? "an outlier: over twice as slow as the next size"
+                                               : NULL,
+                               .measured = busbw,
+                               .metric = "step_time_s",
+                               .numerator = busbw * point->measured_time});
     }
 }
 

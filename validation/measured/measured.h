@@ -47,7 +47,7 @@ typedef struct {
 
 extern const loom_measured_case loom_vtrain_case, loom_selene_case, loom_llama3_case,
     loom_megascale_case, loom_nccl_case, loom_kineto_case, loom_training_case, loom_serving_case,
-    loom_deepep_case, loom_dlrm_case;
+    loom_deepep_case, loom_dlrm_case, loom_nvlink_case;
 extern const loom_measured_case *const loom_measured_cases[]; /* up to a NULL */
 
 /* samples.c */

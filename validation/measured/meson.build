@@ -3,6 +3,7 @@ sources += files(
   'collectives.c',
   'dispatch.c',
   'dlrm.c',
+  'nvlink.c',
   'samples.c',
   'scores.c',
   'serving.c',

@@ -8,17 +8,10 @@
 
 #define ONLY_SUMMARY "record = { flow_table = false; operation_table = false; overview = false; };"
 
-const loom_measured_case *const loom_measured_cases[] = {&loom_training_case,
-                                                         &loom_serving_case,
-                                                         &loom_deepep_case,
-                                                         &loom_dlrm_case,
-                                                         &loom_vtrain_case,
-                                                         &loom_selene_case,
-                                                         &loom_llama3_case,
-                                                         &loom_megascale_case,
-                                                         &loom_nccl_case,
-                                                         &loom_kineto_case,
-                                                         NULL};
+const loom_measured_case *const loom_measured_cases[] = {
+    &loom_training_case, &loom_serving_case, &loom_deepep_case, &loom_dlrm_case,
+    &loom_vtrain_case,   &loom_selene_case,  &loom_llama3_case, &loom_megascale_case,
+    &loom_nccl_case,     &loom_nvlink_case,  &loom_kineto_case, NULL};
 
 GPtrArray *loom_data_files(const char *data, const char *part, const char *pattern,
                            GError **error) {
@@ -59,9 +52,10 @@ bool loom_read_data_files(const char *data, const char *part, const char *patter
 }
 
 const char *loom_server_preset(const char *gpu) {
-    static const char *const presets[][2] = {{"h100", "dgx-h100"},     {"h200", "dgx-h200"},
-                                             {"b200", "dgx-b200"},     {"b300", "dgx-b300"},
-                                             {"gb200", "gb200-nvl72"}, {"gb300", "gb300-nvl72"}};
+    static const char *const presets[][2] = {{"a100", "dgx-a100"},    {"h100", "dgx-h100"},
+                                             {"h200", "dgx-h200"},    {"b200", "dgx-b200"},
+                                             {"b300", "dgx-b300"},    {"gb200", "gb200-nvl72"},
+                                             {"gb300", "gb300-nvl72"}};
     g_autofree char *name = g_ascii_strdown(gpu, (gssize)strcspn(gpu, "_"));
     for (size_t i = 0; i < G_N_ELEMENTS(presets); i++)
         if (g_str_equal(name, presets[i][0]))
