@@ -38,6 +38,10 @@ typedef struct {
     loom_memory_use memory;          /* of the fullest GPU */
     int64_t capacity_bytes;          /* the memory of one GPU */
 
+    /* In training, a real step is likely within this factor of the simulated one; otherwise 0. */
+    double range_factor;
+    char unmeasured[LOOM_NAME_BYTES]; /* what no measured run had, such as "the V100"; or empty */
+
     int64_t recorded_ps; /* what a trace's step took where it was recorded, or 0 */
     int64_t samples;     /* in a DLRM's step */
     int64_t lookups;     /* of embedding rows, in a DLRM's step */

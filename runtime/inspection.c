@@ -250,6 +250,14 @@ static json_t *describe_wiring(const loom_fabric *fabric) {
     return loom_wiring_json(wiring);
 }
 
+static loom_machine_facts describe_machine(const loom_job *job) {
+    const loom_machine *own = &job->graph->machine;
+    const loom_software_speeds *speeds = &job->plan.speeds;
+    return (loom_machine_facts){own->nvlink_rate,    own->pcie_rate,    own->ll_rate,
+                                own->proxy_delay,    own->kernel_speed, speeds->attention,
+                                speeds->elementwise, speeds->experts,   speeds->layer_floor};
+}
+
 loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error) {
     g_autoptr(loom_simulation) simulation =
         loom_simulation_new(scenario, catalog, (loom_run_options){.only_inspected = true}, error);
@@ -267,6 +275,10 @@ loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error)
         .leaf_of = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .gpu_of = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
         .ranks = job->plan.ranks,
+        .machine = describe_machine(job),
+        .recorded_step =
+            job->plan.recorded_steps ? job->plan.row.recorded_ps / job->plan.recorded_steps : 0,
+        .recorded_collectives = job->plan.recorded_collectives,
         .gpus_in_host = (uint32_t)simulation->graph->machine.gpus,
         .has_servers = simulation->graph->machine.is_described,
         .tiers = g_ptr_array_new(),

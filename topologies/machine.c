@@ -1,42 +1,7 @@
-/* Has the known types of GPU, reads the settings under `server`, and gives each GPU its NIC. */
+/* Reads the settings under `server`, and gives each GPU its NIC. */
 #include "topologies/machine.h"
 
 #include <string.h>
-
-#define TERA(n) ((int64_t)(n)*1000000000000)
-#define GB(n) ((int64_t)(n) << 30)
-#define GBPS(n) ((int64_t)(n)*8000000000)
-
-/* Peak figures are NVIDIA's. docs/accuracy.md says which of the others were fitted, and to what. */
-#define AMPERE                                                                                     \
-    .processors = 108, .flops = TERA(312), .nvlink_rate = GBPS(300), .pcie_rate = GBPS(32),        \
-    .compute_efficiency = 0.825, .nvlink_efficiency = 0.775, .ring_efficiency = 0.72,              \
-    .tree_channel = 17.8, .ll128_channel = 20, .ll_rate = GBPS(88), .ll_latency = 1.45,            \
-    .proxy_delay = 4 * LOOM_US
-#define HOPPER                                                                                     \
-    .processors = 132, .flops = TERA(989), .fp8_flops = TERA(1979), .pcie_rate = GBPS(64),         \
-    .compute_efficiency = 0.65, .nvlink_efficiency = 0.79, .ring_efficiency = 0.72,                \
-    .nvls_efficiency = 0.68, .tree_channel = 36, .ll128_channel = 36.7, .ll_rate = GBPS(141),      \
-    .ll_latency = 1, .proxy_delay = 1500 * LOOM_NS
-#define BLACKWELL                                                                                  \
-    .processors = 148, .flops = TERA(2250), .fp8_flops = TERA(4500), .memory_rate = GBPS(8000),    \
-    .nvlink_rate = GBPS(900), .compute_efficiency = 0.65, .nvlink_efficiency = 0.735,              \
-    .ring_efficiency = 0.72, .nvls_efficiency = 0.52, .tree_channel = 24, .ll128_channel = 40,     \
-    .ll_rate = GBPS(282), .ll_latency = 1.55, .proxy_delay = 1500 * LOOM_NS
-static const loom_gpu_type types[] = {
-    {"v100", .processors = 80, .flops = TERA(125), .memory = GB(32), .memory_rate = GBPS(900),
-     .nvlink_rate = GBPS(150), .pcie_rate = GBPS(16), .compute_efficiency = 0.80,
-     .nvlink_efficiency = 0.85, .ring_efficiency = 0.80, .tree_channel = 16, .ll128_channel = 20,
-     .ll_rate = GBPS(39), .ll_latency = 1, .proxy_delay = 1500 * LOOM_NS},
-    {"a100", AMPERE, .memory = GB(80), .memory_rate = GBPS(2039)},
-    {"a100_40gb", AMPERE, .memory = GB(40), .memory_rate = GBPS(1555)},
-    {"h100", HOPPER, .memory = GB(80), .memory_rate = GBPS(3350), .nvlink_rate = GBPS(450)},
-    {"h200", HOPPER, .memory = GB(141), .memory_rate = GBPS(4800), .nvlink_rate = GBPS(450)},
-    {"h800", HOPPER, .memory = GB(80), .memory_rate = GBPS(3350), .nvlink_rate = GBPS(200)},
-    {"b200", BLACKWELL, .fp4_flops = TERA(9000), .memory = GB(180), .pcie_rate = GBPS(64)},
-    {"b300", BLACKWELL, .fp4_flops = TERA(13500), .memory = GB(268), .pcie_rate = GBPS(128)},
-};
-enum { USUAL_TYPE = 3 };
 
 typedef struct {
     loom_machine machine;
@@ -50,6 +15,8 @@ typedef struct {
 #define OF_MACHINE(field) LOOM_FIELD(#field, machine.field)
 #define BY_GPU(field, unit, least, most)                                                           \
     OF_MACHINE(field), LOOM_RANGE(unit, least, most), .fallback = "auto"
+#define SPEED(key, field)                                                                          \
+    LOOM_FIELD(key, machine.software.field), LOOM_RANGE(RATIO, "0.01", "100"), .fallback = "auto"
 static const loom_param params[] = {
     {LOOM_KEY(gpu), .type = LOOM_PARAM_CHOICE, .fallback = "auto",
      .choices = (const char *const[]){"v100", "a100", "a100_40gb", "h100", "h200", "h800", "b200",
@@ -88,12 +55,33 @@ static const loom_param params[] = {
     {BY_GPU(memory, SIZE, "1MB", "100TB"), .help = "A GPU's memory."},
     {BY_GPU(memory_rate, RATE, "1GB/s", "1000TB/s"), .help = "Its peak bandwidth."},
     {BY_GPU(compute_efficiency, RATIO, "0.01", "1"),
-     .help = "The share of the peak that a large matrix product reaches."},
-    {OF_MACHINE(memory_efficiency), LOOM_RANGE(RATIO, "0.01", "1"), .fallback = "0.76",
+     .help = "The share of the peak that a large matrix product reaches, when it is timed alone. "
+             "Attention keeps its ratio to this."},
+    {BY_GPU(memory_efficiency, RATIO, "0.01", "1"),
      .help = "The share of the memory's bandwidth that kernels reach."},
-    {OF_MACHINE(layer_floor), LOOM_RANGE(TIME, "0s", "1s"), .fallback = "3.4ms",
+    {BY_GPU(sustained_clock, RATIO, "0.01", "2"),
+     .help = "The share of that speed which arithmetic keeps under a model's steady load, as the "
+             "GPU's power limits its clock."},
+    {OF_MACHINE(speed_spread), LOOM_RANGE(RATIO, "0", "0.2"), .fallback = "0.01",
+     .help = "The standard deviation of the GPUs' speeds, over their mean. A model trains at the "
+             "pace of the slowest that so many can expect."},
+    {OF_MACHINE(kernel_speed), LOOM_RANGE(RATIO, "0.01", "100"), .fallback = "1",
+     .help = "Multiplies the speed of all of a model's kernels. `loomsim calibrate` fits it."},
+    {SPEED("attention_speed", attention),
+     .help = "In training, the speed of flash attention over that in the measured tables. auto, "
+             "here and in the next three: as with workload.software."},
+    {SPEED("elementwise_speed", elementwise),
+     .help = "The same for norms, activations, casts, the loss and the optimiser. It is low where "
+             "they are not fused."},
+    {SPEED("expert_speed", experts), .help = "The same for all the work of routed experts."},
+    {LOOM_FIELD("layer_floor", machine.software.layer_floor), LOOM_RANGE(TIME, "0s", "1s"),
+     .fallback = "auto",
      .help = "The least time in which a host can launch one layer's forward, recomputation and "
              "backward."},
+    {BY_GPU(step_uncertainty, RATIO, "0", "10"),
+     .help = "The 80% range of a dense model's training step is from its time over 1 + this, to "
+             "its time times 1 + this. auto: by the errors on published runs."},
+    {BY_GPU(expert_uncertainty, RATIO, "0", "10"), .help = "The same for a model with experts."},
     {0}};
 
 void loom_machine_declare(loom_schema *schema) {
@@ -124,6 +112,10 @@ static int64_t or_else(int64_t setting, int64_t automatic) {
     return setting == LOOM_AUTO ? automatic : setting;
 }
 
+static double share_or_else(double setting, double automatic) {
+    return setting == LOOM_AUTO ? automatic : setting;
+}
+
 static void follow_type(loom_machine *self) {
     const loom_gpu_type *type = self->type;
     self->nics = or_else(self->nics, self->gpus);
@@ -139,8 +131,10 @@ static void follow_type(loom_machine *self) {
         (int64_t)((double)self->flops * (double)type->fp4_flops / (double)type->flops);
     self->memory = or_else(self->memory, type->memory);
     self->memory_rate = or_else(self->memory_rate, type->memory_rate);
-    if (self->compute_efficiency == LOOM_AUTO)
-        self->compute_efficiency = type->compute_efficiency;
+    self->compute_efficiency = share_or_else(self->compute_efficiency, type->kernels->efficiency);
+    self->memory_efficiency =
+        share_or_else(self->memory_efficiency, type->kernels->memory_efficiency);
+    self->sustained_clock = share_or_else(self->sustained_clock, type->sustained_clock);
 }
 
 /* Of the nearest, the one that the fewest GPUs have so far. */
@@ -170,10 +164,10 @@ bool loom_machine_read(loom_setting *root, loom_machine *machine, GError **error
     server_config config = {0};
     if (!loom_read(group, params, &config, error))
         return false;
-    bool is_named = config.gpu < (int)G_N_ELEMENTS(types), used[LOOM_MOST_GPUS] = {0};
+    bool is_named = config.gpu < LOOM_GPU_TYPES, used[LOOM_MOST_GPUS] = {0};
     *machine = config.machine;
     machine->settings = group;
-    machine->type = &types[is_named ? config.gpu : USUAL_TYPE];
+    machine->type = &loom_gpu_types[is_named ? config.gpu : LOOM_USUAL_GPU];
     machine->is_described = is_named || machine->gpus > 1;
     machine->nics_on_cpu = config.nic_place == 1;
     machine->gpudirect = config.gpudirect - 1;
@@ -192,8 +186,8 @@ bool loom_machine_read(loom_setting *root, loom_machine *machine, GError **error
         used[nic] = true;
     choose_nics(machine, used);
     mark(machine,
-         "flops memory memory_rate compute_efficiency memory_efficiency layer_floor proxy_delay "
-         "ll_rate",
+         LOOM_COMPUTE_KEYS " speed_spread attention_speed elementwise_speed expert_speed "
+                           "layer_floor step_uncertainty expert_uncertainty proxy_delay ll_rate",
          false);
     mark(machine, "nvlink_rate pcie_switches", machine->gpus > 1);
     mark(machine, "nic_place gpudirect", machine->pcie_rate > 0);

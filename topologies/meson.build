@@ -5,6 +5,7 @@ sources = files(
   'drawing.c',
   'fleet.c',
   'fleet_ports.c',
+  'gpus.c',
   'graph.c',
   'machine.c',
   'overrides.c',

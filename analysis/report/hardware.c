@@ -40,8 +40,8 @@ char *loom_hardware_standing(const loom_nics *nics) {
     if (strstr(lines->str, ", sdr_"))
         g_string_append(text, "Software-defined reliability" ONLY_FORMULAS " ");
     if (names(lines->str, "fair shares"))
-        g_string_append(text, "Flow fidelity has met hardware only in whole training steps, which "
-                              "mostly come out too short. ");
+        g_string_append(text, "Flow fidelity has met hardware only in whole steps and collectives, "
+                              "on fabrics that were taken to be free of congestion. ");
     if (!lines->len || g_regex_match_simple("^NIC(?!.*: fair shares)", lines->str,
                                             G_REGEX_MULTILINE | G_REGEX_RAW, 0))
         g_string_append(text,

@@ -35,6 +35,7 @@ static const struct {
     [LOOM_OUTPUT_PICTURE] = {"picture", "", "(\n% |\n<!-- |\n// |Software\\x00)" SIGNATURE},
     [LOOM_OUTPUT_CHART_DATA] =
         {"chart's data", "(series(,[^,A-Z\n]+|,\"[^\"A-Z\n]+\"){2,}|set,row,fitted,[^\n]+)\n", ""},
+    [LOOM_OUTPUT_PRESET] = {"calibration", "# " SIGNATURE " calibrate", ""},
     [LOOM_OUTPUT_STUDY_TABLE] = {"study's table",
                                  "(point(,[^\n]+)?,(seed,status|runs,sound_runs),|"
                                  "trial(,[^\n]+)?,score,feasible,)",

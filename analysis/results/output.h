@@ -16,6 +16,7 @@ typedef enum {
     LOOM_OUTPUT_PICTURE,
     LOOM_OUTPUT_CHART_DATA,
     LOOM_OUTPUT_STUDY_TABLE,
+    LOOM_OUTPUT_PRESET,
 } loom_output_kind;
 
 loom_output_kind loom_output_kind_of(const char *path);

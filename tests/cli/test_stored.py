@@ -80,9 +80,9 @@ def test_the_trace_has_the_same_events_on_whatever_lanes(sim):
 def test_the_result_runs_again_with_the_nic_that_it_had(sim):
     then, now = json.loads(printed(sim, "run.json")), sim.run(sim.folder / "result.h5")
     assert now.flows["bytes"] == then["flows"]["bytes"]
-    assert [job["time_s"] for job in now.json["jobs"]] == pytest.approx(
-        [job["time_s"] for job in then["jobs"]], rel=0.01
-    )
+    for job, before in zip(now.json["jobs"], then["jobs"], strict=True):
+        if job["kind"] not in ("llm", "dlrm"):  # whose compute is now fitted to measured kernels
+            assert job["time_s"] == pytest.approx(before["time_s"], rel=0.01)
     assert now.json["nic"]["model"].endswith("tuned values, go-back-N")
     assert "8 hosts" in sim.call("topology", "result.h5").stdout
 

@@ -9,7 +9,7 @@ A = 2 * S * H  # a micro-batch's activations, in bytes
 LAYER, TABLE = 12 * H * H, V * H  # parameters
 ALL = L * LAYER + TABLE
 MODEL = f"""workload = {{ kind = "llm"; layers = {L}; hidden = {H}; heads = {HEADS};
-    sequence = {S}; vocab = {V}; }};"""
+    sequence = {S}; vocab = {V}; software = "megatron"; }};"""
 FAST_HOST = "server.layer_floor=0s"
 
 
@@ -105,12 +105,13 @@ def test_experts_get_their_tokens_and_the_busiest_sets_the_time(sim):
     ("keys", "key", "part"),
     [
         ({"dp": 16, "global_batch": 16}, {"dp_overlap": "true"}, "data"),
-        ({"tp": 8, "micro_batch": 16}, {"tp_overlap": "full"}, "tensor"),
+        ({"tp": 8, "micro_batch": 16, "tp_overlap": "none"}, {"tp_overlap": "full"}, "tensor"),
     ],
 )
 def test_overlap_hides_communication(sim, keys, key, part):
     before, after = (
-        run(sim, FAST_HOST, "fidelity=flow", hosts=2, **keys, **more) for more in ({}, key)
+        run(sim, FAST_HOST, "fidelity=flow", hosts=2, overlap_slowdown=0, **keys | more)
+        for more in ({}, key)
     )
     exposed = [result.job["critical_path"][part]["total_s"] for result in (before, after)]
     assert exposed[1] < 0.8 * exposed[0]
@@ -129,7 +130,7 @@ def test_the_rank_order_decides_what_crosses_the_network(sim):
 
 
 def test_mfu_and_tokens(sim):
-    job = run(sim, tp=2, dp="auto", global_batch=8).job
+    job = run(sim, tp=2, dp="auto", global_batch=8, flash_attention="false").job
     flops = 72 * 8 * S * L * H * H * (1 + S / 6 / H + V / 12 / L / H)
     assert job["ranks"] == 8 and job["tokens_per_s"] == approx(8 * S / job["step_time_s"])
     assert job["mfu"] == approx(flops / job["step_time_s"] / 8 / 312e12)
@@ -156,7 +157,8 @@ def test_mfu_is_against_the_peak_of_the_precision_in_use(sim, precision, peak):
     ],
 )
 def test_a_layers_activations(sim, keys, units):
-    few, many = (run(sim, tp=4, global_batch=1, layers=n, **keys).job["memory"] for n in (2, 3))
+    keys = keys | {"tp": 4, "global_batch": 1, "flash_attention": "false"}
+    few, many = (run(sim, layers=n, **keys).job["memory"] for n in (2, 3))
     assert many["activation_bytes"] - few["activation_bytes"] == approx(units * S * H)
 
 

@@ -10,6 +10,7 @@ from test_llm import FAST_HOST, A, H, L, run, totals
 
 # Matrix products are then nearly all of a pass, and transfers take no time.
 SLOW_GPU = FAST_HOST, "workload.vocab=1", "server.flops=1TFLOP/s", "workload.hidden=4096"
+SLOW_GPU += ("workload.flash_attention=false",)
 FLOW = "fidelity=flow"
 
 
@@ -83,8 +84,8 @@ def reached(places, experts, top_k):
 @pytest.mark.parametrize(("limit", "hosts"), [(0, 4), (2, 2)])
 def test_deepep_sends_a_token_once_to_each_host(sim, limit, hosts):
     keys = {"experts": 64, "top_k": 8, "ep": 32, "dp": 32, "global_batch": 32, "hosts": 4}
-    nccl = run(sim, FLOW, **keys)
-    deepep = run(sim, FLOW, **keys, dispatcher="deepep", token_hosts=limit)
+    nccl = run(sim, FLOW, FAST_HOST, **keys)
+    deepep = run(sim, FLOW, FAST_HOST, **keys, dispatcher="deepep", token_hosts=limit)
     on_hosts, on_gpus = (reached(places, 16 * hosts, 8) for places in (hosts, 8 * hosts))
     assert totals(deepep, "dispatch")["all_to_all"] == approx(
         2 * L * A * (on_hosts + on_gpus), 1e-4

@@ -260,7 +260,8 @@ CHANGES = {
     LLM % "dp = 2;": under(
         "server",
         """flops=1TFLOP/s memory=1GB memory_rate=9GB/s compute_efficiency=0.1 memory_efficiency=0.1
-            layer_floor=1ms""",
+            layer_floor=1ms sustained_clock=0.1 speed_spread=0.1 kernel_speed=2 attention_speed=2
+            elementwise_speed=2 step_uncertainty=1""",
     )
     + " "
     + under(
@@ -268,7 +269,7 @@ CHANGES = {
         """model=llama3-8b layers=2 hidden=512 kv_heads=2 ffn=64 vocab=64 gated=true
             tied_embeddings=false experts=2 precision=fp8 tp=2 sequence=64 global_batch=4
             micro_batch=2 pp=2 cp=2 dp=4 recompute=full flash_attention=false zero=1
-            gradient_bits=32 head_size=64 kv_rank=16 window=16 mtp_layers=1""",
+            software=nemo gradient_bits=32 head_size=64 kv_rank=16 window=16 mtp_layers=1""",
     ),
     LLM % "dp = 1; flash_attention = false;": "workload.heads=4",
     LLM % "tp = 2; pp = 2; dp = 1;": under(
@@ -291,7 +292,9 @@ CHANGES = {
     LLM.replace("servers = 1", "servers = 2").replace("gpus = 8", "gpus = 2")
     % 'experts = 4; ep = 4; dispatcher = "deepep";': "workload.token_hosts=1",
     LLM % "zero = 3; dp = 4;": "workload.reshard=false workload.shard=2",
-    LLM % "bucket = 1000; dp = 2;": "workload.dp_overlap=true",
+    LLM % "bucket = 1000; dp = 2;": "workload.dp_overlap=false workload.overlap_slowdown=0",
+    LLM % "zero = 1; dp = 2; experts = 2;": """workload.gather_overlap=true server.expert_speed=0.1
+        server.expert_uncertainty=1""",
     LLM % "dp_overlap = true; dp = 2;": "workload.bucket=1kB",
     SERVICE % "": under(
         "workload",
@@ -301,7 +304,7 @@ CHANGES = {
     ),
     SERVICE % "experts = 4; tp = 2; ep = 2;": "workload.dp_attention=true",
     SERVICE % "prefill_replicas = 1;": "workload.kv_overlap=false",
-    DLRM % "" + "server = { gpus = 2; };": "workload.holders=host",
+    DLRM % "" + "server = { gpus = 2; };": "workload.holders=gpu",
     SITES: under(
         "topology",
         """sites=3 hosts_per_site=3 border_rate=100G wan.rate=100G wan.delay=9km wan.loss=0.1
@@ -333,8 +336,8 @@ CHANGES = {
         """mode=inference ranks=2 global_batch=8 tables=({rows=9;}) tables.0.rows=9
             tables.0.dimension=4 tables.0.pooling=2 tables.0.count=2 tables.0.sharding=table
             tables.0.shards=2 dimension=4 exchange=get sharding=column shards=2 indices=zipf
-            prefetch=true element_bytes=2 index_bytes=8 dense_features=99 bottom_mlp=9,9
-            exchange_bytes=2
+            prefetch=false element_bytes=2 index_bytes=8 dense_features=99 bottom_mlp=9,9
+            exchange_bytes=4
             top_mlp=9,1 cross_layers=0 cross_rank=9""",
     ),
     DLRM % 'exchange = "get_reduce"; indices = "zipf";': """workload.zipf_exponent=2

@@ -11,7 +11,8 @@ from test_hybrid import CLOS, CROSSING, HYBRID, collective
 def test_like_groups_need_fewer_simulated_rounds_than_one_alone(sim, fidelity):
     def run(groups, most):
         job = f"""workload = {{ kind = "llm"; layers = 16; hidden = 512; heads = 8; vocab = 1024;
-            sequence = 512; experts = 4; top_k = 1; ep = 4; global_batch = {16 * groups}; }};"""
+            sequence = 512; experts = 4; top_k = 1; ep = 4; global_batch = {16 * groups};
+            dp_overlap = false; }};"""
         settings = f"fidelity={fidelity}", f"workload.reuse_above={most}", "nic.cc=none"
         result = sim.run(star(4 * groups) + job, *settings)
         return result.time, result.table("flows").size_bytes.value_counts().max() / groups

@@ -68,12 +68,15 @@ typedef struct {
     bool wants_nccl;                  /* library = "auto" means NCCL, whatever the server */
 
     /* What the results and the rest of the run need to know of it. */
-    loom_job_row row;         /* a kind fills in what it knows of its model */
-    GArray *shards;           /* of loom_shard_row, or NULL */
-    uint64_t dscp_values;     /* a bit for each DSCP that its data has */
-    bool stays_in_hosts;      /* its ranks talk only to others of their own host */
-    double step_bytes;        /* sent in one step, roughly; for the progress bar */
-    double least_connections; /* that it will have open at once, as far as is known */
+    loom_job_row row;               /* a kind fills in what it knows of its model */
+    GArray *shards;                 /* of loom_shard_row, or NULL */
+    uint64_t dscp_values;           /* a bit for each DSCP that its data has */
+    bool stays_in_hosts;            /* its ranks talk only to others of their own host */
+    double step_bytes;              /* sent in one step, roughly; for the progress bar */
+    double least_connections;       /* that it will have open at once, as far as is known */
+    loom_software_speeds speeds;    /* that a model's training has use for; otherwise 0 */
+    loom_time recorded_collectives; /* what a trace's took, if it has all ranks; otherwise 0 */
+    uint32_t recorded_steps;        /* that a trace marks, within row.recorded_ps */
 } loom_job_plan;
 
 /* What changes as the job is scheduled and run. */

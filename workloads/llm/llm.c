@@ -56,6 +56,14 @@ static const loom_param params[] = {
     {DEGREE(ep, "1"), .help = "Expert-parallel degree. In training it is taken out of dp × cp × tp "
                               "/ expert_tp, and in inference out of tp."},
 
+    {LOOM_KEY(software), .type = LOOM_PARAM_CHOICE, .choices = loom_software_names,
+     .fallback = "typical", TRAINING,
+     .help = "The framework. It gives their automatic values to zero, reshard, gradient_bits and "
+             "the overlaps, and to the speeds and the layer_floor of `server`."},
+    {LOOM_KEY(overlap_slowdown), LOOM_RANGE(RATIO, "0", "0.5"), .fallback = "0.3", TRAINING,
+     .help = "A collective beside compute takes processors from it. Compute loses this share of "
+             "the time that the collective would take on NVLink, and in tensor parallelism so does "
+             "the collective."},
     {SHAPE(sequence, "1", TOKENS), TRAINING, .help = "Tokens in a sequence. In a GPT, 2048."},
     {SHAPE(mtp_layers, "0", MTP_LAYERS), TRAINING,
      .help = "Layers of multi-token prediction. Each runs on the last stage, and through the head "
@@ -73,9 +81,10 @@ static const loom_param params[] = {
     {DEGREE(expert_tp, "auto"), TRAINING,
      .help = "The GPUs that one expert is split over: tp, or 1, with which a group of experts "
              "spans tensor-parallel ranks. auto: tp, if ep divides dp × cp."},
-    {LOOM_KEY(dispatcher), LOOM_CHOICES("nccl", "deepep"), .fallback = "nccl", TRAINING,
+    {LOOM_KEY(dispatcher), LOOM_CHOICES("nccl", "deepep", "auto"), .fallback = "auto", TRAINING,
      .help = "How tokens reach their experts: by an all-to-all with a copy for each expert, or as "
-             "in DeepEP with one for each host and GPU."},
+             "in DeepEP with one for each host and GPU. auto: nccl, but with nemo DeepEP if top_k "
+             "is over 2 and a group spans hosts."},
     {SHAPE(token_hosts, "0", EXPERTS), TRAINING,
      .help = "Under DeepEP, the most hosts that the router lets a token's experts be on; 0 for any "
              "number."},
@@ -90,8 +99,8 @@ static const loom_param params[] = {
      .help = "What the backward pass computes again: nothing; the attention scores, and what "
              "latent attention expands; or each layer."},
     {DECISION(flash_attention), TRAINING,
-     .help = "Whether attention is one causal kernel. auto: yes, but for a GPT on a v100 or a100 "
-             "with cp = 1, as in the published runs."},
+     .help = "Whether attention is one causal kernel. auto: yes, though before 2023 it mostly was "
+             "not."},
     {DECISION(sequence_parallel), TRAINING,
      .help =
          "Whether tensor parallelism also splits the sequence. auto: unless recompute is full."},
@@ -99,26 +108,30 @@ static const loom_param params[] = {
      TRAINING, .help = "How context-parallel ranks share keys and values."},
     {LOOM_KEY(expert_skew), LOOM_RANGE(RATIO, "1", "4096"), .fallback = "1", TRAINING,
      .help = "The tokens of the busiest GPU's experts, over the mean."},
-    {LOOM_KEY(zero), LOOM_RANGE(COUNT, "0", "3"), .fallback = "0", TRAINING,
+    {LOOM_KEY(zero), LOOM_RANGE(COUNT, "0", "3"), .fallback = "auto", TRAINING,
      .help = "ZeRO stage: 1 shards the optimiser, 2 also the gradients, and 3 (FSDP) the weights."},
-    {SWITCH(reshard, "true"), TRAINING,
+    {DECISION(reshard), TRAINING,
      .help = "With zero = 3, whether every pass gathers its weights. If not, a step gathers them "
              "and reduces their gradients once."},
     {DEGREE(shard, "auto"), TRAINING,
      .help = "Ranks that ZeRO shards over; those sets are replicas. auto: dp × cp."},
-    {LOOM_KEY(gradient_bits), LOOM_RANGE(COUNT, "8", "32"), .fallback = "16", TRAINING,
+    {LOOM_KEY(gradient_bits), LOOM_RANGE(COUNT, "8", "32"), .fallback = "auto", TRAINING,
      .help = "Of a gradient, as it is kept and reduced."},
-    {LOOM_KEY(tp_overlap), LOOM_CHOICES("none", "backward", "full"), .fallback = "none", TRAINING,
+    {LOOM_KEY(tp_overlap), LOOM_CHOICES("none", "backward", "full", "auto"), .fallback = "auto",
+     TRAINING,
      .help = "Which tensor-parallel collectives run beside compute: none, those that a weight "
              "gradient can hide, or all."},
-    {SWITCH(pp_overlap, "false"), TRAINING,
+    {DECISION(pp_overlap), TRAINING,
      .help = "Whether a stage receives its next input while it computes."},
     {SWITCH(ep_overlap, "false"), TRAINING,
      .help = "Whether a forward and a backward pass take turns, so that each hides the other's "
              "dispatch. Under dualpipe they always do."},
-    {SWITCH(dp_overlap, "false"), TRAINING,
+    {DECISION(dp_overlap), TRAINING,
      .help = "Whether gradients are reduced during the backward pass, and not after it. With zero "
              "= 3 they always are."},
+    {DECISION(gather_overlap), TRAINING,
+     .help = "With zero = 1 or 2, whether weights are gathered during the first forward pass, and "
+             "not after the optimiser."},
     {LOOM_KEY(bucket), LOOM_MESSAGE_SIZE("1"), .fallback = "25MiB", TRAINING,
      .help = "With dp_overlap, whole layers' gradients wait until they come to this."},
     {SWITCH(must_fit, "false"), TRAINING,
@@ -161,8 +174,9 @@ static const loom_param params[] = {
 static bool build(loom_job *job, const void *config, GError **error) {
     loom_llm llm = *(const loom_llm *)config;
     job->plan.wants_nccl = true;
-    loom_machine_use(&job->graph->machine,
-                     "flops memory memory_rate compute_efficiency memory_efficiency");
+    loom_machine_use(&job->graph->machine, LOOM_COMPUTE_KEYS);
+    if (llm.serves)
+        llm.speeds = LOOM_AS_MEASURED;
     return loom_llm_settle_model(job, &llm, error) &&
            (llm.serves ? loom_llm_build_inference : loom_llm_build_training)(job, &llm, error);
 }

@@ -5,11 +5,16 @@
 #include "workloads/tasks/program.h"
 
 typedef enum { LOOM_NO_RECOMPUTE, LOOM_SELECTIVE, LOOM_FULL_RECOMPUTE } loom_recompute;
-typedef enum { LOOM_EXPOSED, LOOM_BACKWARD_OVERLAP, LOOM_FULL_OVERLAP } loom_tp_overlap;
+typedef enum {
+    LOOM_EXPOSED,
+    LOOM_BACKWARD_OVERLAP,
+    LOOM_FULL_OVERLAP,
+    LOOM_USUAL_OVERLAP
+} loom_tp_overlap;
 typedef enum { LOOM_CP_RING, LOOM_CP_ALL_GATHER, LOOM_CP_ULYSSES } loom_cp_method;
 typedef enum { LOOM_NO, LOOM_YES, LOOM_UNDECIDED } loom_decision;
 typedef enum { LOOM_1F1B, LOOM_ZERO_BUBBLE, LOOM_DUALPIPE } loom_pipeline_schedule;
-typedef enum { LOOM_NCCL_DISPATCH, LOOM_DEEPEP } loom_dispatcher;
+typedef enum { LOOM_NCCL_DISPATCH, LOOM_DEEPEP, LOOM_USUAL_DISPATCH } loom_dispatcher;
 typedef enum { LOOM_BF16, LOOM_FP8, LOOM_FP4 } loom_precision;
 
 /* The limits of a shape, whether a key or a file gives it. */
@@ -20,6 +25,15 @@ typedef enum { LOOM_BF16, LOOM_FP8, LOOM_FP4 } loom_precision;
 #define LOOM_MOST_TOKENS 16777216
 #define LOOM_MOST_EXPERTS 4096
 #define LOOM_MOST_MTP_LAYERS 16
+
+/* What a training framework does that no key says. */
+typedef struct {
+    bool fuses_gradients; /* the product that makes a weight's gradient also adds it to the sum */
+    bool balances_stages; /* the head counts as the layers that have as many weights */
+    bool never_scatters;  /* with zero = 1 it still all-reduces, and only after the backward pass */
+    bool prefers_deepep;  /* where a token has many experts, on several hosts */
+    double selective_share; /* of a layer's forward pass, that selective recomputation repeats */
+} loom_software_habits;
 
 /* The job's own keys, which the table in llm.c explains. Once they are settled, none is
  * automatic or undecided. */
@@ -52,6 +66,12 @@ typedef struct {
     int flash_attention;    /* a loom_decision */
     int64_t tp;             /* the tensor-parallel degree */
 
+    loom_software_speeds speeds;
+    double pace;  /* the speed of the slowest GPU, over the mean */
+    int software; /* an index into loom_software_names */
+    loom_software_habits habits;
+    double overlap_slowdown; /* the share of an overlap's time that compute loses */
+
     int64_t sequence;     /* tokens */
     int64_t global_batch; /* sequences in a step */
     int64_t micro_batch;  /* sequences */
@@ -73,9 +93,10 @@ typedef struct {
     int schedule;          /* a loom_pipeline_schedule */
     int dispatcher;        /* a loom_dispatcher */
     bool ep_overlap;
-    bool pp_overlap;
-    bool dp_overlap;
-    bool reshard;              /* every pass gathers its weights */
+    int pp_overlap;            /* a loom_decision */
+    int dp_overlap;            /* a loom_decision */
+    int gather_overlap;        /* a loom_decision */
+    int reshard;               /* a loom_decision: whether every pass gathers its weights */
     bool must_fit;             /* a plan that needs too much memory is refused */
     double expert_skew;        /* the tokens of the busiest GPU's experts, over the mean */
     loom_numbers stage_layers; /* by chunk */
@@ -97,8 +118,11 @@ typedef struct {
     bool kv_overlap;      /* a cache is sent while its prefill still runs */
 } loom_llm;
 
+#define LOOM_AS_MEASURED ((loom_software_speeds){1, 1, 1, 0})
+
 extern const char *const loom_model_names[];
 extern const char *const loom_precision_names[];
+extern const char *const loom_software_names[];
 
 /* 0 if the GPU lacks that precision. */
 static inline double loom_peak_flops(const loom_machine *machine, loom_precision precision) {
@@ -109,6 +133,10 @@ static inline double loom_peak_flops(const loom_machine *machine, loom_precision
 
 static inline double loom_value_bytes(loom_precision precision) {
     return 2.0 / (1 << precision);
+}
+
+static inline void loom_decide(int *decision, bool automatic) {
+    *decision = *decision == LOOM_UNDECIDED ? automatic : *decision;
 }
 
 /* model/model.c */

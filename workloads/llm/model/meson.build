@@ -1,5 +1,6 @@
 sources += files(
   'huggingface.c',
+  'kernels.c',
   'model.c',
   'published.c',
   'roofline.c',

@@ -8,10 +8,6 @@ static void fill(int64_t *field, int64_t automatic) {
     *field = *field == LOOM_AUTO ? automatic : *field;
 }
 
-static void decide(int *field, bool automatic) {
-    *field = *field == LOOM_UNDECIDED ? automatic : *field;
-}
-
 static bool find_shape(const loom_job *job, const loom_llm *llm, loom_model_shape *shape,
                        GError **error) {
     const loom_setting *key = loom_job_key(job, "model");
@@ -111,10 +107,10 @@ bool loom_llm_settle_model(loom_job *job, loom_llm *llm, GError **error) {
     llm->mtp_layers = llm->serves ? 0 : llm->mtp_layers;
     settle_attention(llm, &own);
     settle_experts(llm, &own);
-    decide(&llm->gated, !own.is_gpt);
-    decide(&llm->tied_embeddings, own.tied_embeddings);
-    decide(&llm->flash_attention, llm->gated || llm->cp > 1 || job->graph->machine.fp8_flops > 0);
-    decide(&llm->sequence_parallel, llm->recompute != LOOM_FULL_RECOMPUTE);
+    loom_decide(&llm->gated, !own.is_gpt);
+    loom_decide(&llm->tied_embeddings, own.tied_embeddings);
+    loom_decide(&llm->flash_attention, true);
+    loom_decide(&llm->sequence_parallel, llm->recompute != LOOM_FULL_RECOMPUTE);
     llm->sequence_parallel &= llm->tp > 1;
     mark_used(job, llm);
     return check_shape(job, llm, error);

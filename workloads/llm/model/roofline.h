@@ -1,6 +1,7 @@
 /* The times of operators, on one GPU of a tensor-parallel group. */
 #pragma once
 
+#include "workloads/llm/model/kernels.h"
 #include "workloads/llm/model/sizes.h"
 
 typedef struct {
@@ -34,8 +35,9 @@ loom_layer_costs loom_training_costs(const loom_roofline *self, double load);
 typedef struct {
     double requests;
     double tokens;
-    double pairs;  /* of a query and a key, in its prompts */
-    double cached; /* tokens that its decoding reads */
+    double prompt_tokens; /* of those */
+    double pairs;         /* of a query and a key, in its prompts */
+    double cached;        /* tokens that its decoding reads */
 } loom_batch_load;
 
 /* The whole model. `loads` has one for each of loom_llm_attention_groups. */
@@ -44,4 +46,3 @@ double loom_inference_time(const loom_machine *machine, const loom_llm *llm,
 
 /* A 16-bit layer of that many inputs and outputs, with a bias and an activation. */
 loom_cost loom_linear_cost(const loom_machine *machine, double rows, double inputs, double outputs);
-double loom_memory_time(const loom_machine *machine, double bytes);

@@ -112,6 +112,7 @@ static uint32_t add_prompt(loom_batcher *self, session *own, int64_t room) {
     loom_batch_load *load = load_for(self, own);
     load->requests++;
     load->tokens += own->prefilled - before;
+    load->prompt_tokens += own->prefilled - before;
     load->pairs += pairs_in(llm, own->prefilled) - pairs_in(llm, before);
     return own->prefilled - before;
 }

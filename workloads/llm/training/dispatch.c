@@ -8,8 +8,11 @@
 
 #include <math.h>
 
-/* Bytes a second that the 20 multiprocessors of DeepEP's kernels copy. Fitted. */
-#define DEEPEP_COPY_RATE 320e9
+/* Fitted: the bytes a second that the 20 multiprocessors of DeepEP's kernels copy; the copies that
+ * a token's own handling is worth; and the bytes below which a smaller token is no faster. */
+#define DEEPEP_COPY_RATE 520e9
+#define HANDLING_AS_COPIES 3.4
+#define LEAST_TOKEN_BYTES 3584.0
 
 /* How many of so many like places a token's experts are expected to be in. */
 static double places_reached(double places, double experts_in_each, int64_t top_k) {
@@ -26,6 +29,8 @@ static uint32_t exchange(loom_stage *self, loom_stage_communication how, loom_sk
     if (index == LOOM_NO_TASK)
         return index;
     loom_task_at(self->writer.graph, index)->skew = skew;
+    if (self->is_paired)
+        loom_stage_share_processors(self, index);
     return how.stream == LOOM_MAIN_STREAM ? LOOM_NO_TASK : index;
 }
 
@@ -46,18 +51,20 @@ static loom_dispatch by_deepep(loom_stage *self, double bytes, bool returns) {
     double first_host =
         (llm->expert_skew + (gpus - 1) * loom_skew_of_rest(llm->expert_skew, (uint32_t)llm->ep)) /
         gpus;
+    double tokens = self->tokens / (llm->sequence_parallel ? (double)llm->tp : 1);
+    double copied =
+        (within.bytes / bytes + HANDLING_AS_COPIES) * fmax(bytes, tokens * LEAST_TOKEN_BYTES);
     loom_dispatch started;
     started.tasks[0] = exchange(self, between, (loom_skew){(float)first_host, returns});
     started.tasks[1] =
         exchange(self, within, (loom_skew){(float)fmin(llm->expert_skew, gpus), returns});
     started.tasks[2] = loom_task_writer_add(
-        &self->writer,
-        (loom_task){.name = "copy tokens",
-                    .kind = LOOM_TASK_TRANSFER,
-                    .stream = LOOM_EXPERT_COPY_STREAM,
-                    .use = LOOM_FOR_EXPERT,
-                    .duration = llround(
-                        fmin(within.bytes / DEEPEP_COPY_RATE * LOOM_SECOND, LOOM_HORIZON))});
+        &self->writer, (loom_task){.name = "copy tokens",
+                                   .kind = LOOM_TASK_TRANSFER,
+                                   .stream = LOOM_EXPERT_COPY_STREAM,
+                                   .use = LOOM_FOR_EXPERT,
+                                   .duration = llround(fmin(copied / DEEPEP_COPY_RATE * LOOM_SECOND,
+                                                            LOOM_HORIZON))});
     return started;
 }
 

@@ -3,7 +3,8 @@
 
 enum { OPTIMIZER_TRAFFIC = 40 }; /* bytes for each parameter */
 
-static uint32_t with_weights(loom_stage *self, loom_stage_communication how, loom_weights weights) {
+static uint32_t with_weights(loom_stage *self, loom_stage_communication how, loom_weights weights,
+                             bool overlaps) {
     double each = how.bytes;
     how.role = LOOM_ROLE_SHARD;
     how.bytes = each * weights.dense;
@@ -11,26 +12,31 @@ static uint32_t with_weights(loom_stage *self, loom_stage_communication how, loo
     how.role = LOOM_ROLE_EXPERT_DATA;
     how.bytes = each * weights.expert;
     uint32_t expert = loom_stage_exchange(self, how);
+    if (overlaps) {
+        loom_stage_share_processors(self, dense);
+        loom_stage_share_processors(self, expert);
+    }
     return expert != LOOM_NO_TASK ? expert : dense;
 }
 
-static uint32_t gather_weights(loom_stage *self, loom_weights weights) {
+static uint32_t gather_weights(loom_stage *self, loom_weights weights, bool overlaps) {
     return with_weights(
         self,
         (loom_stage_communication){"weights", .op = LOOM_OP_ALL_GATHER, 2, LOOM_GATHER_STREAM},
-        weights);
+        weights, overlaps);
 }
 
 static double gradient_bytes(const loom_stage *self) {
     return (double)self->llm->gradient_bits / 8;
 }
 
-static void reduce_gradients(loom_stage *self, bool is_last_time) {
-    loom_op op = self->llm->zero ? LOOM_OP_REDUCE_SCATTER : LOOM_OP_ALL_REDUCE;
+static void reduce_gradients(loom_stage *self, bool is_last_time, bool overlaps) {
+    bool scatters = self->llm->zero > (self->llm->habits.never_scatters ? 1 : 0);
+    loom_op op = scatters ? LOOM_OP_REDUCE_SCATTER : LOOM_OP_ALL_REDUCE;
     uint32_t shards = with_weights(
         self,
         (loom_stage_communication){"gradients", .op = op, gradient_bytes(self), LOOM_REDUCE_STREAM},
-        self->unreduced);
+        self->unreduced, overlaps);
     uint32_t replicas = loom_stage_exchange(
         self, (loom_stage_communication){"gradients", LOOM_ROLE_REPLICA, LOOM_OP_ALL_REDUCE,
                                          is_last_time * gradient_bytes(self) *
@@ -57,9 +63,10 @@ static bool reshards(const loom_stage *self) {
 }
 
 uint32_t loom_stage_prefetch(loom_stage *self, loom_pass pass, loom_model_part part) {
+    bool gathers_once = self->llm->zero == 3 || (self->llm->zero > 0 && self->llm->gather_overlap);
     bool is_sharded =
-        reshards(self) || (self->llm->zero == 3 && pass.kind == LOOM_FORWARD && pass.is_first);
-    return is_sharded ? gather_weights(self, weights_of(self, part)) : LOOM_NO_TASK;
+        reshards(self) || (gathers_once && pass.kind == LOOM_FORWARD && pass.is_first);
+    return is_sharded ? gather_weights(self, weights_of(self, part), true) : LOOM_NO_TASK;
 }
 
 static bool reduces_every_time(const loom_stage *self) {
@@ -79,20 +86,20 @@ void loom_stage_take_gradients(loom_stage *self, loom_pass pass, loom_model_part
     /* Gradients that are not kept whole cannot pile up. */
     if (reduces_every_time(self))
         loom_task_writer_await(&self->writer, self->last_reduction);
-    reduce_gradients(self, pass.is_last);
+    reduce_gradients(self, pass.is_last, true);
 }
 
 void loom_stage_end_gradients(loom_stage *self, loom_pass pass) {
     if (self->llm->zero != 2 || self->llm->dp_overlap)
         return;
-    reduce_gradients(self, pass.is_last);
+    reduce_gradients(self, pass.is_last, false);
     loom_task_writer_await(&self->writer, self->last_reduction);
 }
 
 void loom_stage_update(loom_stage *self) {
     const loom_llm *llm = self->llm;
     loom_weights own = loom_stage_weights(self->plan, self->number);
-    reduce_gradients(self, true);
+    reduce_gradients(self, true, false);
     loom_task_writer_await(&self->writer, self->last_reduction);
     double updated = llm->zero ? loom_shard_of(llm, own) : own.dense + own.expert;
     loom_stage_exchange(
@@ -112,7 +119,8 @@ void loom_stage_update(loom_stage *self) {
                                                          LOOM_MAIN_STREAM});
     loom_task_writer_name(&self->writer, "optimizer");
     loom_task_writer_compute(&self->writer,
-                             loom_memory_time(self->machine, OPTIMIZER_TRAFFIC * updated));
-    if (llm->zero == 1 || llm->zero == 2)
-        gather_weights(self, own);
+                             loom_memory_time(self->machine, OPTIMIZER_TRAFFIC * updated) /
+                                 (llm->pace * llm->speeds.elementwise));
+    if ((llm->zero == 1 || llm->zero == 2) && !llm->gather_overlap)
+        gather_weights(self, own, false);
 }

@@ -26,6 +26,16 @@ static void compute(loom_stage *self, double time) {
     loom_task_writer_compute(&self->writer, time);
 }
 
+void loom_stage_share_processors(loom_stage *self, uint32_t task) {
+    if (task == LOOM_NO_TASK)
+        return;
+    const loom_task *own = loom_task_at(self->writer.graph, task);
+    double bytes = (double)own->bytes *
+                   loom_op_bus_factor(own->op, (uint32_t)loom_role_size(self->llm, own->group));
+    double rate = (double)self->machine->nvlink_rate * self->machine->type->nvlink_efficiency;
+    compute(self, self->llm->overlap_slowdown * bytes * LOOM_BYTE_AT_1BPS / rate);
+}
+
 static double weight_time(const loom_stage *self, loom_cost cost) {
     return self->defers_weights ? 0 : cost.weight_gradient;
 }
@@ -46,10 +56,12 @@ static void among_tensor(loom_stage *self, loom_op op, double bytes, double besi
             ? loom_nccl_time_in_host(self->job, (uint32_t)self->llm->tp, op, ceil(bytes))
             : 0;
     double exposed = fmax((double)time - beside, 0);
+    double lost = 2 * self->llm->overlap_slowdown * fmin((double)time, beside);
     self->busy += exposed;
     if (time > 0 && folds(self)) {
         self->busy += beside;
         loom_task_writer_fold(&self->writer, LOOM_ROLE_TENSOR, time, beside);
+        compute(self, lost);
         return;
     }
     uint32_t task = loom_stage_exchange(
@@ -57,6 +69,7 @@ static void among_tensor(loom_stage *self, loom_op op, double bytes, double besi
                                          beside > 0 ? LOOM_TENSOR_STREAM : LOOM_MAIN_STREAM});
     compute(self, beside);
     loom_task_writer_await(&self->writer, beside > 0 ? task : LOOM_NO_TASK);
+    compute(self, lost);
 }
 
 static loom_op reduction(const loom_stage *self) {
@@ -107,6 +120,7 @@ static void attend(loom_stage *self, bool is_backward) {
         for (int64_t turn = 1; turn <= llm->cp; turn++) {
             uint32_t next = among_context(self, LOOM_OP_SEND_RECV,
                                           turn < llm->cp ? (1 + is_backward) * keys_and_values : 0);
+            loom_stage_share_processors(self, next);
             compute(self, time / ranks);
             loom_task_writer_await(&self->writer, next);
         }
@@ -137,12 +151,20 @@ static void mlp(loom_stage *self, double bytes, loom_cost cost, bool is_backward
     close_region(self, bytes, half, is_backward);
 }
 
+/* Some software keeps attention's result, and that of every other matrix product. */
+static void recompute_selected(loom_stage *self, double mlp_time) {
+    if (self->llm->recompute == LOOM_SELECTIVE)
+        compute(self, self->llm->habits.selective_share * (self->costs.projections.forward +
+                                                           self->costs.output.forward + mlp_time));
+}
+
 static void dense_layer(loom_stage *self, bool is_backward) {
     if (!is_backward || self->llm->recompute == LOOM_FULL_RECOMPUTE) {
         attention(self, false);
         mlp(self, self->activation_bytes, self->dense_mlp, false);
     }
     if (is_backward) {
+        recompute_selected(self, self->dense_mlp.forward);
         mlp(self, self->activation_bytes, self->dense_mlp, true);
         attention(self, true);
     }
@@ -173,6 +195,8 @@ static bool sparse_layer(loom_stage *self, bool is_backward, int phase, loom_dis
     phase += is_backward && self->llm->recompute != LOOM_FULL_RECOMPUTE ? ROUTE_BACK : ROUTE;
     if (phase == ROUTE || phase == ATTENTION_BACK)
         attention(self, phase == ATTENTION_BACK);
+    if (phase == ROUTE_BACK)
+        recompute_selected(self, self->costs.mlp.forward + self->costs.experts.forward);
     if (phase == ROUTE || phase == ROUTE_BACK)
         *started = route(self, phase == ROUTE_BACK);
     if (phase == EXPERTS || phase == EXPERTS_BACK)

@@ -5,7 +5,9 @@ sources += files(
   'layer.c',
   'memory.c',
   'plan.c',
+  'range.c',
   'schedule.c',
+  'software.c',
   'step.c',
   'training.c',
 )

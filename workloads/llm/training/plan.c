@@ -3,6 +3,7 @@
 #include "workloads/job/kind.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static bool count_ranks(loom_job *job, loom_llm *llm, GError **error) {
     double replica = (double)llm->tp * (double)llm->cp * (double)llm->pp;
@@ -99,6 +100,19 @@ static bool read_order(const loom_job *job, loom_parallel_plan *plan, GError **e
                        "degree 1 may be left out");
 }
 
+/* As nanotron does, a chunk ends with the layer that takes it past its share of all weights. */
+static void balance_layers(loom_parallel_plan *plan, int64_t chunks) {
+    const loom_llm *llm = plan->llm;
+    double layer = loom_llm_dense_weights(llm) + (double)llm->top_k * loom_llm_expert_weights(llm);
+    int64_t layers = llm->layers + llm->mtp_layers, chunk = 0;
+    double share = ((double)layers + loom_llm_embedding_weights(llm) / layer) / (double)chunks;
+    memset(plan->chunk_layers, 0, (size_t)chunks * sizeof *plan->chunk_layers);
+    for (int64_t done = 1; done <= layers; done++) {
+        plan->chunk_layers[chunk]++;
+        chunk += chunk + 1 < chunks && (double)done > share * (double)(chunk + 1);
+    }
+}
+
 /* The ends also have the embedding and the head, so they give up layers first. The last chunk has
  * those of multi-token prediction. */
 static bool divide_layers(const loom_job *job, loom_parallel_plan *plan, GError **error) {
@@ -120,6 +134,8 @@ static bool divide_layers(const loom_job *job, loom_parallel_plan *plan, GError 
     int64_t *last = &plan->chunk_layers[chunks - 1];
     if (llm->stage_layers.count)
         *last += llm->mtp_layers;
+    else if (llm->habits.balances_stages)
+        balance_layers(plan, chunks);
     for (int64_t *own = last - 1; *last < llm->mtp_layers; own--) {
         int64_t moved = MIN(*own, llm->mtp_layers - *last);
         *own -= moved;
@@ -159,12 +175,19 @@ static void mark_used(const loom_job *job, const loom_llm *llm) {
         {"shard", has_replicas && llm->zero > 0},
         {"reshard", has_replicas && llm->zero == 3},
         {"dp_overlap", has_replicas && llm->zero < 3},
+        {"gather_overlap", has_replicas && (llm->zero == 1 || llm->zero == 2)},
+        {"overlap_slowdown", job->plan.ranks > llm->pp},
         {"bucket", has_replicas && llm->zero < 3 && llm->dp_overlap},
         {0}};
     loom_job_mark_used(job, keys);
-    loom_machine_use(&job->graph->machine, "layer_floor");
+    const loom_machine *machine = &job->graph->machine;
+    loom_machine_use(machine, "elementwise_speed layer_floor");
+    loom_machine_use(machine, llm->experts ? "expert_uncertainty" : "step_uncertainty");
+    loom_setting_use(machine->settings, "speed_spread", job->plan.ranks > 1);
+    loom_setting_use(machine->settings, "attention_speed", llm->flash_attention);
+    loom_setting_use(machine->settings, "expert_speed", llm->experts);
     if (llm->flash_attention && llm->recompute == LOOM_SELECTIVE && !llm->kv_rank &&
-        !loom_job_key(job, "recompute")->quiet)
+        llm->habits.selective_share == 0 && !loom_job_key(job, "recompute")->quiet)
         loom_warn(job->scenario, loom_job_key(job, "recompute"),
                   "selective adds nothing to flash attention, which keeps no scores");
 }
@@ -180,9 +203,18 @@ static void settle_experts(loom_llm *llm) {
 
 static bool place_deepep(const loom_job *job, loom_llm *llm, const loom_parallel_plan *plan,
                          GError **error) {
+    bool is_usual = llm->dispatcher == LOOM_USUAL_DISPATCH;
+    if (is_usual)
+        llm->dispatcher =
+            llm->habits.prefers_deepep && llm->top_k > 2 ? LOOM_DEEPEP : LOOM_NCCL_DISPATCH;
     if (llm->dispatcher != LOOM_DEEPEP)
         return true;
     llm->ep_on_host = loom_plan_ep_on_host(job, plan);
+    if (is_usual && (llm->ep_on_host == 0 || llm->ep_on_host == llm->ep)) {
+        llm->dispatcher = LOOM_NCCL_DISPATCH;
+        llm->ep_on_host = 0;
+        return true;
+    }
     if (llm->ep_on_host == 0)
         return loom_refuse(error, loom_job_key(job, "dispatcher"),
                            "DeepEP needs as many of a group's experts on each of its hosts: "
@@ -201,6 +233,7 @@ bool loom_plan_make(loom_job *job, loom_llm *llm, loom_parallel_plan *plan, GErr
     llm->interleave = llm->pp > 1 ? llm->interleave : 1;
     llm->schedule = llm->pp > 1 ? llm->schedule : LOOM_1F1B;
     settle_experts(llm);
+    loom_software_settle(job, llm);
     llm->shard = llm->shard == LOOM_AUTO || llm->zero == 0 ? llm->dp * llm->cp : llm->shard;
     if (llm->global_batch == LOOM_AUTO)
         llm->global_batch = 4 * llm->pp * llm->dp * llm->micro_batch;

@@ -34,6 +34,13 @@ bool loom_plan_make(loom_job *job, loom_llm *llm, loom_parallel_plan *plan, GErr
 /* How many of the chunk's layers are dense ones, which come first. */
 int64_t loom_plan_dense_layers(const loom_parallel_plan *plan, int64_t chunk);
 
+/* software.c: gives the keys that depend on the software their values. The ranks must be counted.
+ */
+void loom_software_settle(loom_job *job, loom_llm *llm);
+
+/* range.c: tells the job's row how sure its step time is. */
+void loom_plan_state_range(loom_job *job, const loom_llm *llm);
+
 /* groups.c */
 void loom_plan_split_ranks(loom_job *job, const loom_parallel_plan *plan);
 int64_t loom_role_size(const loom_llm *llm, loom_role role);

@@ -63,6 +63,9 @@ typedef struct {
 /* Returns its task, or LOOM_NO_TASK if the group has one rank or there are no bytes. */
 uint32_t loom_stage_exchange(loom_stage *self, loom_stage_communication exchange);
 
+/* Slows the compute that follows, for a collective that has started beside it; or LOOM_NO_TASK. */
+void loom_stage_share_processors(loom_stage *self, uint32_t task);
+
 /* A pass goes through its chunk's *parts*. */
 typedef enum { LOOM_EMBEDDING, LOOM_DENSE_LAYER, LOOM_SPARSE_LAYER, LOOM_HEAD } loom_model_part;
 

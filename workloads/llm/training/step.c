@@ -8,8 +8,13 @@
 #define FORWARD_LAUNCHES 0.27
 #define BACKWARD_LAUNCHES 0.46
 #define WEIGHT_LAUNCHES 0.1 /* of those, for the weights' gradients */
-/* The model's head counts as this many layers. */
+/* These count as so many layers: the model's head; a layer's routing and dispatch; each of its
+ * experts on the GPU; and what the host does between two steps. */
 #define END_AS_LAYERS 0.5
+#define ROUTING_AS_LAYERS 1.0
+#define EXPERT_AS_LAYERS 0.05
+#define BETWEEN_STEPS 2.0
+#define LAUNCHES_WITH_CASTS 1.5 /* over those at 16 bits */
 /* A host that waits for a receive has launched nothing ahead. Fitted, as a share of layer_floor. */
 #define RESTART_AFTER_RECEIVE 0.15
 #define STALL_POWER 4.5 /* fitted */
@@ -59,13 +64,18 @@ static loom_task on_host(loom_stream_id stream, double time) {
 }
 
 static double launch_time(const loom_stage *self, loom_pass pass) {
+    const loom_llm *llm = self->llm;
     double layers = (double)self->plan->chunk_layers[pass.chunk];
+    double sparse = layers - (double)loom_plan_dense_layers(self->plan, pass.chunk);
+    layers +=
+        sparse * (ROUTING_AS_LAYERS + EXPERT_AS_LAYERS * (double)llm->experts / (double)llm->ep);
+    layers *= llm->precision == LOOM_BF16 ? 1 : LAUNCHES_WITH_CASTS;
     double again = self->llm->recompute == LOOM_FULL_RECOMPUTE ? FORWARD_LAUNCHES : 0;
     const double shares[] = {[LOOM_FORWARD] = FORWARD_LAUNCHES,
                              [LOOM_BACKWARD] = BACKWARD_LAUNCHES + again,
                              [LOOM_INPUT_GRADIENTS] = BACKWARD_LAUNCHES - WEIGHT_LAUNCHES + again,
                              [LOOM_WEIGHT_GRADIENTS] = WEIGHT_LAUNCHES};
-    return (double)self->machine->layer_floor *
+    return (double)self->llm->speeds.layer_floor *
            (layers + (pass.chunk == last_chunk(self)) * END_AS_LAYERS) * shares[pass.kind];
 }
 
@@ -101,7 +111,7 @@ static void take_input(loom_stage *self, const pass_cursor *own) {
         return;
     loom_task_writer_await(&self->writer, own->input);
     loom_task restart =
-        on_host(LOOM_MAIN_STREAM, RESTART_AFTER_RECEIVE * (double)self->machine->layer_floor);
+        on_host(LOOM_MAIN_STREAM, RESTART_AFTER_RECEIVE * (double)self->llm->speeds.layer_floor);
     if (llm->pp > 1 && !llm->pp_overlap && restart.duration > 0)
         loom_task_writer_add(&self->writer, restart);
     if (own->input != LOOM_NO_TASK && !llm->sequence_parallel)
@@ -219,4 +229,8 @@ void loom_stage_step(loom_stage *self, const GArray *passes) {
             next = receive(self, passes, end);
     }
     loom_stage_update(self);
+    loom_task between =
+        on_host(LOOM_MAIN_STREAM, BETWEEN_STEPS * (double)self->llm->speeds.layer_floor);
+    if (between.duration > 0)
+        loom_task_writer_add(&self->writer, between);
 }

@@ -115,6 +115,7 @@ static bool build(loom_job *job, const loom_parallel_plan *plan, GError **error)
                                    .capacity_bytes = machine->memory};
     g_strlcpy(job->plan.row.precision, loom_precision_names[llm->precision],
               sizeof job->plan.row.precision);
+    loom_plan_state_range(job, llm);
     loom_program_begin(job);
     if (!loom_program_configure(job, error))
         return false;
