@@ -46,6 +46,10 @@ static char *headline_of(const loom_result *result, const char *metric) {
     else if (strcmp(metric, "step_time_s") == 0 && value_of(result, "compute_s") > 0)
         g_string_append_printf(text, ", of which %s is exposed communication",
                                show(result, "exposed_comm_s").text);
+    if (strcmp(metric, "step_time_s") == 0 && value_of(result, "step_time_low_s") > 0)
+        g_string_append_printf(text, "; its 80%% range is %s to %s",
+                               show(result, "step_time_low_s").text,
+                               show(result, "step_time_high_s").text);
     return g_string_free(text, FALSE);
 }
 

@@ -132,6 +132,11 @@ static void describe_steps(GString *out, const loom_job_tally *job, const loom_j
         line(out, "step time", "%s = %s compute + %s exposed communication%s",
              TIME(result->step_time), TIME(result->compute), TIME(result->exposed_comm),
              mostly_waits(job, result) ? ", mostly waits for other ranks" : "");
+    loom_step_range range = loom_job_step_range(job);
+    if (!isnan(range.low))
+        line(out, "80% range", "%s to %s on a real cluster", TIME(range.low), TIME(range.high));
+    if (range.unmeasured)
+        line(out, "", "but this is outside what was measured: %s", range.unmeasured);
     if (result->host > result->step_time / 10 && !job->row.stages)
         line(out, "", "of that compute, %s is on the host alone", TIME(result->host));
     if (job->row.recorded_ps)

@@ -279,6 +279,20 @@ loom_job_result loom_job_result_of(const loom_job_tally *job) {
     };
 }
 
+loom_step_range loom_job_step_range(const loom_job_tally *job) {
+    loom_job_result result = loom_job_result_of(job);
+    double factor = job->row.range_factor;
+    if (!result.finished || factor == 0)
+        return (loom_step_range){NAN, NAN, NULL};
+    loom_critical_path path = loom_job_path(job);
+    bool mostly_communicates =
+        job->has_path && path.compute + path.host + path.bubble < result.step_time / 2;
+    return (loom_step_range){result.step_time / factor, result.step_time * factor,
+                             *job->row.unmeasured  ? job->row.unmeasured
+                             : mostly_communicates ? "a step that is mostly communication"
+                                                   : NULL};
+}
+
 double loom_job_congestion(const loom_job_tally *job) {
     loom_job_result result = loom_job_result_of(job);
     if (!job->has_path)

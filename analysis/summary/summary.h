@@ -97,6 +97,15 @@ const char *loom_status_name(loom_status status);
 const char *loom_fidelity_name(loom_fidelity fidelity);
 loom_job_result loom_job_result_of(const loom_job_tally *job);
 
+/* Where four in five real steps fall. */
+typedef struct {
+    double low; /* picoseconds; NAN unless the job trains a model */
+    double high;
+    const char *unmeasured; /* why the range may be too narrow, or NULL */
+} loom_step_range;
+
+loom_step_range loom_job_step_range(const loom_job_tally *job);
+
 static inline loom_job_tally *loom_summary_job(const loom_summary *summary, guint index) {
     return &g_array_index(summary->jobs, loom_job_tally, index);
 }
