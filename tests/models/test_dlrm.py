@@ -35,7 +35,7 @@ def sent(result, phase):
     ],
 )
 def test_mlperfs_bytes(sim, ranks, sharding, indices, forward):
-    result = sim.run(dlrm(ranks, f'sharding = "{sharding}";'), FLOW)
+    result = sim.run(dlrm(ranks, f'sharding = "{sharding}"; exchange_bytes = 4;'), FLOW)
     assert sum(sent(result, "indices")) == indices
     assert sum(sent(result, "embeddings")) == sum(sent(result, "embedding gradients")) == forward
     assert sent(result, "gradients") == [4 * 16044545] * ranks
@@ -93,7 +93,7 @@ def test_a_pair_with_nothing_to_say_has_no_message(sim):
 
 
 def test_a_step_keeps_its_order_and_overlaps(sim):
-    rows = sim.run(dlrm(8), FLOW).table("operations").query("rank == 0")
+    rows = sim.run(dlrm(8, "prefetch = false;"), FLOW).table("operations").query("rank == 0")
     start, end = (rows.groupby("name")[key] for key in ("start_ps", "end_ps"))
     start, end = start.min(), end.max()
     assert end[b"indices"] == start[b"look-up"]
@@ -112,7 +112,9 @@ def test_a_look_up_is_bound_by_memory_and_prefetching_hides_the_indices(sim):
         sim.run(scenario, *settings, f"workload.prefetch={p}") for p in ("false", "true")
     )
     rows = plain.table("operations").query("name == b'look-up'")
-    assert (rows.end_ps - rows.start_ps).max() == approx(8192 * 100 * 512 / 0.5)
+    fewer = sim.run(scenario, *settings, "workload.tables.0.pooling=9").table("operations")
+    times = [(own.end_ps - own.start_ps).max() for own in (rows, fewer.query("name == b'look-up'"))]
+    assert times[0] - times[1] == approx(8192 * 90 * 512 / 0.5)
     assert plain.time - early.time == approx(4096 * 99 * 4 * 8 / 400e9, rel=0.2)
 
 
@@ -257,6 +259,7 @@ def test_mlperf_sends_in_16_bits_what_it_keeps_in_32(sim):
 
 def test_a_host_that_holds_a_table_sums_it_by_nvlink_and_sends_along_rails(sim):
     job = f"""workload = {{ kind = "dlrm"; global_batch = 3200; holders = "host"; pxn = false;
+        exchange_bytes = 4;
         tables = ({{ rows = 80000; pooling = 9; sharding = "table"; }}); {SMALL} }};"""
     result = sim.run(servers(4) + job, FLOW)
     assert sent(result, "embeddings") == [3 * 100 * 512] * 8 + [0] * 24
@@ -267,8 +270,21 @@ def test_a_host_that_holds_a_table_sums_it_by_nvlink_and_sends_along_rails(sim):
     assert "holders: has no effect" in sim.run(servers(1) + job, FLOW).stderr
 
 
-def test_mlperfs_preset_is_near_its_published_step_on_128_gpus(sim):
-    """NVIDIA's submissions took 1.77 to 1.92 ms."""
-    scenario = 'preset = ["dgx-h100", "mlperf-dlrm"]; topology = { servers = 16; };'
-    result = sim.run(scenario, FLOW, "workload.global_batch=135168")
-    assert result.stderr == "" and result.time == approx(1.85e-3, rel=0.15)
+@pytest.mark.parametrize(
+    ("preset", "hosts", "batch", "measured"),
+    [
+        ("dgx-h100", 1, 55296, 3.6e-3),
+        ("dgx-b200", 1, 55296, 2.18e-3),
+        ("dgx-h100", 16, 135168, 1.82e-3),
+    ],
+)
+def test_the_usual_job_is_near_mlperfs_published_steps(sim, preset, hosts, batch, measured):
+    job = f'workload = {{ kind = "dlrm"; global_batch = {batch}; }};'
+    result = sim.run(servers(hosts, preset) + job, FLOW)
+    assert result.stderr == "" and result.time == approx(measured, rel=0.15)
+
+
+@pytest.mark.parametrize(("keys", "each"), [("", 2), ("element_bytes = 4;", 4)])
+def test_sums_travel_in_16_bits_unless_the_elements_size_is_given(sim, keys, each):
+    result = sim.run(dlrm(2, f'global_batch = 64; sharding = "table"; {keys}', "rows = 999;"), FLOW)
+    assert sum(sent(result, "embeddings")) == 32 * 128 * each

@@ -1,4 +1,4 @@
-/* This case has MLPerf's steps of DLRM-DCNv2, to which nothing was fitted. */
+/* This case has MLPerf's steps of DLRM-DCNv2. */
 #include "validation/measured/measured.h"
 
 #include <math.h>
@@ -24,14 +24,16 @@ static bool take_row(void *samples, loom_setting *row, GError **error) {
     double in_host = g_str_equal(gpu, "GB200") ? own.gpus : own.gpus_per_node;
     g_autofree char *set =
         g_strdup_printf("%.0f %s%s", own.gpus, gpu, own.gpus > in_host ? ", across hosts" : "");
-    char *scenario = g_strdup_printf(
-        "preset = [\"%s\", \"mlperf-dlrm\"]; server = { gpus = %.0f; }; topology = { servers = "
-        "%.0f; }; fidelity = \"flow\"; workload = { global_batch = %.0f; steps = 3; };",
-        preset ? preset : "", in_host, ceil(own.gpus / in_host), own.global_batch);
+    char *scenario =
+        g_strdup_printf("preset = \"%s\"; server = { gpus = %.0f; }; topology = { servers = "
+                        "%.0f; }; fidelity = \"flow\"; workload = { kind = \"dlrm\"; global_batch "
+                        "= %.0f; steps = 3; };",
+                        preset ? preset : "", in_host, ceil(own.gpus / in_host), own.global_batch);
     loom_samples_add(samples,
                      (loom_measurement){.label = g_strdup(loom_cell(row, "id")),
                                         .scenario = scenario,
                                         .set = set,
+                                        .is_fitted = own.gpus == 8 && in_host == 8,
                                         .left_out = preset ? NULL : "loomsim lacks the GPU",
                                         .measured = own.value / 1000,
                                         .metric = "step_time_s"});
@@ -52,4 +54,4 @@ const loom_measured_case loom_dlrm_case = {.name = "dlrm",
                                            .pace = LOOM_SLOW,
                                            .gather = gather,
                                            .targets =
-                                               (const loom_target[]){{"*", LOOM_MEAN_ERROR, 0}}};
+                                               (const loom_target[]){{"*", LOOM_MEAN_ERROR, 0.15}}};

@@ -60,16 +60,17 @@ static const loom_param params[] = {
              "batches, or as a file says that has a line for each sample."},
     {LOOM_KEY(zipf_exponent), LOOM_RANGE(RATIO, "0.01", "10"), .fallback = "1",
      .only_if = "indices = zipf", .help = "Row k is read in proportion to 1 / k to this power."},
-    {LOOM_KEY(prefetch), .type = LOOM_PARAM_FLAG, .fallback = "false", POOLED,
+    {LOOM_KEY(prefetch), .type = LOOM_PARAM_FLAG, .fallback = "true", POOLED,
      .help = "Whether a step exchanges the next one's indices beside its compute, and not its own "
              "first."},
     {LOOM_KEY(element_bytes), LOOM_RANGE(COUNT, "1", "8"), .fallback = "4",
      .help = "Of a weight, or an element of a table's row."},
     {LOOM_KEY(exchange_bytes), LOOM_RANGE(COUNT, "1", "8"), .fallback = "auto",
-     .help = "Of a sum's element or a gradient, as it is sent. auto: element_bytes."},
-    {LOOM_FIELD("holders", by_host), LOOM_CHOICES("gpu", "host"), .fallback = "gpu", POOLED,
+     .help = "Of a sum's element or a gradient, as it is sent. auto: 2, as MLPerf's submissions "
+             "send; but element_bytes if that is given, or if rows are fetched."},
+    {LOOM_KEY(holders), LOOM_CHOICES("gpu", "host", "auto"), .fallback = "auto", POOLED,
      .help = "What holds a shard. A host's GPUs share its rows, add up their sums over NVLink, and "
-             "send each along one rail."},
+             "send each along one rail. auto: a host, in a job of several whole ones."},
     {LOOM_KEY(index_bytes), LOOM_RANGE(COUNT, "1", "8"), .fallback = "4", POOLED,
      .help = "Of an index, or the length of a sample's list of them."},
     {LOOM_KEY(dense_features), LOOM_RANGE(COUNT, "1", "1000000"), .fallback = "13",
@@ -127,7 +128,10 @@ static bool settle_holders(loom_dlrm *dlrm, GError **error) {
     const loom_job *job = dlrm->job;
     uint32_t gpus = (uint32_t)job->plan.ranks_per_host;
     bool has_hosts = job->settings.nvlink && gpus > 1 && job->plan.ranks > gpus;
-    dlrm->holder_gpus = dlrm->by_host && has_hosts ? gpus : 1;
+    bool by_host = dlrm->holders == LOOM_USUAL_HOLDERS
+                       ? dlrm->exchange == LOOM_POOLED && job->plan.ranks % gpus == 0
+                       : dlrm->holders == LOOM_HELD_BY_HOSTS;
+    dlrm->holder_gpus = by_host && has_hosts ? gpus : 1;
     if (!has_hosts)
         set_used(job->keys, "holders", false);
     return job->plan.ranks % dlrm->holder_gpus == 0 ||
@@ -224,12 +228,13 @@ static bool build(loom_job *job, const void *config, GError **error) {
     g_autoptr(GArray) tables = dlrm.tables = g_array_new(FALSE, FALSE, sizeof(loom_embedding));
     g_array_set_clear_func(tables, clear_table);
     dlrm.job = job;
-    dlrm.exchange_bytes =
-        dlrm.exchange_bytes == LOOM_AUTO ? dlrm.element_bytes : dlrm.exchange_bytes;
+    bool sends_halves =
+        dlrm.exchange == LOOM_POOLED && !loom_setting_is_given(loom_job_key(job, "element_bytes"));
+    if (dlrm.exchange_bytes == LOOM_AUTO)
+        dlrm.exchange_bytes = sends_halves ? 2 : dlrm.element_bytes;
     while (sources[dlrm.source] && !g_str_equal(sources[dlrm.source], dlrm.indices))
         dlrm.source++;
-    loom_machine_use(&job->graph->machine,
-                     "flops memory memory_rate compute_efficiency memory_efficiency");
+    loom_machine_use(&job->graph->machine, LOOM_COMPUTE_KEYS);
     if (!loom_job_count_ranks(job, dlrm.ranks, error) || !check_fabric(&dlrm, error) ||
         !settle_holders(&dlrm, error) || !read_tables(&dlrm, error))
         return false;

@@ -8,6 +8,7 @@
 
 #include "workloads/tasks/program.h"
 
+typedef enum { LOOM_HELD_BY_GPUS, LOOM_HELD_BY_HOSTS, LOOM_USUAL_HOLDERS } loom_holders;
 typedef enum {
     LOOM_SHARD_AUTO,
     LOOM_SHARD_TABLE,
@@ -44,7 +45,7 @@ typedef struct {
     int sharding; /* a loom_sharding */
     int exchange; /* a loom_exchange_kind */
     int source;   /* a loom_index_source */
-    int by_host;  /* 1 if hosts hold shards, 0 if ranks do */
+    int holders;  /* a loom_holders */
     int64_t ranks;
     int64_t batch;     /* samples in a step, over all ranks */
     int64_t dimension; /* elements in a row, unless a table has its own */

@@ -14,6 +14,11 @@ enum {
     ACTIVATION_BYTES = 2, /* of each value */
 };
 
+/* Fitted: the small kernels with which a pooled exchange sorts, counts and packs its look-ups. */
+enum { LOOKUP_KERNELS = 40, UPDATE_KERNELS = 80 };
+/* Look-ups for each distinct row in Meta's production batches. It stands in where none is drawn. */
+#define USUAL_REUSE 7.6
+
 /* A run of dense layers. */
 typedef struct {
     double forward;  /* picoseconds */
@@ -98,8 +103,28 @@ static void compute(step_builder *self, const char *name, double time) {
     loom_task_writer_compute(&self->writer, time);
 }
 
-static void move_bytes(step_builder *self, const char *name, double bytes) {
-    compute(self, name, loom_memory_time(&self->dlrm->job->graph->machine, bytes));
+static uint64_t bytes_of(const GArray *lookups) {
+    uint64_t bytes = 0;
+    for (guint i = 0; i < lookups->len; i++)
+        bytes += g_array_index(lookups, loom_lookup, i).bytes;
+    return bytes;
+}
+
+static void work_on_tables(step_builder *self, const char *name, double bytes, int kernels) {
+    const loom_machine *machine = &self->dlrm->job->graph->machine;
+    compute(self, name,
+            loom_memory_time(machine, bytes) +
+                (self->exchange->forward ? kernels * loom_kernel_start(machine) : 0));
+}
+
+/* A row is updated once, with the sum of the gradients of all its look-ups. */
+static double updated_bytes(const step_builder *self) {
+    const loom_dlrm_load *load = self->load;
+    const loom_job_row *row = &self->dlrm->job->plan.row;
+    if (load->backward)
+        return load->read_bytes + (double)bytes_of(load->backward);
+    return load->read_bytes /
+           (row->rows_read ? (double)row->lookups / (double)row->rows_read : USUAL_REUSE);
 }
 
 static uint32_t add(step_builder *self, const char *name, stream_id stream, loom_task task) {
@@ -138,13 +163,6 @@ static uint32_t within_holder(step_builder *self, const char *name, loom_op op, 
     return index;
 }
 
-static uint64_t bytes_of(const GArray *lookups) {
-    uint64_t bytes = 0;
-    for (guint i = 0; i < lookups->len; i++)
-        bytes += g_array_index(lookups, loom_lookup, i).bytes;
-    return bytes;
-}
-
 /* A get does not involve the holder's rank, so in training a barrier says that all have written. */
 static uint32_t get(step_builder *self, const char *name, const GArray *lookups) {
     uint32_t last = LOOM_NO_TASK;
@@ -179,7 +197,7 @@ static void add_forward(step_builder *self, const dense *parts) {
     if (exchange->indices && !self->dlrm->prefetch)
         loom_task_writer_await(&self->writer,
                                all_to_all(self, "indices", FOR_INDICES, exchange->indices));
-    move_bytes(self, "look-up", load->read_bytes + load->pooled_bytes);
+    work_on_tables(self, "look-up", load->read_bytes + load->pooled_bytes, LOOKUP_KERNELS);
     within_holder(self, "partial sums", LOOM_OP_REDUCE_SCATTER, LOOM_NO_TASK);
     if (exchange->forward)
         rows = all_to_all(self, "embeddings", FOR_ROWS, exchange->forward);
@@ -205,12 +223,14 @@ static void add_backward(step_builder *self, const dense *parts) {
     compute(self, "bottom MLP backward", parts->bottom.backward);
     uint32_t reduced = reduce(self, parts->bottom.parameters, replicated);
     loom_task_writer_await(&self->writer, rows);
-    double touched = load->read_bytes + (load->backward ? (double)bytes_of(load->backward) : 0);
-    move_bytes(self, "table update", 2 * touched + load->pooled_bytes);
+    work_on_tables(self, "table update", 2 * updated_bytes(self) + load->pooled_bytes,
+                   UPDATE_KERNELS);
     loom_task_writer_await(&self->writer, reduced);
-    move_bytes(self, "optimizer",
-               ADAGRAD_TRAFFIC * (IN_ALL(*parts, parameters) * (double)self->dlrm->element_bytes +
-                                  (double)replicated));
+    compute(self, "optimizer",
+            loom_memory_time(&self->dlrm->job->graph->machine,
+                             ADAGRAD_TRAFFIC *
+                                 (IN_ALL(*parts, parameters) * (double)self->dlrm->element_bytes +
+                                  (double)replicated)));
 }
 
 static void note_memory(const step_builder *self, loom_memory_use use) {
