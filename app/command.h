@@ -16,7 +16,7 @@ extern const loom_command loom_run_command, loom_params_command, loom_export_com
     loom_validate_command, loom_import_command, loom_sweep_command, loom_tune_command,
     loom_audit_command, loom_report_command, loom_scan_command, loom_topology_command,
     loom_diagnose_command, loom_counters_command, loom_delays_command, loom_forecast_command,
-    loom_init_command;
+    loom_init_command, loom_calibrate_command;
 
 /* Rows of a table of options. Texts are taken as bytes, whatever the locale. */
 /* clang-format off */

@@ -12,15 +12,16 @@
 #include <unistd.h>
 
 static const loom_command *const commands[] = {
-    &loom_init_command,     &loom_run_command,    &loom_sweep_command,    &loom_audit_command,
-    &loom_tune_command,     &loom_scan_command,   &loom_report_command,   &loom_diagnose_command,
-    &loom_counters_command, &loom_delays_command, &loom_forecast_command, &loom_params_command,
-    &loom_export_command,   &loom_import_command, &loom_topology_command, &loom_validate_command};
+    &loom_init_command,     &loom_run_command,      &loom_sweep_command,     &loom_audit_command,
+    &loom_tune_command,     &loom_scan_command,     &loom_calibrate_command, &loom_report_command,
+    &loom_diagnose_command, &loom_counters_command, &loom_delays_command,    &loom_forecast_command,
+    &loom_params_command,   &loom_export_command,   &loom_import_command,    &loom_topology_command,
+    &loom_validate_command};
 
 static void print_usage(FILE *out) {
     fputs("loomsim simulates AI training fabrics, packet by packet.\n\n", out);
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(out, "  loomsim %-8s %s\n", commands[i]->name, commands[i]->purpose);
+        fprintf(out, "  loomsim %-9s %s\n", commands[i]->name, commands[i]->purpose);
     fputs("\nFor more, try `loomsim COMMAND --help`.\n", out);
 }
 

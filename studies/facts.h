@@ -70,6 +70,20 @@ typedef struct {
     int64_t borrowing_rate; /* bit/s of a port that uses this row as none has its own rate; or 0 */
 } loom_headroom_facts;
 
+/* What a calibration starts from: the keys of `server`, with "auto" resolved. */
+typedef struct {
+    int64_t nvlink_rate; /* bit/s */
+    int64_t pcie_rate;   /* bit/s; 0 for no limit */
+    int64_t ll_rate;     /* bit/s */
+    loom_time proxy_delay;
+    double kernel_speed;
+    /* The rest is 0 unless the first job trains a model. */
+    double attention_speed;
+    double elementwise_speed;
+    double expert_speed; /* 0 for a dense one too */
+    loom_time layer_floor;
+} loom_machine_facts;
+
 typedef struct {
     GArray *headrooms; /* of loom_headroom_facts */
     GArray *ports;     /* of loom_port_facts, tier by tier */
@@ -88,6 +102,10 @@ typedef struct {
     bool heeds_marks;    /* the congestion control reacts to ECN */
     json_t *nic;         /* as in a run's summary, and whether it is `assumed` */
     json_t *wiring;      /* for a page's map; see analysis/report/map/wiring.h */
+
+    loom_machine_facts machine;
+    loom_time recorded_step;        /* in the first job's trace, in the mean; 0 if it marks none */
+    loom_time recorded_collectives; /* all of that trace's; or 0 */
 
     /* The rest is filled in only if some configuration was imported. */
     GArray *hops;           /* of loom_hop: node by node, and then any that have no link */

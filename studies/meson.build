@@ -10,6 +10,7 @@ sources = files(
 )
 
 subdir('audit')
+subdir('calibrate')
 subdir('scan')
 subdir('sweep')
 subdir('tune')

@@ -53,7 +53,7 @@ endif
 groups = {
   'project': ['cli/project', 'cli/source'],
   'validate': ['cli/validate'],
-  'studies': ['cli/sweep', 'cli/slurm', 'cli/tune', 'cli/handover'],
+  'studies': ['cli/sweep', 'cli/slurm', 'cli/tune', 'cli/handover', 'cli/calibrate'],
   'reports': ['cli/report', 'cli/pages', 'cli/audit', 'cli/fleet', 'cli/results', 'cli/stored', 'cli/exports', 'formats/imports', 'formats/dialects'],
   'parameters': ['models/parameters'],
   'determinism': ['models/determinism'],
@@ -73,7 +73,7 @@ groups = {
               'models/hybrid_contention', 'models/reuse'],
   'jobs': [
     'models/collectives', 'models/poisson', 'models/servers', 'models/nccl', 'models/placement',
-    'models/llm', 'models/llm_shapes', 'models/llm_schedules',
+    'models/llm', 'models/llm_shapes', 'models/llm_schedules', 'models/software',
     'models/inference', 'models/flow_fidelity', 'models/dlrm', 'models/in_network',
   ],
 }

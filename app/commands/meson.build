@@ -1,5 +1,6 @@
 sources += files(
   'audit.c',
+  'calibrate.c',
   'counters.c',
   'delays.c',
   'diagnose.c',

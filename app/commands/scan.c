@@ -50,31 +50,10 @@ static GPtrArray *scans_in_range(const scan_flags *flags, int64_t least, int64_t
 
 static GPtrArray *scans_in_log(const scan_flags *flags, int64_t least, int64_t most,
                                GError **error) {
-    g_autoptr(GPtrArray) scans = loom_read_nccl_log(flags->log, error);
-    for (guint i = scans ? scans->len : 0; i-- > 0;) {
-        loom_scan *scan = scans->pdata[i];
-        scan->op = scan->op ? scan->op : g_intern_string(flags->op);
-        if (!scan->op) {
-            (void)loom_fail(error, LOOM_ERROR_INPUT,
-                            "%s does not name its collective: expected --op", flags->log);
-            return NULL;
-        }
-        if (!loom_scan_check_bus_factor(scan, flags->log, error))
-            return NULL;
-        for (guint j = scan->points->len; j-- > 0;)
-            if (loom_scan_point_at(scan, j)->size < least ||
-                loom_scan_point_at(scan, j)->size > most)
-                g_array_remove_index(scan->points, j);
-        if (strcmp(scan->op, "another") == 0)
-            loom_print_warning("%s: test %u is of a kind that is not simulated", flags->log, i + 1);
-        if (scan->points->len == 0 || strcmp(scan->op, "another") == 0 ||
-            (flags->op && strcmp(flags->op, scan->op) != 0))
-            g_ptr_array_remove_index(scans, i);
-    }
-    if (scans && scans->len == 0)
-        (void)loom_fail(error, LOOM_ERROR_INPUT, "%s has no row of that collective and those sizes",
-                        flags->log);
-    return *error ? NULL : g_steal_pointer(&scans);
+    g_autoptr(GPtrArray) warnings = loom_strings_new();
+    GPtrArray *scans = loom_scans_in_log(flags->log, flags->op, least, most, warnings, error);
+    loom_print_warnings(warnings);
+    return scans;
 }
 
 static GPtrArray *plan(const scan_flags *flags, GError **error) {

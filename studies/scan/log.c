@@ -152,7 +152,8 @@ static bool read_row(reader *self, const loom_setting *place, char **words, GErr
                        "expected the \"# Rank\" lines before the rows, to tell the GPUs");
 }
 
-bool loom_scan_check_bus_factor(const loom_scan *scan, const char *path, GError **error) {
+/* Older logs have no Group column, and show a split only in their numbers. */
+static bool check_bus_factor(const loom_scan *scan, const char *path, GError **error) {
     static const char *const shared[] = {"all_gather", "reduce_scatter", "all_to_all",
                                          "gather",     "scatter",        NULL};
     double laps = g_str_equal(scan->op, "all_reduce") ? 2 : g_strv_contains(shared, scan->op);
@@ -193,4 +194,35 @@ GPtrArray *loom_read_nccl_log(const char *path, GError **error) {
     (void)loom_fail(error, LOOM_ERROR_INPUT,
                     "%s: expected the output of nccl-tests, with its header and rows", path);
     return NULL;
+}
+
+GPtrArray *loom_scans_in_log(const char *path, const char *op, int64_t least, int64_t most,
+                             GPtrArray *warnings, GError **error) {
+    g_autoptr(GPtrArray) scans = loom_read_nccl_log(path, error);
+    for (guint i = scans ? scans->len : 0; i-- > 0;) {
+        loom_scan *scan = scans->pdata[i];
+        scan->op = scan->op ? scan->op : g_intern_string(op);
+        if (!scan->op) {
+            (void)loom_fail(error, LOOM_ERROR_INPUT,
+                            "%s does not name its collective: expected --op", path);
+            return NULL;
+        }
+        if (!check_bus_factor(scan, path, error))
+            return NULL;
+        for (guint j = scan->points->len; j-- > 0;)
+            if (loom_scan_point_at(scan, j)->size < least ||
+                loom_scan_point_at(scan, j)->size > most)
+                g_array_remove_index(scan->points, j);
+        if (strcmp(scan->op, "another") == 0)
+            g_ptr_array_add(
+                warnings,
+                g_strdup_printf("%s: test %u is of a kind that is not simulated", path, i + 1));
+        if (scan->points->len == 0 || strcmp(scan->op, "another") == 0 ||
+            (op && strcmp(op, scan->op) != 0))
+            g_ptr_array_remove_index(scans, i);
+    }
+    if (scans && scans->len == 0)
+        (void)loom_fail(error, LOOM_ERROR_INPUT, "%s has no row of that collective and those sizes",
+                        path);
+    return *error ? NULL : g_steal_pointer(&scans);
 }

@@ -116,16 +116,23 @@ bool loom_scan_inspect(loom_scan *scan, const loom_source *source, bool any_gpu,
     scan->op = g_intern_string(
         loom_setting_find(loom_groups_at(loom_setting_find(scenario->root, "workload"), 0), "op")
             ->text);
+    scan->machine = facts->machine;
     scan->job_ranks = facts->ranks;
     scan->fidelity = g_intern_string(loom_setting_find(scenario->root, "fidelity")->text);
     return true;
 }
 
-static char *add_run(const loom_scan *scan, int64_t size, const loom_source *source,
-                     loom_store *store, GError **error) {
+loom_setting *loom_scan_settings(const loom_scan *scan, int64_t size, const loom_source *source,
+                                 GError **error) {
     g_autoptr(loom_scenario) scenario = load(scan, size, source, error);
     g_autoptr(loom_setting) root = scenario ? loom_settings_for_run(scenario->root) : NULL;
-    return root && loom_scan_lay_out(scan, root, error) ? loom_store_add(store, root, error) : NULL;
+    return root && loom_scan_lay_out(scan, root, error) ? g_steal_pointer(&root) : NULL;
+}
+
+static char *add_run(const loom_scan *scan, int64_t size, const loom_source *source,
+                     loom_store *store, GError **error) {
+    g_autoptr(loom_setting) root = loom_scan_settings(scan, size, source, error);
+    return root ? loom_store_add(store, root, error) : NULL;
 }
 
 bool loom_scans_run(const GPtrArray *scans, const loom_source *source, loom_store *store,

@@ -35,6 +35,7 @@ typedef struct {
     uint32_t gpus_in_host;
     const char *gpu; /* interned: the log's type, where the scenario names none; or NULL */
     const char *fidelity;
+    loom_machine_facts machine;
 } loom_scan;
 
 /* scan.c */
@@ -60,13 +61,18 @@ GPtrArray *loom_scan_assignments(const loom_scan *scan, int64_t size);
  * GPU is refused, unless `any_gpu`. */
 bool loom_scan_inspect(loom_scan *scan, const loom_source *source, bool any_gpu,
                        GPtrArray *warnings, GError **error);
+/* The settings of one point's run, once it has been inspected. */
+loom_setting *loom_scan_settings(const loom_scan *scan, int64_t size, const loom_source *source,
+                                 GError **error);
 bool loom_scans_run(const GPtrArray *scans, const loom_source *source, loom_store *store,
                     const loom_launcher *launcher, GError **error);
 
 /* log.c: a scan for each test in the output of nccl-tests. */
 GPtrArray *loom_read_nccl_log(const char *path, GError **error);
-/* Once its op is known. Older logs have no Group column, and show a split only in their numbers. */
-bool loom_scan_check_bus_factor(const loom_scan *scan, const char *path, GError **error);
+/* Those that can be simulated, with their sizes from `least` to `most`. With an `op`, only tests of
+ * that collective, or of none that the log names. */
+GPtrArray *loom_scans_in_log(const char *path, const char *op, int64_t least, int64_t most,
+                             GPtrArray *warnings, GError **error);
 
 /* gpus.c: its value of `server.gpu`, or NULL if there is none. */
 const char *loom_gpu_type_named(const char *name);

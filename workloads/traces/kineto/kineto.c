@@ -176,11 +176,18 @@ static bool add_graphs(loom_job *job, const kineto_config *config, const GPtrArr
     g_autoptr(GArray) all_to_alls = g_array_new(FALSE, FALSE, sizeof(loom_all_to_all));
     loom_kineto_job replay = {.groups = &groups, .all_to_alls = all_to_alls};
     int64_t earliest = INT64_MAX, world = count_world(all);
-    for (guint i = 0; i < all->len; i++)
-        earliest = MIN(earliest, window_of(all->pdata[i], config->profiler_step).start);
+    g_autofree loom_interval *windows = g_new(loom_interval, all->len);
+    for (guint i = 0; i < all->len; i++) {
+        windows[i] = window_of(all->pdata[i], config->profiler_step);
+        earliest = MIN(earliest, windows[i].start);
+    }
+    job->plan.recorded_collectives =
+        world == all->len ? loom_recorded_collectives(all, windows) : 0;
+    job->plan.recorded_steps =
+        config->profiler_step == LOOM_AUTO ? recording_at(all, 0)->steps->len : 1;
     for (guint rank = 0; rank < all->len; rank++) {
         const loom_recording *own = all->pdata[rank];
-        loom_interval window = window_of(own, config->profiler_step);
+        loom_interval window = windows[rank];
         int64_t origin = config->keep_skew ? earliest : window.start;
         g_ptr_array_add(job->plan.program->graphs,
                         loom_recording_graph(own, window, origin, &replay, rank));

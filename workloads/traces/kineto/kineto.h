@@ -115,3 +115,7 @@ loom_task_graph *loom_recording_graph(const loom_recording *self, loom_interval 
 
 /* splits.c: once the ranks' collectives are known to match. */
 void loom_follow_splits(loom_program *program, const GArray *all_to_alls);
+
+/* recorded.c: the time of the first rank's collectives, without their waits for other ranks. Each
+ * recording has a window. */
+loom_time loom_recorded_collectives(const GPtrArray *recordings, const loom_interval *windows);

@@ -4,6 +4,7 @@ sources += files(
   'events.c',
   'kineto.c',
   'membership.c',
+  'recorded.c',
   'requests.c',
   'splits.c',
 )
