@@ -19,6 +19,7 @@ typedef struct {
     char *data;     /* a folder of real clusters' measurements to score against, or NULL */
     gboolean quick; /* run only the cases that take seconds */
     gboolean list;  /* name the cases, and run none */
+    gboolean rows;  /* print the measured rows with their scenarios, and run none */
     gboolean markdown;
     gboolean json;
     loom_study study;
@@ -167,6 +168,13 @@ static bool score(const loom_measured_case *own, loom_store *store, validate_fla
     return true;
 }
 
+static bool print_rows(const loom_measured_case *own, const validate_flags *flags, GError **error) {
+    g_autoptr(GArray) samples = loom_measured_gather(own, flags->data, error);
+    if (samples)
+        loom_measured_write_rows(samples, stdout);
+    return samples != NULL;
+}
+
 static bool is_measured(const char *name) {
     const loom_measured_case *const *own = loom_measured_cases;
     while (*own && strcmp((*own)->name, name) != 0)
@@ -182,6 +190,8 @@ static bool score_all(char **names, const char *folder, validate_flags *flags, G
                              *name, flags->data);
     g_autoptr(loom_store) store = loom_store_claim(folder, "validate", false, error);
     loom_check_count tally = {0};
+    if (flags->rows)
+        puts(LOOM_ROWS_HEADING);
     for (const loom_measured_case *const *own = loom_measured_cases; store && *own; own++) {
         if ((*names && !g_strv_contains((const char *const *)names, (*own)->name)) ||
             (flags->quick && (*own)->pace != LOOM_QUICK))
@@ -189,14 +199,15 @@ static bool score_all(char **names, const char *folder, validate_flags *flags, G
         if (flags->list)
             list_case((*own)->name, (*own)->pace == LOOM_QUICK, (*own)->pace == LOOM_SLOW,
                       (*own)->title);
-        else if ((*own)->pace == LOOM_SLOW && !*names)
+        else if ((*own)->pace == LOOM_SLOW && !*names && !flags->rows)
             printf(SLOW_CASE, (*own)->name);
-        else if (!score(*own, store, flags, &tally, error))
+        else if (flags->rows ? !print_rows(*own, flags, error)
+                             : !score(*own, store, flags, &tally, error))
             return false;
     }
     if (tally.checks > 0)
         printf("%u of %u checks hold.\n", tally.checks - tally.misses, tally.checks);
-    return store && (flags->list || conclude(tally, flags, error));
+    return store && (flags->list || flags->rows || conclude(tally, flags, error));
 }
 
 static bool check_flags(validate_flags *flags, GError **error) {
@@ -204,6 +215,9 @@ static bool check_flags(validate_flags *flags, GError **error) {
         return loom_fail(
             error, LOOM_ERROR_INPUT,
             "--json is for the checks of cases: expected no --data, --list or --markdown");
+    if (flags->rows && (!flags->data || flags->list || flags->markdown || flags->output))
+        return loom_fail(error, LOOM_ERROR_INPUT,
+                         "--rows: expected --data, and no --list, --markdown or -o");
     if (flags->format && !flags->output)
         return loom_fail(error, LOOM_ERROR_INPUT, "--format is for figures: expected -o DIR too");
     flags->format = flags->format ? flags->format : g_strdup("svg");
@@ -217,15 +231,12 @@ static bool check_flags(validate_flags *flags, GError **error) {
 
 static int run(char **arguments, GError **error) {
     g_auto(validate_flags) flags = {0};
-    const GOptionEntry options[] = {LOOM_TEXT_FLAG("output", 'o', flags.output),
-                                    LOOM_TEXT_FLAG("format", 0, flags.format),
-                                    LOOM_TEXT_FLAG("data", 0, flags.data),
-                                    LOOM_BARE_FLAG("quick", flags.quick),
-                                    LOOM_BARE_FLAG("list", flags.list),
-                                    LOOM_BARE_FLAG("markdown", flags.markdown),
-                                    LOOM_TEXT_FLAG("jobs", 0, flags.study.jobs),
-                                    LOOM_BARE_FLAG("json", flags.json),
-                                    {0}};
+    const GOptionEntry options[] = {
+        LOOM_TEXT_FLAG("output", 'o', flags.output), LOOM_TEXT_FLAG("format", 0, flags.format),
+        LOOM_TEXT_FLAG("data", 0, flags.data),       LOOM_BARE_FLAG("quick", flags.quick),
+        LOOM_BARE_FLAG("list", flags.list),          LOOM_BARE_FLAG("rows", flags.rows),
+        LOOM_BARE_FLAG("markdown", flags.markdown),  LOOM_TEXT_FLAG("jobs", 0, flags.study.jobs),
+        LOOM_BARE_FLAG("json", flags.json),          {0}};
     g_auto(GStrv) operands =
         loom_parse_options(&loom_validate_command, arguments, options, 0, G_MAXUINT, error);
     if (!operands || !loom_study_prepare(&flags.study, error) || !check_flags(&flags, error))
@@ -257,6 +268,7 @@ const loom_command loom_validate_command = {
     "  --data DIR     Score against the measurements of real clusters there instead; see\n"
     "                 docs/accuracy.md\n"
     "  --list         Name the cases, and run none\n"
+    "  --rows         With --data, print each row and its scenario as CSV, and run none\n"
     "  --quick        Only those that take seconds\n"
     "  -o DIR         Draw each case's figure there, with gnuplot\n"
     "  --format NAME  svg (the default) or pdf\n"

@@ -219,7 +219,7 @@ def test_seeds_count_up_from_the_scenarios_and_paths_start_at_the_case(sim):
 def test_measurements_are_scored_row_by_row(sim):
     job = """preset = "dgx-a100"; topology = { servers = 1; }; workload = { kind = "llm";
         layers = 2; hidden = 1024; heads = 16; sequence = 1024; vocab = 50257; global_batch = 4;
-        tp = 2; dp = 2; recompute = "full"; };"""
+        tp = 2; dp = 2; recompute = "full"; software = "megatron"; flash_attention = false; };"""
     ms = 1000 * sim.run(job).time
     (sim.folder / "data" / "measured" / "vtrain").mkdir(parents=True)
     header = (
@@ -253,23 +253,26 @@ RUN |= {"precision": "FP8-CS", "global_batch": 4, "tp": 2, "dp": 2, "ep": "", "e
 RUN |= {"step_s": 1, "flag": "", "notes": ""}
 
 
-def score_runs(sim, rows, *flags, status=0):
+def score_runs(sim, rows, *flags, case="training", status=(0, 4)):
     folder = sim.folder / "data" / "measured" / "clusters" / "training"
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder / "lab.csv", "w") as file:
         writer = csv.DictWriter(file, RUN)
         writer.writeheader()
         writer.writerows(RUN | {"id": f"run{i}"} | row for i, row in enumerate(rows))
-    return sim.call("validate", "--data", "data", "training", *flags, status=status)
+    return sim.call("validate", "--data", "data", case, *flags, status=status)
 
 
-def test_published_runs_are_sampled_by_their_place_and_scored_with_signs(sim):
-    time = sim.run("""preset = "dgx-h100"; topology = { servers = 1; }; fidelity = "flow";
+def time_of_run(sim):
+    return sim.run("""preset = "dgx-h100"; topology = { servers = 1; }; fidelity = "flow";
         workload = { kind = "llm"; layers = 2; hidden = 1024; heads = 16; ffn = 2048; vocab = 4096;
         gated = true; tied_embeddings = false; precision = "fp8"; sequence = 1024; global_batch = 4;
-        tp = 2; dp = 2; zero = 1; dp_overlap = true; tp_overlap = "full"; };""").time
-    errors = [9, -0.2] * 4 + [9, 0.1] * 4  # every second row is in the sample
-    rows = [{"step_s": time / (1 + error)} for error in errors]
+        tp = 2; dp = 2; software = "nemo"; };""").time
+
+
+def test_published_runs_are_scored_with_signs(sim):
+    time = time_of_run(sim)
+    rows = [{"step_s": time / (1 + error)} for error in [-0.2, 0.1] * 4]
     unfit = {
         "flagged in the data": {"flag": "dp*mbs*ga!=gbs"},
         "no step time, shape, plan or precision is given": {"step_s": ""},
@@ -278,13 +281,47 @@ def test_published_runs_are_sampled_by_their_place_and_scored_with_signs(sim):
         "loomsim lacks the precision": {"precision": "int8"},
         "the plan does not add up to the GPUs": {"gpus": 8},
         "loomsim cannot describe the plan": {"experts": 8, "ep": 8},
-        "too long to simulate": {"gpus": 2048, "dp": 1024, "global_batch": 1024},
     }
     out = score_runs(sim, [*unfit.values(), *rows]).stdout
     assert re.search(r"dense: lab +8 +0 +mean +15\.0% +15\.0% +20\.0% +-20 to \+10%", out)
-    assert re.search(r"not in the sample +8\n", out) and "experts:" not in out
+    assert "experts:" not in out
     assert all(re.search(f"{reason} +1\n", out) for reason in unfit)
     assert "lab.csv:2" in score_runs(sim, [{"tp": "two"}], status=2).stderr
+
+
+def test_organisations_weigh_the_same_and_the_range_is_held_to_its_share(sim):
+    time = time_of_run(sim)
+    many = [{"source": "many", "step_s": time / 1.1}] * 9
+    out = score_runs(sim, [*many, {"source": "one", "step_s": time / 0.7}], status=4).stdout
+    assert re.search(r"Dense: mean error +20\.0% +15\.0% +MISS", out)
+    assert re.search(r"Dense: bias +-10\.0% +-5 to 5% +MISS", out)
+    assert re.search(r"Dense: rows in that range +50\.0% +70 to 90% +MISS", out)
+
+
+def test_an_organisation_of_the_fit_gets_the_constants_from_without_it(sim):
+    time = time_of_run(sim)
+    out = score_runs(sim, [{"source": name, "step_s": time} for name in ("lab", "NVIDIA")]).stdout
+    assert re.search(r"dense: lab +1 +0 +mean +0\.0%", out)
+    assert not re.search(r"dense: NVIDIA +1 +0 +mean +0\.0%", out)
+
+
+def test_a_sweep_is_judged_by_the_plan_that_is_ranked_first(sim):
+    plans = [{"tp": 1, "dp": 4, "step_s": 1.3}, {"tp": 4, "dp": 1, "step_s": 1}]
+    out = score_runs(sim, [plan | {"source": "hf_sweep"} for plan in plans]).stdout
+    assert re.search(r"in the worst sweep +30\.0% +10\.0% +MISS", out)
+
+
+def test_a_cluster_is_calibrated_on_its_middle_run_and_scored_on_the_others(sim):
+    rows = [{"step_s": 1.5 * time_of_run(sim) * factor} for factor in (1 / 1.04, 1, 1 / 0.96)]
+    out = score_runs(sim, rows, case="calibrated").stdout
+    error = re.search(r"dense: lab, H100, NeMo +2 +0 +mean +([0-9.]+)%", out)[1]
+    assert float(error) == pytest.approx(4, abs=0.3) and re.search(r"calibrated on +1\n", out)
+
+
+def test_the_rows_can_be_printed_with_their_scenarios(sim):
+    (row,) = csv.DictReader(score_runs(sim, [{}], "--rows", status=0).stdout.splitlines())
+    assert (row["set"], row["software"], row["measured"]) == ("dense: lab", "nemo", "1")
+    assert sim.run(row["scenario"]).time == pytest.approx(time_of_run(sim), rel=1e-3)
 
 
 def test_of_one_plan_only_the_newest_release_is_scored(sim):
@@ -307,18 +344,19 @@ def test_served_runs_are_scored_by_their_time_for_each_token(sim):
     for plan in ("bf16,4,99,9,2", "fp4,4,99,9,2"):
         rows += f"agg,Llama-3.1-8B,h100_sxm,{plan},{served * 1e3 / 0.8}\n"
     sim.write(rows, "data/measured/clusters/inference/lab_silicon.csv")
-    out = sim.call("validate", "--data", "data", "serving").stdout
+    out = sim.call("validate", "--data", "data", "serving", status=(0, 4)).stdout
     assert re.search(r"8B +1 +0 +median +20\.0%.*-20 to -20%", out)
     assert re.search(r"refuses its plan.* +1\n", out)
 
 
 def test_mlperfs_dlrm_steps_are_scored_by_their_gpus(sim):
-    scenario = 'preset = ["dgx-h200", "mlperf-dlrm"]; topology = { servers = 2; };'
-    time = sim.run(scenario, "fidelity=flow", "workload.steps=3").job["step_time_s"]
+    scenario = 'preset = "dgx-h200"; topology = { servers = 2; }; workload = { kind = "dlrm"; };'
+    own = "fidelity=flow", "workload.steps=3", "workload.global_batch=55296"
+    time = sim.run(scenario, *own).job["step_time_s"]
     (sim.folder / "data" / "measured" / "clusters" / "dlrm").mkdir(parents=True)
     rows = f"id,gpu,gpus,gpus_per_node,global_batch,value\na,H200,16,8,55296,{time * 1e3 / 1.25}\n"
     sim.write(rows + "b,L40S,8,8,55296,9\n", "data/measured/clusters/dlrm/mlperf.csv")
-    out = sim.call("validate", "--data", "data", "dlrm").stdout
+    out = sim.call("validate", "--data", "data", "dlrm", status=4).stdout
     assert re.search(r"16 H200, across hosts +1 .*\+25 to \+25%", out)
     assert re.search(r"lacks the GPU +1\n", out)
 
@@ -326,10 +364,10 @@ def test_mlperfs_dlrm_steps_are_scored_by_their_gpus(sim):
 def test_deepeps_times_are_scored_in_fp8_out_and_16_bits_back(sim):
     (sim.folder / "data" / "measured" / "clusters" / "collectives").mkdir(parents=True)
     rows = "system,node_num,hidden_size,num_token,num_topk,num_experts,dispatch_sms,"
-    # With one expert for each token, its 320 GB/s copy 4,096 tokens of 8,192 values in 210 us.
-    rows += "dispatch_transmit_us,combine_transmit_us\nb200_sxm,1,8192,4096,1,8,20,216.3,419.4\n"
+    # With one expert each, 520 GB/s move 4.4 times 4,096 tokens of 8,192 values in 568 us.
+    rows += "dispatch_transmit_us,combine_transmit_us\nb200_sxm,1,8192,4096,1,8,20,585.6,1135.7\n"
     sim.write(rows, "data/measured/clusters/collectives/lab_deepep_normal.csv")
-    out = sim.call("validate", "--data", "data", "deepep").stdout
+    out = sim.call("validate", "--data", "data", "deepep", status=4).stdout
     assert len(re.findall(r"(dispatch|combine) +1 +0 +mean +50\.0%", out)) == 2
 
 

@@ -1,11 +1,11 @@
-/* This case has training runs that several organisations published, and to which nothing was
- * fitted. The rules that choose and describe them read a run's plan, and never its result. */
+/* Reads the training runs that several organisations published, and writes a scenario for each. The
+ * rules that choose and describe them read a run's plan, and never its result. */
 #include "validation/measured/measured.h"
 
 #include <math.h>
 #include <string.h>
 
-enum { ROWS_IN_SET = 8, MOST_GPUS = 1024, MOST_LAYER_PASSES = 1000000 };
+enum { COSTLY_LAYER_PASSES = 400000 }; /* in all, over the ranks of one stage */
 
 /* A row of the published table. The fields are named after its columns. */
 typedef struct {
@@ -48,22 +48,26 @@ static const loom_param numbers[] = {{NUMBER(gpus, "0")},        {NUMBER(layers,
 
 typedef struct {
     const char *name;
+    const char *generation;
     const char *server; /* scenario text */
     int in_host;        /* GPUs; of an NVL72's, these jobs use 64 */
 } gpu_type;
 
 static const gpu_type gpu_types[] = {
-    {"A100 80GB", "preset = \"dgx-a100\"; server = {", 8},
-    {"A100 40GB", "preset = \"dgx-a100\"; server = { gpu = \"a100_40gb\";", 8},
-    {"H100", "preset = \"dgx-h100\"; server = {", 8},
-    {"H100 80GB", "preset = \"dgx-h100\"; server = {", 8},
-    {"H100 96GB HBM2e 500W",
-     "preset = \"dgx-h100\"; server = { memory = \"96GiB\"; memory_rate = \"2400GB/s\";", 8},
-    {"H200", "preset = \"dgx-h200\"; server = {", 8},
-    {"B200", "preset = \"dgx-b200\"; server = {", 8},
-    {"B300", "preset = \"dgx-b300\"; server = {", 8},
-    {"GB300", "preset = \"gb300-nvl72\"; server = {", 64},
-    {"GB200", "preset = \"gb200-nvl72\"; server = {", 64},
+    {"A100 80GB", "a100", "preset = \"dgx-a100\"; server = {", 8},
+    {"A100 40GB", "a100", "preset = \"dgx-a100\"; server = { gpu = \"a100_40gb\";", 8},
+    {"H100", "h100", "preset = \"dgx-h100\"; server = {", 8},
+    {"H100 80GB", "h100", "preset = \"dgx-h100\"; server = {", 8},
+    /* Its clock is taken to go with the cube root of its power. */
+    {"H100 96GB HBM2e 500W", "h100",
+     "preset = \"dgx-h100\"; server = { memory = \"96GiB\"; memory_rate = \"2400GB/s\"; flops = "
+     "\"884TFLOP/s\";",
+     8},
+    {"H200", "h100", "preset = \"dgx-h200\"; server = {", 8},
+    {"B200", "b200", "preset = \"dgx-b200\"; server = {", 8},
+    {"B300", "b300", "preset = \"dgx-b300\"; server = {", 8},
+    {"GB300", "b300", "preset = \"gb300-nvl72\"; server = {", 64},
+    {"GB200", "b200", "preset = \"gb200-nvl72\"; server = {", 64},
 };
 
 static const gpu_type *gpu_of(const loom_setting *row) {
@@ -82,10 +86,10 @@ static bool has_plan(const run *own) {
 
 /* NULL for a run that may be sampled. */
 static const char *reason_to_leave_out(const loom_setting *row, const run *own) {
-    double layer_passes = own->global_batch / own->micro_batch * own->layers * own->tp * own->cp;
     if (*loom_cell(row, "flag"))
         return "flagged in the data";
-    if (own->step_s == 0 || own->layers == 0 || own->dp == 0 || !*loom_cell(row, "precision"))
+    if (own->step_s == 0 || own->layers == 0 || own->dp == 0 || !*loom_cell(row, "precision") ||
+        (own->experts > 0 && !*loom_cell(row, "ep")))
         return "no step time, shape, plan or precision is given";
     if (loom_cell_mentions(row, "source", "^hf_") &&
         loom_cell_mentions(row, "notes", "^MFU 1?[0-9]\\b"))
@@ -98,8 +102,6 @@ static const char *reason_to_leave_out(const loom_setting *row, const run *own) 
         return "the plan does not add up to the GPUs";
     if (!has_plan(own))
         return "loomsim cannot describe the plan";
-    if (own->gpus > MOST_GPUS || layer_passes * own->ep > MOST_LAYER_PASSES)
-        return "too long to simulate";
     return NULL;
 }
 
@@ -137,22 +139,46 @@ static void add_model(GString *text, const loom_setting *row, const run *own) {
     add_count(text, "experts", own->experts);
     add_count(text, "top_k", own->topk);
     add_flag(text, "gated", !is_gpt && !loom_cell_mentions(row, "model", "^nemotron"));
-    add_flag(text, "tied_embeddings", is_gpt);
-    add_flag(text, "flash_attention", true);
+    add_flag(text, "tied_embeddings", is_gpt || loom_cell_mentions(row, "model", "^llama-[13]b"));
     if (loom_cell_mentions(row, "precision", "fp8"))
         g_string_append(text, "precision = \"fp8\"; ");
     else if (loom_cell_mentions(row, "precision", "fp4"))
         g_string_append(text, "precision = \"fp4\"; ");
 }
 
-/* Where a source is silent, NVIDIA's frameworks shard the optimiser and overlap all that they can,
- * and the others overlap only the gradients' reduction. */
-static void add_plan(GString *text, const loom_setting *row, const run *own) {
-    bool is_nvidias = loom_cell_mentions(row, "framework", "nemo|megatron");
+static const char *software_of(const loom_setting *row) {
+    static const char *const names[][2] = {{"automodel|fsdp", "fsdp"}, {"nemo", "nemo"},
+                                           {"megatron", "megatron"},   {"torchtitan", "torchtitan"},
+                                           {"nanotron", "nanotron"},   {"", "typical"}};
+    size_t i = 0;
+    while (!loom_cell_mentions(row, "framework", names[i][0]))
+        i++;
+    return names[i][1];
+}
+
+/* Where a source is silent, a run does what its software usually does. */
+static void add_habits(GString *text, const loom_setting *row, const run *own) {
+    bool is_core = loom_cell_mentions(row, "framework", "megatron-core");
     double zero = loom_cell_mentions(row, "fsdp", "^shard_grad_op")           ? 2
                   : loom_cell_mentions(row, "fsdp", "^([1-9]|on|full_shard)") ? 3
                   : *loom_cell(row, "zero")                                   ? own->zero
-                                                                              : is_nvidias;
+                  : is_core                                                   ? 1
+                                                                              : -1;
+    g_string_append_printf(text, "software = \"%s\"; ", software_of(row));
+    if (zero >= 0)
+        g_string_append_printf(text, "zero = %.0f; ", zero);
+    if (is_core) /* as the scripts of its model zoo have it */
+        g_string_append(text, "dp_overlap = true; gather_overlap = true; pp_overlap = true; ");
+    if (loom_cell_mentions(row, "notes", "tp_overlap=false"))
+        g_string_append(text, "tp_overlap = \"backward\"; ");
+    else if (loom_cell_mentions(row, "notes", "async ?tp"))
+        g_string_append(text, "tp_overlap = \"full\"; ");
+    if (loom_cell_mentions(row, "recompute", "^(full|selective)$"))
+        g_string_append_printf(text, "recompute = \"%s\"; ",
+                               loom_cell_mentions(row, "recompute", "full") ? "full" : "selective");
+}
+
+static void add_plan(GString *text, const loom_setting *row, const run *own) {
     add_count(text, "sequence", own->seq);
     add_count(text, "global_batch", own->global_batch);
     add_count(text, "micro_batch", own->micro_batch);
@@ -162,13 +188,7 @@ static void add_plan(GString *text, const loom_setting *row, const run *own) {
     add_count(text, "dp", own->dp);
     add_count(text, "ep", own->ep);
     add_count(text, "interleave", own->vp);
-    add_count(text, "zero", zero);
-    add_flag(text, "dp_overlap", true);
-    add_flag(text, "pp_overlap", is_nvidias);
     add_flag(text, "sequence_parallel", true);
-    if (is_nvidias ? !loom_cell_mentions(row, "notes", "tp_overlap=false")
-                   : loom_cell_mentions(row, "notes", "async ?tp"))
-        g_string_append(text, "tp_overlap = \"full\"; ");
     if (loom_cell_mentions(row, "notes", "deepep"))
         g_string_append(text, "dispatcher = \"deepep\"; ");
     if (loom_cell_mentions(row, "notes", "1f1b overlap"))
@@ -177,8 +197,6 @@ static void add_plan(GString *text, const loom_setting *row, const run *own) {
     if (own->experts > 0 && (!loom_cell_mentions(row, "model", "^grok") ||
                              loom_cell_mentions(row, "notes", "expert TP 1")))
         add_count(text, "expert_tp", 1);
-    if (loom_cell_mentions(row, "recompute", "^full$"))
-        g_string_append(text, "recompute = \"full\"; ");
 }
 
 static char *scenario_for(const loom_setting *row, const run *own) {
@@ -191,6 +209,7 @@ static char *scenario_for(const loom_setting *row, const run *own) {
                            in_host, ceil(own->gpus / in_host));
     add_model(text, row, own);
     add_plan(text, row, own);
+    add_habits(text, row, own);
     return g_string_free(g_string_append(text, "};"), FALSE);
 }
 
@@ -207,8 +226,8 @@ static void keep_newest(gathering *self, const loom_setting *row) {
     g_ptr_array_add(self->releases, g_strdup(loom_cell(row, "framework")));
     if (sample->left_out || !loom_cell_mentions(row, "framework", "[0-9]\\.[0-9]"))
         return;
-    g_autofree char *plan =
-        g_strjoin("|", sample->set, sample->scenario, loom_cell(row, "precision"), NULL);
+    g_autofree char *plan = g_strjoin("|", loom_cell(row, "source"), sample->scenario,
+                                      loom_cell(row, "precision"), NULL);
     void *found;
     bool is_newer = true;
     if (g_hash_table_lookup_extended(self->newest, plan, NULL, &found)) {
@@ -221,49 +240,74 @@ static void keep_newest(gathering *self, const loom_setting *row) {
         g_hash_table_insert(self->newest, g_steal_pointer(&plan), GUINT_TO_POINTER(place));
 }
 
+static const char *interned(char *text) {
+    const char *own = g_intern_string(text);
+    g_free(text);
+    return own;
+}
+
+static const char *model_of(const loom_setting *row) {
+    static const char *const names[][2] = {
+        {"^deepseek ?v3", "DeepSeek-V3"}, {"^kimi.k2", "Kimi K2"}, {"^qwen3.*235b", "Qwen3 235B"},
+        {"^qwen3.*30b", "Qwen3 30B"},     {"^gpt.oss", "GPT-OSS"}, {"^grok", "Grok-1"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (loom_cell_mentions(row, "model", names[i][0]))
+            return names[i][1];
+    return loom_cell(row, "model");
+}
+
+static void classify(loom_measurement *sample, const loom_setting *row, const run *own) {
+    const char *kind = own->experts > 0 ? "experts" : "dense", *source = loom_cell(row, "source");
+    sample->organisation = g_intern_string(*loom_cell(row, "org") ? loom_cell(row, "org") : source);
+    sample->software = software_of(row);
+    sample->gpu = gpu_of(row) ? gpu_of(row)->generation : NULL;
+    sample->set = interned(
+        g_strdup_printf("%s: %s", kind, own->experts > 0 ? model_of(row) : sample->organisation));
+    sample->cluster = interned(g_strdup_printf("%s: %s, %s, %s", kind, source,
+                                               loom_cell(row, "gpu"), loom_cell(row, "framework")));
+    if (loom_cell_mentions(row, "source", "^hf_"))
+        sample->sweep = interned(g_strdup_printf("%s %s %g %g %g", source, loom_cell(row, "model"),
+                                                 own->gpus, own->global_batch, own->seq));
+    sample->is_costly = own->global_batch / own->micro_batch * own->layers * own->tp * own->cp >
+                        COSTLY_LAYER_PASSES;
+}
+
 static bool take_row(void *context, loom_setting *row, GError **error) {
     gathering *self = context;
     run own = {0};
     g_autoptr(loom_setting) filled = loom_setting_copy(row); /* reading writes the defaults in */
     if (!loom_read(filled, numbers, &own, error))
         return false;
+    /* torchtitan cuts a batch into as many micro-batches as it has stages, and interleaves two
+     * chunks. */
+    if (g_str_equal(software_of(row), "torchtitan") && own.pp > 1 &&
+        !*loom_cell(row, "micro_batch")) {
+        own.micro_batch = fmax(own.global_batch / own.dp / own.pp, 1);
+        own.vp = loom_cell_mentions(row, "notes", "interleaved") ? 2 : own.vp;
+    }
     const char *reason = reason_to_leave_out(row, &own);
-    g_autofree char *set =
-        g_strconcat(own.experts > 0 ? "experts: " : "dense: ", loom_cell(row, "source"), NULL);
-    loom_samples_add(self->samples,
-                     (loom_measurement){.label = g_strdup(loom_cell(row, "id")),
-                                        .scenario = reason ? NULL : scenario_for(row, &own),
-                                        .set = set,
-                                        .left_out = reason,
-                                        .measured = own.step_s,
-                                        .metric = "step_time_s"});
+    loom_measurement sample = {.label = g_strdup(loom_cell(row, "id")),
+                               .left_out = reason,
+                               .measured = own.step_s,
+                               .metric = "step_time_s"};
+    classify(&sample, row, &own);
+    sample.scenario = reason ? NULL : scenario_for(row, &own);
+    loom_samples_add(self->samples, sample);
     keep_newest(self, row);
     return true;
 }
 
-static bool gather(GArray *samples, const char *data, GError **error) {
+bool loom_gather_training_runs(GArray *samples, const char *data, GError **error) {
     static const char *const columns[] = {
-        "id",          "source", "gpu",        "gpus",      "framework", "model",
-        "layers",      "hidden", "heads",      "kv_heads",  "ffn",       "vocab",
-        "experts",     "topk",   "expert_ffn", "precision", "seq",       "global_batch",
-        "micro_batch", "tp",     "pp",         "dp",        "cp",        "ep",
-        "vp",          "zero",   "fsdp",       "recompute", "step_s",    "flag",
-        "notes",       NULL};
+        "id",           "source",      "org",    "gpu",        "gpus",      "framework",
+        "model",        "layers",      "hidden", "heads",      "kv_heads",  "ffn",
+        "vocab",        "experts",     "topk",   "expert_ffn", "precision", "seq",
+        "global_batch", "micro_batch", "tp",     "pp",         "dp",        "cp",
+        "ep",           "vp",          "zero",   "fsdp",       "recompute", "step_s",
+        "flag",         "notes",       NULL};
     g_autoptr(GHashTable) newest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GPtrArray) releases = g_ptr_array_new_with_free_func(g_free);
     gathering self = {samples, newest, releases};
-    if (!loom_read_data_files(data, "measured/clusters/training", "*.csv", columns, take_row, &self,
-                              error))
-        return false;
-    loom_samples_thin_out(samples, ROWS_IN_SET);
-    return true;
+    return loom_read_data_files(data, "measured/clusters/training", "*.csv", columns, take_row,
+                                &self, error);
 }
-
-const loom_measured_case loom_training_case = {
-    .name = "training",
-    .title = "Step times that nothing was fitted to, on A100 to GB300",
-    .source = "runs published by NVIDIA, Meta, Trainy, MosaicML and Hugging Face",
-    .quantity = "Step time (s)",
-    .pace = LOOM_SLOW,
-    .gather = gather,
-    .targets = (const loom_target[]){{"*", LOOM_MEAN_ERROR, 0}}};

@@ -7,6 +7,9 @@
 
 enum { MIB = 1 << 20, LARGEST_IN_PACKETS = 256 * MIB };
 
+/* That cluster is calibrated on the smallest log that determines its NICs' rate. */
+#define AZURE_LOG "nccl_32.log"
+
 typedef struct {
     const char *folder;
     const char *servers;   /* scenario text */
@@ -87,6 +90,31 @@ static bool gather_logs(GArray *samples, const char *data, GError **error) {
     return true;
 }
 
+/* Adds Azure's other logs again, as they come out after a calibration on one. */
+static bool calibrate_azure(GArray *samples, const char *data, const loom_store *store,
+                            const loom_launcher *launcher, GError **error) {
+    const cluster *azure = &clusters[1];
+    g_autofree char *scenario =
+        g_strconcat(azure->servers, "topology = { servers = 4; delay = \"10m\"; };", NULL);
+    g_autofree char *log =
+        g_build_filename(data, "measured", "nccl-tests", azure->folder, AZURE_LOG, NULL);
+    g_autofree char *preset = loom_calibrated_preset(
+        scenario, (const char *const[]){"--log", log, "--op=all_reduce", NULL}, store, launcher,
+        error);
+    for (guint i = 0, count = samples->len; preset && i < count; i++) {
+        loom_measurement own = *loom_sample_at(samples, i);
+        if (!g_str_has_prefix(own.set, azure->folder) || g_str_has_prefix(own.label, AZURE_LOG))
+            continue;
+        own.label = g_strdup(own.label);
+        own.scenario = g_strdup(own.scenario);
+        own.preset = g_strdup(preset);
+        own.set = strstr(own.scenario, "servers = 1;") ? "azure-a100, calibrated: in a host"
+                                                       : "azure-a100, calibrated: across hosts";
+        loom_samples_add(samples, own);
+    }
+    return preset != NULL;
+}
+
 const loom_measured_case loom_nccl_case = {
     "nccl",
     "Bus bandwidth in nccl-tests, on 2 to 128 GPUs",
@@ -94,9 +122,12 @@ const loom_measured_case loom_nccl_case = {
     "Bus bandwidth (GB/s)",
     LOOM_MIDDLING,
     gather_logs,
-    (const loom_target[]){{"h100*", LOOM_MEDIAN_ERROR, 0.1},
-                          {"*below*", LOOM_MEDIAN_ERROR, 0.25},
-                          {"*", LOOM_MEDIAN_ERROR, 0}}};
+    .calibrate = calibrate_azure,
+    .targets = (const loom_target[]){{"h100*", LOOM_MEDIAN_ERROR, 0.1},
+                                     {"h100*", LOOM_MEAN_ERROR, 0.15},
+                                     {"*calibrated*", LOOM_MEAN_ERROR, 0.15},
+                                     {"*below*", LOOM_MEDIAN_ERROR, 0.25},
+                                     {"*", LOOM_MEAN_ERROR, 0}}};
 
 /* The recorded times are from the earliest step's start to the last kernel's end, and the sum of
  * each collective's shortest copy. */
@@ -138,4 +169,5 @@ const loom_measured_case loom_kineto_case = {
     "Time (s)",
     LOOM_QUICK,
     gather_traces,
-    (const loom_target[]){{"*collectives", LOOM_WORST_ERROR, 0.2}, {"*", LOOM_WORST_ERROR, 0.1}}};
+    .targets = (const loom_target[]){{"*collectives", LOOM_WORST_ERROR, 0.2},
+                                     {"*", LOOM_WORST_ERROR, 0.1}}};

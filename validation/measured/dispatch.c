@@ -1,13 +1,12 @@
-/* This case has the times of DeepEP's ordinary kernels, to which one rate was fitted. Each is set
- * against one layer of a model, whose four exchanges are alike if all carry 16 bits a value. */
+/* This case has the times of DeepEP's ordinary kernels, to which three constants were fitted. Each
+ * is set against one layer of a model, whose four exchanges are alike if all carry 16 bits a value.
+ */
 #include "validation/measured/measured.h"
 
 #include <math.h>
 
 /* DeepEP's own benchmark uses about so many multiprocessors, and a training batch's tokens. */
 enum { PROCESSORS = 20, TOKENS = 4096, MOST_TOKEN_HOSTS = 4, EXCHANGES_IN_LAYER = 4 };
-
-enum { FITTED_HIDDEN = 7168, FITTED_EXPERTS = 256 }; /* DeepSeek-V3's */
 
 /* A row of the published table. The fields are named after its columns. */
 typedef struct {
@@ -38,9 +37,14 @@ static void add_sample(GArray *samples, const loom_setting *row, const dispatch_
     /* A dispatch is in fp8, with a 32-bit scale for every 128 values. */
     double width = is_combine ? own->hidden_size : own->hidden_size * (1 + 4.0 / 128) / 2;
     double gpus = 8 * own->node_num;
+    /* A dispatch has half the bytes of its combine, so a slower one says more of that cluster than
+     * of DeepEP. */
+    bool is_odd = own->dispatch_transmit_us > own->combine_transmit_us;
     g_autofree char *set =
         g_strdup_printf("%s, %s: %s", gpu, own->node_num > 1 ? "across hosts" : "in a host",
-                        is_combine ? "combine" : "dispatch");
+                        is_combine ? "combine"
+                        : is_odd   ? "dispatch that is slower than its combine"
+                                   : "dispatch");
     char *scenario = g_strdup_printf(
         "preset = \"dgx-%s\"; server = { layer_floor = \"0s\"; }; topology = { servers = %.0f; }; "
         "fidelity = \"flow\"; workload = { kind = \"llm\"; layers = 1; heads = 1; ffn = 1; vocab = "
@@ -49,14 +53,13 @@ static void add_sample(GArray *samples, const loom_setting *row, const dispatch_
         gpu, own->node_num, ceil(width), own->num_token, own->num_experts, own->num_topk, gpus,
         gpus, MOST_TOKEN_HOSTS);
     double time = is_combine ? own->combine_transmit_us : own->dispatch_transmit_us;
-    loom_samples_add(samples, (loom_measurement){.label = g_strdup_printf("line %u", row->line),
-                                                 .scenario = scenario,
-                                                 .set = set,
-                                                 .is_fitted = own->node_num == 1 &&
-                                                              own->hidden_size == FITTED_HIDDEN &&
-                                                              own->num_experts == FITTED_EXPERTS,
-                                                 .measured = EXCHANGES_IN_LAYER * time / 1e6,
-                                                 .metric = "path_expert_s"});
+    loom_samples_add(samples,
+                     (loom_measurement){.label = g_strdup_printf("line %u", row->line),
+                                        .scenario = scenario,
+                                        .set = set,
+                                        .is_fitted = own->node_num == 1 && g_str_equal(gpu, "h100"),
+                                        .measured = EXCHANGES_IN_LAYER * time / 1e6,
+                                        .metric = "path_expert_s"});
 }
 
 static bool take_row(void *samples, loom_setting *row, GError **error) {
@@ -89,4 +92,5 @@ const loom_measured_case loom_deepep_case = {
     .quantity = "Time of four exchanges (s)",
     .pace = LOOM_SLOW,
     .gather = gather,
-    .targets = (const loom_target[]){{"*", LOOM_MEAN_ERROR, 0}}};
+    .targets =
+        (const loom_target[]){{"*slower*", LOOM_MEAN_ERROR, 0}, {"*", LOOM_MEAN_ERROR, 0.2}}};

@@ -5,6 +5,8 @@
 #include "scenario/formats/csv.h"
 #include "studies/store.h"
 
+#include <math.h>
+
 typedef struct {
     char *label;
     char *scenario;       /* its text */
@@ -16,6 +18,17 @@ typedef struct {
     double simulated;     /* in the unit of the case's quantity */
     const char *metric;
     double numerator; /* if it is not 0, the value is this over the metric */
+    bool is_costly;   /* to simulate, so that only a sample of such rows is */
+    char *preset;     /* text that is laid over its scenario, or NULL */
+
+    /* The rest is for training runs. Texts are interned. */
+    const char *organisation;
+    const char *software;
+    const char *gpu;     /* its generation, as validation/fit/steps.py names it */
+    const char *cluster; /* the same for runs on one kind of server with the same software */
+    const char *sweep;   /* the same for plans of one job, or NULL */
+    double low;          /* the simulated 80% range */
+    double high;
 } loom_measurement;
 
 typedef enum {
@@ -25,12 +38,28 @@ typedef enum {
     LOOM_WORST_POINTS
 } loom_score_kind;
 
-/* A set of samples is scored by the first of these whose pattern its name matches. */
+/* A set of samples is scored by each of these whose pattern its name matches. The last is "*", for
+ * sets that no other matches. */
 typedef struct {
     const char *pattern;
     loom_score_kind kind;
     double limit; /* 0: it is only shown */
 } loom_target;
+
+/* A figure that sums up several sets, as a share. */
+typedef struct {
+    const char *what;
+    double value;
+    double least; /* or NAN */
+    double most;  /* NAN if it is only shown */
+} loom_headline;
+
+/* A value of NAN, for want of rows, adds nothing. */
+static inline void loom_headlines_add(GArray *headlines, const char *what, double value,
+                                      double least, double most) {
+    if (!isnan(value))
+        g_array_append_vals(headlines, &(loom_headline){what, value, least, most}, 1);
+}
 
 /* A slow case runs only when it is named. */
 typedef enum { LOOM_QUICK, LOOM_MIDDLING, LOOM_SLOW } loom_case_pace;
@@ -43,12 +72,32 @@ typedef struct {
     loom_case_pace pace;
     bool (*gather)(GArray *samples, const char *data, GError **error);
     const loom_target *targets;
+    /* Gives samples their presets before they run. May be NULL. */
+    bool (*calibrate)(GArray *samples, const char *data, const loom_store *store,
+                      const loom_launcher *launcher, GError **error);
+    void (*conclude)(const GArray *samples, GArray *headlines); /* may be NULL */
 } loom_measured_case;
 
 extern const loom_measured_case loom_vtrain_case, loom_selene_case, loom_llama3_case,
     loom_megascale_case, loom_nccl_case, loom_kineto_case, loom_training_case, loom_serving_case,
-    loom_deepep_case, loom_dlrm_case, loom_nvlink_case;
+    loom_deepep_case, loom_dlrm_case, loom_nvlink_case, loom_calibrated_case;
 extern const loom_measured_case *const loom_measured_cases[]; /* up to a NULL */
+
+/* clusters.c: each run is in a set for its organisation, or with experts for its model. */
+bool loom_gather_training_runs(GArray *samples, const char *data, GError **error);
+
+/* folds.c: the constants for one set's runs with some software and GPU, up to a row of zeros. */
+typedef struct {
+    const char *set;
+    const char *software;
+    const char *gpu;
+    double clock;
+    double attention;
+    double elementwise;
+    double experts;
+    double layer_floor_ms;
+} loom_fold_constants;
+extern const loom_fold_constants loom_folds[];
 
 /* samples.c */
 
@@ -69,7 +118,11 @@ static inline bool loom_sample_is_scored_in(const loom_measurement *sample, cons
 /* Those that have a sample to score, in the order in which they first come. */
 GPtrArray *loom_sample_sets(const GArray *samples);
 
-/* Cuts each set into so many equal parts, and leaves out all but the middle row of each. */
+/* The scored samples of a set. */
+GPtrArray *loom_samples_in(const GArray *samples, const char *set);
+
+/* Cuts the costly rows of each set into so many equal parts, and leaves out all but the middle row
+ * of each. */
 void loom_samples_thin_out(GArray *samples, guint parts);
 
 /* Reads a CSV file, and gives `take` the cells of the columns in `names`. */
@@ -89,6 +142,12 @@ bool loom_cell_mentions(const loom_setting *row, const char *column, const char 
 /* The paths in a part of the data whose names match the pattern, sorted. None is an error. */
 GPtrArray *loom_data_files(const char *data, const char *part, const char *pattern, GError **error);
 
+/* Runs `loomsim calibrate` on the scenario's text with those flags, and returns the preset. */
+char *loom_calibrated_preset(const char *scenario, const char *const *flags,
+                             const loom_store *store, const loom_launcher *launcher,
+                             GError **error);
+
+GArray *loom_measured_gather(const loom_measured_case *own, const char *data, GError **error);
 GArray *loom_measured_simulate(const loom_measured_case *own, const char *data, loom_store *store,
                                const loom_launcher *launcher, GError **error);
 
@@ -99,6 +158,9 @@ typedef struct {
 } loom_check_count;
 char *loom_measured_table(const loom_measured_case *own, const GArray *samples, bool markdown,
                           loom_check_count *tally);
+/* Writes the scored samples as CSV, with their scenarios and without a heading. */
+void loom_measured_write_rows(const GArray *samples, FILE *out);
+#define LOOM_ROWS_HEADING "set,row,organisation,software,gpu,fitted,measured,scenario"
 /* Writes NAME.csv with every sample, and NAME.FORMAT with their picture. */
 bool loom_measured_save(const loom_measured_case *own, const GArray *samples, const char *folder,
                         const char *format, GError **error);

@@ -3,9 +3,11 @@ sources += files(
   'collectives.c',
   'dispatch.c',
   'dlrm.c',
+  'folds.c',
   'nvlink.c',
   'samples.c',
   'scores.c',
   'serving.c',
   'steps.c',
+  'training.c',
 )

@@ -1,4 +1,5 @@
 /* This file reads published measurements, and simulates the scenario of each. */
+#include "analysis/results/draft.h"
 #include "scenario/formats/file.h"
 #include "scenario/syntax.h"
 #include "studies/source.h"
@@ -8,10 +9,19 @@
 
 #define ONLY_SUMMARY "record = { flow_table = false; operation_table = false; overview = false; };"
 
-const loom_measured_case *const loom_measured_cases[] = {
-    &loom_training_case, &loom_serving_case, &loom_deepep_case, &loom_dlrm_case,
-    &loom_vtrain_case,   &loom_selene_case,  &loom_llama3_case, &loom_megascale_case,
-    &loom_nccl_case,     &loom_nvlink_case,  &loom_kineto_case, NULL};
+const loom_measured_case *const loom_measured_cases[] = {&loom_training_case,
+                                                         &loom_calibrated_case,
+                                                         &loom_serving_case,
+                                                         &loom_deepep_case,
+                                                         &loom_dlrm_case,
+                                                         &loom_vtrain_case,
+                                                         &loom_selene_case,
+                                                         &loom_llama3_case,
+                                                         &loom_megascale_case,
+                                                         &loom_nccl_case,
+                                                         &loom_nvlink_case,
+                                                         &loom_kineto_case,
+                                                         NULL};
 
 GPtrArray *loom_data_files(const char *data, const char *part, const char *pattern,
                            GError **error) {
@@ -82,14 +92,22 @@ GPtrArray *loom_sample_sets(const GArray *samples) {
     return sets;
 }
 
-static void thin_out(GArray *samples, const char *set, guint parts) {
-    g_autoptr(GPtrArray) members = g_ptr_array_new();
+GPtrArray *loom_samples_in(const GArray *samples, const char *set) {
+    GPtrArray *members = g_ptr_array_new();
     for (guint i = 0; i < samples->len; i++)
         if (loom_sample_is_scored_in(loom_sample_at(samples, i), set))
             g_ptr_array_add(members, loom_sample_at(samples, i));
+    return members;
+}
+
+static void thin_out(GArray *samples, const char *set, guint parts) {
+    g_autoptr(GPtrArray) members = loom_samples_in(samples, set);
+    for (guint i = members->len; i-- > 0;)
+        if (!((loom_measurement *)members->pdata[i])->is_costly)
+            g_ptr_array_remove_index(members, i);
     for (guint i = 0; i < members->len; i++)
         ((loom_measurement *)members->pdata[i])->left_out = "not in the sample";
-    for (guint part = 0; part < parts; part++)
+    for (guint part = 0; members->len > 0 && part < parts; part++)
         ((loom_measurement *)members->pdata[(2 * part + 1) * members->len / (2 * parts)])
             ->left_out = NULL;
 }
@@ -103,11 +121,42 @@ void loom_samples_thin_out(GArray *samples, guint parts) {
 static void clear_sample(void *sample) {
     g_free(((loom_measurement *)sample)->label);
     g_free(((loom_measurement *)sample)->scenario);
+    g_free(((loom_measurement *)sample)->preset);
+}
+
+static bool keep_going(void *context G_GNUC_UNUSED, guint index G_GNUC_UNUSED,
+                       GError **error G_GNUC_UNUSED) {
+    return true;
+}
+
+char *loom_calibrated_preset(const char *scenario, const char *const *flags,
+                             const loom_store *store, const loom_launcher *launcher,
+                             GError **error) {
+    g_autofree char *path = loom_store_path(store, "measured.cfg"),
+                    *preset = loom_store_path(store, "preset.cfg");
+    g_autofree char *jobs = g_strdup_printf("--jobs=%u", launcher->jobs);
+    g_autoptr(GStrvBuilder) arguments = g_strv_builder_new();
+    g_strv_builder_add_many(arguments, launcher->program, "calibrate", path, "-o", preset, jobs,
+                            NULL);
+    g_strv_builder_addv(arguments, (const char **)flags);
+    g_autoptr(GArray) children = loom_batch_of_children();
+    g_array_append_vals(children, &(loom_child){.arguments = g_strv_builder_end(arguments)}, 1);
+    if (!loom_write_text(path, scenario, error) ||
+        !loom_run_children(children, launcher, keep_going, NULL, error))
+        return NULL;
+    const loom_child *child = &g_array_index(children, loom_child, 0);
+    if (child->status == 0)
+        return loom_read_text(preset, error);
+    (void)loom_fail(error, child->status == LOOM_ERROR_INPUT ? LOOM_ERROR_INPUT : LOOM_ERROR_JOB,
+                    "%s", g_strchomp(child->messages->str));
+    return NULL;
 }
 
 static bool take_result(loom_measurement *sample, const json_t *note, GError **error) {
     double value = loom_note_metric(note, sample->metric);
     sample->simulated = sample->numerator > 0 ? sample->numerator / value : value;
+    sample->low = loom_note_metric(note, "step_time_low_s");
+    sample->high = loom_note_metric(note, "step_time_high_s");
     if (sample->may_be_refused && strcmp(loom_note_status(note), "invalid") == 0)
         sample->left_out = "loomsim refuses its plan, or finds that it does not fit";
     return sample->left_out || strcmp(loom_note_status(note), "completed") == 0 ||
@@ -117,12 +166,29 @@ static bool take_result(loom_measurement *sample, const json_t *note, GError **e
                      loom_json_text_at(note, "message"));
 }
 
+GArray *loom_measured_gather(const loom_measured_case *own, const char *data, GError **error) {
+    g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(loom_measurement));
+    g_array_set_clear_func(samples, clear_sample);
+    return own->gather(samples, data, error) ? g_steal_pointer(&samples) : NULL;
+}
+
+static char *add_run(const loom_measurement *sample, const char *source, loom_store *store,
+                     GError **error) {
+    g_autofree char *text = g_strconcat(sample->scenario, ONLY_SUMMARY, NULL);
+    g_autoptr(loom_setting) root = loom_parse_settings(text, source, ".", error);
+    loom_setting *preset =
+        root ? loom_parse_settings(sample->preset ? sample->preset : "", source, ".", error) : NULL;
+    if (!preset)
+        return NULL;
+    loom_setting_merge(root, preset);
+    return loom_store_add(store, root, error);
+}
+
 GArray *loom_measured_simulate(const loom_measured_case *own, const char *data, loom_store *store,
                                const loom_launcher *launcher, GError **error) {
-    g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(loom_measurement));
+    g_autoptr(GArray) samples = loom_measured_gather(own, data, error);
     g_autoptr(GPtrArray) ids = loom_strings_new();
-    g_array_set_clear_func(samples, clear_sample);
-    if (!own->gather(samples, data, error))
+    if (!samples || (own->calibrate && !own->calibrate(samples, data, store, launcher, error)))
         return NULL;
     g_autoptr(GPtrArray) scored = g_ptr_array_new();
     for (guint i = 0; i < samples->len; i++) {
@@ -130,9 +196,7 @@ GArray *loom_measured_simulate(const loom_measured_case *own, const char *data, 
         if (sample->left_out)
             continue;
         g_ptr_array_add(scored, sample);
-        g_autofree char *text = g_strconcat(sample->scenario, ONLY_SUMMARY, NULL);
-        g_autoptr(loom_setting) root = loom_parse_settings(text, own->name, ".", error);
-        char *id = root ? loom_store_add(store, root, error) : NULL;
+        char *id = add_run(sample, own->name, store, error);
         if (!id)
             return NULL;
         g_ptr_array_add(ids, id);

@@ -57,8 +57,6 @@ static void add_range(loom_grid *grid, const GArray *samples, const char *set) {
 static void add_set(loom_grid *grid, const GArray *samples, const char *set,
                     const loom_target *target, loom_check_count *tally) {
     static const char *const kinds[] = {"mean", "median", "worst", "worst"};
-    while (!g_pattern_match_simple(target->pattern, set))
-        target++;
     g_autoptr(GArray) all = errors_of(samples, set, target->kind, false);
     g_autoptr(GArray) unfitted = errors_of(samples, set, target->kind, true);
     bool holds = score(all, target->kind) <= target->limit;
@@ -75,6 +73,40 @@ static void add_set(loom_grid *grid, const GArray *samples, const char *set,
     loom_grid_add(grid, "%s", target->limit == 0 ? "-" : holds ? "ok" : "MISS");
     tally->checks += target->limit > 0;
     tally->misses += target->limit > 0 && !holds;
+}
+
+static void add_targets(loom_grid *grid, const GArray *samples, const char *set,
+                        const loom_target *target, loom_check_count *tally) {
+    guint rows = grid->rows->len;
+    for (; !g_str_equal(target->pattern, "*"); target++)
+        if (g_pattern_match_simple(target->pattern, set))
+            add_set(grid, samples, set, target, tally);
+    if (grid->rows->len == rows)
+        add_set(grid, samples, set, target, tally);
+}
+
+static void append_headlines(GString *out, const loom_measured_case *own, const GArray *samples,
+                             bool markdown, loom_check_count *tally) {
+    g_autoptr(GArray) headlines = g_array_new(FALSE, FALSE, sizeof(loom_headline));
+    own->conclude(samples, headlines);
+    g_autoptr(loom_grid) grid =
+        loom_grid_headed((const char *const[]){"Over all sets", "Value", "Limit", "Result", NULL});
+    for (guint i = 0; i < headlines->len; i++) {
+        const loom_headline *line = &g_array_index(headlines, loom_headline, i);
+        bool is_checked = !isnan(line->most),
+             misses = line->value < line->least || line->value > line->most;
+        loom_grid_begin_row(grid, NULL);
+        loom_grid_add(grid, "%s", line->what);
+        add_share(grid, line->value, LOOM_MEAN_ERROR);
+        if (isnan(line->least))
+            add_share(grid, line->most, LOOM_MEAN_ERROR);
+        else
+            loom_grid_add(grid, "%.0f to %.0f%%", 100 * line->least, 100 * line->most);
+        loom_grid_add(grid, "%s", !is_checked ? "-" : misses ? "MISS" : "ok");
+        tally->checks += is_checked;
+        tally->misses += misses;
+    }
+    (markdown ? loom_grid_print_markdown : loom_grid_print)(grid, g_string_append_c(out, '\n'));
 }
 
 static void append_left_out(GString *out, const GArray *samples, bool markdown) {
@@ -110,11 +142,13 @@ char *loom_measured_table(const loom_measured_case *own, const GArray *samples, 
     g_autoptr(loom_grid) grid = loom_grid_headed(headings);
     g_autoptr(GPtrArray) sets = loom_sample_sets(samples);
     for (guint i = 0; i < sets->len; i++)
-        add_set(grid, samples, sets->pdata[i], own->targets, tally);
+        add_targets(grid, samples, sets->pdata[i], own->targets, tally);
     GString *out = g_string_new(NULL);
     g_string_printf(out, markdown ? "### %s: %s\n\nSource: %s.\n\n" : "%s: %s\n  Source: %s.\n\n",
                     own->name, own->title, own->source);
     (markdown ? loom_grid_print_markdown : loom_grid_print)(grid, out);
+    if (own->conclude)
+        append_headlines(out, own, samples, markdown, tally);
     append_left_out(out, samples, markdown);
     return g_string_free(g_string_append_c(out, '\n'), FALSE);
 }
@@ -136,6 +170,22 @@ static bool save_rows(const GArray *samples, const char *path, GError **error) {
                     own->simulated, error_of(own));
     }
     return loom_text_draft_publish(draft, error);
+}
+
+void loom_measured_write_rows(const GArray *samples, FILE *out) {
+    for (guint i = 0; i < samples->len; i++) {
+        const loom_measurement *own = loom_sample_at(samples, i);
+        const char *texts[] = {own->set, own->label, own->organisation, own->software, own->gpu};
+        if (own->left_out)
+            continue;
+        for (size_t j = 0; j < G_N_ELEMENTS(texts); j++) {
+            loom_csv_write_text(out, texts[j] ? texts[j] : "");
+            fputc(',', out);
+        }
+        fprintf(out, "%d,%.6g,", own->is_fitted, own->measured);
+        loom_csv_write_text(out, own->scenario);
+        fputc('\n', out);
+    }
 }
 
 static loom_chart *chart_of(const loom_measured_case *own, const GArray *samples) {

@@ -2,6 +2,7 @@
  * fitted to it. The rules that choose and describe the runs never read their results. */
 #include "validation/measured/measured.h"
 
+#include <gsl/gsl_statistics_double.h>
 #include <math.h>
 
 enum { ROWS_IN_SET = 24, TURNS = 3 /* requests for each that is in hand */ };
@@ -96,6 +97,7 @@ static bool take_row(void *samples, loom_setting *row, GError **error) {
                            .scenario = reason ? NULL : scenario_for(row, &own, preset, model),
                            .set = reason ? "other" : models[model].set,
                            .left_out = reason,
+                           .is_costly = true,
                            .may_be_refused = true,
                            .measured = own.silicon_tpot_ms / 1000,
                            .metric = "tpot_p50_s"});
@@ -113,6 +115,18 @@ static bool gather(GArray *samples, const char *data, GError **error) {
     return true;
 }
 
+static void conclude(const GArray *samples, GArray *headlines) {
+    g_autoptr(GArray) errors = g_array_new(FALSE, FALSE, sizeof(double));
+    for (guint i = 0; i < samples->len; i++) {
+        const loom_measurement *own = loom_sample_at(samples, i);
+        if (!own->left_out)
+            g_array_append_vals(errors, &(double){fabs(own->simulated / own->measured - 1)}, 1);
+    }
+    if (errors->len > 0)
+        loom_headlines_add(headlines, "Median error of all rows",
+                           gsl_stats_median((double *)errors->data, 1, errors->len), NAN, 0.2);
+}
+
 const loom_measured_case loom_serving_case = {
     .name = "serving",
     .title = "Time for each output token, on H100 to GB300",
@@ -120,4 +134,5 @@ const loom_measured_case loom_serving_case = {
     .quantity = "Time for each token (s)",
     .pace = LOOM_SLOW,
     .gather = gather,
+    .conclude = conclude,
     .targets = (const loom_target[]){{"*", LOOM_MEDIAN_ERROR, 0}}};

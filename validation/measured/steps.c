@@ -6,6 +6,8 @@
 
 enum { GPUS_IN_SERVER = 8 };
 
+#define MEGATRON_2022 "software = \"megatron\"; flash_attention = false; "
+
 typedef struct {
     GArray *samples;
     const char *set;
@@ -67,9 +69,13 @@ static bool take_vtrain_row(void *context, loom_setting *row, GError **error) {
     return read_number(row, "iteration time (ms)", &milliseconds, error) &&
            add_sample(
                self, row, keys, "gpus",
+               MEGATRON_2022
                "vocab = 50257; recompute = \"full\"; }; preset = \"dgx-a100\"; server = { "
                "nics = 4; }; topology = {",
                (loom_measurement){.set = self->set,
+                                  .organisation = "vTrain",
+                                  .software = "megatron",
+                                  .gpu = "a100",
                                   .is_fitted = self->has_fitted_rows && self->rows++ % 2 == 0,
                                   .measured = milliseconds / 1000,
                                   .metric = "step_time_s"},
@@ -109,10 +115,12 @@ static const struct {
     const char *fabric; /* scenario text for the fabric */
 } systems[] = {
     {"selene", "selene", "", "preset = \"dgx-a100\"; topology = {"},
-    {"bytedance-megatron", "megascale: Megatron-LM baseline", "recompute = \"selective\";",
+    {"bytedance-megatron", "megascale: Megatron-LM baseline",
+     MEGATRON_2022 "recompute = \"selective\";",
      "preset = \"dgx-a100\"; topology = { servers_per_leaf = 64; uplink_rate = \"400Gbps\";"},
     {"bytedance-megascale", "megascale: with its overlaps",
-     "flash_attention = true; zero = 1; tp_overlap = \"full\"; pp_overlap = true; dp_overlap = "
+     "software = \"megatron\"; gather_overlap = true; zero = 1; tp_overlap = \"full\"; pp_overlap "
+     "= true; dp_overlap = "
      "true;",
      "preset = \"dgx-a100\"; topology = { servers_per_leaf = 64; uplink_rate = \"400Gbps\";"},
     {"meta-roce", "llama3", "model = \"llama3-405b\";",
@@ -151,14 +159,17 @@ static bool take_published_row(void *context, loom_setting *row, GError **error)
         return true;
     bool has_time = *loom_cell(row, "step_s"), is_selene = which == 0,
          is_full = strcmp(loom_cell(row, "recompute"), "full") == 0;
-    g_autofree char *selene =
-        g_strdup_printf("recompute = \"%s\"; dp_overlap = %s;", is_full ? "full" : "selective",
-                        strstr(loom_cell(row, "dp_mode"), "overlapped") ? "true" : "false");
+    g_autofree char *selene = g_strdup_printf(
+        MEGATRON_2022 "recompute = \"%s\"; dp_overlap = %s;", is_full ? "full" : "selective",
+        strstr(loom_cell(row, "dp_mode"), "overlapped") ? "true" : "false");
     g_autofree char *more =
         g_strconcat(is_selene ? selene : systems[which].job, " }; ", systems[which].fabric, NULL);
     loom_measurement sample = {.set = is_selene ? selene_set(row) : systems[which].set,
                                .metric = has_time ? "step_time_s" : "mfu"};
-    sample.is_fitted = is_selene ? self->rows % 2 : !has_time && self->rows == 1;
+    sample.is_fitted = is_selene && self->rows % 2;
+    sample.organisation = is_selene ? "NVIDIA" : NULL;
+    sample.software = "megatron";
+    sample.gpu = is_selene ? "a100" : NULL;
     self->rows++;
     if (!read_number(row, has_time ? "step_s" : "util_pct", &sample.measured, error))
         return false;
@@ -197,7 +208,8 @@ const loom_measured_case loom_vtrain_case = {
     "Step time (s)",
     LOOM_MIDDLING,
     gather_vtrain,
-    (const loom_target[]){{"multi*", LOOM_MEAN_ERROR, 0.09}, {"*", LOOM_MEAN_ERROR, 0.08}}};
+    .targets =
+        (const loom_target[]){{"multi*", LOOM_MEAN_ERROR, 0.09}, {"*", LOOM_MEAN_ERROR, 0.08}}};
 const loom_measured_case loom_selene_case = {
     "selene",
     "GPT step times on 8 to 3,072 A100",
@@ -205,18 +217,21 @@ const loom_measured_case loom_selene_case = {
     "Step time (s)",
     LOOM_MIDDLING,
     gather_selene,
-    (const loom_target[]){{"*eight*", LOOM_MEAN_ERROR, 0.04}, {"*", LOOM_MEAN_ERROR, 0}}};
-const loom_measured_case loom_llama3_case = {"llama3",
-                                             "MFU of Llama 3 405B on 8,192 and 16,384 H100",
-                                             "arXiv:2407.21783, Table 4",
-                                             "MFU",
-                                             LOOM_MIDDLING,
-                                             gather_llama3,
-                                             (const loom_target[]){{"*", LOOM_WORST_POINTS, 0.04}}};
-const loom_measured_case loom_megascale_case = {"megascale",
-                                                "GPT-3 step times on 256 to 12,288 GPUs",
-                                                "arXiv:2402.15627, Table 2",
-                                                "Step time (s)",
-                                                LOOM_MIDDLING,
-                                                gather_megascale,
-                                                (const loom_target[]){{"*", LOOM_MEAN_ERROR, 0}}};
+    .targets =
+        (const loom_target[]){{"*eight*", LOOM_MEAN_ERROR, 0.04}, {"*", LOOM_MEAN_ERROR, 0}}};
+const loom_measured_case loom_llama3_case = {
+    "llama3",
+    "MFU of Llama 3 405B on 8,192 and 16,384 H100",
+    "arXiv:2407.21783, Table 4",
+    "MFU",
+    LOOM_MIDDLING,
+    gather_llama3,
+    .targets = (const loom_target[]){{"*", LOOM_WORST_POINTS, 0.04}}};
+const loom_measured_case loom_megascale_case = {
+    "megascale",
+    "GPT-3 step times on 256 to 12,288 GPUs",
+    "arXiv:2402.15627, Table 2",
+    "Step time (s)",
+    LOOM_MIDDLING,
+    gather_megascale,
+    .targets = (const loom_target[]){{"*", LOOM_MEAN_ERROR, 0}}};
