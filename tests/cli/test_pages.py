@@ -180,7 +180,7 @@ def test_a_damaged_wiring_spoils_only_the_map(sim, wiring):
         ("nic.cc=hpcc", "HPCC has been compared with the ns-3 simulator, and not with hardware"),
         ("nic.cc=swift", "Swift has met hardware only through its paper"),
         ("nic.dcqcn.variant=paper", "DCQCN has met hardware only through its paper"),
-        ("fidelity=flow", "Flow fidelity has met hardware only in whole training steps"),
+        ("fidelity=flow", "Flow fidelity has met hardware only in whole steps and collectives"),
     ],
 )
 def test_the_lead_says_how_far_its_own_model_has_met_hardware(sim, setting, said):

@@ -129,7 +129,7 @@ def test_a_flow_that_was_cut_deeply_recovers_as_it_leaves_the_fluid(sim):
 def test_a_slow_flow_is_cut_nearly_as_deeply_as_by_packets(sim):
     """By packets the second job's step is 75 +- 5 ms, over 30 nudged runs. Four fifths are cuts."""
     job = """placement = "random"; kind = "llm"; heads = 16; vocab = 4096; layers = 4; hidden = 704;
-        ffn = 2816; sequence = 1408;"""
+        ffn = 2816; sequence = 1408; algorithm = "ring";"""
     scenario = f"""seed = 469; topology = {{ leaves = 4; hosts_per_leaf = 16; spines = 4; }};
         server = {{ gpu = "h100"; layer_floor = "0s"; }};
         switch = {{ ecn = {{ kmin = "150kB"; kmax = "300kB"; pmax = 0.05; }}; }};

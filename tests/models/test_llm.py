@@ -198,9 +198,11 @@ def test_a_presets_plan_runs(sim, preset):
     assert result.stderr == "" and 0.1 < result.job["mfu"] < 0.6
 
 
-def test_fp8_speeds_up_the_matrix_products(sim):
-    scenario = servers(1) + 'workload = { kind = "llm"; model = "llama3-8b"; zero = 1; };'
-    assert 1.3 < sim.run(scenario).time / sim.run(scenario, "workload.precision=fp8").time < 2
+def test_fp8_gains_what_torchtitan_measured(sim):
+    """Its Llama 3 8B on 8 H100 made 6,667 tokens a second on each, and with float8 8,532."""
+    scenario = servers(1) + 'workload = { kind = "llm"; model = "llama3-8b"; zero = 3; };'
+    gain = sim.run(scenario).time / sim.run(scenario, "workload.precision=fp8").time
+    assert gain == approx(8532 / 6667, rel=0.08)
 
 
 def test_small_layers_wait_for_the_host(sim):

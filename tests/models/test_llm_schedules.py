@@ -10,7 +10,7 @@ from test_llm import FAST_HOST, A, H, L, run, totals
 
 # Matrix products are then nearly all of a pass, and transfers take no time.
 SLOW_GPU = FAST_HOST, "workload.vocab=1", "server.flops=1TFLOP/s", "workload.hidden=4096"
-SLOW_GPU += ("workload.flash_attention=false",)
+SLOW_GPU += ("workload.sequence=2048",)
 FLOW = "fidelity=flow"
 
 
@@ -53,7 +53,7 @@ def test_dualpipe_has_the_bubble_and_the_weights_of_its_paper(sim, stages, batch
     weights = dual.job["memory"]["weight_bytes"]
     assert weights == approx(2 * usual.job["memory"]["weight_bytes"], rel=1e-3)
     assert totals(dual, "gradients", 1) == {"all_reduce": approx(weights, rel=1e-3)}
-    assert totals(dual, "activations", 1)["recv"] == batch * 4 * A
+    assert totals(dual, "activations", 1)["recv"] == batch * 2 * 2048 * 4096
 
 
 @pytest.mark.parametrize(
