@@ -11,7 +11,7 @@
 /* After a calibration on one published run, four in five of its cluster's others were within a
  * factor of 1 + this. One model's experts say little of another's. */
 #define DENSE_UNCERTAINTY 0.13
-#define EXPERT_UNCERTAINTY 0.6
+#define EXPERT_UNCERTAINTY 0.8
 enum { MOST_IN_PACKETS = 1 << 30 }; /* bytes of a collective, times its ranks */
 
 static void clear_observation(void *observation) {
