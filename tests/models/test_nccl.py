@@ -281,3 +281,11 @@ def test_without_ll128_a_middling_ring_of_80_gpus_waits_for_its_slots(sim):
     scenario = servers(10, more='delay = "10m";') + 'workload = { op = "all_gather"; };'
     result = sim.run(scenario, "workload.size=32MiB", "workload.protocol=^ll128")
     assert result.time == approx(682e-6, rel=0.05)
+
+
+@pytest.mark.parametrize("server", ["dgx-a100", "dgx-h100"])
+def test_an_all_reduce_is_never_slower_than_a_larger_one(sim, server):
+    """In Azure's logs of 2 to 16 hosts, time grows with the size from 256 KiB on."""
+    scenario = servers(4, server) + 'workload = { kind = "collective"; op = "all_reduce"; };'
+    times = [sim.run(scenario, f"workload.size={KIB << n}").time for n in range(8, 14)]
+    assert times == sorted(times)

@@ -36,7 +36,7 @@ static const struct {
 /* Fitted: so many point-to-point channels fill a GPU's NVLink. */
 #define CHANNELS_TO_FILL_NVLINK 17.0
 /* Fitted: picoseconds for a byte of a tree's LL slice, all of whose flags the proxy thread reads
- * before it sends. NCCL's estimates leave this out. */
+ * before it sends. */
 #define LL_CHECK_TIME 550.0
 /* Fitted: a rank also copies its own part, in this share of the time that sending it would take. */
 #define OWN_PART 0.45
@@ -288,13 +288,15 @@ static double handicap(const problem *own, loom_nccl_algorithm algorithm, loom_p
     return is_allowed ? factor : factor * 1e6;
 }
 
-static void add_flag_checks(loom_nccl_plan *plan) {
+/* Returns the time that they add. */
+static double add_flag_checks(loom_nccl_plan *plan) {
     if (plan->protocol != LOOM_LL || plan->algorithm != LOOM_TREE)
-        return;
+        return 0;
     loom_time check = whole(LL_CHECK_TIME * (double)plan->slice);
     plan->network_hop += check;
     plan->latency += plan->network_hops * check;
     plan->ideal += plan->network_hops * check;
+    return (double)(plan->network_hops * check);
 }
 
 static loom_nccl_plan choose(const problem own) {
@@ -314,12 +316,12 @@ static loom_nccl_plan choose(const problem own) {
             plan.nvlink_bytes =
                 (uint64_t)(busy * nvlink_rate(&own, own.machine->type->nvlink_efficiency));
             plan.ideal = whole(time);
+            time += add_flag_checks(&plan);
             if (time * handicap(&own, algorithm, protocol) < least) {
                 least = time * handicap(&own, algorithm, protocol);
                 best = plan;
             }
         }
-    add_flag_checks(&best);
     return best;
 }
 
