@@ -164,7 +164,10 @@ def read_runs(program: str, data: str) -> list[Run]:
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     return [
         Run(
-            *(row[name] for name in ("set", "organisation", "software", "gpu")),
+            row["set"],
+            row["organisation"],
+            row["software"],
+            row["gpu"],
             float(row["measured"]),
             row["scenario"],
         )
