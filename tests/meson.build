@@ -63,7 +63,7 @@ groups = {
     'formats/chakra', 'formats/trace_formats', 'formats/real_traces', 'formats/real_recordings',
     'formats/kineto', 'cli/plugins', 'formats/lldp',
   ],
-  'strangers': ['formats/saved_forms', 'cli/limits', 'cli/damage', 'cli/install'],
+  'strangers': ['formats/nccl_logs', 'formats/saved_forms', 'cli/limits', 'cli/damage', 'cli/install'],
   'network': [
     'models/closed_forms', 'models/switch', 'models/nic', 'models/congestion', 'models/recovery',
     'models/pathologies', 'models/pitfalls', 'models/routing', 'models/transports',

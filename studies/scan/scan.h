@@ -51,7 +51,8 @@ static inline loom_scan_point *loom_scan_point_at(const loom_scan *scan, guint i
 
 static inline bool loom_scan_is_outlier(const loom_scan *scan, guint index) {
     const loom_scan_point *own = loom_scan_point_at(scan, index);
-    return index + 1 < scan->points->len &&
+    /* With -N, or all types or operators, the sizes begin again. */
+    return index + 1 < scan->points->len && own[1].size >= own->size &&
            own->measured_time > LOOM_OUTLIER * own[1].measured_time;
 }
 
@@ -67,8 +68,8 @@ loom_setting *loom_scan_settings(const loom_scan *scan, int64_t size, const loom
 bool loom_scans_run(const GPtrArray *scans, const loom_source *source, loom_store *store,
                     const loom_launcher *launcher, GError **error);
 
-/* log.c: a scan for each test in the output of nccl-tests. */
-GPtrArray *loom_read_nccl_log(const char *path, GError **error);
+/* log.c: a scan for each test in the output of nccl-tests. `warnings` may be NULL. */
+GPtrArray *loom_read_nccl_log(const char *path, GPtrArray *warnings, GError **error);
 /* Those that can be simulated, with their sizes from `least` to `most`. With an `op`, only tests of
  * that collective, or of none that the log names. */
 GPtrArray *loom_scans_in_log(const char *path, const char *op, int64_t least, int64_t most,

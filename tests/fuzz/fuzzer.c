@@ -58,7 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data,
         abort();
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) scans =
-        g_str_has_suffix(path, ".log") ? loom_read_nccl_log(path, &error) : NULL;
+        g_str_has_suffix(path, ".log") ? loom_read_nccl_log(path, NULL, &error) : NULL;
     if (g_file_test("before.txt", G_FILE_TEST_EXISTS))
         diagnose(path, &error);
     else if (!scans && !error)

@@ -129,7 +129,7 @@ def test_a_scan_lays_a_log_beside_itself(sim):
 
 @pytest.mark.parametrize(
     ("log", "message"),
-    [(LOG + "8388608 2097152 float\n", "a.log:7: expected a row"), ("hello", "output of nccl")],
+    [(LOG.replace("200.0", "2OO.O"), "a.log:6: expected a size"), ("hello", "output of nccl")],
 )
 def test_a_broken_log_is_refused(sim, log, message):
     arguments = ["scan", sim.write(servers(4), "scan.cfg"), "--log", sim.write(log, "a.log")]

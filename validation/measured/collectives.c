@@ -80,7 +80,7 @@ static bool gather_logs(GArray *samples, const char *data, GError **error) {
         g_autofree char *part = g_build_filename("measured", "nccl-tests", own->folder, NULL);
         g_autoptr(GPtrArray) files = loom_data_files(data, part, "*.log", error);
         for (guint i = 0; files && !*error && i < files->len; i++) {
-            g_autoptr(GPtrArray) scans = loom_read_nccl_log(files->pdata[i], error);
+            g_autoptr(GPtrArray) scans = loom_read_nccl_log(files->pdata[i], NULL, error);
             for (guint j = 0; scans && j < scans->len; j++)
                 add_scan(samples, own, files->pdata[i], scans->pdata[j]);
         }
