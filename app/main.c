@@ -41,6 +41,7 @@ static int dispatch(char **arguments, GError **error) {
         fputs(commands[i]->help, stdout);
         return 0;
     }
+    g_autofree char *hint = loom_hint(arguments[0], names);
     if (strcmp(arguments[0], "--version") == 0)
         puts("loomsim " LOOM_VERSION);
     else if (strcmp(arguments[0], "--man") == 0)
@@ -49,8 +50,7 @@ static int dispatch(char **arguments, GError **error) {
         print_usage(stdout);
     else
         g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT,
-                    "unknown command \"%s\"; did you mean \"%s\"? See `loomsim --help`.",
-                    arguments[0], loom_nearest(arguments[0], names));
+                    "unknown command \"%s\"%s See `loomsim --help`.", arguments[0], hint);
     return 0;
 }
 

@@ -341,13 +341,10 @@ static const char *const idle_fork_keys =
     "^(\\w+_MON_(DETAIL_)?(FILE|INTERVAL)|MON_START|MON_END|SW_MONITORING_INTERVAL|CNP_OUTPUT_FILE|"
     "FLOW_INPUT_FILE|FLOWGEN_START_TIME|LOAD|CONWEAVE_\\w+)$";
 
-/* Keys that differ in a word are two keys, so only a slip of the fingers gets a hint. */
 static void warn_of_unknown(const importer *work, const char *word, const GPtrArray *names) {
-    const char *nearest = loom_nearest(word, names);
-    bool is_slip = loom_edit_distance(word, nearest) <= (strlen(word) > 12 ? 2 : 1);
-    g_autofree char *hint = g_strdup_printf("; did you mean %s?", nearest);
+    g_autofree char *hint = loom_hint(word, names);
     loom_warn(work->scenario, &work->lines->place, "%s is unknown, so the run is as without it%s",
-              word, is_slip ? hint : "");
+              word, hint);
 }
 
 static bool take_line(importer *work, GError **error) {

@@ -58,10 +58,11 @@ static loom_setting *load(const loom_setting *named_by, const char *name, GError
         g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(named_by->folder, name, NULL);
     if (!g_file_test(path, G_FILE_TEST_EXISTS)) {
         g_autoptr(GPtrArray) names = loom_preset_names();
+        g_autofree char *hint = loom_hint(name, names);
         (void)loom_refuse(
             error, named_by,
-            "\"%s\" is no built-in preset and there is no file %s; did you mean \"%s\"?", name,
-            path, loom_nearest(name, names));
+            "\"%s\" is no built-in preset and there is no file %s%s See `loomsim params preset`.",
+            name, path, hint);
         return NULL;
     }
     g_autofree char *folder = g_path_get_dirname(path);

@@ -114,10 +114,9 @@ const loom_metric *loom_metric_asked_for(const char *name, const char *flag, GEr
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (const loom_metric *metric = loom_metrics; metric->name; metric++)
         g_ptr_array_add(names, (char *)metric->name);
-    g_autofree char *all = loom_join_names(names);
-    g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT,
-                "%s: unknown metric \"%s\"; did you mean \"%s\"? Choices: %s", flag, name,
-                loom_nearest(name, names), all);
+    g_autofree char *all = loom_join_names(names), *hint = loom_hint(name, names);
+    g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT, "%s: unknown metric \"%s\"%s Choices: %s",
+                flag, name, hint, all);
     return NULL;
 }
 

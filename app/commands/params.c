@@ -138,9 +138,9 @@ static int run(char **arguments, GError **error) {
         g_autoptr(GPtrArray) names = g_ptr_array_new();
         for (guint i = 0; i < schema->keys->len; i++)
             g_ptr_array_add(names, ((loom_key *)schema->keys->pdata[i])->key);
-        g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT,
-                    "no key starts with \"%s\"; did you mean \"%s\"?", prefix,
-                    loom_nearest(prefix, names));
+        g_autofree char *hint = loom_hint(prefix, names);
+        g_set_error(error, LOOM_ERROR, LOOM_ERROR_INPUT, "no key starts with \"%s\"%s", prefix,
+                    hint);
     }
     if (g_str_has_prefix("preset", prefix))
         print_presets(markdown);

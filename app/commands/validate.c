@@ -58,10 +58,10 @@ static bool add_files(GPtrArray *files, const GPtrArray *built_in, const char *o
     }
     if (files->len == before && g_file_test(operand, G_FILE_TEST_EXISTS))
         g_ptr_array_add(files, (char *)operand);
+    g_autofree char *hint = loom_hint(operand, names);
     return files->len > before ||
            loom_fail(error, LOOM_ERROR_INPUT,
-                     "%s is no case and no file; did you mean %s? See `loomsim validate --list`.",
-                     operand, loom_nearest(operand, names));
+                     "%s is no case and no file%s See `loomsim validate --list`.", operand, hint);
 }
 
 static GPtrArray *choose_cases(char **operands, const char *folder, GError **error) {

@@ -108,14 +108,15 @@ static bool has_column(const GArray *header, guint end, const loom_param *column
 
 /* Returns a column that the header lacks and that `name` may be a misspelling of, or NULL. */
 static const char *meant_by(const char *name, const GArray *header, const loom_param *columns) {
+    g_autoptr(GPtrArray) lacking = g_ptr_array_new();
     for (const loom_param *column = columns; column->name; column++) {
-        size_t length = strlen(column->name);
-        bool is_near = loom_edit_distance(name, column->name) <= (length > 4 ? 2U : 1U) ||
-                       (g_str_has_prefix(name, column->name) && name[length] == '_');
-        if (is_near && !has_column(header, header->len, column))
+        if (has_column(header, header->len, column))
+            continue;
+        if (g_str_has_prefix(name, column->name) && name[strlen(column->name)] == '_')
             return column->name;
+        g_ptr_array_add(lacking, (char *)column->name);
     }
-    return NULL;
+    return loom_near_miss(name, lacking);
 }
 
 static bool check_header(const loom_sheet *sheet, const GArray *header, const loom_param *columns,
@@ -130,8 +131,7 @@ static bool check_header(const loom_sheet *sheet, const GArray *header, const lo
             return loom_refuse(error, &sheet->place, "the column \"%s\" comes twice", own->name);
         if (own->param || !*own->name)
             continue;
-        const char *meant =
-            is_found ? meant_by(own->name, header, columns) : loom_nearest(own->name, known);
+        const char *meant = meant_by(own->name, header, columns);
         if (meant)
             return loom_refuse(
                 error, &sheet->place,
@@ -140,6 +140,10 @@ static bool check_header(const loom_sheet *sheet, const GArray *header, const lo
         g_ptr_array_add(others, own->name);
     }
     g_autofree char *left_out = loom_join_names(others), *all = loom_join_names(known);
+    if (!is_found && others->len)
+        return loom_refuse(error, &sheet->place,
+                           "expected a header of column names; \"%.60s\" is none. They are: %s",
+                           (char *)others->pdata[0], all);
     if (warnings && others->len)
         g_ptr_array_add(warnings,
                         loom_setting_message(&sheet->place,

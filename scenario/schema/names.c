@@ -1,6 +1,7 @@
 /* Sorts, joins and compares names, mostly for messages to the user. */
 #include "scenario/schema/names.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #define DIGITS "0123456789"
@@ -13,37 +14,61 @@ void loom_sort_strings(GPtrArray *strings) {
     g_ptr_array_sort(strings, compare_strings);
 }
 
-size_t loom_edit_distance(const char *a, const char *b) {
-    size_t length = strlen(b);
-    g_autofree size_t *row = g_new(size_t, length + 1);
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (; *a; a++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t replaced = diagonal + (g_ascii_tolower(*a) != g_ascii_tolower(b[j - 1]));
-            diagonal = row[j];
-            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
-        }
+/* The slips that lead from one to the other: a letter added, dropped or changed, or two swapped.
+ * Gives up with `most` + 1. */
+static unsigned slips_between(const char *a, const char *b, unsigned most) {
+    while (*a && g_ascii_tolower(*a) == g_ascii_tolower(*b)) {
+        a++;
+        b++;
     }
-    return row[length];
+    if (!*a && !*b)
+        return 0;
+    unsigned least = most;
+    bool is_swap = *a && *b && g_ascii_tolower(a[0]) == g_ascii_tolower(b[1]) &&
+                   g_ascii_tolower(a[1]) == g_ascii_tolower(b[0]);
+    const struct {
+        bool applies;
+        size_t in_a, in_b;
+    } slips[] = {{*a, 1, 0}, {*b, 0, 1}, {*a && *b, 1, 1}, {is_swap, 2, 2}};
+    for (size_t i = 0; most > 0 && i < G_N_ELEMENTS(slips); i++) {
+        unsigned rest =
+            slips[i].applies ? slips_between(a + slips[i].in_a, b + slips[i].in_b, most - 1) : most;
+        least = MIN(least, rest);
+    }
+    return least + 1;
 }
 
-const char *loom_nearest(const char *word, const GPtrArray *names) {
+/* The length of the word of a key such as ENABLE_PFC in which it first differs from another. */
+static size_t own_part(const char *key, const char *other) {
+    const char *start = key;
+    for (; *key && g_ascii_tolower(*key) == g_ascii_tolower(*other); key++, other++)
+        start = strchr("_.-", *key) ? key + 1 : start;
+    return strcspn(start, "_.-");
+}
+
+const char *loom_near_miss(const char *word, const GPtrArray *names) {
+    enum { LEAST_FOR_TWO_SLIPS = 6, LEAST_ABBREVIATION = 4 };
     const char *nearest = NULL;
-    double least = G_MAXDOUBLE;
+    unsigned least = G_MAXUINT;
+    size_t length = strlen(word);
     for (guint i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
-        /* The distance is relative to the length, or a short name would be nearest to
-         * everything. */
-        double distance =
-            (double)loom_edit_distance(word, name) / (double)(strlen(word) + strlen(name));
-        if (distance < least) {
-            least = distance;
+        unsigned most =
+            MAX(own_part(word, name), own_part(name, word)) >= LEAST_FOR_TWO_SLIPS ? 2 : length > 1;
+        unsigned slips = slips_between(word, name, most);
+        bool abbreviates =
+            length >= LEAST_ABBREVIATION && g_ascii_strncasecmp(word, name, length) == 0;
+        if ((slips <= most || abbreviates) && slips < least) {
+            least = slips;
             nearest = name;
         }
     }
     return nearest;
+}
+
+char *loom_hint(const char *word, const GPtrArray *names) {
+    const char *meant = loom_near_miss(word, names);
+    return meant ? g_strdup_printf("; did you mean \"%s\"?", meant) : g_strdup(".");
 }
 
 char *loom_join_names(const GPtrArray *names) {

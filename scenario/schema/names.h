@@ -5,9 +5,10 @@
 
 void loom_sort_strings(GPtrArray *strings);
 
-size_t loom_edit_distance(const char *a, const char *b);
-/* The nearest of the names by edit distance; NULL if there are none. */
-const char *loom_nearest(const char *word, const GPtrArray *names);
+/* The name that the word is a slip of the fingers for, or the start of; or NULL. */
+const char *loom_near_miss(const char *word, const GPtrArray *names);
+/* Ends a sentence about an unknown word: with a question if it is a near miss, or else a stop. */
+char *loom_hint(const char *word, const GPtrArray *names);
 
 /* "a, b, c" */
 char *loom_join_names(const GPtrArray *names);

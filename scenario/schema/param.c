@@ -82,9 +82,9 @@ static bool parse_choice(const GPtrArray *names, loom_setting *setting, int *ind
             *index = (int)i;
             return true;
         }
-    g_autofree char *all = loom_join_names(names);
-    return loom_refuse(error, setting, "unknown value \"%s\"; did you mean \"%s\"? Choices: %s",
-                       setting->text, loom_nearest(setting->text, names), all);
+    g_autofree char *all = loom_join_names(names), *hint = loom_hint(setting->text, names);
+    return loom_refuse(error, setting, "unknown value \"%s\"%s Choices: %s", setting->text, hint,
+                       all);
 }
 
 static bool parse_flag(loom_setting *setting, bool *flag, GError **error) {

@@ -168,14 +168,20 @@ static bool refuse_unknown(const loom_schema *schema, const loom_setting *settin
     for (guint i = 0; i < schema->keys->len; i++) {
         const loom_key *key = schema->keys->pdata[i];
         const char *rest = inside(key->key, group);
-        if (rest)
-            g_ptr_array_add(names, g_strndup(rest, strcspn(rest, ".")));
+        g_autofree char *name = rest ? g_strndup(rest, strcspn(rest, ".")) : NULL;
+        if (name && !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
+            g_ptr_array_add(names, g_steal_pointer(&name));
         if (g_str_has_suffix(key->key, ending) && (rest || !elsewhere))
             elsewhere = key->key;
     }
-    return loom_refuse(error, setting, "unknown key; did you mean \"%s\"%s%s?",
-                       loom_nearest(setting->name, names), elsewhere ? ", or " : "",
-                       elsewhere ? elsewhere : "");
+    const char *meant = loom_near_miss(setting->name, names);
+    if (meant)
+        return loom_refuse(error, setting, "unknown key; did you mean \"%s\"%s%s?", meant,
+                           elsewhere ? ", or " : "", elsewhere ? elsewhere : "");
+    if (elsewhere)
+        return loom_refuse(error, setting, "unknown key; did you mean %s?", elsewhere);
+    g_autofree char *some = loom_list_some(names);
+    return loom_refuse(error, setting, "unknown key; expected one of %s", some);
 }
 
 static bool is_list_of_groups(const loom_setting *setting) {

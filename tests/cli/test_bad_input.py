@@ -169,3 +169,19 @@ def test_a_run_that_would_outlast_the_clock_fails(sim):
         + 'workload = { kind = "data_parallel"; gradients = 8; forward = "1d"; steps = 99; };'
     )
     assert "30 days" in sim.run(scenario, status=3).stderr
+
+
+@pytest.mark.parametrize(
+    ("setting", "hint"),
+    [
+        ("topology.kind=hypercube", None),
+        ("topology.kind=rial", "rail"),
+        ("topology.oversub=2", "oversubscription"),
+        ("topology.colour=2", None),
+        ("nic.cc=bbr", None),
+        ("preset=cerebras", None),
+    ],
+)
+def test_only_a_near_miss_gets_a_hint(sim, setting, hint):
+    message = sim.refuse("", setting)
+    assert f'did you mean "{hint}"' in message if hint else "did you mean" not in message

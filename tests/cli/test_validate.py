@@ -198,7 +198,7 @@ def test_a_bad_case_is_refused(sim, old, new, message):
 
 
 def test_an_unknown_case_is_refused(sim):
-    assert "did you mean swift-incast" in sim.call("validate", "swift-incst", status=2).stderr
+    assert 'did you mean "swift-incast"' in sim.call("validate", "swift-incst", status=2).stderr
 
 
 def test_seeds_count_up_from_the_scenarios_and_paths_start_at_the_case(sim):

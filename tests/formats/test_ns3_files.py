@@ -145,7 +145,7 @@ def test_any_result_exports_in_its_columns(sim):
             "config.txt",
             "HAS_WIN",
             "BUFFER_SIZ 4\nHAS_WIN",
-            ":6: BUFFER_SIZ is unknown, so the run is as without it; did you mean BUFFER_SIZE?",
+            ':6: BUFFER_SIZ is unknown, so the run is as without it; did you mean "BUFFER_SIZE"?',
         ),
         (
             "config.txt",
