@@ -284,7 +284,9 @@ def test_the_usual_job_is_near_mlperfs_published_steps(sim, preset, hosts, batch
     assert result.stderr == "" and result.time == approx(measured, rel=0.15)
 
 
-@pytest.mark.parametrize(("keys", "each"), [("", 2), ("element_bytes = 4;", 4)])
-def test_sums_travel_in_16_bits_unless_the_elements_size_is_given(sim, keys, each):
+@pytest.mark.parametrize(
+    ("keys", "each"), [("", 2), ("element_bytes = 4;", 2), ("exchange_bytes = 4;", 4)]
+)
+def test_sums_travel_in_16_bits_unless_their_size_is_given(sim, keys, each):
     result = sim.run(dlrm(2, f'global_batch = 64; sharding = "table"; {keys}', "rows = 999;"), FLOW)
     assert sum(sent(result, "embeddings")) == 32 * 128 * each

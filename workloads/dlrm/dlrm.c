@@ -67,7 +67,7 @@ static const loom_param params[] = {
      .help = "Of a weight, or an element of a table's row."},
     {LOOM_KEY(exchange_bytes), LOOM_RANGE(COUNT, "1", "8"), .fallback = "auto",
      .help = "Of a sum's element or a gradient, as it is sent. auto: 2, as MLPerf's submissions "
-             "send; but element_bytes if that is given, or if rows are fetched."},
+             "send; but element_bytes if that is less, or if rows are fetched."},
     {LOOM_KEY(holders), LOOM_CHOICES("gpu", "host", "auto"), .fallback = "auto", POOLED,
      .help = "What holds a shard. A host's GPUs share its rows, add up their sums over NVLink, and "
              "send each along one rail. auto: a host, in a job of several whole ones."},
@@ -228,10 +228,9 @@ static bool build(loom_job *job, const void *config, GError **error) {
     g_autoptr(GArray) tables = dlrm.tables = g_array_new(FALSE, FALSE, sizeof(loom_embedding));
     g_array_set_clear_func(tables, clear_table);
     dlrm.job = job;
-    bool sends_halves =
-        dlrm.exchange == LOOM_POOLED && !loom_setting_is_given(loom_job_key(job, "element_bytes"));
     if (dlrm.exchange_bytes == LOOM_AUTO)
-        dlrm.exchange_bytes = sends_halves ? 2 : dlrm.element_bytes;
+        dlrm.exchange_bytes =
+            dlrm.exchange == LOOM_POOLED ? MIN(2, dlrm.element_bytes) : dlrm.element_bytes;
     while (sources[dlrm.source] && !g_str_equal(sources[dlrm.source], dlrm.indices))
         dlrm.source++;
     loom_machine_use(&job->graph->machine, LOOM_COMPUTE_KEYS);
