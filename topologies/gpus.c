@@ -11,9 +11,6 @@ static const loom_kernel_fit a100 = {0.868, 0.784, 0.27, 171,  6.2, 0.490,
 /* Mean errors: products 5%, prefill 6%, decode 18%, experts 10%. */
 static const loom_kernel_fit h100 = {0.792, 0.792, 0.03, 115,  3.2, 0.562,
                                      1.15,  554,   12.8, 1.11, 28};
-/* Mean errors: products 6%, prefill 6%, decode 18%, experts 9%. */
-static const loom_kernel_fit h200 = {0.765, 0.777, 0.02, 100,  3.3, 0.544,
-                                     1.14,  498,   13.5, 1.13, 24};
 /* Mean errors: products 7%, prefill 6%, decode 19%, experts 12%. */
 static const loom_kernel_fit b200 = {0.676, 0.721, 0.07, 0, 3.8, 0.537, 1.85, 833, 17.9, 1.16, 28};
 
@@ -25,9 +22,9 @@ static const loom_kernel_fit b200 = {0.676, 0.721, 0.07, 0, 3.8, 0.537, 1.85, 83
     .ll_latency = 1.45, .proxy_delay = 4 * LOOM_US
 #define HOPPER                                                                                     \
     .processors = 132, .flops = TERA(989), .fp8_flops = TERA(1979), .pcie_rate = GBPS(64),         \
-    .sustained_clock = 0.885, .nvlink_efficiency = 0.79, .ring_efficiency = 0.72,                  \
-    .nvls_efficiency = 0.68, .tree_channel = 36, .ll128_channel = 36.7, .ll_rate = GBPS(141),      \
-    .ll_latency = 1, .proxy_delay = 1500 * LOOM_NS
+    .kernels = &h100, .sustained_clock = 0.885, .nvlink_efficiency = 0.79,                         \
+    .ring_efficiency = 0.72, .nvls_efficiency = 0.68, .tree_channel = 36, .ll128_channel = 36.7,   \
+    .ll_rate = GBPS(141), .ll_latency = 1, .proxy_delay = 1500 * LOOM_NS
 #define BLACKWELL                                                                                  \
     .processors = 148, .flops = TERA(2250), .fp8_flops = TERA(4500), .memory_rate = GBPS(8000),    \
     .nvlink_rate = GBPS(900), .kernels = &b200, .nvlink_efficiency = 0.735,                        \
@@ -40,12 +37,9 @@ const loom_gpu_type loom_gpu_types[LOOM_GPU_TYPES] = {
      .ll_rate = GBPS(39), .ll_latency = 1, .proxy_delay = 1500 * LOOM_NS},
     {"a100", AMPERE, .memory = GB(80), .memory_rate = GBPS(2039)},
     {"a100_40gb", AMPERE, .memory = GB(40), .memory_rate = GBPS(1555)},
-    {"h100", HOPPER, .kernels = &h100, .memory = GB(80), .memory_rate = GBPS(3350),
-     .nvlink_rate = GBPS(450)},
-    {"h200", HOPPER, .kernels = &h200, .memory = GB(141), .memory_rate = GBPS(4800),
-     .nvlink_rate = GBPS(450)},
-    {"h800", HOPPER, .kernels = &h100, .memory = GB(80), .memory_rate = GBPS(3350),
-     .nvlink_rate = GBPS(200)},
+    {"h100", HOPPER, .memory = GB(80), .memory_rate = GBPS(3350), .nvlink_rate = GBPS(450)},
+    {"h200", HOPPER, .memory = GB(141), .memory_rate = GBPS(4800), .nvlink_rate = GBPS(450)},
+    {"h800", HOPPER, .memory = GB(80), .memory_rate = GBPS(3350), .nvlink_rate = GBPS(200)},
     {"b200", BLACKWELL, .sustained_clock = 0.868, .fp4_flops = TERA(9000), .memory = GB(180),
      .pcie_rate = GBPS(64)},
     {"b300", BLACKWELL, .sustained_clock = 0.921, .fp4_flops = TERA(13500), .memory = GB(268),
