@@ -82,6 +82,8 @@ static double peak_activations(const loom_parallel_plan *plan, const GArray *pas
     double kept = llm->recompute == LOOM_FULL_RECOMPUTE
                       ? 2 * (double)llm->hidden / (llm->sequence_parallel ? tp : 1)
                       : kept_bytes(llm, load, llm->recompute == LOOM_NO_RECOMPUTE);
+    if (llm->recompute == LOOM_SELECTIVE)
+        kept *= 1 - llm->habits.selective_share;
     double logits = has_head ? LOGIT_BYTES * (double)(llm->vocab * (1 + llm->mtp_layers)) / tp : 0;
     return ((double)most * kept + fmax(whole - kept, logits)) * (double)llm->micro_batch *
            (double)llm->sequence / (double)llm->cp;
