@@ -50,6 +50,10 @@ static char *headline_of(const loom_result *result, const char *metric) {
         g_string_append_printf(text, "; its 80%% range is %s to %s",
                                show(result, "step_time_low_s").text,
                                show(result, "step_time_high_s").text);
+    const json_t *job = json_array_get(json_object_get(result->summary, "jobs"), 0);
+    if (strcmp(metric, "step_time_s") == 0 && *loom_json_text_at(job, "unmeasured"))
+        g_string_append_printf(text, ", but this is outside what was measured: %s",
+                               loom_json_text_at(job, "unmeasured"));
     return g_string_free(text, FALSE);
 }
 

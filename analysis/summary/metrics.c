@@ -14,6 +14,7 @@ const loom_metric loom_metrics[] = {
     {"step_time_low_s", "Low end of the step's 80% range", ".step_time_low_s", LOOM_SECONDS, false},
     {"step_time_high_s", "High end of the step's 80% range", ".step_time_high_s", LOOM_SECONDS,
      false},
+    {"like_measured", "Like the measured runs", ".like_measured", LOOM_PLAIN, true},
     {"time_s", "Job time", ".time_s", LOOM_SECONDS, false},
     {"compute_s", "Compute", ".compute_s", LOOM_SECONDS, false},
     {"exposed_comm_s", "Exposed communication", ".exposed_comm_s", LOOM_SECONDS, false},

@@ -67,6 +67,8 @@ static json_t *describe_job(loom_job_tally *job) {
     json_object_set_new(object, "step_time_low_s", loom_json_number(range.low / SECOND));
     json_object_set_new(object, "step_time_high_s", loom_json_number(range.high / SECOND));
     json_object_set_new(object, "unmeasured", loom_json_text(range.unmeasured));
+    json_object_set_new(object, "like_measured",
+                        isnan(range.low) ? json_null() : json_boolean(!range.unmeasured));
     json_object_set_new(object, "compute_s", loom_json_number(result.compute / SECOND));
     json_object_set_new(object, "host_s", loom_json_number(result.host / SECOND));
     json_object_set_new(object, "exposed_comm_s", loom_json_number(result.exposed_comm / SECOND));

@@ -39,6 +39,14 @@ void loom_ranking_clear(loom_ranking *ranking) {
     g_array_unref(ranking->front);
 }
 
+const char *loom_plan_caveat(const loom_plan *plan, loom_store *store, guint point) {
+    if (loom_plan_estimate(plan, store, point, "fits").mean == 0)
+        return "does not fit";
+    return loom_plan_estimate(plan, store, point, "like_measured").mean < 1
+               ? "is outside what was measured"
+               : "";
+}
+
 GPtrArray *loom_ranking_ties(const loom_ranking *ranking, const loom_plan *plan, loom_store *store,
                              guint most) {
     GPtrArray *lines = loom_strings_new();
@@ -48,7 +56,9 @@ GPtrArray *loom_ranking_ties(const loom_ranking *ranking, const loom_plan *plan,
         g_autofree char *value =
             loom_show_estimate(loom_plan_estimate(plan, store, point, ranking->metric),
                                loom_metric_named(ranking->metric)->dimension);
-        g_ptr_array_add(lines, g_strdup_printf("%s, at %s", value, name));
+        const char *caveat = loom_plan_caveat(plan, store, point);
+        g_ptr_array_add(lines, g_strdup_printf("%s, at %s%s%s", value, name,
+                                               *caveat ? "; but it " : "", caveat));
     }
     if (ranking->front->len > most)
         g_ptr_array_add(lines, g_strdup_printf("and %u more", ranking->front->len - most));

@@ -32,3 +32,6 @@ const char *loom_ranking_reason(const loom_ranking *ranking, const loom_plan *pl
 void loom_ranking_print(const loom_ranking *ranking, const loom_plan *plan, loom_store *store,
                         GString *out);
 json_t *loom_ranking_json(const loom_ranking *ranking, const loom_plan *plan, loom_store *store);
+
+/* What speaks against a point's model, such as "does not fit"; or "". */
+const char *loom_plan_caveat(const loom_plan *plan, loom_store *store, guint point);

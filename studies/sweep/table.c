@@ -216,10 +216,8 @@ loom_grid *loom_sweep_grid(const loom_plan *plan, loom_store *store, const char 
         double completed = loom_plan_coverage(plan, store, point, "fct_p99_s");
         if (!*trouble && completed < 1)
             loom_grid_add(grid, "%.1f%% of messages completed", 100 * completed);
-        else if (!*trouble && loom_plan_estimate(plan, store, point, "fits").mean == 0)
-            loom_grid_add(grid, "does not fit");
         else
-            loom_grid_add(grid, "%s", trouble);
+            loom_grid_add(grid, "%s", *trouble ? trouble : loom_plan_caveat(plan, store, point));
     }
     return grid;
 }
