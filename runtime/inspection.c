@@ -253,9 +253,18 @@ static json_t *describe_wiring(const loom_fabric *fabric) {
 static loom_machine_facts describe_machine(const loom_job *job) {
     const loom_machine *own = &job->graph->machine;
     const loom_software_speeds *speeds = &job->plan.speeds;
-    return (loom_machine_facts){own->nvlink_rate,    own->pcie_rate,    own->ll_rate,
-                                own->proxy_delay,    own->kernel_speed, speeds->attention,
-                                speeds->elementwise, speeds->experts,   speeds->layer_floor};
+    return (loom_machine_facts){.nvlink_rate = own->nvlink_rate,
+                                .pcie_rate = own->pcie_rate,
+                                .ll_rate = own->ll_rate,
+                                .proxy_delay = own->proxy_delay,
+                                .gpu = own->type->name,
+                                .share_of_peak = loom_share_of_peak(own),
+                                .kernel_speed = own->kernel_speed,
+                                .attention_speed = speeds->attention,
+                                .elementwise_speed = speeds->elementwise,
+                                .expert_speed = speeds->experts,
+                                .layer_floor = speeds->layer_floor,
+                                .setup = job->plan.setup};
 }
 
 loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error) {
@@ -278,6 +287,8 @@ loom_facts *loom_inspect(void *catalog, loom_scenario *scenario, GError **error)
         .machine = describe_machine(job),
         .recorded_step =
             job->plan.recorded_steps ? job->plan.row.recorded_ps / job->plan.recorded_steps : 0,
+        .recorded_gpu = job->plan.recorded_gpu,
+        .recorded_ranks = job->plan.recorded_ranks,
         .recorded_collectives = job->plan.recorded_collectives,
         .gpus_in_host = (uint32_t)simulation->graph->machine.gpus,
         .has_servers = simulation->graph->machine.is_described,

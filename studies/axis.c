@@ -150,11 +150,6 @@ char *loom_variable_assign(const loom_variable *variable, const char *value) {
     return g_strconcat(variable->key, "=", value, NULL);
 }
 
-static char *reblame(const char *message, const char *origin) {
-    return g_str_has_prefix(message, "--set") ? g_strconcat(origin, message + strlen("--set"), NULL)
-                                              : g_strdup(message);
-}
-
 static bool check_axis(const GPtrArray *axis, const loom_source *source, GError **error) {
     for (guint i = 0; i < axis->len; i++) {
         const loom_variable *variable = loom_axis_at(axis, i);
@@ -165,7 +160,7 @@ static bool check_axis(const GPtrArray *axis, const loom_source *source, GError 
             g_autoptr(loom_scenario) scenario = loom_source_load(source, assignments, &problem);
             if (scenario)
                 continue;
-            loom_set_input_error(error, reblame(problem->message, variable->origin));
+            loom_set_input_error(error, loom_reblamed(problem->message, variable->origin));
             return false;
         }
     }
@@ -235,8 +230,8 @@ void loom_warn_of_all(const loom_source *source, const GPtrArray *sets, const ch
     }
     g_autoptr(GPtrArray) blamed = loom_strings_new();
     for (guint i = 0; common && i < common->len; i++)
-        g_ptr_array_add(blamed,
-                        reblame(common->pdata[i],
-                                is_from_command_line(source, common->pdata[i]) ? "--set" : flag));
+        g_ptr_array_add(
+            blamed, loom_reblamed(common->pdata[i],
+                                  is_from_command_line(source, common->pdata[i]) ? "--set" : flag));
     loom_gather_warnings(warnings, blamed);
 }

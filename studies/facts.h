@@ -76,12 +76,15 @@ typedef struct {
     int64_t pcie_rate;   /* bit/s; 0 for no limit */
     int64_t ll_rate;     /* bit/s */
     loom_time proxy_delay;
+    const char *gpu;      /* its type */
+    double share_of_peak; /* that a large matrix product reaches */
     double kernel_speed;
     /* The rest is 0 unless the first job trains a model. */
     double attention_speed;
     double elementwise_speed;
     double expert_speed; /* 0 for a dense one too */
     loom_time layer_floor;
+    const char *setup; /* interned, as in server.calibrated_on */
 } loom_machine_facts;
 
 typedef struct {
@@ -105,6 +108,8 @@ typedef struct {
 
     loom_machine_facts machine;
     loom_time recorded_step;        /* in the first job's trace, in the mean; 0 if it marks none */
+    const char *recorded_gpu;       /* interned: as that trace names it; or NULL */
+    int64_t recorded_ranks;         /* of the whole job that it is from; or 0 */
     loom_time recorded_collectives; /* all of that trace's; or 0 */
 
     /* The rest is filled in only if some configuration was imported. */

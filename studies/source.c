@@ -107,3 +107,13 @@ void loom_gather_warnings(GPtrArray *into, const GPtrArray *warnings) {
         if (!g_ptr_array_find_with_equal_func(into, warnings->pdata[i], g_str_equal, NULL))
             g_ptr_array_add(into, g_strdup(warnings->pdata[i]));
 }
+
+char *loom_reblamed(const char *message, const char *origin) {
+    return g_str_has_prefix(message, "--set") ? g_strconcat(origin, message + strlen("--set"), NULL)
+                                              : g_strdup(message);
+}
+
+void loom_reblame(GError **error, const char *origin) {
+    g_autofree char *message = (*error)->message;
+    (*error)->message = loom_reblamed(message, origin);
+}

@@ -40,6 +40,10 @@ void loom_settings_make_exact(loom_setting *root);
 int64_t loom_seed_of(const loom_setting *root);
 void loom_set_seed(loom_setting *root, int64_t seed);
 
+/* A study's own assignments are made as --set makes them. These name their true origin instead. */
+char *loom_reblamed(const char *message, const char *origin);
+void loom_reblame(GError **error, const char *origin);
+
 /* Adds the warnings that `into` does not hold yet. */
 void loom_gather_warnings(GPtrArray *into, const GPtrArray *warnings);
 

@@ -50,6 +50,8 @@ static const loom_param params[] = {
     {BY_GPU(ll_rate, RATE, "1Gbps", "1000Tbps"),
      .help = "The most that NCCL's LL protocol carries within a host, which is less in old "
              "releases. Across hosts it carries 28% of this."},
+    {OF_MACHINE(ll128), .type = LOOM_PARAM_FLAG, .fallback = "true",
+     .help = "Whether NCCL may choose LL128, as it does where it knows the path to be safe."},
     {BY_GPU(flops, FLOPS, "1GFLOP/s", "1000PFLOP/s"),
      .help = "A GPU's dense 16-bit peak. Its fp8 and fp4 peaks keep their ratios to this."},
     {BY_GPU(memory, SIZE, "1MB", "100TB"), .help = "A GPU's memory."},
@@ -82,6 +84,10 @@ static const loom_param params[] = {
      .help = "The 80% range of a dense model's training step is from its time over 1 + this, to "
              "its time times 1 + this. auto: by the errors on published runs."},
     {BY_GPU(expert_uncertainty, RATIO, "0", "10"), .help = "The same for a model with experts."},
+    {OF_MACHINE(calibrated_on), .type = LOOM_PARAM_TEXTS, .fallback = "",
+     .help =
+         "The GPU, software and experts of the steps that `loomsim calibrate` fitted. Any other "
+         "training job draws a warning, and gets a wider range."},
     {0}};
 
 void loom_machine_declare(loom_schema *schema) {
@@ -186,8 +192,9 @@ bool loom_machine_read(loom_setting *root, loom_machine *machine, GError **error
         used[nic] = true;
     choose_nics(machine, used);
     mark(machine,
-         LOOM_COMPUTE_KEYS " speed_spread attention_speed elementwise_speed expert_speed "
-                           "layer_floor step_uncertainty expert_uncertainty proxy_delay ll_rate",
+         LOOM_COMPUTE_KEYS
+         " speed_spread attention_speed elementwise_speed expert_speed "
+         "layer_floor step_uncertainty expert_uncertainty calibrated_on proxy_delay ll_rate ll128",
          false);
     mark(machine, "nvlink_rate pcie_switches", machine->gpus > 1);
     mark(machine, "nic_place gpudirect", machine->pcie_rate > 0);

@@ -40,13 +40,20 @@ typedef struct {
     double step_uncertainty;       /* or LOOM_AUTO */
     double expert_uncertainty;     /* or LOOM_AUTO */
     loom_software_speeds software; /* LOOM_AUTO where it is left to a job's software */
-    loom_time proxy_delay;         /* that NCCL's proxy thread adds to a hop between hosts */
-    bool nics_on_cpu;              /* and not on the GPUs' PCIe switches */
+    const char *const *calibrated_on; /* up to a NULL; or NULL */
+    bool ll128;                       /* NCCL may choose that protocol */
+    loom_time proxy_delay;            /* that NCCL's proxy thread adds to a hop between hosts */
+    bool nics_on_cpu;                 /* and not on the GPUs' PCIe switches */
     bool nic_is_used[LOOM_MOST_GPUS]; /* by NIC */
     int gpudirect;                    /* the longest loom_distance at which it works, or -1 */
     uint16_t nic_of[LOOM_MOST_GPUS];  /* by GPU: the nearest NIC that is in use */
     loom_setting *settings;           /* the group `server` */
 } loom_machine;
+
+/* What a large matrix product reaches under steady load. */
+static inline double loom_share_of_peak(const loom_machine *machine) {
+    return machine->compute_efficiency * machine->sustained_clock * machine->kernel_speed;
+}
 
 void loom_machine_declare(loom_schema *schema);
 bool loom_machine_read(loom_setting *root, loom_machine *machine, GError **error);

@@ -13,6 +13,7 @@ typedef struct {
     GStrv traces;     /* files or folders of PyTorch's profiler */
     char *op;         /* of logs that do not name theirs */
     gboolean json;
+    gboolean any_gpu;
 } calibrate_flags;
 
 static void clear_flags(calibrate_flags *flags) {
@@ -31,6 +32,8 @@ static bool check_flags(const calibrate_flags *flags, guint scenarios, GError **
                          "nothing was measured: expected --step-time, --log or --trace");
     if (flags->op && !flags->logs)
         return loom_fail(error, LOOM_ERROR_INPUT, "--op: expected a --log");
+    if (flags->any_gpu && !flags->logs && !flags->traces)
+        return loom_fail(error, LOOM_ERROR_INPUT, "--any-gpu: expected a --log or a --trace");
     return times == scenarios || (times == 0 && scenarios == 1) ||
            loom_fail(error, LOOM_ERROR_INPUT,
                      "there are %u of --step-time and %u of scenarios: expected one for each, in "
@@ -93,6 +96,7 @@ static bool publish(const loom_calibration *self, const calibrate_flags *flags, 
 
 static bool calibrate(const GPtrArray *inputs, calibrate_flags *flags, GError **error) {
     g_autoptr(loom_calibration) self = loom_calibration_new();
+    self->any_gpu = flags->any_gpu;
     for (guint i = 0; flags->step_times && i < inputs->len; i++)
         if (!add_step(self, inputs->pdata[i], flags->step_times[i], error))
             return false;
@@ -100,12 +104,14 @@ static bool calibrate(const GPtrArray *inputs, calibrate_flags *flags, GError **
         !loom_check_output_flag(flags->study.output, LOOM_OUTPUT_PRESET, error))
         return false;
     loom_print_warnings(self->warnings);
+    g_ptr_array_set_size(self->warnings, 0);
     loom_catch_interruptions();
     const char *folder = loom_study_scratch(&flags->study, error);
     g_autoptr(loom_store) store =
         folder ? loom_store_claim(folder, "calibrate", false, error) : NULL;
     bool is_fitted = store && loom_calibration_run(self, store, &flags->study.launcher, error);
     loom_progress_erase(&flags->study.progress);
+    loom_print_warnings(self->warnings);
     for (guint i = 0; is_fitted && i < inputs->len; i++)
         warn_of_own_keys(inputs->pdata[i], self->preset);
     return is_fitted && publish(self, flags, error);
@@ -113,13 +119,11 @@ static bool calibrate(const GPtrArray *inputs, calibrate_flags *flags, GError **
 
 static int run(char **arguments, GError **error) {
     g_auto(calibrate_flags) flags = {0};
-    const GOptionEntry options[] = {LOOM_STUDY_FLAGS(flags.study),
-                                    LOOM_LIST_FLAG("step-time", flags.step_times),
-                                    LOOM_LIST_FLAG("log", flags.logs),
-                                    LOOM_LIST_FLAG("trace", flags.traces),
-                                    LOOM_TEXT_FLAG("op", 0, flags.op),
-                                    LOOM_BARE_FLAG("json", flags.json),
-                                    {0}};
+    const GOptionEntry options[] = {
+        LOOM_STUDY_FLAGS(flags.study),      LOOM_LIST_FLAG("step-time", flags.step_times),
+        LOOM_LIST_FLAG("log", flags.logs),  LOOM_LIST_FLAG("trace", flags.traces),
+        LOOM_TEXT_FLAG("op", 0, flags.op),  LOOM_BARE_FLAG("any-gpu", flags.any_gpu),
+        LOOM_BARE_FLAG("json", flags.json), {0}};
     g_auto(GStrv) paths =
         loom_parse_options(&loom_calibrate_command, arguments, options, 1, G_MAXUINT, error);
     if (!paths || !check_flags(&flags, g_strv_length(paths), error) ||
@@ -150,6 +154,7 @@ const loom_command loom_calibrate_command = {
     "  --op NAME          The collective of logs that do not name theirs\n"
     "  --trace PATH       A trace of PyTorch's profiler. It gives the collectives' times, and\n"
     "                     without --step-time also the step of the scenario's model\n"
+    "  --any-gpu          Take logs and traces of another GPU than the scenario's\n"
     "  -o PRESET          Write the preset there, and do not print it\n"
     "  --json             Print the errors, the constants and the preset as JSON\n" LOOM_STUDY_HELP,
     run};

@@ -8,10 +8,10 @@
 
 #define MOST_ERROR 0.25 /* that may be left after a fit, in the mean */
 #define LEAST_GAIN_WITHOUT_LL128 0.01
-/* After a calibration on one published run, four in five of its cluster's others were within a
- * factor of 1 + this. One model's experts say little of another's. */
+/* After a calibration on one published dense run, four in five of its cluster's others were within
+ * a factor of 1 + this. With experts there are too few runs of one model to narrow the range. */
 #define DENSE_UNCERTAINTY 0.13
-#define EXPERT_UNCERTAINTY 0.8
+#define UNUSUAL_FACTOR 1.5          /* by which a step is off before its fit */
 enum { MOST_IN_PACKETS = 1 << 30 }; /* bytes of a collective, times its ranks */
 
 static void clear_observation(void *observation) {
@@ -31,6 +31,7 @@ loom_calibration *loom_calibration_new(void) {
     *self = (loom_calibration){.network = new_fit(),
                                .compute = new_fit(),
                                .preset = loom_setting_new(LOOM_GROUP, NULL, NULL),
+                               .setups = g_ptr_array_new(),
                                .warnings = loom_strings_new()};
     return self;
 }
@@ -41,6 +42,7 @@ void loom_calibration_free(loom_calibration *self) {
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     loom_setting_free(self->preset);
+    g_ptr_array_unref(self->setups);
     g_ptr_array_unref(self->warnings);
     g_free(self);
 }
@@ -73,10 +75,11 @@ static bool offer(loom_fit *fit, const loom_constant *constants, size_t count,
         if (place == fit->constants->len)
             g_array_append_vals(fit->constants, own, 1);
         if (loom_constant_at(fit, place)->start != own->start)
-            return loom_fail(error, LOOM_ERROR_INPUT,
-                             "%s: %s is not as in the first scenario: expected runs on one kind of "
-                             "server, with the same software",
-                             source->path, own->key);
+            return loom_fail(
+                error, LOOM_ERROR_INPUT,
+                "%s: expected the server and the software of the first scenario; here %s comes to "
+                "another value",
+                source->path, own->key);
     }
     return true;
 }
@@ -105,7 +108,8 @@ static bool offer_latency(loom_calibration *self, const loom_machine_facts *own,
 static bool offer_compute(loom_calibration *self, const loom_machine_facts *own,
                           const loom_source *source, GError **error) {
     const loom_constant constants[] = {
-        {"server.kernel_speed", "", own->kernel_speed, 0.8, .least = 0.4, .most = 2},
+        {"server.kernel_speed", "", own->kernel_speed, 0.8, .least = 0.4,
+         .most = MAX(1 / own->share_of_peak, 1)},
         {"server.attention_speed", "", own->attention_speed, 0.7, .least = 0.2, .most = 4},
         {"server.elementwise_speed", "", own->elementwise_speed, 0.7, .least = 0.2, .most = 4},
         {"server.expert_speed", "", own->expert_speed, 0.5, .least = 0.2, .most = 4},
@@ -126,8 +130,14 @@ static bool is_of_kind(const loom_setting *root, const char *kind) {
     return own && g_strcmp0(own->text, kind) == 0;
 }
 
+static void note_setup(loom_calibration *self, const char *setup) {
+    if (setup && !g_ptr_array_find(self->setups, setup, NULL))
+        g_ptr_array_add(self->setups, (char *)setup);
+}
+
+/* `traced_ranks` is 0 unless the time is from a trace, whose scenario may have any job. */
 static bool add_step(loom_calibration *self, const loom_source *source, double seconds,
-                     bool may_be_other, GError **error) {
+                     int64_t traced_ranks, GError **error) {
     g_autoptr(loom_scenario) scenario = loom_source_load(source, NULL, error);
     g_autoptr(loom_setting) root = NULL;
     g_autoptr(loom_facts) facts = scenario ? inspect(source, scenario, &root, error) : NULL;
@@ -135,11 +145,17 @@ static bool add_step(loom_calibration *self, const loom_source *source, double s
         return false;
     bool trains_model = facts->machine.elementwise_speed > 0;
     if (!trains_model && !is_of_kind(root, "dlrm"))
-        return may_be_other || loom_fail(error, LOOM_ERROR_INPUT,
+        return traced_ranks || loom_fail(error, LOOM_ERROR_INPUT,
                                          "%s: a step time says nothing of this job: expected one "
                                          "job, which trains an llm or a dlrm",
                                          source->path);
+    if (traced_ranks && traced_ranks != facts->ranks)
+        return loom_fail(error, LOOM_ERROR_INPUT,
+                         "%s: its job has %u ranks, and the trace is of %d: expected the scenario "
+                         "to describe the traced run",
+                         source->path, facts->ranks, (int)traced_ranks);
     loom_gather_warnings(self->warnings, scenario->warnings);
+    note_setup(self, facts->machine.setup);
     self->has_dense_steps |= trains_model && facts->machine.expert_speed == 0;
     self->has_expert_steps |= facts->machine.expert_speed > 0;
     observe(&self->compute,
@@ -151,7 +167,7 @@ static bool add_step(loom_calibration *self, const loom_source *source, double s
 
 bool loom_calibration_add_step(loom_calibration *self, const loom_source *source, double seconds,
                                GError **error) {
-    return add_step(self, source, seconds, false, error);
+    return add_step(self, source, seconds, 0, error);
 }
 
 /* The source's cluster, without its jobs. */
@@ -167,7 +183,7 @@ static char *cluster_of(const loom_source *source, GError **error) {
 static bool add_scan(loom_calibration *self, const loom_source *cluster, const char *path,
                      loom_scan *scan, GError **error) {
     g_autoptr(GPtrArray) ignored = loom_strings_new(); /* they are of keys that the job needed */
-    if (!loom_scan_inspect(scan, cluster, false, ignored, error))
+    if (!loom_scan_inspect(scan, cluster, self->any_gpu, ignored, error))
         return false;
     g_autofree char *file = g_path_get_basename(path);
     bool is_ambiguous = scan->hosts == 2 && scan->ranks > 2 && g_str_equal(scan->op, "all_reduce");
@@ -215,6 +231,16 @@ bool loom_calibration_add_log(loom_calibration *self, const loom_source *source,
     return text != NULL;
 }
 
+/* A name need not say how much memory an A100 has. */
+static bool check_traced_gpu(const loom_facts *facts, const char *path, GError **error) {
+    const char *type = facts->recorded_gpu ? loom_gpu_type_named(facts->recorded_gpu) : NULL;
+    return !facts->recorded_gpu || (type && g_str_has_prefix(facts->machine.gpu, type)) ||
+           loom_fail(error, LOOM_ERROR_INPUT,
+                     "%s: server.gpu is %s, and the trace's GPU is the %s: expected a trace of the "
+                     "scenario's GPU, or --any-gpu",
+                     path, facts->machine.gpu, facts->recorded_gpu);
+}
+
 bool loom_calibration_add_trace(loom_calibration *self, const loom_source *source, const char *path,
                                 bool takes_step, GError **error) {
     g_autofree char *text = cluster_of(source, error), *whole = g_canonicalize_filename(path, NULL);
@@ -227,11 +253,16 @@ bool loom_calibration_add_trace(loom_calibration *self, const loom_source *sourc
     set(scenario->root, "workload.path", whole);
     g_autoptr(loom_setting) root = NULL;
     g_autoptr(loom_facts) facts = inspect(&cluster, scenario, &root, error);
-    if (!facts)
+    if (!facts) {
+        g_autofree char *origin = g_strconcat("the trace ", path, NULL);
+        loom_reblame(error, origin);
+        return false;
+    }
+    if (!self->any_gpu && !check_traced_gpu(facts, path, error))
         return false;
     guint before = self->compute.observations->len;
     if (takes_step && facts->recorded_step > 0 &&
-        !add_step(self, source, loom_seconds(facts->recorded_step), true, error))
+        !add_step(self, source, loom_seconds(facts->recorded_step), facts->recorded_ranks, error))
         return false;
     if (facts->recorded_collectives == 0)
         return self->compute.observations->len > before ||
@@ -284,23 +315,43 @@ static bool fit_network(loom_calibration *self, loom_store *store, const loom_la
                         GError **error) {
     g_autoptr(loom_setting) with = loom_setting_copy(self->preset);
     g_autoptr(loom_setting) without = loom_setting_copy(self->preset);
-    set(without, "workload.protocol", "^ll128");
+    set(without, "server.ll128", "false")->bare = true;
     if (!loom_fit_run(&self->network, with, store, launcher, error))
         return false;
     double usual = loom_fit_error(&self->network, true);
     if (!loom_fit_run(&self->network, without, store, launcher, error))
         return false;
     if (loom_fit_error(&self->network, true) < usual - LEAST_GAIN_WITHOUT_LL128)
-        set(self->preset, "workload.protocol", "^ll128");
+        set(self->preset, "server.ll128", "false")->bare = true;
     /* The store has all of these runs already. */
     return loom_fit_run(&self->network, self->preset, store, launcher, error) &&
            judge(&self->network, "expected larger messages", error);
 }
 
-static void state_uncertainty(loom_calibration *self, const char *key, double least) {
-    g_autofree char *text =
-        g_strdup_printf("%.2f", fmax(least, 2 * loom_fit_error(&self->compute, true)));
-    set(self->preset, key, text)->bare = true;
+static void state_reach(loom_calibration *self) {
+    g_autofree char *uncertainty =
+        g_strdup_printf("%.2f", fmax(DENSE_UNCERTAINTY, 2 * loom_fit_error(&self->compute, true)));
+    if (self->has_dense_steps)
+        set(self->preset, "server.step_uncertainty", uncertainty)->bare = true;
+    if (self->setups->len == 0)
+        return;
+    loom_setting *list = loom_setting_place(self->preset, "server.calibrated_on",
+                                            loom_setting_new(LOOM_LIST, NULL, NULL));
+    for (guint i = 0; i < self->setups->len; i++)
+        loom_setting_put(list, loom_setting_new(LOOM_VALUE, NULL, self->setups->pdata[i]));
+}
+
+/* The fit would as readily make up for a wrong batch. */
+static void warn_of_unusual_steps(loom_calibration *self) {
+    for (guint i = 0; i < self->compute.observations->len; i++) {
+        const loom_observation *own = loom_observation_at(&self->compute, i);
+        if (fabs(log(own->before / own->measured)) > log(UNUSUAL_FACTOR))
+            g_ptr_array_add(
+                self->warnings,
+                g_strdup_printf("%s: before the fit it is off by %+.0f%%, which is "
+                                "unusual: check its batch, sequence, precision and plan",
+                                own->label, 100 * (own->before / own->measured - 1)));
+    }
 }
 
 static bool fit_compute(loom_calibration *self, loom_store *store, const loom_launcher *launcher,
@@ -313,10 +364,8 @@ static bool fit_compute(loom_calibration *self, loom_store *store, const loom_la
         !loom_fit_run(fit, self->preset, store, launcher, error) ||
         !judge(fit, "it is mostly communication, so give a --log of nccl-tests", error))
         return false;
-    if (self->has_dense_steps)
-        state_uncertainty(self, "server.step_uncertainty", DENSE_UNCERTAINTY);
-    if (self->has_expert_steps)
-        state_uncertainty(self, "server.expert_uncertainty", EXPERT_UNCERTAINTY);
+    state_reach(self);
+    warn_of_unusual_steps(self);
     return true;
 }
 

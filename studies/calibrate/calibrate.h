@@ -55,6 +55,8 @@ typedef struct {
     loom_fit network; /* to collectives; it is fitted first */
     loom_fit compute; /* to steps */
     loom_setting *preset;
+    GPtrArray *setups; /* of the steps, each once */
+    bool any_gpu;      /* logs and traces may be of another GPU than the scenario's */
     bool has_dense_steps;
     bool has_expert_steps;
     GPtrArray *warnings;

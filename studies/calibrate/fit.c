@@ -54,10 +54,7 @@ static gsl_matrix *simulate(const fitter *self, const fit_point *points, guint c
     for (guint i = 0; i < count * self->count; i++) {
         g_autoptr(loom_setting) root =
             loom_setting_copy(loom_observation_at(self->fit, i % self->count)->root);
-        loom_setting *preset = loom_setting_copy(self->preset);
-        if (loom_setting_find(root, "workload")->form == LOOM_LIST) /* which replaces a preset's */
-            loom_setting_remove(preset, "workload");
-        loom_setting_merge(root, preset);
+        loom_setting_merge(root, loom_setting_copy(self->preset));
         place_constants(self->fit, points[i / self->count], root);
         char *id = loom_store_add(self->store, root, error);
         if (!id)

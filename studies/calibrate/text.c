@@ -53,7 +53,7 @@ char *loom_calibration_text(const loom_calibration *self) {
         g_string_append(out, i == 0 ? "Collectives\n" : "Steps\n");
         append_observations(out, fits[i]);
         append_constants(g_string_append_c(out, '\n'), fits[i]);
-        if (i == 0 && loom_setting_find(self->preset, "workload.protocol"))
+        if (i == 0 && loom_setting_find(self->preset, "server.ll128"))
             g_string_append(out, "  The times fit better if NCCL did not use LL128.\n");
         g_string_append_c(out, '\n');
     }

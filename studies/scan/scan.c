@@ -104,9 +104,11 @@ bool loom_scan_inspect(loom_scan *scan, const loom_source *source, bool any_gpu,
         return false;
     g_autoptr(loom_scenario) scenario = NULL;
     g_autoptr(loom_facts) facts = inspect(scan, source, &scenario, error);
-    if (!facts && scenario && scan->ranks)
-        g_prefix_error(error, "the log has %d ranks on %d hosts: ", (int)scan->ranks,
-                       (int)scan->hosts);
+    if (!facts && scenario && scan->ranks) {
+        loom_reblame(error, source->path);
+        g_prefix_error(error, "the log has %d ranks on %d hosts, and so must the fabric: ",
+                       (int)scan->ranks, (int)scan->hosts);
+    }
     if (!facts)
         return false;
     for (guint i = scenario->warnings->len; i-- > 0;)

@@ -5,6 +5,7 @@ import json
 import pytest
 from harness import ROOT, servers
 from pytest import approx
+from traces import kineto_event
 
 JOB = 'fidelity = "flow"; workload = { kind = "llm"; model = "llama3-8b"; layers = 4; %s };'
 SHORT, LONG = JOB % "sequence = 2048; micro_batch = 4;", JOB % "sequence = 65536;"
@@ -101,7 +102,53 @@ def test_a_step_with_experts_leaves_dense_models_as_they_were(sim):
     job = SHORT.replace("layers = 4;", "layers = 4; experts = 8; ep = 8;")
     result = calibrate(sim, *measure(sim, [job], "server.expert_speed=0.5"))
     assert fitted(result["steps"]) == approx({"server.expert_speed": 0.5}, rel=0.01)
-    assert "expert_uncertainty" in result["preset"] and "step_uncertainty" not in result["preset"]
+    assert "uncertainty" not in result["preset"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "factor", "warns"),
+    [
+        ("workload.layers=2", 1.4, False),
+        ("workload.experts=16", 1.8, True),
+        ("workload.software=nemo", 1.8, True),
+        ("server.gpu=b200", 1.8, True),
+    ],
+)
+def test_a_preset_holds_only_for_what_it_was_fitted_to(sim, setting, factor, warns):
+    job = SHORT.replace("layers = 4;", "layers = 4; experts = 8; ep = 8;")
+    sim.call("calibrate", *measure(sim, [job], "server.expert_speed=0.5"), "-o", "ours.cfg")
+    own = sim.run('preset = ["dgx-h100", "ours.cfg"]; topology = { servers = 1; };' + job, setting)
+    assert own.job["step_time_high_s"] == approx(factor * own.time)
+    assert ("the calibration may be worse than none" in own.stderr) == warns
+
+
+def test_no_fit_takes_a_gpu_beyond_its_peak(sim):
+    job = JOB % 'software = "nemo"; sequence = 8192; micro_batch = 2;'
+    arguments = measure(sim, [job], "server.kernel_speed=1.8")
+    assert "no plausible constants" in sim.call("calibrate", *arguments, status=2).stderr
+    fast = sim.run(servers(1) + job, "server.kernel_speed=1.8").job
+    assert fast["unmeasured"] == "kernels beyond the GPU's peak"
+
+
+def test_a_step_that_is_far_off_draws_a_warning(sim):
+    done = sim.call("calibrate", *measure(sim, [SHORT], "server.kernel_speed=0.5"))
+    assert "which is unusual: check its batch" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("gpu", "ranks", "message"),
+    [("NVIDIA A100-SXM4-80GB", 8, "the trace's GPU is the NVIDIA A100"), ("H100", 2, "is of 2")],
+)
+def test_a_trace_of_another_run_is_refused(sim, gpu, ranks, message):
+    events = [
+        kineto_event("user_annotation", "ProfilerStep#1", 0, 300000),
+        kineto_event("cuda_runtime", "cudaLaunchKernel", 1, 1, correlation=1),
+        kineto_event("kernel", "gemm", 2, 50, correlation=1, stream=7),
+    ]
+    trace = {"deviceProperties": [{"name": gpu}], "traceEvents": events}
+    sim.write(json.dumps(trace | {"distributedInfo": {"rank": 0, "world_size": ranks}}), "t.json")
+    sim.write(servers(1) + SHORT, "job.cfg")
+    assert message in sim.call("calibrate", "job.cfg", "--trace", "t.json", status=2).stderr
 
 
 @pytest.mark.long
@@ -133,7 +180,7 @@ def test_what_the_data_cannot_determine_is_refused(sim, scenario, flags, message
 
 def test_runs_with_other_software_are_refused(sim):
     arguments = measure(sim, [SHORT, JOB % 'software = "nemo";'])
-    assert "the same software" in sim.call("calibrate", *arguments, status=2).stderr
+    assert "the software of the first" in sim.call("calibrate", *arguments, status=2).stderr
 
 
 def test_the_preset_replaces_only_an_earlier_one(sim):

@@ -279,7 +279,7 @@ def test_a_gather_in_a_host_also_copies_its_own_part(sim, ranks, measured):
 def test_without_ll128_a_middling_ring_of_80_gpus_waits_for_its_slots(sim):
     """nccl-tests took 682 us on such a cluster, in xxrjun/nccl-tests-cluster."""
     scenario = servers(10, more='delay = "10m";') + 'workload = { op = "all_gather"; };'
-    result = sim.run(scenario, "workload.size=32MiB", "workload.protocol=^ll128")
+    result = sim.run(scenario, "workload.size=32MiB", "server.ll128=false")
     assert result.time == approx(682e-6, rel=0.05)
 
 

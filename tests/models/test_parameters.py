@@ -253,6 +253,7 @@ CHANGES = {
     ALL_TO_ALL.replace("gpus = 4;", 'gpus = 4; gpudirect = "off";'): "server.pcie_switches=1",
     servers(1) + "workload = {};": "workload.protocol=ll",
     servers(1) + 'workload = { size = "1MiB"; };': "server.ll_rate=1GB/s",
+    servers(4) + 'workload = { size = "1MiB"; };': "server.ll128=false",
     PODS: "topology.pod_size=4 topology.oversubscription=99 workload.placement=random",
     QUEUED: "schedule_interval=1ms compare_alone=true",
     TRAINING + " ": "workload.compute_speed=2 workload.compute_jitter=0.1 workload.stragglers=1",
@@ -294,7 +295,7 @@ CHANGES = {
     LLM % "zero = 3; dp = 4;": "workload.reshard=false workload.shard=2",
     LLM % "bucket = 1000; dp = 2;": "workload.dp_overlap=false workload.overlap_slowdown=0",
     LLM % "zero = 1; dp = 2; experts = 2;": """workload.gather_overlap=true server.expert_speed=0.1
-        server.expert_uncertainty=1""",
+        server.expert_uncertainty=1 server.calibrated_on=a100""",
     LLM % "dp_overlap = true; dp = 2;": "workload.bucket=1kB",
     SERVICE % "": under(
         "workload",

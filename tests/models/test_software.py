@@ -146,4 +146,28 @@ def test_the_kernels_constants_are_those_that_their_script_fits():
         return [float(number) for row in rows for number in row.split(",")]
 
     own = constants((ROOT / "topologies/gpus.c").read_text())
-    assert len(own) == 44 and own == approx(constants(printed), rel=0.02, abs=0.011)
+    assert len(own) == 33 and own == approx(constants(printed), rel=0.02, abs=0.011)
+
+
+def test_what_torchtitan_computes_again_it_does_not_keep(sim):
+    kept = [
+        llama(
+            sim, "workload.software=torchtitan", "workload.layers=32", f"workload.recompute={how}"
+        ).job["memory"]["activation_bytes"]
+        for how in ("none", "selective")
+    ]
+    assert 0.5 < kept[1] / kept[0] < 0.6
+
+
+def test_an_h200_is_no_slower_than_an_h100(sim):
+    """They are one chip, with other memory."""
+    assert llama(sim, "server.gpu=h200").time < llama(sim, "server.gpu=h100").time
+
+
+def test_sweeps_and_reports_say_what_is_outside_the_measured(sim):
+    result = llama(sim, "workload.hidden=512")
+    sim.call("report", result.path, "-o", "page.html")
+    assert "outside what was measured: a hidden size" in (sim.folder / "page.html").read_text()
+    out = sim.call("sweep", result.path, "--vary", "workload.hidden=512,4096", "-o", "sw").stdout
+    assert "at workload.hidden=512; but it is outside what was measured" in out
+    assert out.count("outside what was measured") == 2

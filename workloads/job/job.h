@@ -75,6 +75,9 @@ typedef struct {
     double step_bytes;              /* sent in one step, roughly; for the progress bar */
     double least_connections;       /* that it will have open at once, as far as is known */
     loom_software_speeds speeds;    /* that a model's training has use for; otherwise 0 */
+    const char *setup;              /* interned, as in server.calibrated_on; or NULL */
+    const char *recorded_gpu;       /* interned: its name in a trace; or NULL */
+    int64_t recorded_ranks;         /* of a trace's whole job; or 0 */
     loom_time recorded_collectives; /* what a trace's took, if it has all ranks; otherwise 0 */
     uint32_t recorded_steps;        /* that a trace marks, within row.recorded_ps */
 } loom_job_plan;

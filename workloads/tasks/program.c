@@ -21,8 +21,8 @@ const loom_param loom_collective_params[] = {
      .help = "For collectives that it can do, as with NCCL_ALGO. auto: NCCL's choice; or if plain, "
              "direct for all-to-all and ring for the others. sharp: all-reduce in the switches."},
     {OF_COLLECTIVES(protocol), .type = LOOM_PARAM_CHOICE,
-     .choices = (const char *const[]){"ll", "ll128", "simple", "auto", "^ll128", NULL},
-     .fallback = "auto", .help = "As with NCCL_PROTO. ^ll128 allows the other two."},
+     .choices = (const char *const[]){"ll", "ll128", "simple", "auto", NULL}, .fallback = "auto",
+     .help = "As with NCCL_PROTO."},
     {OF_COLLECTIVES(channels), LOOM_RANGE(COUNT, "1", "64"), .fallback = "auto",
      .help = "Parts in which a collective runs side by side, each on its own connections. auto: "
              "NCCL's choice, or if plain 1; where hosts forward, enough for a ring on each cable."},
@@ -253,6 +253,8 @@ static void mark_used(const loom_job *job, usage use) {
     loom_job_mark_used(job, keys);
     if (is_nccl && use.pipelined)
         loom_machine_use(&job->graph->machine, "ll_rate");
+    if (is_nccl && use.pipelined && !loom_setting_is_given(loom_job_key(job, "protocol")))
+        loom_machine_use(&job->graph->machine, "ll128");
     if (is_nccl && leaves_host)
         loom_machine_use(&job->graph->machine, "proxy_delay");
 }

@@ -282,9 +282,8 @@ static double handicap(const problem *own, loom_nccl_algorithm algorithm, loom_p
     if (is_free && algorithm == LOOM_NVLS_TREE && own->hosts > 2)
         factor /= NVLS_TREE_EFFICIENCY;
     int allowed = own->config->protocol;
-    bool is_allowed = allowed == LOOM_NOT_LL128
-                          ? protocol != LOOM_LL128
-                          : allowed == LOOM_ANY_PROTOCOL || allowed == (int)protocol;
+    bool is_allowed = allowed == LOOM_ANY_PROTOCOL ? protocol != LOOM_LL128 || own->machine->ll128
+                                                   : allowed == (int)protocol;
     return is_allowed ? factor : factor * 1e6;
 }
 

@@ -52,7 +52,7 @@ typedef enum {
     LOOM_PAT, /* parallel aggregated trees: an all-gather or reduce-scatter in log2(ranks) rounds */
     LOOM_ALGORITHM_COUNT
 } loom_nccl_algorithm;
-typedef enum { LOOM_LL, LOOM_LL128, LOOM_SIMPLE, LOOM_ANY_PROTOCOL, LOOM_NOT_LL128 } loom_protocol;
+typedef enum { LOOM_LL, LOOM_LL128, LOOM_SIMPLE, LOOM_ANY_PROTOCOL } loom_protocol;
 
 /* How one collective, send or receive runs. Bytes are payload unless they say otherwise. */
 typedef struct {

@@ -20,8 +20,7 @@ double loom_memory_time(const loom_machine *machine, double bytes) {
 
 static double arithmetic_time(const loom_machine *machine, double flops, loom_precision precision) {
     return flops * (double)LOOM_SECOND /
-           (loom_peak_flops(machine, precision) * machine->compute_efficiency *
-            machine->sustained_clock * machine->kernel_speed);
+           (loom_peak_flops(machine, precision) * loom_share_of_peak(machine));
 }
 
 double loom_product_time(const loom_machine *machine, loom_product shape, loom_precision precision,

@@ -190,6 +190,8 @@ loom_recording *loom_recording_read(const char *path, GError **error) {
                              .names = g_string_chunk_new(4096),
                              .groups = json_object()};
     g_array_set_clear_func(self->exchanges, clear_exchange);
+    const json_t *device = json_array_get(json_object_get(all, "deviceProperties"), 0);
+    self->gpu = g_intern_string(json_string_value(json_object_get(device, "name")));
     loom_recording_read_membership(self, json_object_get(all, "distributedInfo"));
     return read_events(self, json_object_get(all, "traceEvents"), error) ? g_steal_pointer(&self)
                                                                          : NULL;

@@ -181,6 +181,8 @@ static bool add_graphs(loom_job *job, const kineto_config *config, const GPtrArr
         windows[i] = window_of(all->pdata[i], config->profiler_step);
         earliest = MIN(earliest, windows[i].start);
     }
+    job->plan.recorded_gpu = recording_at(all, 0)->gpu;
+    job->plan.recorded_ranks = world;
     job->plan.recorded_collectives =
         world == all->len ? loom_recorded_collectives(all, windows) : 0;
     job->plan.recorded_steps =

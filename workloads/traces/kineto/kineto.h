@@ -62,6 +62,7 @@ typedef struct {
 /* One rank's file. */
 typedef struct {
     char *path;
+    const char *gpu;     /* interned: the name of its first; or NULL */
     int64_t rank;        /* or -1 */
     int64_t world_size;  /* or -1 */
     int64_t ranks_shown; /* the job has at least as many, by anything in the file */
