@@ -200,9 +200,12 @@ typedef struct {
     int64_t rpg_hai_rate;  /* Mb/s */
 } connectx_config;
 
+/* The ranges hold all that mstflint's database allows, but an rpg_time_reset of 0, which it does
+ * not explain. */
+#define MOST_MBPS "4294967295"
 #define LOOM_CONFIG connectx_config
 static const loom_cc_param connectx_params[] = {
-    {LOOM_CC_KEY(min_time_between_cnps, COUNT), "0", "4095", "4",
+    {LOOM_CC_KEY(min_time_between_cnps, COUNT), "0", "131071", "4",
      "Least microseconds between two CNPs, in place of nic.cnp_interval."},
     {LOOM_CC_KEY(roce_cc_cnp_moderation, COUNT), "0", "2", "0",
      "What that time is kept for. 0 or 1: the whole port. 2: each queue pair."},
@@ -213,16 +216,17 @@ static const loom_cc_param connectx_params[] = {
     {LOOM_CC_KEY(dce_tcp_g, COUNT), "0", "1023", "1019", "Weight of the old alpha, of 1024."},
     {LOOM_CC_KEY(initial_alpha_value, COUNT), "0", "1023", "1023",
      "Alpha at the first CNP, of 1024."},
-    {LOOM_CC_KEY(rate_to_set_on_first_cnp, COUNT), "0", "100000000", "0",
+    {LOOM_CC_KEY(rate_to_set_on_first_cnp, COUNT), "0", MOST_MBPS, "0",
      "Rate and target at the first CNP, in Mb/s. 0: 85% of the line rate."},
     {LOOM_CC_KEY(rate_reduce_monitor_period, COUNT), "1", "1000000", "4",
      "Least microseconds between two cuts."},
-    {LOOM_CC_KEY(rpg_gd, COUNT), "1", "15", "11",
+    {LOOM_CC_KEY(rpg_gd, COUNT), "0", "15", "11",
      "A cut takes alpha / 2^rpg_gd of the rate, with alpha out of 1024."},
     {LOOM_CC_KEY(rpg_min_dec_fac, COUNT), "0", "100", "50",
      "Least percentage of the rate that a cut keeps."},
-    {LOOM_CC_KEY(rpg_min_rate, COUNT), "1", "100000000", "1", "No cut goes below this, in Mb/s."},
-    {LOOM_CC_KEY(rpg_max_rate, COUNT), "0", "100000000", "0",
+    {LOOM_CC_KEY(rpg_min_rate, COUNT), "0", MOST_MBPS, "1",
+     "No cut goes below this, in Mb/s, or below 1."},
+    {LOOM_CC_KEY(rpg_max_rate, COUNT), "0", MOST_MBPS, "0",
      "A queue pair that regains this rate, in Mb/s, is limited no more. 0: the line rate."},
     {LOOM_CC_KEY(clamp_tgt_rate, COUNT), "0", "1", "0",
      "1: every cut sets the target to the rate. 0: only the first cut after an increase does."},
@@ -232,11 +236,11 @@ static const loom_cc_param connectx_params[] = {
      "The rate rises after this many microseconds without a cut."},
     {LOOM_CC_KEY(rpg_byte_reset, COUNT), "0", "4294967295", "32767",
      "The rate also rises after this many units of 64 bytes. 0: it does not."},
-    {LOOM_CC_KEY(rpg_threshold, COUNT), "1", "31", "1",
+    {LOOM_CC_KEY(rpg_threshold, COUNT), "0", "31", "1",
      "Rises in fast recovery, which leaves the target alone, and then in additive increase."},
-    {LOOM_CC_KEY(rpg_ai_rate, COUNT), "1", "100000000", "5",
+    {LOOM_CC_KEY(rpg_ai_rate, COUNT), "0", MOST_MBPS, "5",
      "Additive increase of the target, in Mb/s."},
-    {LOOM_CC_KEY(rpg_hai_rate, COUNT), "1", "100000000", "50",
+    {LOOM_CC_KEY(rpg_hai_rate, COUNT), "0", MOST_MBPS, "50",
      "Increase of the target at all later rises, in Mb/s."},
     {0}};
 #undef LOOM_CONFIG
@@ -257,7 +261,7 @@ static const char *prepare_connectx(void *data, loom_cc_needs *needs) {
         .least_kept = (double)config->rpg_min_dec_fac / 100,
         .first_rate = config->rate_to_set_on_first_cnp * MBPS,
         .first_share = 0.85,
-        .min_rate = config->rpg_min_rate * MBPS,
+        .min_rate = LOOM_MAX(config->rpg_min_rate, 1) * MBPS,
         .release_rate = config->rpg_max_rate * MBPS,
         .additive_step = config->rpg_ai_rate * MBPS,
         .hyper_step = config->rpg_hai_rate * MBPS,
