@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from harness import ROOT, incast
+from harness import ROOT, incast, star
 
 SAMPLES = ROOT.parent / "shared" / "data" / "sonic"
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="no real configurations")
@@ -254,3 +254,53 @@ def test_a_real_switch_imports_from_four_files(sim):
     process = sim.call("import", *paths, "--tier", "leaf")
     assert "no headroom" not in process.stderr
     assert '"800G"; cable = "5m"; headroom = 724662;' in " ".join(process.stdout.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "ends"),
+    {
+        "MIN_TIME_BETWEEN_CNPS": (0, 131071),
+        "RPG_BYTE_RESET": (0, 100000, 2**32 - 1),
+        "RPG_THRESHOLD": (0, 31),
+        "RPG_GD": (0, 15),
+        "RPG_AI_RATE": (0, 2**32 - 1),
+        "RPG_HAI_RATE": (0, 2**32 - 1),
+        "RPG_MIN_RATE": (0, 2**32 - 1),
+        "RPG_MAX_RATE": (0, 2**32 - 1),
+        "RATE_TO_SET_ON_FIRST_CNP": (0, 2**32 - 1),
+    }.items(),
+)
+def test_a_connectx_runs_at_the_ends_of_mstflints_ranges(sim, name, ends):
+    for value in ends:
+        path = sim.write(f"{name}_P1 {value}\n", "cx.txt")
+        assert f"{name.lower()} = {value}" in sim.call("import", path).stdout
+        scenario = 'nic = { connectx = "cx.txt"; }; workload = { kind = "incast"; size = "4MB"; };'
+        result = sim.run(star(5) + scenario)
+        assert result.flows["completed"] == 4 and result.network["ecn_marks"] > 0
+
+
+def test_a_threshold_may_have_a_space_before_it(sim):
+    """SONiC reads its numbers with stoi, which passes over blanks."""
+    profile = {"ecn": "ecn_all", "green_min_threshold": " 166912", "green_drop_probability": "20"}
+    tables = {"WRED_PROFILE": {"A": profile | {"green_max_threshold": "1600000 "}}}
+    out = sim.call("import", sim.write(json.dumps(tables), "space.json")).stdout
+    assert "kmin = 166912;" in out and "kmax = 1600000;" in out
+
+
+@pytest.mark.parametrize("wrap", [lambda own: own, lambda own: {"type": "hash", "value": own}])
+def test_a_dump_of_redis_gives_what_its_tables_do(sim, wrap):
+    flat = {f"{name}|{key}": wrap(own) for name in CONFIG for key, own in CONFIG[name].items()}
+    whole, dumped = (
+        sim.call("import", sim.write(json.dumps(own), "config_db.json")).stdout
+        for own in (CONFIG, flat)
+    )
+    assert dumped == whole and "kmin" in whole
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("{%- set cable = '5m' %}\n{}", "a Jinja template"), ("<DeviceMiniGraph>", "a minigraph")],
+)
+def test_sonics_sources_of_a_configuration_are_named(sim, text, name):
+    message = sim.call("import", sim.write(text, "buffers.json.j2"), status=2).stderr
+    assert f"this is {name}, which is not read" in message

@@ -83,9 +83,43 @@ static char *find_header(const char *text, const char *first, const char *second
     return g_ascii_strdown(g_strchomp(found), -1);
 }
 
+/* A dump of Redis, as in `show techsupport`, has a key such as PORT|Ethernet0 for each entry. */
+static json_t *gather_tables(json_t *all) {
+    json_t *tables = json_object(), *entry;
+    const char *key;
+    json_object_foreach (all, key, entry) {
+        g_auto(GStrv) parts = g_strsplit(key, "|", 2);
+        if (g_strv_length(parts) < 2) {
+            json_object_set(tables, key, entry);
+            continue;
+        }
+        if (!json_object_get(tables, parts[0]))
+            json_object_set_new(tables, parts[0], json_object());
+        json_t *fields = json_object_get(entry, "value");
+        json_object_set(json_object_get(tables, parts[0]), parts[1],
+                        json_is_object(fields) ? fields : entry);
+    }
+    return tables;
+}
+
+static const char *unread_format(const char *text) {
+    if (g_regex_match_simple("^\\h*\\{[%#]", text, G_REGEX_MULTILINE, 0))
+        return "a Jinja template";
+    return strstr(text, "<DeviceMiniGraph") ? "a minigraph" : NULL;
+}
+
 static json_t *read_tables(const sonic_file *file, GError **error) {
-    if (loom_is_json_text(file->text))
-        return loom_parse_json(file->text, file->path, error);
+    if (unread_format(file->text)) {
+        (void)loom_fail(error, LOOM_ERROR_INPUT,
+                        "%s: this is %s, which is not read: expected the JSON that sonic-cfggen "
+                        "makes of it",
+                        file->path, unread_format(file->text));
+        return NULL;
+    }
+    if (loom_is_json_text(file->text)) {
+        g_autoptr(json_t) all = loom_parse_json(file->text, file->path, error);
+        return all ? gather_tables(all) : NULL;
+    }
     g_autoptr(loom_lines) lines = loom_lines_new(g_strdup(file->text), file->path);
     g_autofree char *of_ports = find_header(file->text, "name", "lanes");
     g_autofree char *of_lookup = find_header(file->text, "speed", "cable");
