@@ -187,7 +187,7 @@ def test_a_nic_with_dcqcn_off_or_a_bad_value(sim):
     (sim.folder / "nic.txt").write_text(MLXCONFIG + "ROCE_CC_PRIO_MASK_P1 0\n")
     result = sim.run(incast(3, "4MiB"), "nic.connectx=nic.txt")
     assert "nic.txt:7" in result.stderr and result.network["cnps"] == 0
-    (sim.folder / "nic.txt").write_text(MLXCONFIG.replace("50", "0"))
+    (sim.folder / "nic.txt").write_text(MLXCONFIG.replace("50", str(2**32)))
     assert re.search(r"nic.txt:4: .*out of range", sim.call("import", "nic.txt", status=2).stderr)
 
 
