@@ -212,3 +212,16 @@ def test_a_mangled_file_is_read_or_refused(sim, reader):
             words[rng.randrange(len(words))] = rng.choice([b"", b"-1", b"0", b"1e99", *words[:40]])
         process = sample.call(b"".join(words), "--set", "stop_time=20us", status=(0, 2, 3))
         assert process.returncode == 0 or process.stderr.splitlines()[-1].strip()
+
+
+@pytest.mark.parametrize("text", ["4.0,2.0\n1.0,3.00\n", "4,2,\n1,3,\n", "4.0;2;\n1;3\n"])
+def test_indices_may_have_a_decimal_point_or_a_last_separator(sim, text):
+    scenario = """topology = { kind = "star"; hosts = 2; }; workload = { kind = "dlrm";
+        global_batch = 2; indices = "rows.csv"; exchange = "get"; tables = ({ rows = 9; count = 2; }); };"""
+    digests = []
+    for own in ("4,2\n1,3\n", text, "4,2\n2,4\n"):
+        sim.write(own, "rows.csv")
+        digests.append(sim.run(scenario).json["digest"])
+    assert digests[0] == digests[1] != digests[2]
+    sim.write("4.5,2\n1,3\n", "rows.csv")
+    assert 'rows.csv:1: table 0 has "4.5"' in sim.refuse(scenario)

@@ -18,13 +18,19 @@ typedef struct {
     uint64_t lookups; /* read so far */
 } reader;
 
+static bool is_width(const loom_dlrm *dlrm, guint cells) {
+    guint with_dense = dlrm->tables->len + (guint)dlrm->dense_features;
+    return cells == dlrm->tables->len || cells == with_dense || cells == with_dense + 1;
+}
+
 static bool fits(const loom_dlrm *dlrm, const char *line, char separator) {
-    guint cells = 1, with_dense = dlrm->tables->len + (guint)dlrm->dense_features;
+    guint cells = 1;
+    bool is_last_empty = false;
     for (bool is_quoted = false; *line; line++) {
         is_quoted ^= *line == '"';
-        cells += *line == separator && !is_quoted;
+        cells += is_last_empty = *line == separator && !is_quoted;
     }
-    return cells == dlrm->tables->len || cells == with_dense || cells == with_dense + 1;
+    return is_width(dlrm, cells) || (is_last_empty && is_width(dlrm, cells - 1));
 }
 
 /* Commas may also be decimal ones, or part a cell's rows. */
@@ -54,6 +60,8 @@ static bool read_cell(reader *self, const char *cell, uint32_t number, GError **
         char *end;
         size_t length = strcspn(cell, BETWEEN_ROWS);
         uint64_t row = g_ascii_strtoull(cell, &end, is_hashed ? 16 : 10);
+        if (*end == '.' && !is_hashed) /* pandas writes 4.0 in a column that has an empty cell */
+            end += 1 + strspn(end + 1, "0");
         if (!g_ascii_isxdigit(*cell) || end != cell + length ||
             (!is_hashed && row >= (uint64_t)table->rows)) {
             g_autofree char *rows =
@@ -74,7 +82,12 @@ static bool read_cell(reader *self, const char *cell, uint32_t number, GError **
     return true;
 }
 
-static bool read_sample(reader *self, const GPtrArray *cells, GError **error) {
+static bool read_sample(reader *self, GPtrArray *cells, GError **error) {
+    bool is_too_wide =
+        self->columns ? cells->len == self->columns + 1
+                      : !is_width(self->dlrm, cells->len) && is_width(self->dlrm, cells->len - 1);
+    if (is_too_wide && !*(const char *)cells->pdata[cells->len - 1]) /* a separator ends the row */
+        g_ptr_array_remove_index(cells, cells->len - 1);
     guint tables = self->dlrm->tables->len, with_dense = tables + (guint)self->dlrm->dense_features;
     if (!self->columns && (cells->len == tables || cells->len == with_dense + 1))
         self->columns = cells->len;
@@ -117,7 +130,7 @@ static int64_t read_samples(const loom_dlrm *dlrm, char *text, GError **error) {
     g_auto(loom_sheet) sheet = loom_sheet_begin(text, dlrm->indices);
     sheet.is_literal = true;
     reader self = {.dlrm = dlrm, .sheet = &sheet};
-    const GPtrArray *cells = sheet.cells;
+    GPtrArray *cells = sheet.cells;
     int64_t samples = 0;
     bool has_passed_heading = false;
     while (samples < dlrm->batch && loom_sheet_has_row(&sheet)) {
