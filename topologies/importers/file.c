@@ -2,7 +2,10 @@
 #include "topologies/importers/file.h"
 
 #include "scenario/formats/file.h"
+#include "topologies/importers/ns3_file.h"
 #include "topologies/importers/slurm.h"
+
+#include <string.h>
 
 enum { SIMAI_WORDS = 6 };
 
@@ -29,6 +32,33 @@ void loom_file_takes_cable(const loom_topology_input *input, bool rate, bool del
     loom_setting_use(input->group, "delay", delay);
 }
 
+bool loom_file_impose(const loom_topology_input *input, const char *key, const char *value,
+                      bool is_wiring, GError **error) {
+    loom_setting *group = loom_setting_group(input->scenario->root, "server"),
+                 *own = loom_setting_find(group, key);
+    if (!own || !own->source)
+        loom_setting_put(group, loom_setting_new(LOOM_VALUE, key, value));
+    else if (is_wiring && strcmp(own->text, value) != 0)
+        return loom_refuse(error, own, "the topology's file has %s: expected that, or no such key",
+                           value);
+    return true;
+}
+
+bool loom_file_reread_server(loom_graph *graph, const loom_topology_input *input, GError **error) {
+    if (!loom_machine_read(input->scenario->root, &graph->machine, error))
+        return false;
+    graph->nics = (uint32_t)(graph->machine.nics * graph->machine.nic_ports);
+    return true;
+}
+
+bool loom_file_check_ports(const loom_graph *graph, uint32_t links, GError **error) {
+    return graph->nics == links ||
+           loom_refuse(error, loom_setting_find(graph->machine.settings, "nics"),
+                       "this file gives each host %s link%s: expected server.nics = %u",
+                       links == 1 ? "one" : loom_show_count(links).text, links == 1 ? "" : "s",
+                       links);
+}
+
 static bool is_htsim(const loom_lines *lines) {
     return loom_lines_has(lines, 0, "Nodes") || loom_lines_has(lines, 0, "Tiers") ||
            loom_lines_has(lines, 0, "Podsize");
@@ -43,16 +73,15 @@ bool loom_is_topology_text(const char *text) {
 static bool read_simulators(loom_graph *graph, loom_lines *lines, const loom_topology_input *input,
                             GError **error) {
     bool is_numbered = loom_lines_has_number(lines, 0);
-    bool has_switches = !is_numbered || !loom_lines_has(lines, 1, "0");
-    if (is_numbered && lines->words->len == SIMAI_WORDS)
+    /* SimAI's first line ends with a model of GPU, and ns3-datacenter's may end with a rate. */
+    if (is_numbered && lines->words->len == SIMAI_WORDS &&
+        !loom_is_bare_rate(loom_lines_word(lines, SIMAI_WORDS - 1)))
         return loom_read_simai_topology(graph, lines, input, error);
-    if (graph->nics > 1 && has_switches)
-        return loom_refuse(error, loom_setting_find(graph->machine.settings, "nics"),
-                           "this file gives each host one link: expected server.nics = 1");
     if (is_numbered)
         return loom_read_ns3_topology(graph, lines, input, error);
     if (is_htsim(lines))
-        return loom_read_htsim_topology(graph, lines, input, error);
+        return loom_file_check_ports(graph, 1, error) &&
+               loom_read_htsim_topology(graph, lines, input, error);
     return loom_refuse(error, &lines->place,
                        "expected the counts of nodes, switches and links, as for ns-3; \"Nodes "
                        "N\", as for htsim; a "

@@ -10,6 +10,14 @@ bool loom_is_topology_text(const char *text);
 /* Says whether the file leaves any link's rate, or delay, to the scenario. */
 void loom_file_takes_cable(const loom_topology_input *input, bool rate, bool delay);
 
+/* Gives a key of `server` the file's value. The scenario may have another, unless the wiring
+ * depends on it. Once all are given, the server must be read again. */
+bool loom_file_impose(const loom_topology_input *input, const char *key, const char *value,
+                      bool is_wiring, GError **error);
+bool loom_file_reread_server(loom_graph *graph, const loom_topology_input *input, GError **error);
+/* Refuses a server whose ports are not as many as the file's hosts have links. */
+bool loom_file_check_ports(const loom_graph *graph, uint32_t links, GError **error);
+
 /* The readers of ibnetdiscover's output and of cabling lists cut up the text. */
 bool loom_is_ibnetdiscover(const char *text);
 bool loom_read_ibnetdiscover(loom_cabling *cabling, char *text, GError **error);

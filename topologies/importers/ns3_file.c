@@ -1,6 +1,6 @@
 /* Reads the ns-3 HPCC simulator's topology: three counts, the ids of the switches, and a row for
  * each link. Hosts are numbered in the order of their ids; a switch keeps its id in its name.
- * Where there is no switch, the hosts forward. */
+ * Where there is no switch, the hosts forward. The fork ns3-datacenter also counts its ToRs. */
 #include "topologies/importers/ns3_file.h"
 
 #include "topologies/generators/direct.h"
@@ -31,6 +31,10 @@ static const loom_param link_columns[] = {
     {LOOM_FIELD("error rate", cable.loss), LOOM_RANGE(RATIO, "0", "1"), .help = ""},
     {0}};
 
+bool loom_is_bare_rate(const char *word) {
+    return g_ascii_strtod(word, NULL) > LOOM_MOST_LINKS;
+}
+
 static bool check_id(const loom_wiring *work, const loom_lines *lines, int64_t id, GError **error) {
     return id < work->count.nodes ||
            loom_refuse(error, &lines->place, "there is no node %d: expected 0 to %d", (int)id,
@@ -42,8 +46,9 @@ static bool read_switch_ids(loom_wiring *work, loom_lines *lines, GError **error
     for (int64_t listed = 0; listed < work->count.switches;) {
         unsigned last_line = lines->place.line;
         bool more = loom_lines_next(lines);
+        const char *third = more ? loom_lines_word(lines, 2) : "";
         if (!more || (lines->words->len == 5 &&
-                      g_ascii_isalpha(strchr(loom_lines_word(lines, 2), '\0')[-1]))) {
+                      (g_ascii_isalpha(strchr(third, '\0')[-1]) || loom_is_bare_rate(third)))) {
             lines->place.line = last_line; /* the links have begun */
             return loom_refuse(error, &lines->place, "expected the ids of %d switches; got %d",
                                (int)work->count.switches, (int)listed);
@@ -68,12 +73,10 @@ static bool read_switch_ids(loom_wiring *work, loom_lines *lines, GError **error
 static bool plug_in(loom_wiring *work, const loom_lines *lines, int64_t id, int64_t peer,
                     GError **error) {
     loom_file_node *node = &work->nodes[id];
-    bool is_full = node->ports > 0 && !work->gpus;
-    if (!node->is_switch && work->count.switches > 0 && (is_full || !work->nodes[peer].is_switch))
+    if (!node->is_switch && work->count.switches > 0 && !work->nodes[peer].is_switch)
         return loom_refuse(error, &lines->place,
-                           "node %d is a host, and this links it %s: expected each host to have "
-                           "one link, to a switch",
-                           (int)id, is_full ? "a second time" : "to a host");
+                           "node %d is a host, and this links it to a host: expected a switch",
+                           (int)id);
     if (!node->is_switch)
         work->nodes[peer].tier = LOOM_TIER_LEAF;
     return ++node->ports <= LOOM_MOST_PORTS ||
@@ -81,11 +84,28 @@ static bool plug_in(loom_wiring *work, const loom_lines *lines, int64_t id, int6
                        LOOM_MOST_PORTS);
 }
 
+static char *with_unit(const char *word, const char *unit) {
+    return g_strconcat(word, word[strspn(word, "0123456789.eE+-")] ? NULL : unit, NULL);
+}
+
+/* In ns-3, a rate without a unit is in bit/s, and a time in seconds. */
+static bool read_link(const loom_lines *lines, link_row *link, GError **error) {
+    enum { RATE = 2, DELAY };
+    g_autofree char *rate = with_unit(loom_lines_word(lines, RATE), "bps");
+    g_autofree char *delay = with_unit(loom_lines_word(lines, DELAY), "s");
+    g_autoptr(GPtrArray) words = g_ptr_array_copy(lines->words, NULL, NULL);
+    if (words->len > DELAY) {
+        words->pdata[RATE] = rate;
+        words->pdata[DELAY] = delay;
+    }
+    return loom_lines_read_row(&(loom_lines){.place = lines->place, .words = words}, link_columns,
+                               link, error);
+}
+
 static bool take_link(void *context, const loom_lines *lines, GError **error) {
     loom_wiring *work = context;
     link_row link;
-    if (!loom_lines_read_row(lines, link_columns, &link, error) ||
-        !check_id(work, lines, MAX(link.a, link.b), error))
+    if (!read_link(lines, &link, error) || !check_id(work, lines, MAX(link.a, link.b), error))
         return false;
     if (link.a == link.b)
         return loom_refuse(error, &lines->place, "expected two different nodes");
@@ -145,6 +165,22 @@ bool loom_wiring_read(loom_wiring *self, loom_lines *lines, const loom_topology_
     return true;
 }
 
+const loom_file_node *loom_wiring_first_host(const loom_wiring *self) {
+    const loom_file_node *first = self->nodes;
+    while (first->is_switch)
+        first++;
+    return first;
+}
+
+const loom_file_node *loom_wiring_odd_host(const loom_wiring *self) {
+    const loom_file_node *first = loom_wiring_first_host(self);
+    for (const loom_file_node *own = first; own < self->nodes + self->count.nodes; own++)
+        if (!own->is_switch &&
+            (own->ports != first->ports || own->nvlink_rate != first->nvlink_rate))
+            return own;
+    return NULL;
+}
+
 static int64_t host_of(const link_row *link, const loom_wiring *self) {
     return !self->nodes[link->a].is_switch   ? link->a
            : !self->nodes[link->b].is_switch ? link->b
@@ -173,13 +209,44 @@ void loom_wiring_clear(loom_wiring *self) {
     g_free(self->nodes);
 }
 
+/* ns3-datacenter counts its ToRs before the links, and may end with two rates. Only its generators
+ * of traffic use those. */
+static bool read_counts(loom_lines *lines, loom_file_counts *count, GError **error) {
+    if (lines->words->len == 4 || lines->words->len == 6) {
+        g_ptr_array_remove_index(lines->words, 2);
+        g_ptr_array_set_size(lines->words, 3);
+    }
+    return loom_lines_read_row(lines, count_columns, count, error);
+}
+
+/* A host's links are the ports of one NIC, unless `server` has that many already. */
+static bool fit_servers(loom_graph *graph, const loom_wiring *wiring, const loom_setting *header,
+                        const loom_topology_input *input, GError **error) {
+    const loom_file_node *first = loom_wiring_first_host(wiring),
+                         *odd = loom_wiring_odd_host(wiring);
+    if (odd)
+        return loom_refuse(error, header,
+                           "nodes %d and %d are hosts, with %u and %u links: expected all hosts to "
+                           "have as many",
+                           (int)(first - wiring->nodes), (int)(odd - wiring->nodes), first->ports,
+                           odd->ports);
+    if (graph->nics > 1 || first->ports == 1)
+        return loom_file_check_ports(graph, first->ports, error);
+    return loom_file_impose(input, "nic_ports", loom_show_exactly(first->ports).text, true,
+                            error) &&
+           loom_file_reread_server(graph, input, error);
+}
+
 bool loom_read_ns3_topology(loom_graph *graph, loom_lines *lines, const loom_topology_input *input,
                             GError **error) {
     g_auto(loom_wiring) wiring = {0};
-    if (!loom_lines_read_row(lines, count_columns, &wiring.count, error) ||
+    const loom_setting header = lines->place;
+    if (!read_counts(lines, &wiring.count, error) ||
         !loom_wiring_read(&wiring, lines, input, error))
         return false;
     if (wiring.count.switches > 0) {
+        if (!fit_servers(graph, &wiring, &header, input, error))
+            return false;
         loom_wiring_build(&wiring, graph);
         return true;
     }

@@ -2,8 +2,6 @@
  * become the servers' NVLink, and each other link of a GPU's a NIC. */
 #include "topologies/importers/ns3_file.h"
 
-#include <string.h>
-
 typedef struct {
     int64_t nodes;
     int64_t gpus; /* in a server */
@@ -20,19 +18,6 @@ static const loom_param columns[] = {
     {LOOM_KEY(switches), LOOM_RANGE(COUNT, "1", "65536"), .help = ""},
     {LOOM_KEY(links), LOOM_RANGE(COUNT, "1", "16777216"), .help = ""},
     {0}};
-
-/* The scenario may differ from the file, unless the wiring depends on the key. */
-static bool impose(const loom_topology_input *input, const char *key, const char *value,
-                   bool is_wiring, GError **error) {
-    loom_setting *group = loom_setting_group(input->scenario->root, "server"),
-                 *own = loom_setting_find(group, key);
-    if (!own || !own->source)
-        loom_setting_put(group, loom_setting_new(LOOM_VALUE, key, value));
-    else if (is_wiring && strcmp(own->text, value) != 0)
-        return loom_refuse(error, own, "the topology's file has %s: expected that, or no such key",
-                           value);
-    return true;
-}
 
 static const char *known_gpu(const char *model) {
     static const char *const models[][2] = {{"V100", "v100"}, {"A100", "a100"}, {"A800", "a100"},
@@ -51,18 +36,17 @@ static bool describe_servers(loom_graph *graph, const loom_topology_input *input
         loom_warn(input->scenario, place,
                   "the %.20s is taken for an h100 with the file's NVLink; server.gpu names another",
                   model);
-    bool is_sound =
-        impose(input, "gpu", known_gpu(model) ? known_gpu(model) : "h100", false, error) &&
-        impose(input, "gpus", loom_show_exactly((double)gpus).text, true, error) &&
-        impose(input, "nics", loom_show_exactly((double)gpus * gpu->ports).text, true, error) &&
-        impose(input, "nic_ports", "1", true, error) &&
-        (!gpu->nvlink_rate ||
-         impose(input, "nvlink_rate",
-                loom_write_quantity((double)gpu->nvlink_rate, LOOM_UNIT_RATE, 9).text, false,
-                error)) &&
-        loom_machine_read(input->scenario->root, &graph->machine, error);
-    graph->nics = (uint32_t)graph->machine.nics;
-    return is_sound;
+    return loom_file_impose(input, "gpu", known_gpu(model) ? known_gpu(model) : "h100", false,
+                            error) &&
+           loom_file_impose(input, "gpus", loom_show_exactly((double)gpus).text, true, error) &&
+           loom_file_impose(input, "nics", loom_show_exactly((double)gpus * gpu->ports).text, true,
+                            error) &&
+           loom_file_impose(input, "nic_ports", "1", true, error) &&
+           (!gpu->nvlink_rate ||
+            loom_file_impose(input, "nvlink_rate",
+                             loom_write_quantity((double)gpu->nvlink_rate, LOOM_UNIT_RATE, 9).text,
+                             false, error)) &&
+           loom_file_reread_server(graph, input, error);
 }
 
 bool loom_read_simai_topology(loom_graph *graph, loom_lines *lines,
@@ -83,16 +67,13 @@ bool loom_read_simai_topology(loom_graph *graph, loom_lines *lines,
             error, &place,
             "expected the nodes that are no switches to make whole servers of %d GPUs",
             (int)count.gpus);
-    const loom_file_node *first = wiring.nodes;
-    while (first->is_switch)
-        first++;
-    for (const loom_file_node *own = first; own < wiring.nodes + count.nodes; own++)
-        if (!own->is_switch &&
-            (own->ports != first->ports || own->nvlink_rate != first->nvlink_rate))
-            return loom_refuse(error, &place,
-                               "GPUs %d and %d differ in their links: expected all to have as many "
-                               "NICs, and the same NVLink",
-                               (int)(first - wiring.nodes), (int)(own - wiring.nodes));
+    const loom_file_node *first = loom_wiring_first_host(&wiring),
+                         *odd = loom_wiring_odd_host(&wiring);
+    if (odd)
+        return loom_refuse(error, &place,
+                           "GPUs %d and %d differ in their links: expected all to have as many "
+                           "NICs, and the same NVLink",
+                           (int)(first - wiring.nodes), (int)(odd - wiring.nodes));
     if (!describe_servers(graph, input, &place, model, count.gpus, first, error))
         return false;
     loom_wiring_build(&wiring, graph);
