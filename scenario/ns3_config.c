@@ -183,11 +183,16 @@ static bool take_stop_time(importer *work, const key *own, GError **error) {
 }
 
 static bool take_mode(importer *work, const key *own, GError **error) {
-    static const char *const modes[] = {"none", "dcqcn", [3] = "hpcc", [7] = "timely", "dctcp"};
+    enum { ASTRA_MODE = 12 }; /* ASTRA-sim's config has it, and its NICs have no case for it */
+    static const char *const modes[] = {
+        "none", "dcqcn", [3] = "hpcc", [7] = "timely", "dctcp", [ASTRA_MODE] = "none"};
     double mode;
     if (!expect_values(work, 1, error) || !read_number(work, 1, "1e9", &mode, error))
         return false;
     const char *name = (size_t)mode < G_N_ELEMENTS(modes) ? modes[(size_t)mode] : NULL;
+    if (mode == ASTRA_MODE)
+        loom_warn(work->scenario, &work->lines->place,
+                  "CC_MODE 12 names no algorithm in astra-network-ns3, so it means nic.cc = none");
     put(work, own->targets, name ? name : value_of(work))->objection =
         name ? NULL
              : "this CC_MODE is not built in: expected 1 (DCQCN), 3 (HPCC), 7 (TIMELY) or 8 "
@@ -204,8 +209,16 @@ static loom_setting *add_entry(const importer *work, const char *path) {
 /* A count, then pairs of a port's bit/s and a value. */
 static bool take_map(importer *work, const key *own, GError **error) {
     double count, number;
-    if (!read_number(work, 1, "1000", &count, error) ||
-        !expect_values(work, 1 + 2 * (guint)count, error))
+    if (!read_number(work, 1, "1000", &count, error))
+        return false;
+    guint values = 1 + 2 * (guint)count;
+    if (work->lines->words->len - 1 > values) {
+        loom_warn(work->scenario, &work->lines->place,
+                  "%s counts %s pairs, so the rest are left out, as in ns-3", own->name,
+                  value_of(work));
+        g_ptr_array_set_size(work->lines->words, (gint)values + 1);
+    }
+    if (!expect_values(work, values, error))
         return false;
     for (guint i = 2; i < work->lines->words->len; i += 2) {
         if (!read_number(work, i, "1e14", &number, error) ||
@@ -221,11 +234,14 @@ static bool take_map(importer *work, const key *own, GError **error) {
     return true;
 }
 
-/* ns-3 takes paths from its working folder, which is usually the one above the config file's. A
- * file that is in neither may have been copied to lie beside the config file. */
+/* ns-3 takes paths from its working folder. That is one above the config file's in HPCC, two in
+ * ns3-datacenter and three in ConWeave. A file that is in none of these may have been copied to lie
+ * beside the config file. */
 static char *locate(importer *work, const char *name) {
     g_autofree char *above = g_build_filename(work->folder, "..", NULL);
-    const char *bases[] = {work->folder, above, "."};
+    g_autofree char *second = g_build_filename(above, "..", NULL);
+    g_autofree char *third = g_build_filename(second, "..", NULL);
+    const char *bases[] = {work->folder, above, ".", second, third};
     for (size_t i = 0; i < G_N_ELEMENTS(bases); i++) {
         g_autofree char *path =
             g_path_is_absolute(name) ? g_strdup(name) : g_build_filename(bases[i], name, NULL);
@@ -249,8 +265,8 @@ static bool take_input(importer *work, const key *own, GError **error) {
     g_autofree char *path = locate(work, value_of(work));
     put(work, own->targets, path ? path : value_of(work))->objection =
         path ? NULL
-             : "there is no such file beside this one, from the folder above, or from the working "
-               "folder";
+             : "there is no such file beside this one, from the three folders above, or from the "
+               "working folder";
     return true;
 }
 
@@ -403,7 +419,9 @@ static bool import(importer *work, GError **error) {
     work->lines->place.line = 0;
     if (!loom_setting_find(work->root, "topology.path") ||
         !loom_setting_find(work->root, "workload.path"))
-        return loom_refuse(error, &work->lines->place, "expected a TOPOLOGY_FILE and a FLOW_FILE");
+        return loom_refuse(error, &work->lines->place,
+                           "expected a TOPOLOGY_FILE and a FLOW_FILE. SimAI.conf, which names no "
+                           "topology, is not read");
     const char *window = work->scales_window ? "scaled" : "fixed";
     put(work, "nic.bdp_window", work->has_window ? window : "none");
     if (work->uses_irn)

@@ -160,6 +160,9 @@ def test_any_result_exports_in_its_columns(sim):
             "these have no effect: PFC_OUTPUT_FILE",
         ),
         ("config.txt", "100000000000 300", "50000000000 300", "KMIN_MAP lacks the rate"),
+        ("config.txt", "CC_MODE 1", "CC_MODE 12", ":5: CC_MODE 12 names no algorithm"),
+        ("config.txt", " 1500", " 1500 400000000000 9", ":9: KMAX_MAP counts 2 pairs, so the rest"),
+        ("flow.txt", "1\n", "14 \n", "flow.txt:1: there are 1 rows, so the count's last digit"),
         ("config.txt", "mix/flow", "/elsewhere/flow", "there is no /elsewhere/flow.txt, so"),
     ],
 )
@@ -188,13 +191,17 @@ def test_what_is_left_out_draws_a_warning(sim, name, old, new, message):
         ("topology.txt", "4 1 3", "4 2 3", "topology.txt:2: expected the ids of 2 switches; got 1"),
         ("topology.txt", "4 1 3", "5 1 3", "topology.txt:1: node 4 is a host, and none"),
         ("topology.txt", "4 1 3", "4 1", "topology.txt:1: expected 3 values"),
-        ("topology.txt", "0 2 100Gbps", "0 2 100", "topology.txt:4: rate: expected a rate"),
+        ("topology.txt", "0 2 100Gbps", "0 2 100", "topology.txt:4: rate: 100bps is out of range"),
+        ("topology.txt", "0 2 100Gbps", "0 2 fast", "topology.txt:4: rate: expected a rate"),
+        ("flow.txt", "100 10000000 2", "100 2.0 9.5", "flow.txt:2: flows with a count of packets"),
+        ("config.txt", "TOPOLOGY_FILE", "TRACE_FILE", "SimAI.conf, which names no topology"),
         ("topology.txt", "0 2 ", "0 7 ", "topology.txt:4: there is no node 7"),
+        ("topology.txt", "0 2 ", "1 2 ", "topology.txt:4: node 1 is a host, and this links it to"),
         (
             "topology.txt",
-            "0 2 ",
-            "0 1 ",
-            "topology.txt:4: node 1 is a host, and this links it a second time",
+            "4 1 3\n0\n",
+            "4 1 4\n0\n0 2 100Gbps 1us 0\n",
+            "topology.txt:1: nodes 1 and 2 are hosts, with 1 and 2 links",
         ),
         (
             "config.txt",
@@ -283,6 +290,48 @@ def test_other_keys_of_forks_are_named_and_get_no_hint(sim):
     result = sim.run(forked(sim, keys))
     assert "ENABLE_INT is unknown" in result.stderr and "did you mean" not in result.stderr
     assert "these have no effect: VOQ_MON_FILE, LOAD\n" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("counts", "cable"),
+    [
+        ("3 1 1 2", "25000000000.0 1us"),
+        ("3 1 2", "25000000000.0 1us"),
+        ("3 1 1 2 25000000000 25000000000", "25000000000 1us"),
+        ("3 1 2", "2.5e10 0.000001"),
+        ("3 1 2", "25Gb/s 1000ns"),
+    ],
+)
+def test_the_counts_and_bare_numbers_of_ns3_datacenter(sim, counts, cable):
+    sim.write(f"{counts}\n2\n0 2 {cable} 0\n1 2 {cable} 0\n", "topo.txt")
+    sim.write("1\n0 1 3 100 100000 0.001\n", "flows.txt")
+    keys = "TOPOLOGY_FILE topo.txt\nFLOW_FILE flows.txt\nCC_MODE 1\nPACKET_PAYLOAD_SIZE 1000\n"
+    result = sim.run(sim.folder / sim.write(keys, "config.txt"))
+    links = result.table("links")
+    assert list(result.table("nodes").name) == [b"host0", b"host1", b"switch2"]
+    assert list(links.rate_bps) == [25e9] * 2 and list(links.delay_ps) == [10**6] * 2
+    assert result.flows["bytes"] == 100000
+
+
+@pytest.mark.parametrize("folder", ["examples/PowerTCP", "mix/output/7"])
+def test_paths_start_from_the_top_of_a_forks_tree(sim, folder):
+    top = sim.folder / "fork"
+    (top / folder).mkdir(parents=True)
+    config = experiment(sim).rename(top / folder / "config.txt")
+    shutil.copytree(sim.folder / "mix", top / "mix", dirs_exist_ok=True)
+    shutil.rmtree(sim.folder / "mix")
+    assert "warning" not in sim.run(config).stderr and (top / "mix" / "fct.txt").exists()
+
+
+def test_a_host_with_two_links_uses_both(sim):
+    links = "".join(f"{host} {tor} 25Gbps 1us 0\n" for host in (0, 1) for tor in (2, 3))
+    sim.write("4 2 4\n2 3\n" + links, "topo.txt")
+    sim.write("2\n" + "0 1 3 100 10000000 0\n" * 2, "flows.txt")
+    config = sim.write("TOPOLOGY_FILE topo.txt\nFLOW_FILE flows.txt\nCC_MODE 1\n", "config.txt")
+    result = sim.run(sim.folder / config)
+    assert result.time == pytest.approx(1e7 * 8 / 25e9, rel=0.1)
+    assert sim.run(result.path).digest == result.digest
+    assert "gives each host 2 links" in sim.refuse(sim.folder / config, "server.nics=3")
 
 
 def test_the_example(sim):

@@ -6,6 +6,7 @@
 #include "workloads/traffic/flow_files.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct {
     int64_t src;      /* a node's id in the topology file */
@@ -49,12 +50,24 @@ static bool find_host(const loom_graph *graph, const loom_lines *lines, int64_t 
     return true;
 }
 
+/* The simulator of DCQCN's authors has as many columns, but ends with a start and a stop. */
+static bool ends_with_two_times(const loom_lines *lines) {
+    const char *fifth = loom_lines_word(lines, 4);
+    return lines->words->len == 6 && strchr(fifth, '.') &&
+           g_ascii_strtod(fifth, NULL) < g_ascii_strtod(loom_lines_word(lines, 5), NULL);
+}
+
 static bool take_flow(void *context, const loom_lines *lines, GError **error) {
     reader *work = context;
     const loom_param without_port[] = {columns[0], columns[1], columns[2],
                                        columns[4], columns[5], {0}};
     if (!work->job->plan.flows) /* the first row decides */
         work->lacks_ports = lines->words->len == G_N_ELEMENTS(without_port) - 1;
+    if (ends_with_two_times(lines))
+        return loom_refuse(
+            error, &lines->place,
+            "flows with a count of packets, a start and a stop, as for ns3-rdma, are "
+            "not read: expected src, dst, priority, dst_port, size and start");
     flow_row row = {0};
     if (!loom_lines_read_row(lines, work->lacks_ports ? without_port : columns, &row, error) ||
         !find_host(work->job->graph, lines, &row.src, error) ||
@@ -70,6 +83,22 @@ static bool take_flow(void *context, const loom_lines *lines, GError **error) {
     return loom_job_add_flow(work->job, flow, &lines->place, error);
 }
 
+/* traffic_gen.py writes its true count over an estimate. If that was a digit longer, its last digit
+ * stays behind. */
+static int64_t mend_count(const loom_job *job, const loom_lines *lines, int64_t count) {
+    g_autoptr(loom_lines) rest = loom_lines_new(g_strdup(lines->rest), "");
+    int64_t rows = 0;
+    for (; loom_lines_has_number(rest, 0) && rows <= count / 10; loom_lines_next(rest))
+        rows++;
+    if (rows == 0 || rows != count / 10)
+        return count;
+    loom_warn(job->scenario, &lines->place,
+              "there are %s rows, so the count's last digit is taken for one that traffic_gen.py "
+              "left behind",
+              loom_show_count(rows).text);
+    return rows;
+}
+
 bool loom_read_ns3_flows(loom_job *job, loom_lines *lines, GError **error) {
     static const loom_param header[] = {
         {.name = "flows", LOOM_RANGE(COUNT, "0", "1e9"), .help = ""}, {0}};
@@ -78,6 +107,6 @@ bool loom_read_ns3_flows(loom_job *job, loom_lines *lines, GError **error) {
     dscp->used = !work.follows_priority || job->plan.flows;
     int64_t count;
     return loom_lines_read_row(lines, header, &count, error) &&
-           loom_lines_take_rows(lines, count, lines->place.line, job->scenario, take_flow, &work,
-                                error);
+           loom_lines_take_rows(lines, mend_count(job, lines, count), lines->place.line,
+                                job->scenario, take_flow, &work, error);
 }
