@@ -107,6 +107,38 @@ def test_a_flow_without_end_needs_a_stop_time(sim):
     assert sim.run(OF_MATRIX, "stop_time=100us").flows["bytes"] > 4e6
 
 
+def test_messages_of_one_id_share_a_connection(sim):
+    sim.write(
+        "Nodes 2\nConnections 3\nTriggers 0\n" + "0->1 id 7 msg start 0 size 5000\n" * 3, "m.cm"
+    )
+    result = sim.run(
+        'preset = "ultra-ethernet";' + OF_MATRIX, "topology.hosts=2", "topology.rate=100G"
+    )
+    flows = result.table("flows")
+    assert list(flows.size_bytes) == [5000] * 3 and flows.qp.nunique() == 1
+    assert result.flows["completed"] == 3 and result.stderr == ""
+
+
+def test_messages_may_have_numbers_and_triggers_and_start_in_microseconds(sim):
+    rows = [
+        "0->1 id 1 start 20 size 1",
+        "0->1 id 2 msg 1 start 0 size 2 recv_done_trigger 1",
+        "0->1 id 1 trigger 1 size 3 msg",
+    ]
+    start, end = play(sim, rows, ["trigger id 1 oneshot"])
+    assert start[1] == 20 * US and 0 < start[3] < end[3] < start[1]
+    result = sim.run(OF_MATRIX)
+    qp = result.table("flows").set_index("size_bytes").qp
+    assert qp[1] == qp[3] != qp[2] and sim.run(result.path).digest == result.digest
+    assert play(sim, rows, ["trigger id 1 oneshot"], "workload.start_unit=ns")[0][1] == 20_000
+
+
+def test_the_words_of_a_row_come_in_any_order(sim):
+    rows = ["0->1 size 9 send_done_trigger 1 start 0", "0->2 start 0 trigger 1 size 5"]
+    start, end = play(sim, rows, ["trigger count 1 barrier id 1"])
+    assert start[5] == end[9]
+
+
 def test_surplus_rows_are_left_out(sim):
     (sim.folder / "m.cm").write_text(MATRIX + "1->2 start 0 size 1\n")
     result = sim.run(OF_MATRIX)
@@ -121,6 +153,9 @@ def test_surplus_rows_are_left_out(sim):
         ("0->2", "0->4", "m.cm:5: expected hosts below the count of Nodes"),
         ("0->2", "0->x", "m.cm:5: dst: expected a whole number"),
         ("0->2", "0 2", 'm.cm:5: expected "Nodes N"'),
+        ("0->2", "0->2 id 1 msg", "m.cm:5: connection 1 is 0->1: expected the same hosts"),
+        ("oneshot", "oneshot multishot", 'm.cm:6: expected "trigger id N"'),
+        ("oneshot", "barrier", 'm.cm:6: expected "trigger id N"'),
         ("size 5", "sise 5", 'm.cm:5: unknown key "sise"'),
         ("size 5 trigger 7", "size 5", "m.cm:5: expected a size, and either a start or a trigger"),
         ("5 trigger 7", "5 trigger", "m.cm:5: trigger: expected a whole number"),

@@ -42,7 +42,9 @@ bool loom_job_read_posting(loom_job *job, GError **error) {
     if (!loom_read(job->keys, loom_posting_params, &config, error))
         return false;
     loom_time jitter = config.jitter;
-    job->plan.keeps_connections = config.keep_connections;
+    if (job->plan.keeps_connections) /* as the file of flows asks */
+        loom_job_key(job, "keep_connections")->used = false;
+    job->plan.keeps_connections |= config.keep_connections;
     for (guint i = 0; jitter > 0 && i < job->plan.flows->len; i++) {
         loom_time *start = &g_array_index(job->plan.flows, loom_flow, i).start;
         if (*start != LOOM_NEVER)

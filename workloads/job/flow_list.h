@@ -14,7 +14,9 @@ typedef struct {
     loom_time start;        /* after the step's; LOOM_NEVER if it waits for a trigger */
     uint32_t when_sent;     /* the trigger that its sender activates, counted from 1; or 0 */
     uint32_t when_received; /* the trigger that its receiver activates, counted from 1; or 0 */
-    uint16_t dst_port;      /* only labels its row */
+    uint32_t
+        after_opener;  /* if connections are kept, it uses that of the flow this many before it */
+    uint16_t dst_port; /* only labels its row */
     uint8_t dscp;
     bool has_dscp; /* if not, it has the job's */
     bool warm_up;  /* only labels its row */

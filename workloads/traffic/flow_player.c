@@ -29,7 +29,8 @@ static const loom_flow *flow_at(const loom_job *job, uint32_t index) {
 static void post(flow_player *self, uint32_t index) {
     const loom_flow *flow = flow_at(self->job, index);
     loom_message message = loom_job_message(self->job, (uint32_t)flow->src, (uint32_t)flow->dst);
-    message.connection = self->job->plan.keeps_connections ? index : LOOM_OWN_CONNECTION;
+    message.connection =
+        self->job->plan.keeps_connections ? index - flow->after_opener : LOOM_OWN_CONNECTION;
     message.bytes = (uint64_t)flow->size;
     message.tag.index = index;
     message.dscp = flow->has_dscp ? flow->dscp : message.dscp;

@@ -32,7 +32,8 @@ static const loom_param params[] = {
              "ns-3 HPCC simulator; or a connection matrix of htsim."},
     {LOOM_KEY(start_unit), .type = LOOM_PARAM_CHOICE,
      .choices = (const char *const[]){"ps", "ns", "us", NULL}, .fallback = "ps",
-     .help = "The unit of an htsim matrix's start times, which its versions disagree on."},
+     .help = "The unit of an htsim matrix's start times, which its versions disagree on. It "
+             "defaults to us in a matrix with msg."},
     {0}};
 
 static bool add_flow(void *job, loom_setting *entry, GError **error) {

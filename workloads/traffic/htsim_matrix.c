@@ -1,5 +1,5 @@
 /* Reads htsim's connection matrix: counts, then flows, and the triggers by which they start each
- * other. */
+ * other. In a matrix with the word `msg`, the rows of one id are messages on one connection. */
 #include "workloads/job/flow_list.h"
 #include "workloads/job/kind.h"
 #include "workloads/traffic/flow_files.h"
@@ -56,6 +56,8 @@ typedef struct {
     counts promised;      /* by the file's header */
     counts found;         /* so far */
     GHashTable *numbers;  /* a trigger's id in the file, to its number in the job */
+    GHashTable *firsts;   /* a connection's id, to 1 + the index of its first flow; NULL unless
+                             connections are reused */
     double latest_start;  /* in the file's unit */
     bool has_prio;
 } reader;
@@ -93,13 +95,19 @@ static bool read_connection(const reader *work, connection *row, GError **error)
         return false;
     for (guint i = 1; i < lines->words->len; i += 2) {
         const loom_param *key = loom_lines_key(lines, i, connection_keys);
+        if (loom_lines_has(lines, i, "msg")) { /* its number only labels it, and may be missing */
+            i -= !loom_lines_has_number(lines, i + 1);
+            continue;
+        }
         if (!key)
             return loom_refuse(error, &lines->place,
-                               "unknown key \"%s\": expected id, size, start, trigger, "
+                               "unknown key \"%s\": expected id, msg, size, start, trigger, "
                                "send_done_trigger, recv_done_trigger or prio",
                                loom_lines_word(lines, i));
         if (!loom_lines_read(lines, i + 1, key, row, error))
             return false;
+        if (loom_lines_has(lines, i, "trigger"))
+            row->start = -1; /* as in htsim, it replaces a start before it */
     }
     if (row->size < 0 || (row->start < 0) == (row->trigger == 0))
         return loom_refuse(error, &lines->place,
@@ -110,6 +118,22 @@ static bool read_connection(const reader *work, connection *row, GError **error)
     return row->size > 0 || g_ascii_strcasecmp(stop->text, "never") != 0 ||
            loom_refuse(error, &lines->place,
                        "size 0 means a flow without end: expected a stop_time");
+}
+
+/* `index` is the one that the flow will have. */
+static bool reuse_connection(const reader *work, int64_t id, uint32_t index, loom_flow *flow,
+                             GError **error) {
+    uint32_t first = GPOINTER_TO_UINT(g_hash_table_lookup(work->firsts, GINT_TO_POINTER(id)));
+    if (!first) {
+        g_hash_table_insert(work->firsts, GINT_TO_POINTER(id), GUINT_TO_POINTER(index + 1));
+        return true;
+    }
+    const loom_flow *opener = &g_array_index(work->job->plan.flows, loom_flow, first - 1);
+    flow->after_opener = index - (first - 1);
+    return (opener->src == flow->src && opener->dst == flow->dst) ||
+           loom_refuse(error, &work->lines->place,
+                       "connection %d is %d->%d: expected the same hosts for each of its messages",
+                       (int)id, (int)opener->src, (int)opener->dst);
 }
 
 static bool take_connection(reader *work, GError **error) {
@@ -125,6 +149,8 @@ static bool take_connection(reader *work, GError **error) {
                       .when_sent = trigger_number(work, row.send_done_trigger),
                       .when_received = trigger_number(work, row.recv_done_trigger)};
     uint32_t index = work->job->plan.flows ? work->job->plan.flows->len : 0;
+    if (work->firsts && row.id && !reuse_connection(work, row.id, index, &flow, error))
+        return false;
     if (row.trigger)
         g_array_append_val(loom_job_trigger(work->job, trigger_number(work, row.trigger))->waiting,
                            index);
@@ -135,21 +161,31 @@ static bool take_trigger(reader *work, GError **error) {
     static const loom_param id_key = {.name = "id", NUMBER("1")},
                             count_key = {.name = "count", NUMBER("1")};
     const loom_lines *lines = work->lines;
-    bool barrier = loom_lines_has(lines, 3, "barrier") && loom_lines_has(lines, 4, "count");
-    bool multishot = loom_lines_has(lines, 3, "multishot");
-    if (!loom_lines_has(lines, 1, "id") || lines->words->len != (barrier ? 6 : 4) ||
-        !(barrier || multishot || loom_lines_has(lines, 3, "oneshot")))
+    int64_t id = 0, count = 0;
+    guint kinds = 0, i = 1;
+    bool barrier = false, multishot = false;
+    for (; i < lines->words->len; i++) {
+        bool is_id = loom_lines_has(lines, i, "id");
+        barrier |= loom_lines_has(lines, i, "barrier");
+        multishot |= loom_lines_has(lines, i, "multishot");
+        if (loom_lines_has(lines, i, "barrier") || loom_lines_has(lines, i, "multishot") ||
+            loom_lines_has(lines, i, "oneshot"))
+            kinds++;
+        else if (!is_id && !loom_lines_has(lines, i, "count"))
+            break;
+        else if (!loom_lines_read(lines, ++i, is_id ? &id_key : &count_key, is_id ? &id : &count,
+                                  error))
+            return false;
+    }
+    if (i < lines->words->len || !id || kinds != 1 || barrier != (count > 0))
         return loom_refuse(
             error, &lines->place,
             "expected \"trigger id N\", then oneshot, multishot or \"barrier count K\"");
-    int64_t id, count = 1;
-    if (!loom_lines_read(lines, 2, &id_key, &id, error) ||
-        (barrier && !loom_lines_read(lines, 5, &count_key, &count, error)))
-        return false;
     loom_trigger *trigger = loom_job_trigger(work->job, trigger_number(work, id));
     if (trigger->needed)
         return loom_refuse(error, &lines->place, "trigger %d is defined twice", (int)id);
-    *trigger = (loom_trigger){trigger->waiting, (uint32_t)count, multishot, lines->place.line};
+    *trigger =
+        (loom_trigger){trigger->waiting, (uint32_t)MAX(count, 1), multishot, lines->place.line};
     return true;
 }
 
@@ -239,7 +275,7 @@ static void warn_of_doubts(const reader *work) {
     loom_setting *unit = loom_job_key(work->job, "start_unit");
     loom_setting file = {.source = work->lines->place.source};
     unit->used = work->latest_start > 0;
-    if (!unit->source && unit->used && work->latest_start < 1000)
+    if (!unit->source && !work->firsts && unit->used && work->latest_start < 1000)
         loom_warn(work->job->scenario, &file,
                   "every start is within 1 ns; if they are microseconds, set workload.start_unit = "
                   "\"us\"");
@@ -247,10 +283,25 @@ static void warn_of_doubts(const reader *work) {
         loom_warn(work->job->scenario, &file, "prio has no effect: a job's flows share its dscp");
 }
 
+static bool has_messages(const loom_lines *lines) {
+    return g_regex_match_simple("^[^#\\n]*[ \\t]msg\\s", lines->rest,
+                                G_REGEX_RAW | G_REGEX_MULTILINE | G_REGEX_CASELESS, 0);
+}
+
 bool loom_read_htsim_matrix(loom_job *job, loom_lines *lines, loom_time start_unit,
                             GError **error) {
     g_autoptr(GHashTable) numbers = g_hash_table_new(NULL, NULL);
-    reader work = {job, lines, start_unit, .promised.connections = -1, .numbers = numbers};
+    g_autoptr(GHashTable) firsts = has_messages(lines) ? g_hash_table_new(NULL, NULL) : NULL;
+    reader work = {
+        job, lines, start_unit, .promised.connections = -1, .numbers = numbers, .firsts = firsts};
+    job->plan.keeps_connections = firsts != NULL;
+    /* Only uet-htsim reads such a matrix, and it then takes starts for microseconds. */
+    loom_setting *unit = loom_job_key(job, "start_unit");
+    if (firsts && !unit->source) {
+        g_free(unit->text);
+        unit->text = g_strdup("us");
+        work.start_unit = LOOM_US;
+    }
     do {
         if (!take_line(&work, error))
             return false;
