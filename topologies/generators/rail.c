@@ -27,10 +27,11 @@ static const loom_param params[] = {
     {LOOM_KEY(pod_size), LOOM_RANGE(COUNT, "1", "131072"), .fallback = "auto",
      .help = "Hosts in a pod, which has full bisection. auto: all, up to what a spine has the "
              "ports for, or if that is not known 512."},
-    {LOOM_KEY(spines), LOOM_RANGE(COUNT, "1", "1024"), .fallback = "auto",
+    {LOOM_KEY(spines), LOOM_RANGE(COUNT, "0", "1024"), .fallback = "auto",
      .help =
          "Spines in a pod, over which each leaf's uplinks are spread evenly. auto: the fewest that "
-         "have the ports, and at least two; or if those are not known, one for each uplink."},
+         "have the ports, and at least two; or if those are not known, one for each uplink. 0 "
+         "leaves the rails apart."},
     {LOOM_KEY(oversubscription), LOOM_RANGE(RATIO, "1", "1000"), .fallback = "1",
      .help = "A pod's bandwidth to its hosts, over that to the other pods."},
     {LOOM_KEY(uplink_rate), LOOM_LINK_RATE, .fallback = "auto",
@@ -139,7 +140,7 @@ static void add_spines(const rail_config *config, const radices *radix, loom_cab
     double onward = own->pods > 1 ? 1 / config->oversubscription : 0;
     if (config->spines != LOOM_AUTO) {
         own->spines.switches = (uint32_t)config->spines;
-        own->spines.links = divide_up(uplinks, own->spines.switches);
+        own->spines.links = divide_up(uplinks, MAX(own->spines.switches, 1));
     } else if (own->pods * own->groups * rails > 1) { /* two at least, so that one may fail */
         spread(&own->spines, uplinks, 2, loom_radix_less(radix->leaf, use_of(own->per_leaf, cable)),
                radix->spine, own->groups * rails * (1 + onward));
@@ -170,7 +171,7 @@ static bool shape_of(const loom_graph *graph, const rail_config *config,
                        loom_cable_above(input->cable, config->uplink_rate, config->uplink_delay)};
     size_pods(config, &radix, input->cable, graph->nics, own);
     add_spines(config, &radix, input->cable, graph->nics, own);
-    if (own->pods > 1)
+    if (own->pods > 1 && own->spines.switches > 0)
         add_cores(config, &radix, input->cable, graph->nics, own);
     double pod_leaves = (double)own->groups * graph->nics;
     double spine_ports =
