@@ -171,7 +171,8 @@ static void lay_cables(const loom_cabling *self) {
     }
 }
 
-/* Hosts that share their first port's part must share the others', as traffic takes any of them. */
+/* Hosts that share their first port's part should share the others'. If a NIC has several ports
+ * they must, as its traffic takes any of them. */
 static bool check_reach(const loom_cabling *self, GError **error) {
     const loom_graph *graph = self->graph;
     g_autofree uint32_t *parts = loom_graph_parts(graph, NULL, NULL);
@@ -190,9 +191,11 @@ static bool check_reach(const loom_cabling *self, GError **error) {
                 continue;
             g_autofree char *own = loom_graph_port_name(graph, host, port);
             g_autofree char *other = loom_graph_port_name(graph, *first - 1, port);
-            return loom_refuse(error, &self->place,
-                               "%s cannot reach %s, though their hosts' first ports can", own,
-                               other);
+            if (graph->machine.nic_ports > 1)
+                return loom_refuse(error, &self->place,
+                                   "%s cannot reach %s, though their hosts' first ports can", own,
+                                   other);
+            g_ptr_array_add(pairs, g_strconcat(other, " and ", own, NULL));
         }
     }
     loom_cabling_warn(self, pairs, "the fabric is in parts, and these cannot reach each other");

@@ -29,14 +29,28 @@ bool loom_job_check_rank(const loom_job *job, int64_t rank, const loom_setting *
                        room, thing, room == 1 ? "" : "s", room - 1);
 }
 
+bool loom_job_check_nics(const loom_job *job, loom_endpoint from, loom_endpoint to,
+                         const loom_setting *setting, GError **error) {
+    const loom_graph *graph = job->graph;
+    if ((from.server == to.server && job->settings.nvlink) ||
+        loom_routes_join(job->routes, loom_graph_address(graph, from.server, from.nic),
+                         loom_graph_address(graph, to.server, to.nic)))
+        return true;
+    g_autofree char *nics = g_strdup_printf(
+        ", from NIC %u to NIC %u%s", from.nic, to.nic,
+        from.nic == to.nic
+            ? ""
+            : ". Only NCCL with pxn changes rails, and only for sends and all-to-alls");
+    return loom_refuse(error, setting,
+                       "%s cannot reach %s: the topology has no path between them%s",
+                       loom_graph_name(graph, from.server), loom_graph_name(graph, to.server),
+                       graph->machine.nics > 1 ? nics : "");
+}
+
 bool loom_job_check_pair(const loom_job *job, uint32_t a, uint32_t b, const loom_setting *setting,
                          GError **error) {
-    loom_endpoint from = loom_job_endpoint(job, a), to = loom_job_endpoint(job, b);
-    return (from.server == to.server && job->settings.nvlink) ||
-           loom_routes_join(job->routes, loom_job_address(job, a), loom_job_address(job, b)) ||
-           loom_refuse(error, setting, "%s cannot reach %s: the topology has no path between them",
-                       loom_graph_name(job->graph, from.server),
-                       loom_graph_name(job->graph, to.server));
+    return loom_job_check_nics(job, loom_job_endpoint(job, a), loom_job_endpoint(job, b), setting,
+                               error);
 }
 
 bool loom_job_count_ranks(loom_job *job, int64_t ranks, GError **error) {

@@ -37,9 +37,11 @@ bool loom_job_check_rules(const loom_job *job, const loom_key_rule *rules, GErro
 /* Notes which keys have an effect, so that the user can be warned of the others. */
 void loom_job_mark_used(const loom_job *job, const loom_key_use *keys);
 
-/* These blame `setting` if the rank has no host, or if the two ranks' hosts have no path. */
+/* These blame `setting` if the rank has no host, or if the two ranks or NICs have no path. */
 bool loom_job_check_rank(const loom_job *job, int64_t rank, const loom_setting *setting,
                          GError **error);
+bool loom_job_check_nics(const loom_job *job, loom_endpoint from, loom_endpoint to,
+                         const loom_setting *setting, GError **error);
 bool loom_job_check_pair(const loom_job *job, uint32_t a, uint32_t b, const loom_setting *setting,
                          GError **error);
 

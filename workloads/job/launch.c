@@ -4,6 +4,8 @@
 #include "topologies/generators/direct.h"
 #include "workloads/collectives/hierarchy.h"
 #include "workloads/collectives/nccl/nccl.h"
+#include "workloads/job/flow_list.h"
+#include "workloads/job/kind.h"
 #include "workloads/tasks/tails.h"
 #include "workloads/traffic/flow_player.h"
 
@@ -32,6 +34,15 @@ static void lay_out(const loom_job *job) {
     if (g_str_equal(loom_setting_find(job->scenario->root, "cut.policy")->text, "critical") &&
         job->plan.driver == &loom_rank_driver)
         loom_job_find_tails(job);
+}
+
+bool loom_job_has_paths(const loom_job *job) {
+    for (guint i = 0; job->plan.flows && i < job->plan.flows->len; i++) {
+        const loom_flow *flow = &g_array_index(job->plan.flows, loom_flow, i);
+        if (!loom_job_check_pair(job, (uint32_t)flow->src, (uint32_t)flow->dst, job->keys, NULL))
+            return false;
+    }
+    return job->plan.flows || job->plan.driver->check_paths(job, NULL);
 }
 
 void loom_job_launch(loom_job *job, loom_placer *place, void *context) {

@@ -8,6 +8,8 @@
 typedef struct loom_driver {
     loom_client *(*make)(const loom_job *job, uint32_t rank);
     double (*progress)(const loom_client *client); /* from 0 to 1 */
+    /* Refuses a job whose ranks, as they are placed now, need a path that the fabric lacks. */
+    bool (*check_paths)(const loom_job *job, GError **error);
 } loom_driver;
 
 /* Takes a client, which is to run on the host. */
@@ -27,3 +29,6 @@ static inline loom_client loom_job_client(const loom_job *job, uint32_t rank,
                          .gpu = loom_job_endpoint(job, rank).gpu,
                          .start = job->state.start};
 }
+
+/* Whether its ranks, as they are placed now, have all the paths that they need. */
+bool loom_job_has_paths(const loom_job *job);

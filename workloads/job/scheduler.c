@@ -76,6 +76,11 @@ void loom_scheduler_look(loom_scheduler *self, loom_time now, const loom_record_
             return;
         }
         self->is_blocked = !loom_job_allocate(job, self->taken, job->plan.ranks);
+        /* In a fabric of parts, the free GPUs may not reach each other. An idle fabric has those
+         * on which the job was checked. */
+        if (!self->is_blocked && !loom_job_has_paths(job))
+            self->is_blocked =
+                self->running->len > 0 || !loom_job_allocate(job, NULL, job->plan.room);
         if (self->is_blocked)
             return;
         job->state.start = now;

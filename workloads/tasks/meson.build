@@ -6,6 +6,7 @@ sources += files(
   'program.c',
   'rank.c',
   'rank_group.c',
+  'reach.c',
   'reuse.c',
   'rounds.c',
   'samples.c',

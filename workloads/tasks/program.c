@@ -6,6 +6,7 @@
 #include "workloads/collectives/hierarchy.h"
 #include "workloads/collectives/nccl/nccl.h"
 #include "workloads/job/kind.h"
+#include "workloads/tasks/reach.h"
 #include "workloads/tasks/reuse.h"
 
 #define LOOM_CONFIG loom_job_settings
@@ -160,47 +161,24 @@ static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, dou
         use->has_strays = true;
 }
 
-static bool survey_rank(loom_job *job, uint32_t rank, double copies, usage *use, GError **error) {
+static void survey_rank(loom_job *job, uint32_t rank, double copies, usage *use) {
     const loom_task_graph *graph = loom_program_graph(job->plan.program, rank);
     for (uint32_t i = 0; i < graph->tasks->len; i++) {
         const loom_task *task = loom_task_at(graph, i);
         use->takes_time |= task->duration > 0;
         use->computes |= task->duration > 0 && task->kind == LOOM_TASK_COMPUTE;
-        if (task->kind != LOOM_TASK_COMMUNICATION || task->op == LOOM_OP_GET)
-            continue;
-        survey_task(job, rank, task, copies, use);
-        if (!job->plan.program->roles && !loom_task_is_collective(task) && task->peer != LOOM_ANY &&
-            !loom_job_check_pair(job, task->peer, rank, job->keys, error))
-            return false;
+        if (task->kind == LOOM_TASK_COMMUNICATION && task->op != LOOM_OP_GET)
+            survey_task(job, rank, task, copies, use);
     }
-    return true;
 }
 
 /* Ranks that share a graph are surveyed once. */
-static bool survey(loom_job *job, usage *use, GError **error) {
+static void survey(loom_job *job, usage *use) {
     const loom_program *program = job->plan.program;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_autofree bool *talks = g_new0(bool, program->groups->len);
-    for (uint32_t rank = 0; rank < job->plan.ranks; rank++) {
-        const loom_task_graph *graph = loom_program_graph(program, rank);
-        if (!g_hash_table_add(seen, (void *)graph))
-            continue;
-        if (!survey_rank(job, rank, (double)job->plan.ranks / program->graphs->len, use, error))
-            return false;
-        for (uint32_t i = 0; i < graph->tasks->len; i++)
-            if (program->roles ? loom_task_at(graph, i)->kind == LOOM_TASK_COMMUNICATION
-                               : loom_task_is_collective(loom_task_at(graph, i)))
-                talks[loom_task_group(program, rank, loom_task_at(graph, i))] = true;
-    }
-    for (guint i = 0; i < program->groups->len; i++) {
-        const GArray *members = loom_program_group(program, i)->ranks;
-        bool is_role = program->roles && i > 0; /* the first group is everyone */
-        for (guint j = 1; (talks[i] || is_role) && j < members->len; j++)
-            if (!loom_job_check_pair(job, g_array_index(members, uint32_t, 0),
-                                     g_array_index(members, uint32_t, j), job->keys, error))
-                return false;
-    }
-    return true;
+    for (uint32_t rank = 0; rank < job->plan.ranks; rank++)
+        if (g_hash_table_add(seen, loom_program_graph(program, rank)))
+            survey_rank(job, rank, (double)job->plan.ranks / program->graphs->len, use);
 }
 
 static bool choose_library(loom_job *job, GError **error) {
@@ -298,8 +276,9 @@ bool loom_program_configure(loom_job *job, GError **error) {
 
 bool loom_program_finish(loom_job *job, GError **error) {
     usage use = {0};
-    if (!loom_program_configure(job, error) || !survey(job, &use, error))
+    if (!loom_program_configure(job, error) || !loom_program_check_paths(job, error))
         return false;
+    survey(job, &use);
     if (!use.takes_time && job->settings.steps > 1)
         return loom_refuse(error, loom_job_key(job, "steps"), "the job takes no time: expected 1");
     for (size_t i = 0; i < job->settings.stragglers.count; i++)

@@ -2,6 +2,7 @@
 #include "workloads/tasks/rank.h"
 
 #include "workloads/tasks/accounting.h"
+#include "workloads/tasks/reach.h"
 #include "workloads/tasks/reuse.h"
 
 #include <assert.h>
@@ -285,4 +286,4 @@ static double progress(const loom_client *client) {
     return (self->row.step + 1 - left) / (double)self->job->settings.steps;
 }
 
-const loom_driver loom_rank_driver = {make, progress};
+const loom_driver loom_rank_driver = {make, progress, loom_program_check_paths};

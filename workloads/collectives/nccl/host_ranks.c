@@ -17,7 +17,7 @@ static void find_nics(const loom_job *job, const uint32_t *members, loom_host_ra
             host->nics[host->nic_count++] = nic;
 }
 
-static loom_group_hosts *hosts_of(const loom_job *job, const GArray *ranks) {
+loom_group_hosts *loom_group_hosts_new(const loom_job *job, const GArray *ranks) {
     g_autoptr(GHashTable) by_host = g_hash_table_new(NULL, NULL);
     loom_group_hosts *self = g_new(loom_group_hosts, 1);
     *self = (loom_group_hosts){.least_nics = UINT32_MAX,
@@ -53,7 +53,7 @@ static loom_group_hosts *hosts_of(const loom_job *job, const GArray *ranks) {
 void loom_nccl_sort_ranks_by_host(const loom_job *job) {
     for (guint i = 0; i < job->plan.program->groups->len; i++) {
         loom_rank_group *group = loom_program_group(job->plan.program, i);
-        group->hosts = hosts_of(job, group->ranks);
+        group->hosts = loom_group_hosts_new(job, group->ranks);
     }
 }
 

@@ -42,6 +42,7 @@ typedef struct loom_group_hosts {
 void loom_nccl_sort_ranks_by_host(const loom_job *job);
 /* Once the job's clients are on their hosts. */
 void loom_nccl_find_slowest_hosts(const loom_job *job);
+loom_group_hosts *loom_group_hosts_new(const loom_job *job, const GArray *ranks);
 void loom_group_hosts_free(loom_group_hosts *hosts);
 
 typedef enum {

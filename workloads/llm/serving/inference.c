@@ -83,7 +83,7 @@ loom_cache_transfer loom_service_transfer(const loom_service *service, uint32_t 
                        service->cache_bytes)};
 }
 
-static bool check_transfers(const loom_job *job, GError **error) {
+bool loom_service_check_paths(const loom_job *job, GError **error) {
     const loom_service *service = job->plan.driver_data;
     for (uint32_t i = 0; service->llm.prefill_replicas && i < service->llm.requests; i++) {
         loom_cache_transfer cache = loom_service_transfer(service, i);
@@ -115,7 +115,7 @@ static bool describe_program(loom_job *job, const loom_llm *llm, GError **error)
     if (llm->tp > 1)
         loom_task_graph_add(graph, (loom_task){.name = "tensor", .kind = LOOM_TASK_COMMUNICATION});
     g_free(loom_task_graph_seal(graph));
-    if (!check_transfers(job, error) || !loom_program_finish(job, error))
+    if (!loom_service_check_paths(job, error) || !loom_program_finish(job, error))
         return false;
     const loom_service *service = job->plan.driver_data;
     bool reduces = llm->tp > 1 && !llm->dp_attention, crosses = reduces && service->hosts > 1;

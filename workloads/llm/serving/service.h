@@ -33,4 +33,7 @@ typedef struct {
 loom_cache_transfer loom_service_transfer(const loom_service *service, uint32_t request);
 
 /* worker.c */
+/* Refuses a service whose replicas, or whose KV caches, have no path. */
+bool loom_service_check_paths(const loom_job *job, GError **error);
+
 extern const loom_driver loom_replica_driver;

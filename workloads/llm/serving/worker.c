@@ -331,4 +331,4 @@ static double progress(const loom_client *client) {
     return loom_batcher_progress(first->batcher);
 }
 
-const loom_driver loom_replica_driver = {make, progress};
+const loom_driver loom_replica_driver = {make, progress, loom_service_check_paths};

@@ -1,0 +1,111 @@
+/* Checks that the fabric joins the NICs that a program will use. Two NICs that reach a third also
+ * reach each other, so a group's NICs are each held against one. */
+#include "workloads/tasks/reach.h"
+
+#include "workloads/collectives/nccl/nccl.h"
+#include "workloads/job/kind.h"
+
+/* How a group's ranks talk. */
+enum { IN_PAIRS = 1, BY_CHANNELS = 2 };
+
+static bool is_in_one_part(const loom_job *job) {
+    for (uint32_t host = 0; host < job->graph->host_count; host++)
+        for (uint32_t nic = 0; nic < job->graph->machine.nics; nic++)
+            if (!loom_routes_join(job->routes, 0, loom_graph_address(job->graph, host, nic)))
+                return false;
+    return true;
+}
+
+static bool uses_pxn(const loom_job *job) {
+    const loom_program *program = job->plan.program;
+    return loom_uses_nccl(program) && program->collectives.pxn && job->settings.nvlink;
+}
+
+/* With PXN a message leaves by the NIC that is on its receiver's rail. */
+static bool check_send(const loom_job *job, uint32_t sender, uint32_t receiver, GError **error) {
+    loom_endpoint from = loom_job_endpoint(job, sender), to = loom_job_endpoint(job, receiver);
+    from.nic = uses_pxn(job) ? to.nic : from.nic;
+    return loom_job_check_nics(job, from, to, job->keys, error);
+}
+
+/* The first rank on a rail hears from every host, as PXN needs. It is then enough for each other
+ * rank to hear from the first two. */
+static bool check_pairs(const loom_job *job, const loom_group_hosts *hosts, GError **error) {
+    bool is_checked[LOOM_MOST_GPUS] = {0};
+    for (uint32_t i = 0; i < hosts->count; i++)
+        for (uint32_t j = 0; j < hosts->at[i].count; j++) {
+            uint32_t rank = hosts->members[hosts->at[i].first + j];
+            uint16_t nic = loom_job_endpoint(job, rank).nic;
+            uint32_t senders = is_checked[nic] ? 2 : hosts->count;
+            is_checked[nic] = true;
+            for (uint32_t k = 0; k < senders; k++)
+                if (k != i && !check_send(job, hosts->members[hosts->at[k].first], rank, error))
+                    return false;
+        }
+    return true;
+}
+
+/* Each channel takes the same one of every host's NICs. */
+static bool check_channels(const loom_job *job, const loom_group_hosts *hosts, GError **error) {
+    loom_endpoint from = loom_job_endpoint(job, hosts->members[0]);
+    for (uint32_t i = 1; i < hosts->count; i++) {
+        loom_endpoint to = loom_job_endpoint(job, hosts->members[hosts->at[i].first]);
+        for (uint32_t channel = 0; channel < hosts->least_nics; channel++) {
+            from.nic = hosts->at[0].nics[channel];
+            to.nic = hosts->at[i].nics[channel];
+            if (!loom_job_check_nics(job, from, to, job->keys, error))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool check_group(const loom_job *job, const GArray *ranks, unsigned ways, GError **error) {
+    loom_group_hosts *hosts = loom_group_hosts_new(job, ranks);
+    bool has_pairs = ways & IN_PAIRS || hosts->most_members == 1; /* which may choose PAT */
+    bool is_joined =
+        hosts->count < 2 || ((!has_pairs || check_pairs(job, hosts, error)) &&
+                             (!(ways & BY_CHANNELS) || check_channels(job, hosts, error)));
+    loom_group_hosts_free(hosts);
+    return is_joined;
+}
+
+/* `ways` is by role if the program has roles, and otherwise by group. */
+static bool survey_graph(const loom_job *job, uint32_t rank, const loom_task_graph *graph,
+                         uint8_t *ways, GError **error) {
+    const loom_program *program = job->plan.program;
+    for (uint32_t i = 0; i < graph->tasks->len; i++) {
+        const loom_task *task = loom_task_at(graph, i);
+        bool sends = task->op == LOOM_OP_SEND;
+        if (task->kind != LOOM_TASK_COMMUNICATION || task->op == LOOM_OP_GET)
+            continue;
+        if (program->roles || loom_task_is_collective(task))
+            ways[task->group] |= loom_uses_nccl(program) && !loom_op_goes_in_pairs(task->op)
+                                     ? BY_CHANNELS
+                                     : IN_PAIRS;
+        else if (task->peer != LOOM_ANY &&
+                 !check_send(job, sends ? rank : task->peer, sends ? task->peer : rank, error))
+            return false;
+    }
+    return true;
+}
+
+bool loom_program_check_paths(const loom_job *job, GError **error) {
+    const loom_program *program = job->plan.program;
+    if (is_in_one_part(job))
+        return true;
+    size_t roles = program->roles;
+    g_autofree uint8_t *of_group = g_new0(uint8_t, program->groups->len);
+    g_autofree uint8_t *of_role = g_new0(uint8_t, program->graphs->len * roles + 1);
+    for (uint32_t i = 0; i < program->graphs->len && (roles || i < job->plan.ranks); i++)
+        if (!survey_graph(job, i, program->graphs->pdata[i], roles ? &of_role[i * roles] : of_group,
+                          error))
+            return false;
+    for (size_t i = 0; i < job->plan.ranks * roles; i++)
+        of_group[program->group_of[i]] |= of_role[program->graph_of[i / roles] * roles + i % roles];
+    for (guint i = 0; i < program->groups->len; i++)
+        if (of_group[i] &&
+            !check_group(job, loom_program_group(program, i)->ranks, of_group[i], error))
+            return false;
+    return true;
+}
