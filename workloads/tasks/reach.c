@@ -28,20 +28,23 @@ static bool check_send(const loom_job *job, uint32_t sender, uint32_t receiver, 
     return loom_job_check_nics(job, from, to, job->keys, error);
 }
 
-/* The first rank on a rail hears from every host, as PXN needs. It is then enough for each other
- * rank to hear from the first two. */
+/* With PXN, the first rank on each rail must hear from every host. Otherwise it is enough for a
+ * rank to hear from the first two. The first host comes last, so that an error names it as the
+ * sender. */
 static bool check_pairs(const loom_job *job, const loom_group_hosts *hosts, GError **error) {
     bool is_checked[LOOM_MOST_GPUS] = {0};
-    for (uint32_t i = 0; i < hosts->count; i++)
-        for (uint32_t j = 0; j < hosts->at[i].count; j++) {
-            uint32_t rank = hosts->members[hosts->at[i].first + j];
+    for (uint32_t i = 1; i <= hosts->count; i++) {
+        const loom_host_ranks *own = &hosts->at[i % hosts->count];
+        for (uint32_t j = 0; j < own->count; j++) {
+            uint32_t rank = hosts->members[own->first + j];
             uint16_t nic = loom_job_endpoint(job, rank).nic;
-            uint32_t senders = is_checked[nic] ? 2 : hosts->count;
+            uint32_t senders = uses_pxn(job) && !is_checked[nic] ? hosts->count : 2;
             is_checked[nic] = true;
-            for (uint32_t k = 0; k < senders; k++)
-                if (k != i && !check_send(job, hosts->members[hosts->at[k].first], rank, error))
+            for (const loom_host_ranks *other = hosts->at; other < hosts->at + senders; other++)
+                if (other != own && !check_send(job, hosts->members[other->first], rank, error))
                     return false;
         }
+    }
     return true;
 }
 
@@ -64,8 +67,8 @@ static bool check_group(const loom_job *job, const GArray *ranks, unsigned ways,
     loom_group_hosts *hosts = loom_group_hosts_new(job, ranks);
     bool has_pairs = ways & IN_PAIRS || hosts->most_members == 1; /* which may choose PAT */
     bool is_joined =
-        hosts->count < 2 || ((!has_pairs || check_pairs(job, hosts, error)) &&
-                             (!(ways & BY_CHANNELS) || check_channels(job, hosts, error)));
+        hosts->count < 2 || ((!(ways & BY_CHANNELS) || check_channels(job, hosts, error)) &&
+                             (!has_pairs || check_pairs(job, hosts, error)));
     loom_group_hosts_free(hosts);
     return is_joined;
 }
