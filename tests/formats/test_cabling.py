@@ -170,6 +170,88 @@ def test_placement_keeps_to_slurms_larger_blocks(sim):
     assert list(result.table("places").node) == [0, 4, 1, 5]
 
 
+YAML = """---
+- topology: main
+  cluster_default: true
+  tree:
+    switches:
+      - switch: top
+        children: l[0-1]
+      - switch: l0
+        nodes: a[1-2]
+      - switch: l1
+        nodes: a[3-4]
+"""
+YAML_BLOCKS = """- topology: none
+  cluster_default: true
+  flat: true
+- topology: racks
+  tree: {switches: []}
+  block:
+    block_sizes: [2, 4]
+    blocks: [{block: l0, nodes: "a[1-2]"}, {block: l1, nodes: [a3, a4]}]
+"""
+TWO_LEAVES = {
+    "yaml": YAML,
+    "yaml's default": "- topology: x\n  tree: {switches: [{switch: s, nodes: b}]}\n" + YAML[4:],
+    "yaml's blocks": YAML_BLOCKS,
+    "includes": "# top\ninclude sub/first.conf\nSwitchName=top Switches=l[0-1]\n",
+    "continued": """SwitchName = l0 \\ # the first rack
+        Nodes=a1,\\ \n  a2,
+        SwitchName=l1 Nodes="a3 a4"#the second
+        SwitchName=top Switches=l[0-\\\n1]""",
+    "scontrol's tree": """root@head:~# scontrol show topology
+        SwitchName=top Level=1 LinkSpeed=1 Nodes=a[1-4] Switches=l[0-1]
+        SwitchName=l0 Level=0 LinkSpeed=1 Nodes=a[1-2]
+        SwitchName=l1 Level=0 LinkSpeed=1 Nodes=a[3-4]""",
+    "scontrol's blocks": """BlockName=l0 BlockIndex=0 Nodes=a[1-2] BlockSize=2
+        BlockName=l1 BlockIndex=1 Nodes=a[3-4] BlockSize=2""",
+}
+
+
+@pytest.mark.parametrize("form", TWO_LEAVES)
+def test_each_of_slurms_forms_gives_two_leaves_of_two_nodes(sim, form):
+    (sim.folder / "sub").mkdir()
+    sim.write("SwitchName=l0 Nodes=a[1-2]\nInclude sub/second.conf", "sub/first.conf")
+    sim.write("SwitchName=l1 Nodes=a[3-4]", "sub/second.conf")
+    path = sim.write(TWO_LEAVES[form], "topology")
+    found = json.loads(sim.call("topology", path, "--json").stdout)
+    assert found["hosts"] == 4 and [tier["switches"] for tier in found["tiers"]] == [2, 1]
+    result = sim.run(f"""topology = {{ kind = "star"; hosts = 4; slurm = "{path}"; }};
+        workload = {{ size = "1MiB"; ranks = 2; placement = "spread"; }};""")
+    assert [names(result)[node] for node in result.table("places").node] == ["a1", "a3"]
+    assert ("of the 2 topologies only" in result.stderr) == form.startswith("yaml's")
+
+
+def test_scontrols_aggregated_blocks_are_levels(sim):
+    lines = [f"BlockName=b{i} BlockIndex={i} Nodes=a{i}[0-1] BlockSize=2" for i in range(4)] + [
+        "AggregatedBlock=b[0-1] BlockIndex=4 Nodes=a[00-01,10-11] BlockSize=4",
+        "AggregatedBlock=b[2-3] BlockIndex=5 Nodes=a[20-21,30-31] BlockSize=4",
+        "AggregatedBlock=b[0-3] BlockIndex=6 Nodes=a[0-3][0-1] BlockSize=8",
+    ]
+    found = json.loads(sim.call("topology", sim.write("\n".join(lines), "t"), "--json").stdout)
+    assert found["hosts"] == 8 and [tier["switches"] for tier in found["tiers"]] == [4, 2, 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("l[0-1]", "l[0-2]", "t.yaml:6: top lists l2"),
+        ("a[3-4]", "a[4-3]", "t.yaml:11: in the list"),
+        ("a[3-4]", "{a: 3}", "t.yaml:11: expected a list"),
+        ("a[3-4]", "*a", "t.yaml:11: aliases are not read"),
+        ("a[3-4]", "[" * 99, "t.yaml:11: expected at most 16 levels"),
+        ("children", "kids", 't.yaml:6: unknown key "kids"'),
+        ("switch: l1", "switch: l0", "t.yaml:10: l0 is on line 8 already"),
+        ("  tree", " tree", "t.yaml:4: not YAML"),
+        ("  tree", "  block: {blocks: [b]}\n  tree", "t.yaml:2: expected either a tree"),
+        ("tree", "ring", "flat, ring and torus3d topologies are not read"),
+    ],
+)
+def test_a_wrong_topology_yaml_is_refused(sim, old, new, words):
+    assert words in sim.refuse(on(sim.write(YAML.replace(old, new, 1), "t.yaml")))
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
@@ -180,6 +262,11 @@ def test_placement_keeps_to_slurms_larger_blocks(sim):
         ("SwitchName=s4 Nodes=x[1-2", "a bracket has no partner"),
         ("SwitchName=s4 Nodes=x[0-9999][0-9999]", "too large"),
         ("SwitchName=s4 Hosts=x", "expected Nodes="),
+        ("SwitchName=s4 Nodes=x y", "t.conf:7: expected KEY=VALUE, with no blank"),
+        ("SwitchName= Nodes=x", "t.conf:7: expected the name of a switch"),
+        ("RingName=r Nodes=x", "t.conf:7: Slurm's rings and toruses are not read"),
+        ("Include none.conf", "t.conf:7: Include: there is no file"),
+        ("Include ./t.conf", "t.conf has been read already"),
         ("SwitchName=s4 Nodes=top", "top names a node and a switch"),
     ],
 )

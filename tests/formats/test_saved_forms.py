@@ -85,7 +85,7 @@ class Sample:
 def test_any_encoding_gives_the_clean_result(sim, reader):
     sample = Sample(sim, reader)
     forms = {name: form(sample.text) for name, form in ENCODINGS.items()}
-    if reader not in (*SHEETS, "nvue_yaml"):  # YAML has no tabs
+    if reader not in (*SHEETS, "nvue_yaml", "slurm_yaml"):  # YAML has no tabs
         forms["tabs"] = outside_quotes(lambda part: part.replace(" ", "\t"))(sample.text)
     sample.check(forms)
 

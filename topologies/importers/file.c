@@ -18,7 +18,7 @@ typedef struct {
 static const loom_param params[] = {
     {LOOM_KEY(path), .type = LOOM_PARAM_PATH,
      .help = "LLDP's tables of neighbours in a file or a folder, ibnetdiscover's output, a cabling "
-             "list in CSV, Slurm's topology.conf, or a topology "
+             "list in CSV, Slurm's topology.conf or topology.yaml, or a topology "
              "file of the ns-3 HPCC simulator, SimAI or htsim."},
     {LOOM_KEY(host_names), .type = LOOM_PARAM_TEXTS,
      .fallback = "[\"host*\", \"gpu*\", \"node*\", \"srv*\", \"server*\", \"dgx*\"]",
@@ -67,7 +67,7 @@ static bool is_htsim(const loom_lines *lines) {
 bool loom_is_topology_text(const char *text) {
     g_autoptr(loom_lines) lines = loom_lines_new(g_strdup(text), "");
     return loom_is_ibnetdiscover(text) || loom_is_lldp(text) || loom_is_cabling_list(text) ||
-           loom_is_slurm_topology(lines) || is_htsim(lines) || loom_lines_has_number(lines, 0);
+           loom_is_slurm_topology(text) || is_htsim(lines) || loom_lines_has_number(lines, 0);
 }
 
 static bool read_simulators(loom_graph *graph, loom_lines *lines, const loom_topology_input *input,
@@ -106,9 +106,10 @@ static bool build(loom_graph *graph, const void *data, const loom_topology_input
         return loom_read_ibnetdiscover(cabling, text, error);
     if (loom_is_cabling_list(text))
         return loom_read_cabling_list(cabling, text, config->host_names, error);
+    if (loom_is_slurm_topology(text))
+        return loom_read_slurm_topology(cabling, text, error);
     g_autoptr(loom_lines) lines = loom_lines_new(g_steal_pointer(&text), config->path);
-    return loom_is_slurm_topology(lines) ? loom_read_slurm_topology(cabling, lines, error)
-                                         : read_simulators(graph, lines, input, error);
+    return read_simulators(graph, lines, input, error);
 }
 
 const loom_topology_ops loom_topology_file = {{"file", params, sizeof(file_config), NULL}, build};

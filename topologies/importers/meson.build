@@ -12,5 +12,7 @@ sources += files(
   'ns3_file.c',
   'simai_file.c',
   'slurm.c',
-  'slurm_file.c',
+  'slurm_conf.c',
+  'slurm_parts.c',
+  'slurm_yaml.c',
 )

@@ -2,8 +2,10 @@
  * fabric. */
 #include "topologies/importers/slurm.h"
 
+#include "scenario/formats/file.h"
 #include "scenario/schema/names.h"
 #include "topologies/importers/file.h"
+#include "topologies/importers/slurm_parts.h"
 
 #include <string.h>
 
@@ -11,7 +13,8 @@ const loom_param loom_slurm_params[] = {
     {.name = "slurm",
      .type = LOOM_PARAM_PATH,
      .fallback = "",
-     .help = "Slurm's topology.conf, for placement to go by. If no host has a name from it, all "
+     .help = "Slurm's topology.conf or topology.yaml, or what `scontrol show topology` prints, for "
+             "placement to go by. If no host has a name from it, all "
              "take its names, in order."},
     {0}};
 
@@ -58,8 +61,8 @@ bool loom_slurm_apply(loom_graph *graph, loom_scenario *scenario, loom_setting *
     const char *path = NULL;
     if (!loom_read(group, loom_slurm_params, &path, error))
         return false;
-    g_autoptr(loom_lines) lines = path ? loom_lines_open(path, error) : NULL;
-    g_autoptr(GPtrArray) parts = lines ? loom_slurm_read(lines, error) : NULL;
+    g_autofree char *text = path ? loom_read_text(path, error) : NULL;
+    g_autoptr(GPtrArray) parts = text ? loom_slurm_read(text, path, scenario, error) : NULL;
     if (!parts)
         return !path;
     g_autoptr(GPtrArray) names = g_ptr_array_new();
@@ -89,7 +92,7 @@ static bool add_hosts(loom_cabling *cabling, const GPtrArray *parts, const GPtrA
         loom_cabling_device(cabling, ((loom_slurm_part *)parts->pdata[i])->name);
     for (guint i = 0; i < names->len; i++) {
         const loom_slurm_part *home = g_hash_table_lookup(homes, names->pdata[i]);
-        cabling->place.line = home->line;
+        cabling->place = loom_slurm_place(home);
         if (g_hash_table_contains(cabling->by_name, names->pdata[i]))
             return loom_refuse(error, &cabling->place,
                                "%s names a node and a switch: expected each name once",
@@ -112,7 +115,7 @@ static bool add_uplinks(loom_cabling *cabling, const loom_slurm_part *part, GErr
     for (guint i = 0; i < own->cables->len; i++)
         rate += (double)((loom_laid_cable *)own->cables->pdata[i])->cable.rate /
                 MAX(part->parents->len, 1);
-    cabling->place.line = part->line;
+    cabling->place = loom_slurm_place(part);
     for (guint i = 0; i < part->parents->len && rate > 0; i++) {
         loom_laid_cable cable = {
             {own, loom_cabling_device(cabling, ((loom_slurm_part *)part->parents->pdata[i])->name)},
@@ -124,8 +127,14 @@ static bool add_uplinks(loom_cabling *cabling, const loom_slurm_part *part, GErr
     return true;
 }
 
-bool loom_read_slurm_topology(loom_cabling *cabling, loom_lines *lines, GError **error) {
-    g_autoptr(GPtrArray) parts = loom_slurm_read(lines, error);
+bool loom_is_slurm_topology(const char *text) {
+    return loom_is_slurm_conf(text) || loom_is_slurm_yaml(text);
+}
+
+bool loom_read_slurm_topology(loom_cabling *cabling, const char *text, GError **error) {
+    const loom_setting file = cabling->place;
+    g_autoptr(GPtrArray) parts =
+        loom_slurm_read(text, file.source, cabling->input->scenario, error);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     g_autoptr(GHashTable) homes = parts ? index_nodes(parts, names) : NULL;
     if (!parts || !add_hosts(cabling, parts, names, homes, error))
@@ -133,12 +142,14 @@ bool loom_read_slurm_topology(loom_cabling *cabling, loom_lines *lines, GError *
     for (guint i = 0; i < parts->len; i++)
         if (!add_uplinks(cabling, parts->pdata[i], error))
             return false;
+    cabling->place = file;
     if (!loom_cabling_build(cabling, error))
         return false;
     loom_file_takes_cable(cabling->input, true, true);
-    loom_warn(cabling->input->scenario, &lines->place,
-              "topology.conf has no links, so each switch gets an uplink as fast as all below it; "
-              "for placement on your own fabric, name the file in topology.slurm");
+    loom_warn(
+        cabling->input->scenario, &file,
+        "Slurm's topology has no links, so each switch gets an uplink as fast as all below it; "
+        "for placement on your own fabric, name the file in topology.slurm");
     add_domains(cabling->graph, parts, homes);
     return true;
 }
