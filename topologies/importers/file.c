@@ -64,10 +64,27 @@ static bool is_htsim(const loom_lines *lines) {
            loom_lines_has(lines, 0, "Podsize");
 }
 
+/* Says what the text is, if it is a fabric in a form that is not read. Otherwise returns NULL. */
+static const char *unread_format(const char *text) {
+    static const char *const formats[][2] = {
+        {"^(Switch|Ca|Router)[ \\t]++: 0x[\\da-f]++ ports ",
+         "a list of devices without their cables, as from ibnetdiscover -l or ibnodes"},
+        {"^[<>] (\\[\\d++\\][^\"\\n]*+|(Switch|Ca|Rt)\\t\\d++ )\"[SHR]-",
+         "the output of ibnetdiscover --diff"},
+        {"^[^\\n=]*+==\\([^\\n)]*\\b(Active|Down)/[^\\n)]*+\\)==>", "the output of iblinkinfo"},
+        {"^\\{ (SW|CA)(-SM)? Ports:", "a list of links from OpenSM or ibdiagnet"},
+        {"^npus_count:", "an analytical network of ASTRA-sim"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (g_regex_match_simple(formats[i][0], text, G_REGEX_RAW | G_REGEX_MULTILINE, 0))
+            return formats[i][1];
+    return NULL;
+}
+
 bool loom_is_topology_text(const char *text) {
     g_autoptr(loom_lines) lines = loom_lines_new(g_strdup(text), "");
-    return loom_is_ibnetdiscover(text) || loom_is_lldp(text) || loom_is_cabling_list(text) ||
-           loom_is_slurm_topology(text) || is_htsim(lines) || loom_lines_has_number(lines, 0);
+    return unread_format(text) || loom_is_ibnetdiscover(text) || loom_is_lldp(text) ||
+           loom_is_cabling_list(text) || loom_is_slurm_topology(text) || is_htsim(lines) ||
+           loom_lines_has_number(lines, 0);
 }
 
 static bool read_simulators(loom_graph *graph, loom_lines *lines, const loom_topology_input *input,
@@ -102,6 +119,13 @@ static bool build(loom_graph *graph, const void *data, const loom_topology_input
     loom_setting_find(input->group, "host_names")->used = false;
     if (is_folder || loom_is_lldp(text))
         return loom_read_lldp(cabling, text, config->host_names, error);
+    /* A terminal's log may have other output beside a dump, which begins with this comment. */
+    const char *unread = strstr(text, "# Topology file:") ? NULL : unread_format(text);
+    if (unread)
+        return loom_refuse(error, &cabling->place,
+                           "this is %s, which is not read: expected another format, such as what "
+                           "ibnetdiscover prints by default or with -p",
+                           unread);
     if (loom_is_ibnetdiscover(text))
         return loom_read_ibnetdiscover(cabling, text, error);
     if (loom_is_cabling_list(text))
