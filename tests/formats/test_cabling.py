@@ -136,6 +136,72 @@ def test_faults_in_a_dump_are_named(sim):
     assert "ib.txt:15: S-1 has a record on line 1" in sim.refuse(on(twice))
 
 
+PORTS = """\
+CA     2  1 0x000000000000b000 4x NDR - SW     1  1 0x000000000000aa00 ( 'a mlx5_0' - 'sw1' )
+CA     3  1 0x000000000000b001 4x NDR - SW     1  2 0x000000000000aa00 ( 'b mlx5_0' - 'sw1' )
+SW     1  1 0x000000000000aa00 4x NDR - CA     2  1 0x000000000000b000 ( 'sw1' - 'a mlx5_0' )
+SW     1  2 0x000000000000aa00 4x NDR - CA     3  1 0x000000000000b001 ( 'sw1' - 'b mlx5_0' )
+"""
+
+
+def test_a_report_of_ports_gives_names_and_rates(sim):
+    result = sim.run(on(sim.write(PORTS, "ib.txt")))
+    assert names(result) == ["a", "b", "sw1"] and result.stderr == ""
+    assert list(result.table("links").rate_bps) == [400e9] * 2
+    assert json.loads(sim.call("topology", "ib.txt", "--json").stdout)["links"] == 2
+    assert "ib.txt:4: expected a port" in sim.refuse(on(sim.write(PORTS[:-30], "ib.txt")))
+
+
+def test_a_report_may_have_second_ports_idle_ports_and_loops(sim):
+    more = """\
+CA 4 2 0xb010 2x HDR - SW 1 3 0x000000000000aa00 ( 'a mlx5_0' - 'sw1' )
+CA 5 2 0xb011 2x HDR - SW 1 4 0x000000000000aa00 ( 'b mlx5_0' - 'sw1' )
+CA 6 1 0xb012 4x NDR - SW 1 65 0x000000000000aa00 ( 'Aggregation Node' - 'sw1' )
+SW 1 5 0x000000000000aa00 4x ???                                    'sw1'
+"""
+    result = sim.run(on(sim.write(PORTS + more, "ib.txt")), "server.nics=2")
+    assert names(result) == ["a", "b", "sw1"] and result.stderr == ""
+    assert list(result.table("links").rate_bps) == [400e9, 100e9] * 2
+    loop = "SW 1 6 0x000000000000aa00 4x NDR - SW 1 7 0x000000000000aa00 ( 'sw1' - 'sw1' )"
+    assert (
+        "own device, and are left out: sw1[6]" in sim.run(on(sim.write(PORTS + loop, "i"))).stderr
+    )
+
+
+def test_a_dump_may_be_grouped_full_and_mapped_to_names(sim):
+    text = """DR path slid 0; dlid 0; 0,1 -> new Switch {0000000000000001} portnum 0 lid 1-1"x"
+        Chassis 1 (guid 0x1)
+        # Line Nodes
+        switchguid=0x1(1)\t# Line 1 Chip 1
+        Switch\t36 "S-1"\t\t# "MF0;core:CS7500/L01/U1" enhanced port 0 lid 1 lmc 0
+        [1][ext 6]\t"H-1"[1](a1) \t\t# "a HCA-1" lid 4 4xEDR s=1 w=2 v=4
+        [2]\t"S-2"[2][ext 7]\t\t# "MF0;core:CS7500/L02/U1" lid 2 12xFDR10 s=4 w=8 v=4
+        Switch\t36 "S-2"\t\t# "MF0;core:CS7500/L02/U1" enhanced port 0 lid 2 lmc 0
+        [1]\t"H-2"[1](a2) \t\t# "b 1xSDR" lid 5 4xXDR s=1 w=2 v=4
+        Non-Chassis Nodes
+        Ca\t1 "H-1"\t\t# "MT4123 ConnectX6 Mellanox Technologies"
+        Ca\t1 "H-2"\t\t# "localhost HCA-1"
+    """
+    result = sim.run(on(sim.write(text, "ib.txt")))
+    assert names(result) == ["a", "b", "core/L01/U1", "core/L02/U1"] and result.stderr == ""
+    assert list(result.table("links").rate_bps) == [100e9, 800e9, 120e9]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ('Ca\t : 0x000000000000b000 ports 1 devid 0x1021 vendid 0x2c9 "a"', "ibnetdiscover -l"),
+        ('Switch\t8 "S-1"\t\t# "s"\n< [1]\t"H-1"[1](a1) \t\t# "a" lid 4 4xEDR', "--diff"),
+        ('  1  2[  ] ==( 4X  106.25 Gbps Active/  LinkUp)==>  3  1[  ] "a" ( )', "iblinkinfo"),
+        ("{ SW Ports:24 SystemGUID:0000000000000001 } { CA Ports:01 }", "OpenSM or ibdiagnet"),
+        ("topology: [ Ring ]\nnpus_count: [ 8 ]", "ASTRA-sim"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(sim, text, name):
+    message = sim.call("topology", sim.write(text, "t.txt"), status=2).stderr
+    assert name in message and "which is not read" in message
+
+
 def test_placement_goes_by_slurms_tree(sim):
     scenario = f'topology = {{ kind = "star"; slurm = "{sim.write(TREE, "t.conf")}"; }};'
 
