@@ -41,7 +41,7 @@ static const char *expand_ranges(expansion *self, const char *range, const char 
 }
 
 static const char *expand(expansion *self, const char *rest) {
-    size_t plain = MIN(strcspn(rest, "[]"), (size_t)(self->end - rest));
+    size_t plain = MIN(strcspn(rest, "[],"), (size_t)(self->end - rest));
     g_string_append_len(self->name, rest, (gssize)plain);
     rest += plain;
     if (self->name->len > MOST_NAME || self->names->len == MOST_NAMES)
