@@ -65,8 +65,10 @@ static bool read_point(loom_sheet *sheet, loom_cdf_point *point, GError **error)
     while (cells->len > 0 && !*(char *)cells->pdata[cells->len - 1])
         g_ptr_array_set_size(cells, (gint)cells->len - 1);
     if (cells->len != 2)
-        return loom_refuse(error, &sheet->place, "expected 2 values (bytes, percent); got %u",
-                           cells->len);
+        return loom_refuse(
+            error, &sheet->place, "expected 2 values (bytes, percent); got %u%s", cells->len,
+            cells->len == 3 ? ". ns-2's three columns, whose sizes may be packets, are not read"
+                            : "");
     g_strdelimit(cells->pdata[1], "%", ' '); /* "15%" is 15, not 0.15 */
     for (guint i = 0; i < 2; i++) {
         g_autofree char *text = loom_sheet_number(sheet, columns[i].name, cells->pdata[i], error);
