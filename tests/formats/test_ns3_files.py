@@ -332,6 +332,8 @@ def test_a_host_with_two_links_uses_both(sim):
     assert result.time == pytest.approx(1e7 * 8 / 25e9, rel=0.1)
     assert sim.run(result.path).digest == result.digest
     assert "gives each host 2 links" in sim.refuse(sim.folder / config, "server.nics=3")
+    sim.write("5 3 4\n2 3 4\n" + links.replace("1 3 ", "1 4 "), "topo.txt")
+    assert "host0 cannot reach host1" in sim.refuse(sim.folder / config)
 
 
 def test_the_example(sim):

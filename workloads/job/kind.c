@@ -29,12 +29,19 @@ bool loom_job_check_rank(const loom_job *job, int64_t rank, const loom_setting *
                        room, thing, room == 1 ? "" : "s", room - 1);
 }
 
+bool loom_job_joins(const loom_job *job, loom_endpoint from, loom_endpoint to) {
+    uint32_t src = loom_graph_address(job->graph, from.server, from.nic),
+             dst = loom_graph_address(job->graph, to.server, to.nic);
+    for (uint32_t port = 0; port < job->graph->machine.nic_ports; port++)
+        if (!loom_routes_join(job->routes, src + port, dst + port))
+            return false;
+    return true;
+}
+
 bool loom_job_check_nics(const loom_job *job, loom_endpoint from, loom_endpoint to,
                          const loom_setting *setting, GError **error) {
     const loom_graph *graph = job->graph;
-    if ((from.server == to.server && job->settings.nvlink) ||
-        loom_routes_join(job->routes, loom_graph_address(graph, from.server, from.nic),
-                         loom_graph_address(graph, to.server, to.nic)))
+    if ((from.server == to.server && job->settings.nvlink) || loom_job_joins(job, from, to))
         return true;
     g_autofree char *nics = g_strdup_printf(
         ", from NIC %u to NIC %u%s", from.nic, to.nic,

@@ -37,6 +37,9 @@ bool loom_job_check_rules(const loom_job *job, const loom_key_rule *rules, GErro
 /* Notes which keys have an effect, so that the user can be warned of the others. */
 void loom_job_mark_used(const loom_job *job, const loom_key_use *keys);
 
+/* Whether two NICs have a path for each of their ports, as a message may take any. */
+bool loom_job_joins(const loom_job *job, loom_endpoint from, loom_endpoint to);
+
 /* These blame `setting` if the rank has no host, or if the two ranks or NICs have no path. */
 bool loom_job_check_rank(const loom_job *job, int64_t rank, const loom_setting *setting,
                          GError **error);

@@ -10,8 +10,9 @@ enum { IN_PAIRS = 1, BY_CHANNELS = 2 };
 
 static bool is_in_one_part(const loom_job *job) {
     for (uint32_t host = 0; host < job->graph->host_count; host++)
-        for (uint32_t nic = 0; nic < job->graph->machine.nics; nic++)
-            if (!loom_routes_join(job->routes, 0, loom_graph_address(job->graph, host, nic)))
+        for (uint16_t nic = 0; nic < job->graph->machine.nics; nic++)
+            if (!loom_job_joins(job, (loom_endpoint){0},
+                                (loom_endpoint){.server = host, .nic = nic}))
                 return false;
     return true;
 }
