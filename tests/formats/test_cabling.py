@@ -261,6 +261,13 @@ TWO_LEAVES = {
     "yaml": YAML,
     "yaml's default": "- topology: x\n  tree: {switches: [{switch: s, nodes: b}]}\n" + YAML[4:],
     "yaml's blocks": YAML_BLOCKS,
+    "scontrol's yaml": """%YAML 1.1\n%TAG ! tag:yaml.org,2002:\n--- !!seq\n- !!map
+  !!str "topology": !!str "main"
+  block: {}
+  flat: {}
+"""
+    + YAML[YAML.index("  tree") :]
+    + "        children: !!null null\n...\n",
     "includes": "# top\ninclude sub/first.conf\nSwitchName=top Switches=l[0-1]\n",
     "continued": """SwitchName = l0 \\ # the first rack
         Nodes=a1,\\ \n  a2,
@@ -311,6 +318,7 @@ def test_scontrols_aggregated_blocks_are_levels(sim):
         ("switch: l1", "switch: l0", "t.yaml:10: l0 is on line 8 already"),
         ("  tree", " tree", "t.yaml:4: not YAML"),
         ("  tree", "  block: {blocks: [b]}\n  tree", "t.yaml:2: expected either a tree"),
+        (YAML[YAML.index("        children") :], "", "t.yaml: no switch or block has nodes"),
         ("tree", "ring", "flat, ring and torus3d topologies are not read"),
     ],
 )

@@ -124,6 +124,15 @@ static bool link_parts(const loom_slurm_listing *self, GError **error) {
     return true;
 }
 
+static bool check_nodes(const loom_slurm_listing *self, GError **error) {
+    for (guint i = 0; i < self->parts->len; i++)
+        if (((const loom_slurm_part *)self->parts->pdata[i])->nodes->len > 0)
+            return true;
+    return loom_refuse(error, &self->file,
+                       "no switch or block has nodes: if they join as the cluster runs, expected "
+                       "what `scontrol show topology` prints");
+}
+
 static int lowest_first(const void *a, const void *b) {
     return (int)(*(loom_slurm_part *const *)a)->height -
            (int)(*(loom_slurm_part *const *)b)->height;
@@ -138,9 +147,7 @@ GPtrArray *loom_slurm_read(const char *text, const char *path, loom_scenario *sc
                                false};
     if (!(loom_is_slurm_yaml(text) ? loom_slurm_list_yaml : loom_slurm_list_conf)(&self, text,
                                                                                   error) ||
-        !(parts->len > 0 ||
-          loom_refuse(error, &self.file, "expected a SwitchName= or a BlockName=")) ||
-        !add_larger_blocks(&self, error) || !link_parts(&self, error))
+        !check_nodes(&self, error) || !add_larger_blocks(&self, error) || !link_parts(&self, error))
         return NULL;
     g_ptr_array_sort(parts, lowest_first);
     return g_steal_pointer(&parts);
