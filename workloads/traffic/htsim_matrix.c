@@ -124,11 +124,12 @@ static bool read_connection(const reader *work, connection *row, GError **error)
 static bool reuse_connection(const reader *work, int64_t id, uint32_t index, loom_flow *flow,
                              GError **error) {
     uint32_t first = GPOINTER_TO_UINT(g_hash_table_lookup(work->firsts, GINT_TO_POINTER(id)));
-    if (!first) {
+    const GArray *flows = work->job->plan.flows;
+    if (!flows || !first) {
         g_hash_table_insert(work->firsts, GINT_TO_POINTER(id), GUINT_TO_POINTER(index + 1));
         return true;
     }
-    const loom_flow *opener = &g_array_index(work->job->plan.flows, loom_flow, first - 1);
+    const loom_flow *opener = &g_array_index(flows, loom_flow, first - 1);
     flow->after_opener = index - (first - 1);
     return (opener->src == flow->src && opener->dst == flow->dst) ||
            loom_refuse(error, &work->lines->place,
