@@ -67,7 +67,7 @@ groups = {
   'network': [
     'models/closed_forms', 'models/switch', 'models/nic', 'models/congestion', 'models/recovery',
     'models/pathologies', 'models/pitfalls', 'models/routing', 'models/transports',
-    'models/fabrics', 'models/sites', 'models/sdr', 'models/cut',
+    'models/fabrics', 'models/rail_only', 'models/sites', 'models/sdr', 'models/cut',
   ],
   'answers': ['models/answers', 'models/chips', 'models/connectx', 'models/timeouts', 'models/hybrid',
               'models/hybrid_contention', 'models/reuse'],
