@@ -26,7 +26,7 @@ libraries = [dependency('threads'), cc.find_library('m', required: false)]
 libraries += dependency('glib-2.0', version: '>= 2.72', include_type: 'system')
 libraries += dependency('hdf5', language: 'c', version: '>= 1.10.7', include_type: 'system')
 foreach name : ['gio-2.0', 'gmodule-no-export-2.0', 'libconfig', 'zlib', 'gsl', 'jansson', 'libprotobuf-c', 'libpcap',
-                'yaml-0.1']
+                'yaml-0.1', 'yajl']
   libraries += dependency(name, include_type: 'system')
 endforeach
 

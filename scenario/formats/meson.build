@@ -6,4 +6,5 @@ sources += files(
   'lines.c',
   'printouts.c',
   'sheet.c',
+  'stream.c',
 )

@@ -30,8 +30,8 @@ static const meaning element_bytes[] = {
     {"float", 4},          {"char", 1},         {"byte", 1},        {"bool", 1},   {"int8", 1},
     {"int16", 2},          {"int64", 8},        {"int", 4},         {NULL, -1}};
 
-static int look_up(const meaning *table, const json_t *name) {
-    g_autoptr(GString) plain = g_string_ascii_down(g_string_new(json_string_value(name)));
+static int look_up(const meaning *table, const char *name) {
+    g_autoptr(GString) plain = g_string_ascii_down(g_string_new(name));
     g_string_replace(plain, "_", "", 0);
     g_string_replace(plain, "<", "", 0);
     while (table->part && !strstr(plain->str, table->part))
@@ -39,50 +39,86 @@ static int look_up(const meaning *table, const json_t *name) {
     return table->value;
 }
 
-int loom_request_op(const loom_request_events *request) {
-    const json_t *name = json_object_get(request->fields, "Collective name");
-    return look_up(operations, name ? name : json_object_get(request->annotation, "name"));
+static const loom_request_event nothing = {
+    .op = -1, .bytes = -1, .group_size = -1, .destination = -1, .source = -1, .peer_place = -1};
+
+static int64_t integer_at(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_integer(value) ? json_integer_value(value) : -1;
 }
 
-/* Negative if it was not recorded. */
-static double input_bytes(const loom_request_events *request) {
-    const json_t *count = json_object_get(request->fields, "In msg nelems"),
-                 *inputs = json_object_get(request->annotation, "args");
-    const json_t *shape = json_array_get(json_object_get(inputs, "Input Dims"), 0);
-    int each =
-        look_up(element_bytes, count ? json_object_get(request->fields, "dtype")
-                                     : json_array_get(json_object_get(inputs, "Input type"), 0));
-    double elements = count ? json_number_value(count) : 1;
-    for (size_t i = 0; !count && i < json_array_size(shape); i++)
-        elements *= json_number_value(json_array_get(shape, i));
-    return each > 0 && (count || json_is_array(shape)) ? each * elements : -1;
+/* Negative if the type is unknown. */
+static double bytes_of(double elements, const json_t *type) {
+    int each = look_up(element_bytes, json_string_value(type));
+    return each > 0 ? each * elements : -1;
 }
 
-/* 0 if it was not recorded. Where it has no field, it is the last of eight or more inputs. */
-static int64_t group_size(const loom_request_events *request) {
-    const json_t *size = json_object_get(request->fields, "Group size"),
-                 *inputs = json_object_get(request->fields, "Concrete Inputs");
+/* Where it has no field, it is the last of eight or more inputs. */
+static int64_t group_size(const json_t *arguments) {
+    const json_t *inputs = json_object_get(arguments, "Concrete Inputs");
     const char *last = json_string_value(json_array_get(inputs, json_array_size(inputs) - 1));
-    if (!size && last && json_array_size(inputs) >= 8)
+    if (!json_object_get(arguments, "Group size") && last && json_array_size(inputs) >= 8)
         return g_ascii_strtoll(last, NULL, 10);
-    return json_integer_value(size);
+    return integer_at(arguments, "Group size");
+}
+
+loom_request_event loom_read_request_fields(GStringChunk *names, const json_t *arguments) {
+    const json_t *name = json_object_get(arguments, "Collective name"),
+                 *count = json_object_get(arguments, "In msg nelems");
+    const char *group = json_string_value(json_object_get(arguments, "Process Group Name"));
+    return (loom_request_event){
+        .op = look_up(operations, json_string_value(name)),
+        .is_named = name != NULL,
+        .has_count = count != NULL,
+        .bytes = bytes_of(json_number_value(count), json_object_get(arguments, "dtype")),
+        .group_size = group_size(arguments),
+        .destination = integer_at(arguments, "Dst Rank"),
+        .source = integer_at(arguments, "Src Rank"),
+        .peer_place = -1,
+        .group = group ? g_string_chunk_insert_const(names, group) : NULL,
+        .ranks = loom_list_text(names, json_object_get(arguments, "Process Group Ranks")),
+        .splits = loom_list_text(names, json_object_get(arguments, "In split size"))};
+}
+
+loom_request_event loom_read_request_title(const char *title, const json_t *arguments) {
+    const json_t *shape = json_array_get(json_object_get(arguments, "Input Dims"), 0);
+    const char *arrow = strpbrk(title, "<>");
+    loom_request_event own = nothing;
+    own.op = look_up(operations, title);
+    own.is_title = own.is_named = true;
+    own.is_coalescing = g_str_equal(title, "nccl:coalesced");
+    double elements = 1;
+    for (size_t i = 0; i < json_array_size(shape); i++)
+        elements *= json_number_value(json_array_get(shape, i));
+    if (json_is_array(shape))
+        own.bytes = bytes_of(elements, json_array_get(json_object_get(arguments, "Input type"), 0));
+    if (arrow)
+        own.peer_place = g_ascii_strtoll(arrow + strspn(arrow, "<->"), NULL, 10);
+    return own;
+}
+
+static const loom_request_event *or_nothing(const loom_request_event *event) {
+    return event ? event : &nothing;
+}
+
+int loom_request_op(const loom_request_events *request) {
+    return or_nothing(or_nothing(request->fields)->is_named ? request->fields : request->annotation)
+        ->op;
 }
 
 /* Dst Rank and Src Rank are ranks of the job. Versions without them have the peer's place in its
  * group, as in "nccl:send 0->1". Negative if it was not recorded. */
-static json_int_t peer_of(const loom_recording *self, const loom_request_events *request,
-                          const loom_recorded_exchange *exchange) {
-    const json_t *rank = json_object_get(
-        request->fields, exchange->task.op == LOOM_OP_SEND ? "Dst Rank" : "Src Rank");
-    const char *title = json_string_value(json_object_get(request->annotation, "name"));
-    const char *arrow = title ? strpbrk(title, "<>") : NULL;
-    if (json_is_integer(rank) || !arrow)
-        return json_is_integer(rank) ? json_integer_value(rank) : -1;
-    json_int_t place = g_ascii_strtoll(arrow + strspn(arrow, "<->"), NULL, 10);
-    if (!exchange->group)
-        return self->world_size == 2 || group_size(request) == self->world_size ? place : -1;
-    rank = json_array_get(json_object_get(self->groups, exchange->group), (size_t)place);
-    return json_is_integer(rank) ? json_integer_value(rank) : -1;
+static int64_t peer_of(const loom_recording *self, const loom_request_events *request, int op) {
+    const loom_request_event *fields = or_nothing(request->fields);
+    int64_t rank = op == LOOM_OP_SEND ? fields->destination : fields->source,
+            place = or_nothing(request->annotation)->peer_place;
+    if (rank >= 0 || place < 0)
+        return rank;
+    if (!fields->group)
+        return self->world_size == 2 || MAX(fields->group_size, 0) == self->world_size ? place : -1;
+    const json_t *member =
+        json_array_get(json_object_get(self->groups, fields->group), (size_t)place);
+    return json_is_integer(member) ? json_integer_value(member) : -1;
 }
 
 /* Each group pairs its own sends with its own receives. Most are named by a count. */
@@ -93,43 +129,29 @@ static uint32_t tag_of(const char *group) {
     return (uint32_t)number;
 }
 
-/* NULL if an all-to-all is even, or its list was cut short. */
-static json_t *splits_of(const loom_request_events *request) {
-    const char *text = json_string_value(json_object_get(request->fields, "In split size"));
-    g_autoptr(json_t) splits = text ? json_loads(text, 0, NULL) : NULL;
-    return json_array_size(splits) ? g_steal_pointer(&splits) : NULL;
-}
-
-bool loom_recording_add_exchange(loom_recording *self, const loom_device_work *work,
-                                 const loom_request_events *request) {
-    const char *group = json_string_value(json_object_get(request->fields, "Process Group Name"));
+bool loom_recording_add_exchange(loom_recording *self, const loom_request_events *request) {
+    const loom_request_event *fields = or_nothing(request->fields),
+                             *sized = fields->has_count ? fields : or_nothing(request->annotation);
+    const char *group = fields->group;
     int op = loom_request_op(request);
-    int64_t size = group_size(request);
-    double bytes = op == LOOM_OP_BARRIER ? 0 : input_bytes(request);
+    int64_t size = fields->group_size;
+    double bytes = op == LOOM_OP_BARRIER ? 0 : sized->bytes;
     bool lacks_members = !group && op < LOOM_OP_SEND && size > 0 && size < self->world_size;
-    if (op < 0 || bytes < 0 || bytes > 0x1p44 || lacks_members)
+    if (op < 0 || !(bytes >= 0 && bytes <= 0x1p44) || lacks_members)
         return false;
-    loom_recorded_exchange own = {.task = {.id = work->task.id,
-                                           .name = work->task.name,
-                                           .kind = LOOM_TASK_COMMUNICATION,
-                                           .stream = work->task.stream,
-                                           .op = (loom_op)op,
-                                           .bytes = (uint64_t)bytes},
-                                  .group = group ? g_string_chunk_insert_const(self->names, group)
-                                                 : NULL};
+    loom_recorded_exchange own = {
+        .op = (loom_op)op, .bytes = (uint64_t)bytes, .group = group, .splits = fields->splits};
     self->ranks_shown = MAX(self->ranks_shown, size);
     if (group)
-        loom_recording_note_group(self, group,
-                                  json_object_get(request->fields, "Process Group Ranks"), size);
+        loom_recording_note_group(self, group, fields->ranks, size);
     if (op >= LOOM_OP_SEND) {
-        json_int_t peer = peer_of(self, request, &own);
+        int64_t peer = peer_of(self, request, op);
         if (peer < 0 || peer >= LOOM_MOST_HOSTS)
             return false;
-        own.task.peer = (uint32_t)peer;
-        own.task.tag = tag_of(group);
+        own.peer = (uint32_t)peer;
+        own.tag = tag_of(group);
         self->ranks_shown = MAX(self->ranks_shown, peer + 1);
     }
-    own.splits = op == LOOM_OP_ALL_TO_ALL ? splits_of(request) : NULL;
     g_array_append_val(self->exchanges, own);
     return true;
 }

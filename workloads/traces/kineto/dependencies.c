@@ -62,19 +62,26 @@ static void block_host(tracker *self, loom_interval call) {
 }
 
 static GArray *stream_of(tracker *self, const loom_device_work *work) {
-    GArray *stream = g_hash_table_lookup(self->streams, &work->task.stream);
+    GArray *stream = g_hash_table_lookup(self->streams, &work->stream);
     if (!stream) {
         g_ptr_array_add(self->issued, stream = g_array_new(FALSE, FALSE, sizeof(issued)));
-        g_hash_table_insert(self->streams, (void *)&work->task.stream, stream);
+        g_hash_table_insert(self->streams, (void *)&work->stream, stream);
     }
     return stream;
 }
 
-static uint32_t add_exchange(const tracker *self, guint index, int64_t stream) {
+static uint32_t add_exchange(const tracker *self, const loom_device_work *work, guint index,
+                             int64_t stream) {
     const loom_recorded_exchange *own =
         &g_array_index(self->recording->exchanges, loom_recorded_exchange, index);
-    loom_task task = own->task;
-    task.stream = stream;
+    loom_task task = {.id = work->correlation,
+                      .name = work->name,
+                      .kind = LOOM_TASK_COMMUNICATION,
+                      .stream = stream,
+                      .op = own->op,
+                      .bytes = own->bytes,
+                      .peer = own->peer,
+                      .tag = own->tag};
     if (own->group && loom_task_is_collective(&task))
         task.group = loom_trace_groups_use(self->replay->groups, own->group, self->rank);
     uint32_t added = loom_task_graph_add(self->graph, task);
@@ -86,24 +93,27 @@ static uint32_t add_exchange(const tracker *self, guint index, int64_t stream) {
 
 static uint32_t add_marker(const tracker *self, const loom_device_work *work) {
     return loom_task_graph_add(self->graph, (loom_task){.id = -2 - (int64_t)self->graph->tasks->len,
-                                                        .name = work->task.name,
+                                                        .name = work->name,
                                                         .kind = LOOM_TASK_MARKER,
-                                                        .stream = work->task.stream});
+                                                        .stream = work->stream});
 }
 
 /* Adds one task; or a batch's exchanges, side by side between two markers. Returns the last. */
 static uint32_t add_work(const tracker *self, const loom_device_work *work) {
     if (!work->is_simulated) {
-        loom_task task = work->task;
+        loom_task task = {.id = work->correlation,
+                          .name = work->name,
+                          .stream = work->stream,
+                          .duration = (work->time.end - work->time.start) * LOOM_NS};
         if (work->kind != LOOM_KERNEL_COMPUTES)
             loom_keep_recorded_time(&self->replay->kept, work->kind, &task);
         return loom_task_graph_add(self->graph, task);
     }
     if (work->exchanges == 1)
-        return add_exchange(self, work->first_exchange, work->task.stream);
+        return add_exchange(self, work, work->first_exchange, work->stream);
     uint32_t fork = add_marker(self, work), join = add_marker(self, work);
     for (guint i = 0; i < work->exchanges; i++) {
-        uint32_t part = add_exchange(self, work->first_exchange + i, LOOM_NO_STREAM);
+        uint32_t part = add_exchange(self, work, work->first_exchange + i, LOOM_NO_STREAM);
         loom_task_graph_require(self->graph, fork, part);
         loom_task_graph_require(self->graph, part, join);
     }

@@ -5,12 +5,11 @@
 #include <string.h>
 
 #define LONGEST_NS (LOOM_HORIZON / LOOM_NS)
-enum { LONGEST_NAME = LOOM_NAME_BYTES };
+enum { MOST_KERNELS = LOOM_MOST_TASKS / 4, MOST_HOST_EVENTS = 16 * MOST_KERNELS };
 
 typedef struct {
     loom_recording *out;
     GArray *annotations; /* of loom_annotation */
-    GPtrArray *device_events;
 } reading;
 
 static const char *text_at(const json_t *object, const char *key) {
@@ -55,37 +54,6 @@ static bool is_among(const char *word, const char *const *words) {
     return *words != NULL;
 }
 
-static bool take_event(const reading *self, json_t *event) {
-    const char *category = text_at(event, "cat"), *name = text_at(event, "name");
-    bool is_work = is_among(category, (const char *const[]){"kernel", "gpu_memcpy", "gpu_memset",
-                                                            "memcpy", "memset", NULL});
-    bool is_call =
-        is_among(category, (const char *const[]){"cuda_runtime", "cuda_driver", "runtime", NULL});
-    bool is_of_host = !g_str_has_prefix(category, "gpu_");
-    bool is_step = is_of_host && g_str_has_prefix(name, "ProfilerStep#"),
-         is_annotation = is_of_host && (g_str_has_prefix(name, "nccl:") ||
-                                        g_str_equal(name, "record_param_comms"));
-    loom_interval time;
-    if (strcmp(text_at(event, "ph"), "X") != 0 || !(is_work || is_call || is_step || is_annotation))
-        return true;
-    if (!time_of(event, &time))
-        return false;
-    if (is_work)
-        g_ptr_array_add(self->device_events, event);
-    else if (is_call)
-        g_array_append_vals(self->out->calls,
-                            &(loom_cuda_call){time, kind_of_call(name),
-                                              id_at(json_object_get(event, "args"), "correlation"),
-                                              id_at(event, "tid")},
-                            1);
-    else if (is_step)
-        g_array_append_val(self->out->steps, time);
-    else
-        g_array_append_vals(self->annotations, &(loom_annotation){time, id_at(event, "tid"), event},
-                            1);
-    return true;
-}
-
 /* Every kind of entry begins with its interval. */
 static int by_start(const void *a, const void *b) {
     int64_t first = ((const loom_interval *)a)->start, second = ((const loom_interval *)b)->start;
@@ -108,25 +76,83 @@ static loom_kernel_kind kind_of_work(const char *name, const json_t *arguments) 
                : kind;
 }
 
-static void add_work(const reading *self, GHashTable *launches, const json_t *event) {
+static void add_work(loom_recording *out, const json_t *event, loom_interval time) {
     const json_t *arguments = json_object_get(event, "args");
     const char *name = text_at(event, "name");
-    loom_device_work work = {.correlation = id_at(arguments, "correlation"),
-                             .copies_to_host = strstr(name, "DtoH") != NULL,
-                             .kind = kind_of_work(name, arguments),
-                             .fields = arguments};
-    time_of(event, &work.time);
-    const loom_cuda_call *launch =
-        work.correlation >= 0 ? g_hash_table_lookup(launches, &work.correlation) : NULL;
-    work.launched = launch ? MIN(launch->time.start, work.time.start) : work.time.start;
-    work.thread = launch ? launch->thread : -1;
-    char short_name[LONGEST_NAME];
+    char short_name[LOOM_NAME_BYTES];
     loom_copy_text(short_name, sizeof short_name, name);
-    work.task = (loom_task){.id = work.correlation,
-                            .name = g_string_chunk_insert_const(self->out->names, short_name),
-                            .stream = stream_of(event),
-                            .duration = (work.time.end - work.time.start) * LOOM_NS};
-    g_array_append_val(self->out->work, work);
+    loom_device_work work = {.time = time,
+                             .correlation = id_at(arguments, "correlation"),
+                             .stream = stream_of(event),
+                             .name = g_string_chunk_insert_const(out->names, short_name),
+                             .kind = kind_of_work(name, arguments),
+                             .copies_to_host = strstr(name, "DtoH") != NULL};
+    if (work.kind == LOOM_KERNEL_OF_NCCL) {
+        work.fields = g_new(loom_request_event, 1);
+        *work.fields = loom_read_request_fields(out->names, arguments);
+    }
+    g_array_append_val(out->work, work);
+}
+
+static void add_annotation(const reading *self, const json_t *event, loom_interval time) {
+    const json_t *arguments = json_object_get(event, "args");
+    const char *name = text_at(event, "name");
+    loom_annotation own = {time, id_at(event, "tid"),
+                           g_str_has_prefix(name, "nccl:")
+                               ? loom_read_request_title(name, arguments)
+                               : loom_read_request_fields(self->out->names, arguments)};
+    g_array_append_val(self->annotations, own);
+}
+
+static bool take_event(void *context, const json_t *event, GError **error) {
+    const reading *self = context;
+    const char *category = text_at(event, "cat"), *name = text_at(event, "name");
+    bool is_work = is_among(category, (const char *const[]){"kernel", "gpu_memcpy", "gpu_memset",
+                                                            "memcpy", "memset", NULL});
+    bool is_call =
+        is_among(category, (const char *const[]){"cuda_runtime", "cuda_driver", "runtime", NULL});
+    bool is_of_host = !g_str_has_prefix(category, "gpu_");
+    bool is_step = is_of_host && g_str_has_prefix(name, "ProfilerStep#"),
+         is_annotation = is_of_host && (g_str_has_prefix(name, "nccl:") ||
+                                        g_str_equal(name, "record_param_comms"));
+    loom_interval time;
+    if (strcmp(text_at(event, "ph"), "X") != 0 || !(is_work || is_call || is_step || is_annotation))
+        return true;
+    if (!time_of(event, &time))
+        return loom_fail(error, LOOM_ERROR_INPUT,
+                         "%.60s: expected \"ts\" and \"dur\" in microseconds", name);
+    if (is_work)
+        add_work(self->out, event, time);
+    else if (is_call)
+        g_array_append_vals(self->out->calls,
+                            &(loom_cuda_call){time, kind_of_call(name),
+                                              id_at(json_object_get(event, "args"), "correlation"),
+                                              id_at(event, "tid")},
+                            1);
+    else if (is_step)
+        g_array_append_val(self->out->steps, time);
+    else
+        add_annotation(self, event, time);
+    return (self->out->work->len <= MOST_KERNELS &&
+            self->out->calls->len + self->out->steps->len + self->annotations->len <=
+                MOST_HOST_EVENTS) ||
+           loom_fail(error, LOOM_ERROR_INPUT,
+                     "expected at most %d kernels and %d calls; record fewer steps", MOST_KERNELS,
+                     MOST_HOST_EVENTS);
+}
+
+static void find_launches(const loom_recording *self) {
+    g_autoptr(GHashTable) launches = g_hash_table_new(g_int64_hash, g_int64_equal);
+    for (guint i = 0; i < self->calls->len; i++)
+        g_hash_table_insert(launches, &g_array_index(self->calls, loom_cuda_call, i).correlation,
+                            &g_array_index(self->calls, loom_cuda_call, i));
+    for (guint i = 0; i < self->work->len; i++) {
+        loom_device_work *work = &g_array_index(self->work, loom_device_work, i);
+        const loom_cuda_call *launch =
+            work->correlation >= 0 ? g_hash_table_lookup(launches, &work->correlation) : NULL;
+        work->launched = launch ? MIN(launch->time.start, work->time.start) : work->time.start;
+        work->thread = launch ? launch->thread : -1;
+    }
 }
 
 static int by_launch(const void *a, const void *b) {
@@ -144,43 +170,33 @@ GPtrArray *loom_recording_launches(const loom_recording *self, loom_interval win
     return order;
 }
 
-static void clear_exchange(void *exchange) {
-    json_decref(((loom_recorded_exchange *)exchange)->splits);
+static void clear_work(void *work) {
+    g_free(((loom_device_work *)work)->fields);
 }
 
-static bool read_events(loom_recording *out, const json_t *events, GError **error) {
+/* The file may give the job's size after its events, so exchanges are found last. */
+static bool read_events(loom_recording *out, GError **error) {
     g_autoptr(GArray) annotations = g_array_new(FALSE, FALSE, sizeof(loom_annotation));
-    g_autoptr(GPtrArray) device_events = g_ptr_array_new();
-    const reading self = {out, annotations, device_events};
-    for (size_t i = 0; i < json_array_size(events); i++)
-        if (!take_event(&self, json_array_get(events, i)))
-            return loom_fail(
-                error, LOOM_ERROR_INPUT,
-                "%s: event %zu of traceEvents (%.60s): expected \"ts\" and \"dur\" in microseconds",
-                out->path, i, text_at(json_array_get(events, i), "name"));
-    if (device_events->len == 0 || device_events->len > LOOM_MOST_TASKS / 4)
+    reading self = {out, annotations};
+    g_autoptr(json_t) members = loom_parse_trace_events(out->path, take_event, &self, error);
+    if (!members)
+        return false;
+    if (out->work->len == 0)
         return loom_fail(error, LOOM_ERROR_INPUT,
                          "%s: expected \"traceEvents\" with 1 to %d kernels, as torch.profiler "
                          "writes with ProfilerActivity.CUDA",
-                         out->path, LOOM_MOST_TASKS / 4);
+                         out->path, MOST_KERNELS);
+    loom_recording_read_membership(out, json_object_get(members, "distributedInfo"));
     g_array_sort(annotations, by_start);
     g_array_sort(out->calls, by_start);
     g_array_sort(out->steps, by_start);
-    g_autoptr(GHashTable) launches = g_hash_table_new(g_int64_hash, g_int64_equal);
-    for (guint i = 0; i < out->calls->len; i++)
-        g_hash_table_insert(launches, &g_array_index(out->calls, loom_cuda_call, i).correlation,
-                            &g_array_index(out->calls, loom_cuda_call, i));
-    for (guint i = 0; i < device_events->len; i++)
-        add_work(&self, launches, device_events->pdata[i]);
     g_array_sort(out->work, by_start);
+    find_launches(out);
     loom_recording_find_exchanges(out, annotations);
     return true;
 }
 
 loom_recording *loom_recording_read(const char *path, GError **error) {
-    g_autoptr(json_t) all = loom_read_json(path, error);
-    if (!all)
-        return NULL;
     g_autoptr(loom_recording) self = g_new(loom_recording, 1);
     *self = (loom_recording){.path = g_strdup(path),
                              .steps = g_array_new(FALSE, FALSE, sizeof(loom_interval)),
@@ -189,12 +205,8 @@ loom_recording *loom_recording_read(const char *path, GError **error) {
                              .exchanges = g_array_new(FALSE, FALSE, sizeof(loom_recorded_exchange)),
                              .names = g_string_chunk_new(4096),
                              .groups = json_object()};
-    g_array_set_clear_func(self->exchanges, clear_exchange);
-    const json_t *device = json_array_get(json_object_get(all, "deviceProperties"), 0);
-    self->gpu = g_intern_string(json_string_value(json_object_get(device, "name")));
-    loom_recording_read_membership(self, json_object_get(all, "distributedInfo"));
-    return read_events(self, json_object_get(all, "traceEvents"), error) ? g_steal_pointer(&self)
-                                                                         : NULL;
+    g_array_set_clear_func(self->work, clear_work);
+    return read_events(self, error) ? g_steal_pointer(&self) : NULL;
 }
 
 void loom_recording_free(loom_recording *self) {

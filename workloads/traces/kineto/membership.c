@@ -27,15 +27,20 @@ static json_t *restore_list(const char *text, const char *dots, int64_t size) {
     return g_steal_pointer(&ranks);
 }
 
-static json_t *read_list(json_t *ranks, int64_t size) {
-    const char *text = json_string_value(ranks);
+const char *loom_list_text(GStringChunk *names, const json_t *list) {
+    g_autofree char *written = json_is_array(list) ? json_dumps(list, JSON_COMPACT) : NULL;
+    const char *text = written ? written : json_string_value(list);
+    return text ? g_string_chunk_insert_const(names, text) : NULL;
+}
+
+static json_t *read_list(const char *text, int64_t size) {
     if (!text)
-        return json_incref(ranks);
+        return NULL;
     const char *dots = strstr(text, ", ...");
     return dots ? restore_list(text, dots, size) : json_loads(text, 0, NULL);
 }
 
-void loom_recording_note_group(loom_recording *self, const char *name, json_t *ranks,
+void loom_recording_note_group(loom_recording *self, const char *name, const char *ranks,
                                int64_t size) {
     if (json_array_size(json_object_get(self->groups, name)))
         return;
@@ -72,7 +77,8 @@ void loom_recording_read_membership(loom_recording *self, const json_t *info) {
     for (size_t i = 0; i < json_array_size(groups); i++) {
         const json_t *group = json_array_get(groups, i);
         const char *name = json_string_value(json_object_get(group, "pg_name"));
-        loom_recording_note_group(self, name ? name : "", json_object_get(group, "ranks"),
+        loom_recording_note_group(self, name ? name : "",
+                                  loom_list_text(self->names, json_object_get(group, "ranks")),
                                   count_at(group, "pg_size"));
     }
 }

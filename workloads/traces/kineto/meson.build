@@ -4,7 +4,9 @@ sources += files(
   'events.c',
   'kineto.c',
   'membership.c',
+  'parser.c',
   'recorded.c',
   'requests.c',
   'splits.c',
+  'syntax.c',
 )

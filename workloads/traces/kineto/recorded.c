@@ -13,7 +13,7 @@ static void keep_shortest(json_t *shortest, const loom_recording *own, loom_inte
             work->is_simulated && work->exchanges == 1
                 ? &g_array_index(own->exchanges, loom_recorded_exchange, work->first_exchange)
                 : NULL;
-        if (!exchange || !loom_task_is_collective(&exchange->task))
+        if (!exchange || exchange->op >= LOOM_OP_SEND)
             continue;
         const char *group = exchange->group ? exchange->group : "";
         json_int_t place = json_integer_value(json_object_get(counts, group)),

@@ -2,8 +2,6 @@
  * batch, as of batch_isend_irecv, is launched after all of its requests, and names none of them. */
 #include "workloads/traces/kineto/kineto.h"
 
-#include <string.h>
-
 /* A thread of the host, since it last launched an NCCL kernel. */
 typedef struct {
     int64_t id;
@@ -33,26 +31,25 @@ static loom_request_events *last_request(const thread *own) {
 }
 
 static void take_annotation(thread *own, const loom_annotation *next) {
-    const char *name = json_string_value(json_object_get(next->event, "name"));
+    const loom_request_event *event = &next->event;
     loom_request_events *last = last_request(own), request = {.end = next->time.end};
-    if (g_str_has_prefix(name, "nccl:"))
-        request.annotation = next->event;
+    if (event->is_title)
+        request.annotation = event;
     else
-        request.fields = json_object_get(next->event, "args");
-    bool is_named = request.annotation || json_object_get(request.fields, "Collective name");
-    if (is_named && loom_request_op(&request) < 0) {
-        own->is_coalescing |= g_str_equal(name, "nccl:coalesced");
+        request.fields = event;
+    if (event->is_named && event->op < 0) {
+        own->is_coalescing |= event->is_coalescing;
         return;
     }
-    own->is_coalescing &= !is_named;
-    if (request.annotation && last && !last->annotation && next->time.start < last->end)
-        last->annotation = next->event;
+    own->is_coalescing &= !event->is_named;
+    if (event->is_title && last && !last->annotation && next->time.start < last->end)
+        last->annotation = event;
     else
         g_array_append_val(own->requests, request);
 }
 
 /* A request of a group of one launches nothing, so one that has no kernel need not be a part. */
-static bool add_batch(loom_recording *self, const loom_device_work *work, const thread *own) {
+static bool add_batch(loom_recording *self, const thread *own) {
     const loom_request_events *all = (const loom_request_events *)own->requests->data;
     bool has_pairs = false, has_any = false;
     for (guint i = 0; i < own->requests->len; i++)
@@ -60,7 +57,7 @@ static bool add_batch(loom_recording *self, const loom_device_work *work, const 
     for (guint i = 0; (has_pairs || own->is_coalescing) && i < own->requests->len; i++) {
         if (loom_request_op(&all[i]) < (has_pairs ? LOOM_OP_SEND : 0))
             continue;
-        if (!loom_recording_add_exchange(self, work, &all[i]))
+        if (!loom_recording_add_exchange(self, &all[i]))
             return false;
         has_any = true;
     }
@@ -74,11 +71,11 @@ static bool add_exchanges(loom_recording *self, const loom_device_work *work, th
         return true; /* NCCL split the request over several kernels, and the first stands for all */
     bool is_within = last && work->launched <= last->end && !own->is_coalescing;
     loom_request_events request = is_within ? *last : (loom_request_events){.end = -1};
-    if (loom_request_op(&(loom_request_events){.fields = work->fields}) >= 0)
+    if (work->fields->op >= 0)
         request.fields = work->fields;
     if (loom_request_op(&request) < 0)
-        return add_batch(self, work, own);
-    bool is_known = loom_recording_add_exchange(self, work, &request);
+        return add_batch(self, own);
+    bool is_known = loom_recording_add_exchange(self, &request);
     own->served_until = is_known ? request.end : -1;
     return is_known;
 }
@@ -100,6 +97,6 @@ void loom_recording_find_exchanges(loom_recording *self, const GArray *annotatio
             g_array_set_size(own->requests, 0);
             own->is_coalescing = false;
         }
-        work->fields = NULL;
+        g_clear_pointer(&work->fields, g_free);
     }
 }

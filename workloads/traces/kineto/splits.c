@@ -26,8 +26,14 @@ static matrix *matrix_of(GHashTable *matrices, loom_program *program, const loom
     return own;
 }
 
+/* NULL if there are none, or their list was cut short. */
+static json_t *read_splits(const char *text) {
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
 /* Splits count a tensor's rows, so they give only the shares. Without them a rank sends evenly. */
-static void fill_row(matrix *own, uint32_t from, uint64_t bytes, const json_t *splits) {
+static void fill_row(matrix *own, uint32_t from, uint64_t bytes, const char *text) {
+    g_autoptr(json_t) splits = read_splits(text);
     double rows = 0;
     for (size_t to = 0; json_array_size(splits) == own->ranks && to < own->ranks; to++)
         rows += fabs(json_number_value(json_array_get(splits, to)));
@@ -76,7 +82,8 @@ void loom_follow_splits(loom_program *program, const GArray *all_to_alls) {
     const loom_all_to_all *all = (const loom_all_to_all *)all_to_alls->data;
     for (guint i = 0; i < all_to_alls->len; i++) {
         const loom_task *task = task_of(program, &all[i]);
-        if (json_array_size(all[i].splits) == loom_program_group(program, task->group)->ranks->len)
+        g_autoptr(json_t) splits = read_splits(all[i].splits);
+        if (json_array_size(splits) == loom_program_group(program, task->group)->ranks->len)
             matrix_of(matrices, program, task);
     }
     for (guint i = 0; i < all_to_alls->len; i++) {
