@@ -221,3 +221,10 @@ def test_kernels_are_told_apart_by_their_names(sim):
 def test_each_gpu_has_its_own_streams(sim):
     events = launch("gemm", 10, 1000, device=0) + launch("gemm", 11, 1000, device=1)
     assert sim.run(write_kineto(sim, [events])).time == approx(1001e-6)
+
+
+@pytest.mark.parametrize(("files", "ranks"), [(1, 8), (2, 8), (8, 8), (2, 2), (1, 4)])
+def test_an_all_gather_holds_the_inputs_of_ranks_that_have_no_file(sim, files, ranks):
+    events = launch("ncclKernel", 10, **request("_allgather_base", MIB, members=8))
+    result = sim.run(write_kineto(sim, [events] * files, world=8), f"workload.ranks={ranks}")
+    assert list(result.table("operations").query("bytes > 0").bytes) == [8 * MIB] * ranks

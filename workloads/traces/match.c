@@ -58,14 +58,18 @@ static bool refuse_absence(const loom_job *job, const meeting *entry, const GPtr
     g_assert_not_reached();
 }
 
+void loom_trace_widen_gather(loom_task *task, uint64_t counted, uint64_t ranks) {
+    if (loom_task_is_collective(task) &&
+        (task->op == LOOM_OP_ALL_GATHER || task->op == LOOM_OP_GATHER))
+        task->bytes = MIN(task->bytes / counted, UINT64_MAX / 8 / ranks) * ranks;
+}
+
 static bool settle(loom_job *job, loom_task *task, const meeting *entry, const GPtrArray *files,
                    guint *warnings, GError **error) {
     guint ranks = loom_program_group(job->plan.program, task->group)->ranks->len;
     if (entry->members < ranks)
         return refuse_absence(job, entry, files, error);
-    /* A trace gives a rank's input, and a gather's whole buffer holds every rank's. */
-    if (task->op == LOOM_OP_ALL_GATHER || task->op == LOOM_OP_GATHER)
-        task->bytes = MIN(task->bytes, UINT64_MAX / 8 / ranks) * ranks;
+    loom_trace_widen_gather(task, 1, ranks);
     task->empty = !entry->has_bytes && task->op != LOOM_OP_BARRIER;
     if (task->empty && task == entry->first && ++*warnings <= MOST_WARNINGS)
         g_ptr_array_add(

@@ -21,8 +21,13 @@ static bool check_data_parallel(const loom_job *job, GError **error) {
 }
 
 /* Each collective keeps its whole buffer, as the model's size stays the same. */
-bool loom_trace_replay_on(loom_job *job, int64_t ranks, GError **error) {
+bool loom_trace_replay_on(loom_job *job, int64_t recorded_on, int64_t ranks, GError **error) {
     loom_program *program = job->plan.program;
+    for (uint32_t rank = 0; recorded_on > job->plan.ranks && rank < job->plan.ranks; rank++) {
+        const loom_task_graph *graph = loom_program_graph(program, rank);
+        for (uint32_t i = 0; i < graph->tasks->len; i++)
+            loom_trace_widen_gather(loom_task_at(graph, i), job->plan.ranks, (uint64_t)recorded_on);
+    }
     if (ranks == LOOM_AUTO || ranks == job->plan.ranks)
         return true;
     if (!check_data_parallel(job, error) || !loom_job_count_ranks(job, ranks, error))

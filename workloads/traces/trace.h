@@ -60,11 +60,16 @@ void loom_warn_of_kept_kernels(loom_job *job, const loom_kept_kernels *kept, con
 /* match.c: checks that the ranks agree on what they do together, and converts the sizes. */
 bool loom_trace_match(loom_job *job, const GPtrArray *files, GError **error);
 
+/* A trace gives a rank's input, and a gather's whole buffer holds every rank's. This takes its size
+ * from the inputs of `counted` ranks to those of `ranks`. Other tasks stay as they are. */
+void loom_trace_widen_gather(loom_task *task, uint64_t counted, uint64_t ranks);
+
 /* A send without a receive would otherwise go unnoticed. */
 void loom_trace_warn_of_unreceived(loom_job *job);
 
-/* replay.c: runs the recorded ranks' graphs in turn on this many ranks, which may be LOOM_AUTO. */
-bool loom_trace_replay_on(loom_job *job, int64_t ranks, GError **error);
+/* replay.c: runs the recorded ranks' graphs in turn on this many ranks, which may be LOOM_AUTO.
+ * The job had `recorded_on` ranks, of which some may have no file. */
+bool loom_trace_replay_on(loom_job *job, int64_t recorded_on, int64_t ranks, GError **error);
 
 #define LOOM_REPLAY_RANKS                                                                          \
     LOOM_KEY(ranks), LOOM_RANK_NUMBER("1"),                                                        \

@@ -90,7 +90,8 @@ static bool build(loom_job *job, const void *data, GError **error) {
     return loom_trace_groups_resolve(&groups, error) &&
            loom_extent_check(&extent, job, config->ranks, error) &&
            check_inferred_groups(&groups, error) && loom_trace_match(job, files, error) &&
-           loom_trace_replay_on(job, config->ranks, error) && loom_program_finish(job, error);
+           loom_trace_replay_on(job, extent.ranks, config->ranks, error) &&
+           loom_program_finish(job, error);
 }
 
 const loom_workload_ops loom_chakra_workload = {

@@ -231,8 +231,8 @@ static bool build(loom_job *job, const void *data, GError **error) {
     job->plan.wants_nccl = true;
     loom_job_key(job, "keep_skew")->used = all->len > 1;
     loom_program_begin(job);
-    return add_graphs(job, config, all, ranks, error) && loom_trace_replay_on(job, ranks, error) &&
-           loom_program_finish(job, error);
+    return add_graphs(job, config, all, ranks, error) &&
+           loom_trace_replay_on(job, world, ranks, error) && loom_program_finish(job, error);
 }
 
 const loom_workload_ops loom_kineto_workload = {
