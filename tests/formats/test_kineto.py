@@ -122,17 +122,53 @@ def test_a_group_whose_list_is_cut_short_or_left_out_keeps_its_members(sim, rank
     assert result.stderr == ""
 
 
+def rings(result):
+    """The sets of ranks that the flows join."""
+    sets = {}
+    for source, destination in delivered(result):
+        joined = sets.get(source, {source}) | sets.get(destination, {destination})
+        sets |= dict.fromkeys(joined, joined)
+    return sorted({tuple(sorted(ranks)) for ranks in sets.values()})
+
+
 @pytest.mark.parametrize(
-    ("fields", "message"),
+    ("ranks", "copies"),
     [
-        (request("allreduce", MIB, "5", "[0, 1, ..., 3]", 4), "has only some of the 8 ranks"),
-        (request("allreduce", MIB, "5", "[]", 2), "has only some of the 8 ranks"),
-        (to(1, MIB), "needs the files of all 8 ranks"),
+        ("[0, 1, ..., 3]", [(0, 1, 2, 3), (4, 5, 6, 7)]),
+        ([0, 4], [(0, 4), (1, 5), (2, 6), (3, 7)]),
+        ([0, 2], [(0, 2), (1, 3), (4, 6), (5, 7)]),
     ],
 )
-def test_missing_ranks_are_refused_where_they_would_differ(sim, fields, message):
-    scenario = write_kineto(sim, [launch("ncclKernel", 10, **fields)], world=8)
-    assert message in sim.refuse(scenario)
+def test_missing_ranks_work_in_copies_of_the_recorded_groups(sim, ranks, copies):
+    size = len(copies[0])
+    events = launch("ncclKernel", 10, **request("allgather", MIB, "5", ranks, size))
+    scenario = write_kineto(sim, [events], world=8)
+    result = sim.run(scenario)
+    assert rings(result) == copies and "all do as" in result.stderr
+    assert list(result.table("operations").query("bytes > 0").bytes) == [size * MIB] * 8
+    assert "only a data-parallel trace" in sim.refuse(scenario, "workload.ranks=4")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        request("allreduce", MIB, "5", "[]", 2),
+        request("allreduce", MIB, "5", [0, 7], 2),
+        request("allreduce", MIB, "5", [0, 1, 2, 4], 4),
+        to(1, MIB),
+    ],
+)
+def test_what_missing_ranks_cannot_copy_keeps_its_time(sim, fields):
+    result = sim.run(write_kineto(sim, [launch("ncclKernel", 10, 700, **fields)], world=8))
+    assert result.time == approx(700e-6) and result.flows["completed"] == 0
+    assert "keeps its recorded time" in result.stderr and "profile every rank" in result.stderr
+
+
+def test_a_smaller_group_that_is_never_used_does_not_count(sim):
+    events = launch("ncclKernel", 10, **request("allreduce", MIB, members=8))
+    groups = [{"pg_name": "5", "pg_size": 1, "ranks": [0]}]
+    result = sim.run(write_kineto(sim, [events], world=8, pg_config=groups), "workload.ranks=4")
+    assert rings(result) == [(0, 1, 2, 3)]
 
 
 def test_without_distributed_info_names_and_groups_show_the_job(sim):
@@ -144,7 +180,7 @@ def test_without_distributed_info_names_and_groups_show_the_job(sim):
     result = sim.run(scenario)
     assert result.job["ranks"] == 4 and "only 2 of the job's 4 ranks" in result.stderr
     (sim.folder / "kineto" / "rank1.json").rename(sim.folder / "kineto" / "rank7.json")
-    assert "has only some of the 8 ranks" in sim.refuse(scenario)
+    assert rings(sim.run(scenario)) == [(0, 1, 2, 3), (4, 5, 6, 7)]
 
 
 def test_files_of_two_jobs_are_refused(sim):

@@ -117,35 +117,19 @@ static int64_t count_world(const GPtrArray *all) {
     return MIN(world, LOOM_MOST_HOSTS);
 }
 
-/* A recording that lacks ranks can stand for them only if every group has them all. */
-static bool define_groups(loom_trace_groups *groups, const loom_recording *own, int64_t world,
-                          GError **error) {
+/* Until missing ranks are made up, each group has all that were recorded. */
+static void define_groups(loom_trace_groups *groups, const loom_recording *own, bool is_whole) {
     g_autoptr(json_t) everyone = json_array();
-    bool is_whole = world == groups->job->plan.ranks;
     const char *name;
     json_t *ranks;
-    json_object_foreach (own->groups, name, ranks) {
-        int64_t size = json_integer_value(ranks) + (int64_t)json_array_size(ranks);
-        if (!is_whole && size > 0 && size < world)
-            return loom_fail(error, LOOM_ERROR_INPUT,
-                             "%s: group \"%s\" has only some of the %d ranks, so the trace needs "
-                             "all their files",
-                             own->path, name, (int)world);
+    json_object_foreach (own->groups, name, ranks)
         loom_trace_groups_define(groups, name, is_whole ? ranks : everyone);
-    }
-    return true;
 }
 
-static bool check_peers(const loom_job *job, const char *path, uint32_t rank, int64_t world,
-                        GError **error) {
+static bool check_peers(const loom_job *job, const char *path, uint32_t rank, GError **error) {
     const loom_task_graph *graph = job->plan.program->graphs->pdata[rank];
     for (uint32_t i = 0; i < graph->tasks->len; i++) {
         const loom_task *task = loom_task_at(graph, i);
-        if (task->op >= LOOM_OP_SEND && world > job->plan.ranks)
-            return loom_fail(
-                error, LOOM_ERROR_INPUT,
-                "%s: it talks to rank %u, so the trace needs the files of all %d ranks", path,
-                task->peer, (int)world);
         if (task->op >= LOOM_OP_SEND && task->peer == rank)
             return loom_fail(error, LOOM_ERROR_INPUT,
                              "%s: the peer of a %s is its own rank, %u: expected another", path,
@@ -169,13 +153,13 @@ static bool check_group_sizes(const loom_program *program, const GPtrArray *all,
 }
 
 static bool add_graphs(loom_job *job, const kineto_config *config, const GPtrArray *all,
-                       int64_t ranks, GError **error) {
+                       int64_t world, GError **error) {
     g_auto(loom_trace_groups) groups;
     loom_trace_groups_init(&groups, job);
     g_autoptr(GPtrArray) files = g_ptr_array_new();
     g_autoptr(GArray) all_to_alls = g_array_new(FALSE, FALSE, sizeof(loom_all_to_all));
     loom_kineto_job replay = {.groups = &groups, .all_to_alls = all_to_alls};
-    int64_t earliest = INT64_MAX, world = count_world(all);
+    int64_t earliest = INT64_MAX;
     g_autofree loom_interval *windows = g_new(loom_interval, all->len);
     for (guint i = 0; i < all->len; i++) {
         windows[i] = window_of(all->pdata[i], config->profiler_step);
@@ -196,19 +180,43 @@ static bool add_graphs(loom_job *job, const kineto_config *config, const GPtrArr
         g_ptr_array_add(files, own->path);
         job->plan.row.recorded_ps =
             MAX(job->plan.row.recorded_ps, recorded_time(own, window, origin));
-        if (!define_groups(&groups, own, world, error) ||
-            !check_peers(job, own->path, rank, world, error))
+        define_groups(&groups, own, world == all->len);
+        if (!check_peers(job, own->path, rank, error))
             return false;
     }
-    loom_warn_of_kept_kernels(job, &replay.kept,
-                              "; profile with ProfilerActivity.CPU and record_shapes=True, and "
-                              "without CUDA graphs");
+    g_autofree char *advice = g_strconcat(
+        "; profile ", world > all->len ? "every rank, " : "",
+        "with ProfilerActivity.CPU and record_shapes=True, and without CUDA graphs", NULL);
+    loom_warn_of_kept_kernels(job, &replay.kept, advice);
     if (!loom_trace_groups_resolve(&groups, error) ||
         (world == all->len && !check_group_sizes(job->plan.program, all, error)) ||
         !loom_trace_match(job, files, error))
         return false;
-    if (world == all->len && ranks == world)
+    if (world == all->len && (config->ranks == LOOM_AUTO || config->ranks == world))
         loom_follow_splits(job->plan.program, all_to_alls);
+    return true;
+}
+
+static bool is_data_parallel(const GPtrArray *all, int64_t world) {
+    for (guint i = 0; i < all->len; i++)
+        if (!loom_recording_is_data_parallel(all->pdata[i], world))
+            return false;
+    return true;
+}
+
+/* Ranks of different groups need not agree on anything, so only the first file is followed. */
+static bool follow_first_only(loom_job *job, GPtrArray *all, int64_t world, int64_t ranks,
+                              GError **error) {
+    if (ranks != world)
+        return loom_refuse(error, loom_job_key(job, "ranks"),
+                           "only a data-parallel trace runs on other ranks than its %d",
+                           (int)world);
+    loom_warn(job->scenario, loom_job_key(job, "path"),
+              "only %u of the job's %d ranks %s recorded, and it is not data-parallel, so all do "
+              "as %s, each in its own groups",
+              all->len, (int)world, all->len > 1 ? "were" : "was", recording_at(all, 0)->path);
+    g_ptr_array_set_size(all, 1);
+    loom_recording_keep_uncopied(all->pdata[0], world);
     return true;
 }
 
@@ -222,7 +230,10 @@ static bool build(loom_job *job, const void *data, GError **error) {
     int64_t ranks = config->ranks == LOOM_AUTO ? world : config->ranks;
     if (!loom_job_check_rank(job, MAX(ranks, all->len) - 1, path, error))
         return false;
-    if (world > all->len)
+    bool copies_first = world > all->len && !is_data_parallel(all, world);
+    if (copies_first && !follow_first_only(job, all, world, ranks, error))
+        return false;
+    if (world > all->len && !copies_first)
         loom_warn(
             job->scenario, path,
             "only %u of the job's %d ranks %s recorded, and the others are taken to do the same",
@@ -231,8 +242,10 @@ static bool build(loom_job *job, const void *data, GError **error) {
     job->plan.wants_nccl = true;
     loom_job_key(job, "keep_skew")->used = all->len > 1;
     loom_program_begin(job);
-    return add_graphs(job, config, all, ranks, error) &&
-           loom_trace_replay_on(job, world, ranks, error) && loom_program_finish(job, error);
+    return add_graphs(job, config, all, world, error) &&
+           (copies_first ? loom_recording_copy_to_all(all->pdata[0], job, world, error)
+                         : loom_trace_replay_on(job, world, ranks, error)) &&
+           loom_program_finish(job, error);
 }
 
 const loom_workload_ops loom_kineto_workload = {

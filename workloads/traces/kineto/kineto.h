@@ -163,6 +163,14 @@ typedef struct {
 loom_task_graph *loom_recording_graph(const loom_recording *self, loom_interval window,
                                       int64_t origin, loom_kineto_job *replay, uint32_t rank);
 
+/* missing.c: for a job of `world` ranks, some of which have no file. */
+bool loom_recording_is_data_parallel(const loom_recording *self, int64_t world);
+/* Sends, receives, and the collectives of groups that have no copies keep their recorded time. */
+void loom_recording_keep_uncopied(loom_recording *self, int64_t world);
+/* Once the program has this recording's graph, and no other. */
+bool loom_recording_copy_to_all(const loom_recording *self, loom_job *job, int64_t world,
+                                GError **error);
+
 /* splits.c: once the ranks' collectives are known to match. */
 void loom_follow_splits(loom_program *program, const GArray *all_to_alls);
 

@@ -4,6 +4,7 @@ sources += files(
   'events.c',
   'kineto.c',
   'membership.c',
+  'missing.c',
   'parser.c',
   'recorded.c',
   'requests.c',
