@@ -1,5 +1,6 @@
 """What PyTorch's profiler writes of peers, batches, groups and kernels that are not NCCL's."""
 
+import gzip
 import json
 
 import pytest
@@ -264,3 +265,62 @@ def test_an_all_gather_holds_the_inputs_of_ranks_that_have_no_file(sim, files, r
     events = launch("ncclKernel", 10, **request("_allgather_base", MIB, members=8))
     result = sim.run(write_kineto(sim, [events] * files, world=8), f"workload.ranks={ranks}")
     assert list(result.table("operations").query("bytes > 0").bytes) == [8 * MIB] * ranks
+
+
+ALL_REDUCE = launch("ncclKernel", 10, **request("allreduce", MIB, members=2))
+
+
+def one_file(sim, data, name="0.json"):
+    scenario = write_kineto(sim, []).replace('"kineto"; };', f'"kineto/{name}"; }};')
+    (sim.folder / "kineto" / name).write_bytes(data)
+    return scenario
+
+
+@pytest.mark.parametrize(
+    "value", [b"", b"inf", b"NaN", b"N/A", b"18446744073709551615", b'"a\x01\xff\x81 \\" # b"']
+)
+def test_what_kineto_prints_carelessly_is_read(sim, value):
+    text = json.dumps({"traceEvents": ALL_REDUCE}).encode()
+    text = text.replace(b'"stream": 7', b'"first": %s, "stream": 7' % value)
+    text = text[:-1] + b', "last": %s}' % value
+    assert delivered(sim.run(one_file(sim, text))) == {(0, 1): MIB, (1, 0): MIB}
+
+
+def test_the_jobs_size_may_follow_the_events_and_a_bare_list_will_do(sim):
+    events = launch("ncclKernel", 10, **request("allreduce", MIB))
+    text = json.dumps({"traceEvents": events, "distributedInfo": {"rank": 0, "world_size": 4}})
+    assert sim.run(one_file(sim, text.encode())).job["ranks"] == 4
+    assert sim.run(one_file(sim, json.dumps(ALL_REDUCE).encode())).job["ranks"] == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be"])
+def test_a_file_of_many_blocks_loses_nothing_between_them(sim, encoding):
+    name = "k\N{ROCKET}" * 15
+    events = [event for at in range(0, 40_000, 10) for event in launch(name, at, 7)]
+    text = json.dumps({"traceEvents": events}, ensure_ascii=False, indent=1)
+    data = text.replace("\n", ' # "\r\n').encode(encoding)
+    result = sim.run(one_file(sim, gzip.compress(data[:1001], 1) + gzip.compress(data[1001:], 1)))
+    rows = result.table("operations")
+    assert list((rows.end_ps - rows.start_ps)[rows.kind == b"compute"]) == [7_000_000] * 4000
+    broken = text.replace("\n", "\r\n")[:-1] + "?"
+    line = text.count("\n") + 1
+    assert f"0.json:{line}: expected" in sim.refuse(one_file(sim, broken.encode(encoding)))
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("0.json", gzip.compress(json.dumps(ALL_REDUCE).encode())[:-3], "truncated or damaged"),
+        ("0.json", b"", "expected a JSON object"),
+        ("0.json", b"\0\0\0\0", "expected a text file"),
+        ("0.json", b"[" * 3000, "nested at most 2048 deep"),
+        ("0.json", b'["' + b"a" * 17 * MIB, "at most 16 MiB"),
+        ("0.json", b'{"schema": "1.0.1", "nodes": [{}]}', "PyTorch execution trace"),
+        ("0.json", b'{"rocprofiler-sdk-tool": []}', "rocprofv3, which is not read"),
+        ("0.json", b'[{"ph": "X", "cat": "mtia_ccp_events"}]', "MTIA"),
+        ("a.xplane.pb", b"\n\0", "XPlane"),
+    ],
+    ids=range(9),
+)
+def test_a_file_that_is_not_read_gets_its_cause(sim, name, data, message):
+    assert message in sim.refuse(one_file(sim, data, name))

@@ -10,6 +10,7 @@ enum { MOST_KERNELS = LOOM_MOST_TASKS / 4, MOST_HOST_EVENTS = 16 * MOST_KERNELS 
 typedef struct {
     loom_recording *out;
     GArray *annotations; /* of loom_annotation */
+    bool is_of_mtia;
 } reading;
 
 static const char *text_at(const json_t *object, const char *key) {
@@ -105,16 +106,18 @@ static void add_annotation(const reading *self, const json_t *event, loom_interv
 }
 
 static bool take_event(void *context, const json_t *event, GError **error) {
-    const reading *self = context;
+    reading *self = context;
     const char *category = text_at(event, "cat"), *name = text_at(event, "name");
     bool is_work = is_among(category, (const char *const[]){"kernel", "gpu_memcpy", "gpu_memset",
                                                             "memcpy", "memset", NULL});
     bool is_call =
-        is_among(category, (const char *const[]){"cuda_runtime", "cuda_driver", "runtime", NULL});
+        is_among(category, (const char *const[]){"cuda_runtime", "cuda_driver", "xpu_runtime",
+                                                 "privateuse1_runtime", "runtime", NULL});
     bool is_of_host = !g_str_has_prefix(category, "gpu_");
     bool is_step = is_of_host && g_str_has_prefix(name, "ProfilerStep#"),
          is_annotation = is_of_host && (g_str_has_prefix(name, "nccl:") ||
                                         g_str_equal(name, "record_param_comms"));
+    self->is_of_mtia |= g_str_has_prefix(category, "mtia_");
     loom_interval time;
     if (strcmp(text_at(event, "ph"), "X") != 0 || !(is_work || is_call || is_step || is_annotation))
         return true;
@@ -174,18 +177,53 @@ static void clear_work(void *work) {
     g_free(((loom_device_work *)work)->fields);
 }
 
+static bool refuse_unread(const char *path, const char *format, GError **error) {
+    return loom_fail(
+        error, LOOM_ERROR_INPUT,
+        "%s: this is %s, which is not read: expected the JSON that torch.profiler writes of a GPU",
+        path, format);
+}
+
+/* Other profilers' files are binary, so their names tell them apart. NULL if it is none of them. */
+static const char *format_by_name(const char *path) {
+    static const char *const formats[][2] = {
+        {"*.xplane.pb", "an XPlane profile of JAX or TensorFlow"},
+        {"*.pftrace", "a Perfetto trace"},
+        {"*.nsys-rep", "a report of Nsight Systems"},
+        {"*.rpd", "a database of the ROCm Profile Data tool"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (g_pattern_match_simple(formats[i][0], path))
+            return formats[i][1];
+    return NULL;
+}
+
+static bool refuse_without_kernels(const reading *self, const json_t *members, GError **error) {
+    const char *path = self->out->path;
+    if (json_object_get(members, "nodes"))
+        return refuse_unread(
+            path, "a PyTorch execution trace that is not yet converted to Chakra's format", error);
+    if (json_object_get(members, "rocprofiler-sdk-tool"))
+        return refuse_unread(path, "the output of rocprofv3", error);
+    if (self->is_of_mtia)
+        return refuse_unread(path, "a trace of an MTIA accelerator", error);
+    return loom_fail(error, LOOM_ERROR_INPUT,
+                     "%s: no work of a GPU was recorded: expected \"traceEvents\" with 1 to %d "
+                     "kernels, as torch.profiler "
+                     "writes with ProfilerActivity.CUDA",
+                     path, MOST_KERNELS);
+}
+
 /* The file may give the job's size after its events, so exchanges are found last. */
 static bool read_events(loom_recording *out, GError **error) {
+    if (format_by_name(out->path))
+        return refuse_unread(out->path, format_by_name(out->path), error);
     g_autoptr(GArray) annotations = g_array_new(FALSE, FALSE, sizeof(loom_annotation));
-    reading self = {out, annotations};
+    reading self = {.out = out, .annotations = annotations};
     g_autoptr(json_t) members = loom_parse_trace_events(out->path, take_event, &self, error);
     if (!members)
         return false;
     if (out->work->len == 0)
-        return loom_fail(error, LOOM_ERROR_INPUT,
-                         "%s: expected \"traceEvents\" with 1 to %d kernels, as torch.profiler "
-                         "writes with ProfilerActivity.CUDA",
-                         out->path, MOST_KERNELS);
+        return refuse_without_kernels(&self, members, error);
     loom_recording_read_membership(out, json_object_get(members, "distributedInfo"));
     g_array_sort(annotations, by_start);
     g_array_sort(out->calls, by_start);
