@@ -148,6 +148,34 @@ def test_groups_that_never_talk_need_no_cables(sim):
     assert result.ports().rate_bps["router0->router1"] == 4 * 400e9
 
 
+DECODE = """HYBRID_TRANSFORMER_FWD_IN_BCKWD model_parallel_NPU_group: 4 ep: 8 pp: 1 all_gpus: 8 \
+mode: 1 vpp: 1 ga: 1 checkpoints: 0 checkpoint_initiates: 0 pp_comm: 0
+2
+attend -1 1000 ALLREDUCE 65536 0 NONE 0 0 NONE 0 100
+dispatch -1 1000 ALLTOALL_EP 1048576 0 NONE 0 0 NONE 0 100
+"""
+
+
+def pairs(result, size=None):
+    rows = result.table("flows")
+    rows = rows if size is None else rows[rows.size_bytes == size]
+    return set(zip(rows.src, rows.dst, strict=True))
+
+
+def test_experts_may_span_tensor_groups(sim):
+    result = sim.run(job(sim, "simai", DECODE))
+    assert result.job["ranks"] == 8
+    assert sizes(result) == [("all_reduce", 65536), ("all_to_all", 1048576)]
+    assert pairs(result) == {(a, b) for a in range(8) for b in range(8) if a != b}
+    attention = sim.run(job(sim, "simai", DECODE.replace("ALLTOALL_EP", "NONE")))
+    assert {(a // 4, b // 4) for a, b in pairs(attention)} == {(0, 0), (1, 1)}
+
+
+def test_experts_that_fit_the_data_group_stay_in_it(sim):
+    text = DECODE.replace("ep: 8", "ep: 2").replace("ALLREDUCE", "NONE")
+    assert pairs(sim.run(job(sim, "simai", text))) == {(a, a ^ 4) for a in range(8)}
+
+
 def test_aicb_rows_run_in_turn(sim):
     result = sim.run(job(sim, "simai", AICB))
     assert result.job["ranks"] == 8 and sizes(result) == [

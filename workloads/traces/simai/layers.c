@@ -83,6 +83,10 @@ static void add_phase(loom_simai_job *self, const layer *row, int which) {
 }
 
 static bool read_header(loom_simai_job *self, loom_lines *lines, int64_t *rows, GError **error) {
+    if (loom_lines_has(lines, 0, "layer_id"))
+        return loom_refuse(
+            error, &lines->place,
+            "this is AICB's table for Vidur, which is not read: expected a SimAI workload");
     if (!g_ascii_isalpha(*loom_lines_word(lines, 0)))
         return loom_refuse(error, &lines->place,
                            "expected a SimAI workload, which begins with a policy such as "
@@ -92,6 +96,8 @@ static bool read_header(loom_simai_job *self, loom_lines *lines, int64_t *rows, 
         if (key && !loom_lines_read(lines, word + 1, key, self, error))
             return false;
     }
+    /* AICB's inference workloads spread the experts over all GPUs, as vLLM and SGLang do. */
+    self->experts_span_tp = self->gpus / self->tp / self->pp % self->ep != 0;
     loom_lines_next(lines);
     return loom_lines_read_row(
         lines,

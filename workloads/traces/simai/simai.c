@@ -25,8 +25,11 @@ typedef struct {
 
 static uint32_t colour(const void *context, uint32_t rank) {
     const grouping *self = context;
-    int64_t tp = self->file->tp, ep = self->file->ep, data = rank / tp % self->file->dp;
-    const int64_t to_first[] = {rank % tp, data * tp, data % ep * tp, data / ep * ep * tp};
+    const loom_simai_job *file = self->file;
+    int64_t tp = file->tp, ep = file->ep, in_stage = rank % (tp * file->dp);
+    int64_t stride = file->experts_span_tp ? 1 : tp, place = in_stage / stride;
+    const int64_t to_first[] = {rank % tp, in_stage / tp * tp, place % ep * stride,
+                                place / ep * ep * stride};
     return rank - (uint32_t)to_first[self->role];
 }
 
@@ -44,11 +47,14 @@ static bool form_groups(loom_job *job, loom_simai_job *file, int64_t ranks, GErr
     if (!loom_job_count_ranks(job, ranks, error))
         return false;
     file->dp = ranks / file->tp / file->pp;
-    if (file->dp == 0 || file->dp * file->tp * file->pp != ranks || file->dp % file->ep)
-        return loom_refuse(
-            error, loom_job_key(job, "ranks"),
-            "there are %d: expected a multiple of the file's tp × pp × ep, which is %.0f",
-            (int)ranks, (double)file->tp * (double)file->pp * (double)file->ep);
+    int64_t tp_of_experts = file->experts_span_tp ? 1 : file->tp;
+    if (file->dp == 0 || file->dp * file->tp * file->pp != ranks ||
+        ranks / file->pp / tp_of_experts % file->ep)
+        return loom_refuse(error, loom_job_key(job, "ranks"),
+                           "there are %d: expected a multiple of the file's %s, which is %.0f",
+                           (int)ranks,
+                           file->experts_span_tp ? "tp × pp, and of its pp × ep" : "tp × pp × ep",
+                           (double)tp_of_experts * (double)file->pp * (double)file->ep);
     if (file->pp > 1)
         loom_warn(job->scenario, loom_job_key(job, "path"),
                   "the file has no rows for its pipeline, so its %d stages run side by side, with "

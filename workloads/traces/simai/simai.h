@@ -14,11 +14,12 @@ typedef enum {
 } loom_simai_role;
 
 typedef struct {
-    int64_t tp;   /* the tensor-parallel degree */
-    int64_t ep;   /* the expert-parallel degree */
-    int64_t pp;   /* pipeline stages */
-    int64_t dp;   /* the data-parallel degree; 0 if the file does not say */
-    int64_t gpus; /* 0 if the file does not say */
+    int64_t tp;           /* the tensor-parallel degree */
+    int64_t ep;           /* the expert-parallel degree */
+    int64_t pp;           /* pipeline stages */
+    int64_t dp;           /* the data-parallel degree; 0 if the file does not say */
+    int64_t gpus;         /* 0 if the file does not say */
+    bool experts_span_tp; /* an expert group is `ep` ranks in a row, whatever their tensor groups */
     int64_t group_sizes[LOOM_SIMAI_ROLES]; /* as AICB's rows give them, or 0 */
     loom_task_writer writer;
 } loom_simai_job;
