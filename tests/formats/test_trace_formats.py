@@ -156,9 +156,8 @@ dispatch -1 1000 ALLTOALL_EP 1048576 0 NONE 0 0 NONE 0 100
 """
 
 
-def pairs(result, size=None):
+def pairs(result):
     rows = result.table("flows")
-    rows = rows if size is None else rows[rows.size_bytes == size]
     return set(zip(rows.src, rows.dst, strict=True))
 
 
@@ -187,6 +186,120 @@ def test_aicb_rows_run_in_turn(sim):
 def test_the_experts_groups_of_an_aicb_file_give_the_size_of_its_job(sim):
     text = AICB.replace("tp_group", "ep_group").replace("dp_group,4", "ep_dp_group,3")
     assert sim.run(job(sim, "simai", text)).job["ranks"] == 6
+
+
+def table(*rows):
+    """Each row is "type group ranks bytes", and then perhaps its way, time and bandwidth."""
+    header = "comm_type,comm_group,comm_group_size,msg_size,additional,_elapsed_time,algbw\n"
+    cells = (row.split() for row in rows)
+    return header + "".join(f"CommType.{c[0]},CommGroup.{','.join(c[1:])}\n" for c in cells)
+
+
+def pipeline(*tables):
+    return "".join(f"[ pp_stage{i}: [rank{i}, ...] ]\n{table(*t)}" for i, t in enumerate(tables))
+
+
+def passing(way):
+    return f"i{way[:4]} pp_group 1 4000 {way}"
+
+
+def compute(ms):
+    return f"computation all None None None {ms}000000 None"
+
+
+@pytest.mark.parametrize("size", [0, 262144000])
+def test_a_barrier_follows_an_all_reduce_and_has_no_payload(sim, size):
+    result = sim.run(
+        job(sim, "simai", table("all_reduce dp_group 8 1024", f"barrier all 8 {size}"))
+    )
+    rows = result.table("operations").sort_values("start_ps")
+    for _, own in rows.groupby("rank"):
+        assert list(zip(own.kind, own.bytes, strict=True)) == [
+            (b"all_reduce", 1024),
+            (b"barrier", 0),
+        ]
+        assert (own.end_ps > own.start_ps).all()
+    assert rows["rank"].nunique() == 8
+
+
+@pytest.mark.parametrize(
+    ("row", "partner"),
+    [
+        ("all_gather_into_tensor ep_group 2", 2),
+        ("reduce_scatter_tensor pp_group 2", 4),
+        ("all_reduce embedding_group 2", 4),
+        ("all_to_all tp_group None", 1),
+    ],
+)
+def test_each_of_aicbs_groups_is_megatrons(sim, row, partner):
+    degrees = [f"reduce {group}_group 2 0" for group in ("tp", "dp", "pp")]
+    result = sim.run(job(sim, "simai", table(*degrees, row + " 8000")))
+    assert pairs(result) == {(rank, rank ^ partner) for rank in range(8)}
+
+
+def test_an_expert_tensor_group_is_a_block_of_ranks(sim):
+    text = table("reduce tp_group 2 0", "reduce dp_group 4 0", "all_to_all ep_tp_group 4 8000")
+    assert pairs(sim.run(job(sim, "simai", text))) == {
+        (a, a ^ b) for a in range(8) for b in (1, 2, 3)
+    }
+
+
+def test_a_table_without_sizes_runs_on_every_gpu(sim):
+    text = "comm_type,comm_group,msg_size\nCommType.all_gather,CommGroup.dp_group,4096\n"
+    result = sim.run(job(sim, "simai", text))
+    assert result.job["ranks"] == 8 and sizes(result) == [("all_gather", 4096)]
+
+
+def test_experts_of_no_given_size_fill_the_data_group(sim):
+    result = sim.run(
+        job(sim, "simai", table("reduce dp_group 4 0", "all_to_all ep_group None 800"))
+    )
+    assert len(pairs(result)) == 12 and "taken to be all of dp_group" in result.stderr
+
+
+def test_a_workload_computes_in_nanoseconds_and_a_log_in_milliseconds(sim):
+    text = table(compute(2), "computation all None None None 1.5 0", "computation all None None")
+    result = sim.run(job(sim, "simai", text))
+    assert result.time == approx(3.5e-3) and "takes no time: 1 of its rows" in result.stderr
+
+
+FIRST_STAGE = ["reduce dp_group 1 0", compute(1), passing("recv_next"), passing("send_next")]
+LAST_STAGE = [passing("recv_prev"), compute(2), passing("send_prev")]
+
+
+def test_each_stage_follows_its_own_table(sim):
+    middle = [passing(way) for way in ("recv_prev", "send_next", "recv_next", "send_prev")]
+    last = [*LAST_STAGE, "all_reduce embedding_group 2 8"]
+    result = sim.run(job(sim, "simai", pipeline([*FIRST_STAGE, compute(4)], middle, last)))
+    assert pairs(result) == {(0, 1), (1, 2), (2, 1), (1, 0), (0, 2), (2, 0)} and result.stderr == ""
+    assert sorted(sizes(result)) == [("all_reduce", 8), ("recv", 4000), ("send", 4000)]
+    assert result.time == approx(7e-3, abs=1e-4)
+
+
+def test_the_first_stages_table_stands_for_all(sim):
+    result = sim.run(job(sim, "simai", table("reduce pp_group 3 0", *FIRST_STAGE)))
+    assert pairs(result) == {(0, 1), (1, 2), (2, 1), (1, 0)}
+    assert "3 stages run side by side" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (pipeline(FIRST_STAGE, LAST_STAGE[:1]), "job.txt:5: expected a row that answers"),
+        (pipeline(FIRST_STAGE, LAST_STAGE).replace("4000", "8", 1), "the kind and size of line 5"),
+        (pipeline([*FIRST_STAGE, "barrier all 2 0"], LAST_STAGE), "job.txt:7: expected a row"),
+        (pipeline(FIRST_STAGE, LAST_STAGE).replace("stage1", "stage2"), "table of pp_stage1"),
+        (pipeline(FIRST_STAGE, []), "under its last title"),
+        (pipeline(["reduce pp_group 4 8"], ["reduce pp_group 4 8"]), "4 ranks: expected 2"),
+        (table("reduce pp_group 2 8", *LAST_STAGE), "job.txt:3: expected the table of a"),
+        (table("reduce tp_group None 8"), "expected a comm_group_size"),
+        (table("reduce dp_group 4 8", "barrier all 8 0"), "8 ranks: expected 4"),
+        ("layer_id\tlayer_name\tcomp_time\tcomm_size\n", "Vidur, which is not read"),
+    ],
+    ids=range(10),
+)
+def test_tables_that_disagree_are_refused(sim, text, cause):
+    assert cause in sim.refuse(job(sim, "simai", text))
 
 
 @pytest.mark.parametrize(

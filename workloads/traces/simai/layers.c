@@ -67,19 +67,19 @@ static bool read_layer(const loom_lines *lines, layer *own, GError **error) {
     return loom_lines_read(lines, FIELDS - 1, &nanoseconds, &own->update, error);
 }
 
-static void add_phase(loom_simai_job *self, const layer *row, int which) {
+static void add_phase(loom_task_writer *writer, const layer *row, int which) {
     const phase *own = &row->phases[which];
     int64_t stream = which == WEIGHT_GRADIENT;
-    loom_task_writer_name(&self->writer, row->name);
-    loom_task_writer_compute(&self->writer, (double)(own->compute * LOOM_NS));
+    loom_task_writer_name(writer, row->name);
+    loom_task_writer_compute(writer, (double)(own->compute * LOOM_NS));
     if (!own->communicates)
         return;
-    loom_simai_add(self, row->name, own->op, own->role, own->bytes, stream);
+    loom_simai_add(writer, row->name, own->op, own->role, own->bytes, stream);
     if (row->update)
-        loom_task_writer_add(&self->writer, (loom_task){.name = "update",
-                                                        .kind = LOOM_TASK_HOST,
-                                                        .stream = stream,
-                                                        .duration = row->update * LOOM_NS});
+        loom_task_writer_add(writer, (loom_task){.name = "update",
+                                                 .kind = LOOM_TASK_HOST,
+                                                 .stream = stream,
+                                                 .duration = row->update * LOOM_NS});
 }
 
 static bool read_header(loom_simai_job *self, loom_lines *lines, int64_t *rows, GError **error) {
@@ -117,14 +117,19 @@ bool loom_simai_read_layers(loom_simai_job *self, loom_lines *lines, loom_scenar
                                (int)i, (int)rows);
         if (!read_layer(lines, &layers[i], error))
             return false;
-        add_phase(self, &layers[i], FORWARD);
     }
     if (loom_lines_next(lines))
         loom_warn(scenario, &lines->place,
                   "the file counts %d rows, so those from here on are left out", (int)rows);
+    loom_task_writer writer = loom_task_writer_begin();
+    for (int64_t i = 0; i < rows; i++)
+        add_phase(&writer, &layers[i], FORWARD);
     for (int64_t i = rows; i-- > 0;) {
-        add_phase(self, &layers[i], INPUT_GRADIENT);
-        add_phase(self, &layers[i], WEIGHT_GRADIENT);
+        add_phase(&writer, &layers[i], INPUT_GRADIENT);
+        add_phase(&writer, &layers[i], WEIGHT_GRADIENT);
     }
+    loom_task_writer_end(&writer);
+    g_ptr_array_add(self->graphs, writer.graph);
+    self->lacks_stages = self->pp > 1;
     return true;
 }

@@ -2,4 +2,5 @@ sources += files(
   'aicb.c',
   'layers.c',
   'simai.c',
+  'stages.c',
 )
