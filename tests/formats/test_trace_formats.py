@@ -84,6 +84,27 @@ def test_a_schedule_follows_its_requirements(sim, source):
     assert result.time == approx(300e-6 + sim.run(star(2) + flows((0, 1, "1MB"))).time, abs=4e-6)
 
 
+@pytest.mark.parametrize(
+    ("sent", "received"),
+    [
+        ("tag 0010003102 cpu 2000nic 0", "tag 10003102 cpu 1 nic 0"),
+        ("tag 127010003102", "tag 127010003102"),
+        (f"tag {2**32 + 5}", "tag 5"),
+        ("tag 5", "tag 4294967295"),
+    ],
+)
+def test_the_tags_and_cpus_of_atlahs(sim, sent, received):
+    text = GOAL.replace("to 1 tag 5", f"to 1 {sent}").replace("0 tag 5", f"0 {received}")
+    result = sim.run(job(sim, "goal", text))
+    assert result.time == sim.run(job(sim, "goal", GOAL)).time and result.stderr == ""
+
+
+def test_a_binary_schedule_is_named(sim):
+    scenario = job(sim, "goal", "")
+    (sim.folder / "job.txt").write_bytes((4223).to_bytes(8, "little") + bytes(64))
+    assert "binary GOAL schedule, which is not read" in sim.refuse(scenario)
+
+
 def test_irequires_waits_only_for_a_start(sim):
     text = GOAL.replace("calc 200000\n  b requires", "calc 200000\n  b irequires")
     assert sim.run(job(sim, "goal", text)).time == approx(200e-6)

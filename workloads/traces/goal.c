@@ -24,7 +24,7 @@ typedef struct {
 #define LOOM_CONFIG operands
 static const loom_param options[] = {
     {LOOM_KEY(tag), LOOM_RANGE(COUNT, "0", "4294967294"), .help = ""},
-    {LOOM_KEY(cpu), LOOM_RANGE(COUNT, "0", "1023"), .help = ""},
+    {LOOM_KEY(cpu), LOOM_RANGE(COUNT, "0", "65535"), .help = ""},
     {LOOM_KEY(nic), LOOM_RANGE(COUNT, "0", "1023"), .help = ""},
     {0}};
 
@@ -45,6 +45,12 @@ typedef struct {
     bool names_nics;
 } reader;
 
+/* ATLAHS writes "cpu 3nic 0" in places, as GOAL needs no blank after a number. */
+static bool starts_joined_nic(const char *text, const GString *before) {
+    return before->len > 0 && g_ascii_isdigit(before->str[before->len - 1]) &&
+           g_str_has_prefix(text, "nic ") && g_ascii_isdigit(text[strlen("nic ")]);
+}
+
 /* Comments become blanks, and punctuation words of its own. */
 static char *tidy(const char *text) {
     GString *out = g_string_new(NULL);
@@ -54,6 +60,8 @@ static char *tidy(const char *text) {
         const char *end = is_block                       ? strstr(text + 2, "*/") + 2
                           : g_str_has_prefix(text, "//") ? strchr(text, '\n')
                                                          : text;
+        if (*text == 'n' && starts_joined_nic(text, out))
+            g_string_append_c(out, ' ');
         if (end == text && strchr(":{}", *text))
             g_string_append_printf(out, " %c ", *text++);
         else if (end == text)
@@ -78,6 +86,21 @@ static bool is_wildcard(reader *self, const loom_task *task, guint word) {
     return is_one;
 }
 
+/* LogGOPSim keeps a tag's low 32 bits, and the tags of ATLAHS's schedules for NCCL have more. All
+ * ones, which is how Schedgen writes MPI_ANY_TAG, is -1. */
+static bool read_tag(reader *self, guint word, const loom_task *task, operands *given,
+                     GError **error) {
+    guint64 tag = LOOM_ANY;
+    if (!is_wildcard(self, task, word) &&
+        (!g_ascii_string_to_unsigned(loom_lines_word(self->lines, word), 10, 0, UINT64_MAX, &tag,
+                                     NULL) ||
+         ((uint32_t)tag == LOOM_ANY && task->op != LOOM_OP_RECV)))
+        return loom_lines_read(self->lines, word, options, given, error);
+    given->tag = (uint32_t)tag;
+    self->has_wildcards |= given->tag == LOOM_ANY;
+    return true;
+}
+
 static bool read_options(reader *self, guint word, loom_task *task, GError **error) {
     operands given = {0};
     for (; word < self->lines->words->len; word += 2) {
@@ -85,9 +108,8 @@ static bool read_options(reader *self, guint word, loom_task *task, GError **err
         if (!option)
             return loom_refuse(error, &self->lines->place, "expected tag, cpu or nic; got \"%s\"",
                                loom_lines_word(self->lines, word));
-        if (option == options && is_wildcard(self, task, word + 1))
-            given.tag = LOOM_ANY;
-        else if (!loom_lines_read(self->lines, word + 1, option, &given, error))
+        if (option == options ? !read_tag(self, word + 1, task, &given, error)
+                              : !loom_lines_read(self->lines, word + 1, option, &given, error))
             return false;
     }
     task->tag = (uint32_t)given.tag;
@@ -244,11 +266,26 @@ static bool read_schedule(reader *self, GError **error) {
     return true;
 }
 
+/* Gives a better cause for a file that is no text, if it starts as txt2bin's output does. */
+static bool refuse_binary(const char *path, GError **error) {
+    static const char magic[8] = "\x7f\x10";
+    g_autoptr(GBytes) bytes =
+        g_file_test(path, G_FILE_TEST_IS_REGULAR) ? loom_read_bytes(path, NULL) : NULL;
+    if (!bytes || g_bytes_get_size(bytes) < sizeof magic ||
+        memcmp(g_bytes_get_data(bytes, NULL), magic, sizeof magic) != 0)
+        return false;
+    g_clear_error(error);
+    return loom_fail(error, LOOM_ERROR_INPUT,
+                     "%s: this is a binary GOAL schedule, which is not read: expected the text "
+                     "that txt2bin made it from",
+                     path);
+}
+
 static bool build(loom_job *job, const void *data, GError **error) {
     const char *path = ((const goal_config *)data)->path;
     g_autofree char *text = loom_read_text(path, error);
     if (!text)
-        return false;
+        return refuse_binary(path, error);
     g_autoptr(loom_lines) lines = loom_lines_new(tidy(text), path);
     g_autoptr(GHashTable) labels = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GArray) dependencies = g_array_new(FALSE, FALSE, sizeof(dependency));
