@@ -99,6 +99,12 @@ def test_the_tags_and_cpus_of_atlahs(sim, sent, received):
     assert result.time == sim.run(job(sim, "goal", GOAL)).time and result.stderr == ""
 
 
+def test_schedgens_marker_orders_operations_and_sends_nothing(sim):
+    lines = ["a: calc 1000", "m: send 0b to 9999999 tag 1", "b: calc 2000 cpu 1"]
+    result = sim.run(job(sim, "goal", schedule([*lines, "m requires a", "b requires m"])))
+    assert result.time == approx(3e-6) and result.flows["completed"] == 0
+
+
 def test_a_binary_schedule_is_named(sim):
     scenario = job(sim, "goal", "")
     (sim.folder / "job.txt").write_bytes((4223).to_bytes(8, "little") + bytes(64))

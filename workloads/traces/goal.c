@@ -129,6 +129,13 @@ static bool read_message(reader *self, guint word, loom_task *task, GError **err
         !loom_lines_has(self->lines, word + 2, task->op == LOOM_OP_SEND ? "to" : "from"))
         return loom_refuse(error, &self->lines->place,
                            "expected \"send 4096b to RANK\" or \"recv 4096b from RANK\"");
+    /* Schedgen marks a point in a schedule with an empty message to a rank that no job has. */
+    if (task->op == LOOM_OP_SEND && g_str_equal(size, "0b") &&
+        loom_lines_has(self->lines, word + 3, "9999999")) {
+        *task = (loom_task){
+            .id = task->id, .name = task->name, .kind = LOOM_TASK_MARKER, .stream = task->stream};
+        return read_options(self, word + 4, task, error);
+    }
     size[length - 1] = '\0';
     if (!read_count(self, word + 1, "size", INT64_C(1) << 44, &bytes, error) ||
         !(is_wildcard(self, task, word + 3) ||
