@@ -301,6 +301,12 @@ def test_a_set_that_lacks_its_last_ranks_is_refused_unless_it_is_replayed(sim, m
     assert sim.run(scenario, "topology.hosts=4", "workload.ranks=4").job["ranks"] == 4
 
 
+def test_an_all_gather_holds_the_inputs_of_ranks_that_have_no_file(sim):
+    scenario = write_trace(sim, [[collective(1, ALL_GATHER, MIB, pg_size=4)]] * 2)
+    rows = sim.run(scenario, "topology.hosts=4", "workload.ranks=4").table("operations")
+    assert list(rows.bytes) == [4 * MIB] * 4
+
+
 def test_a_files_metadata_or_name_may_show_the_job(sim):
     scenario = write_trace(sim, [STEP] * 2)
     path = sim.folder / "trace" / "job.1.et"
