@@ -224,6 +224,8 @@ static bool read_events(loom_recording *out, GError **error) {
         return false;
     if (out->work->len == 0)
         return refuse_without_kernels(&self, members, error);
+    const json_t *device = json_array_get(json_object_get(members, "deviceProperties"), 0);
+    out->gpu = g_intern_string(json_string_value(json_object_get(device, "name")));
     loom_recording_read_membership(out, json_object_get(members, "distributedInfo"));
     g_array_sort(annotations, by_start);
     g_array_sort(out->calls, by_start);

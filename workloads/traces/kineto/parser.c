@@ -96,7 +96,7 @@ static int open_value(parser *self, json_t *value) {
     }
     if (innermost(self))
         add(self, json_incref(value));
-    else if (is_at_member(self, "distributedInfo"))
+    else if (is_at_member(self, "distributedInfo") || is_at_member(self, "deviceProperties"))
         json_object_set(self->members, self->key->str, value);
     else if (self->event_depth == 0 || self->open->len != self->event_depth)
         g_clear_pointer(&value, json_decref);
