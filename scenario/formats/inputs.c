@@ -4,7 +4,6 @@
 #include <glib/gstdio.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 #ifdef __APPLE__
 #define st_ctim st_ctimespec
@@ -14,7 +13,7 @@ typedef struct {
     char *stamp;     /* when it was first noted */
     char *real_path; /* which a change of the process's folder does not affect; or NULL */
     bool was_read;
-    uLong checksum; /* of the latest reading */
+    unsigned long checksum; /* of the latest reading */
 } input;
 
 struct loom_input_log {
@@ -93,11 +92,10 @@ void loom_note_named_inputs(const loom_setting *root) {
         loom_note_named_inputs(loom_setting_at(root, i));
 }
 
-void loom_note_contents(const char *path, const void *bytes, size_t size) {
+void loom_note_checksum(const char *path, unsigned long checksum) {
     loom_input_log *log = current_log();
     if (!log)
         return;
-    uLong checksum = crc32_z(0, bytes, size);
     g_mutex_lock(&log->lock);
     input *own = g_hash_table_lookup(log->by_path, path);
     if (own->was_read && own->checksum != checksum && *own->stamp)

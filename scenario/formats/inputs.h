@@ -21,8 +21,8 @@ void loom_log_inputs_of_process(void);
 void loom_note_input(const char *path);
 /* Each value that is an absolute path, as those of a checked or saved scenario are. */
 void loom_note_named_inputs(const loom_setting *root);
-/* What one reading of a noted file gave. */
-void loom_note_contents(const char *path, const void *bytes, size_t size);
+/* Of what one whole reading of a noted file gave. */
+void loom_note_checksum(const char *path, unsigned long checksum);
 
 /* By any of its names. */
 bool loom_is_input(const char *path);

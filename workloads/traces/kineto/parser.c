@@ -70,12 +70,7 @@ static int on_number(void *context, const char *digits, size_t size) {
 
 /* A name may be in Windows-1252, or hold stray bytes. */
 static int on_string(void *self, const unsigned char *bytes, size_t size) {
-    const char *text = (const char *)bytes;
-    json_t *value = json_stringn(text, size);
-    if (value)
-        return add(self, value);
-    g_autofree char *utf8 =
-        g_convert(text, (gssize)size, "UTF-8", "WINDOWS-1252", NULL, NULL, NULL);
+    g_autofree char *utf8 = loom_as_utf8((const char *)bytes, size);
     return add(self, json_string(utf8 ? utf8 : "?"));
 }
 
