@@ -36,12 +36,25 @@ static void migrate(loom_scenario *scenario) {
         loom_setting_place(scenario->root, key, loom_setting_new(LOOM_VALUE, NULL, "false"));
 }
 
+/* Its DLRM sent whole elements, from shards that single GPUs held. */
+static void migrate_dlrm(loom_setting *job) {
+    const loom_setting *element = loom_setting_find(job, "element_bytes");
+    if (!element || loom_setting_find(job, "holders"))
+        return;
+    if (!loom_setting_find(job, "exchange_bytes"))
+        loom_setting_put(job, loom_setting_new(LOOM_VALUE, "exchange_bytes", element->text));
+    loom_setting_put(job, loom_setting_new(LOOM_VALUE, "holders", "gpu"));
+}
+
 void loom_source_prepare(const loom_source *source, loom_scenario *scenario) {
     loom_setting_use(scenario->root, "plugins", true); /* they are in the catalog already */
     if (!source->is_result)
         return;
     scenario->saved_source = g_intern_string(source->path);
     migrate(scenario);
+    loom_setting *jobs = loom_setting_find(scenario->root, "workload");
+    for (guint i = 0; jobs && i < loom_groups_count(jobs); i++)
+        migrate_dlrm(loom_groups_at(jobs, i));
 }
 
 loom_scenario *loom_source_load(const loom_source *source, const GPtrArray *assignments,
