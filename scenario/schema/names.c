@@ -28,7 +28,8 @@ static unsigned slips_between(const char *a, const char *b, unsigned most) {
                    g_ascii_tolower(a[1]) == g_ascii_tolower(b[0]);
     const struct {
         bool applies;
-        size_t in_a, in_b;
+        size_t in_a; /* letters that it takes */
+        size_t in_b;
     } slips[] = {{*a, 1, 0}, {*b, 0, 1}, {*a && *b, 1, 1}, {is_swap, 2, 2}};
     for (size_t i = 0; most > 0 && i < G_N_ELEMENTS(slips); i++) {
         unsigned rest =
