@@ -64,9 +64,10 @@ static bool decode(void *context, const char *text, size_t size, GError **error)
     if (self->utf16) {
         gsize used = 0;
         g_string_append_len(self->rest, text, (gssize)size);
-        text = utf8 = g_convert(self->rest->str, (gssize)self->rest->len, "UTF-8", self->utf16,
-                                &used, &size, NULL);
+        utf8 = g_convert(self->rest->str, (gssize)self->rest->len, "UTF-8", self->utf16, &used,
+                         &size, NULL);
         g_string_erase(self->rest, 0, (gssize)used);
+        text = utf8;
     }
     if (!text || memchr(text, '\0', size))
         return loom_fail(error, LOOM_ERROR_INPUT, "%s: expected a text file", self->path);

@@ -65,7 +65,7 @@ static gsl_matrix *simulate(const fitter *self, const fit_point *points, guint c
     if (!loom_store_run(self->store, wanted, self->launcher, error))
         return NULL;
     g_autoptr(gsl_matrix) errors = gsl_matrix_alloc(count, self->count);
-    for (guint i = 0; i < ids->len; i++) {
+    for (guint i = 0; i < count * self->count; i++) {
         const loom_observation *own = loom_observation_at(self->fit, i % self->count);
         const json_t *note = loom_store_note(self->store, ids->pdata[i]);
         double time = loom_note_metric(note, own->metric);

@@ -189,6 +189,19 @@ static void choose_columns(const loom_plan *plan, loom_store *store, guint point
            sizeof of_fabric);
 }
 
+static void add_remark(loom_grid *grid, const loom_plan *plan, loom_store *store, guint point) {
+    const char *trouble = "";
+    for (guint seed = 0; seed < plan->seeds; seed++) {
+        const json_t *note = loom_store_note(store, loom_plan_run(plan, point, seed));
+        trouble = loom_note_is_sound(note) ? trouble : loom_note_status(note);
+    }
+    double completed = loom_plan_coverage(plan, store, point, "fct_p99_s");
+    if (!*trouble && completed < 1)
+        loom_grid_add(grid, "%.1f%% of messages completed", 100 * completed);
+    else
+        loom_grid_add(grid, "%s", *trouble ? trouble : loom_plan_caveat(plan, store, point));
+}
+
 loom_grid *loom_sweep_grid(const loom_plan *plan, loom_store *store, const char *first,
                            guint most) {
     const char *metrics[COLUMNS] = {first};
@@ -208,16 +221,7 @@ loom_grid *loom_sweep_grid(const loom_plan *plan, loom_store *store, const char 
             if (i == 0 || strcmp(metrics[i], first) != 0)
                 loom_grid_add_estimate(grid, loom_plan_estimate(plan, store, point, metrics[i]),
                                        loom_metric_named(metrics[i])->dimension);
-        const char *trouble = "";
-        for (guint seed = 0; seed < plan->seeds; seed++) {
-            const json_t *note = loom_store_note(store, loom_plan_run(plan, point, seed));
-            trouble = loom_note_is_sound(note) ? trouble : loom_note_status(note);
-        }
-        double completed = loom_plan_coverage(plan, store, point, "fct_p99_s");
-        if (!*trouble && completed < 1)
-            loom_grid_add(grid, "%.1f%% of messages completed", 100 * completed);
-        else
-            loom_grid_add(grid, "%s", *trouble ? trouble : loom_plan_caveat(plan, store, point));
+        add_remark(grid, plan, store, point);
     }
     return grid;
 }

@@ -217,7 +217,8 @@ def test_a_mangled_file_is_read_or_refused(sim, reader):
 @pytest.mark.parametrize("text", ["4.0,2.0\n1.0,3.00\n", "4,2,\n1,3,\n", "4.0;2;\n1;3\n"])
 def test_indices_may_have_a_decimal_point_or_a_last_separator(sim, text):
     scenario = """topology = { kind = "star"; hosts = 2; }; workload = { kind = "dlrm";
-        global_batch = 2; indices = "rows.csv"; exchange = "get"; tables = ({ rows = 9; count = 2; }); };"""
+        global_batch = 2; indices = "rows.csv"; exchange = "get";
+        tables = ({ rows = 9; count = 2; }); };"""
     digests = []
     for own in ("4,2\n1,3\n", text, "4,2\n2,4\n"):
         sim.write(own, "rows.csv")

@@ -194,9 +194,8 @@ def print_constants(model: Linearised, factors: Factors, runs: list[Run]) -> Non
     print("\nsoftware.c")
     for software in ["typical", *SOFTWARE]:
         _, attention, elementwise, experts, floor = constants(factors, software, "h100")
-        print(
-            f"{{{attention:.2f}, {elementwise:.2f}, {experts:.2f}, {round(floor * 1000, -1):.0f} * LOOM_US}},"
-        )
+        floor_us = round(floor * 1000, -1)
+        print(f"{{{attention:.2f}, {elementwise:.2f}, {experts:.2f}, {floor_us:.0f} * LOOM_US}},")
     print(f"#define EARLY_ATTENTION_SPEED {constants(factors, 'typical', 'a100')[1]:.2f}")
     print("\ngpus.c")
     for gpu in GPUS:
