@@ -5,7 +5,7 @@
 #include "scenario/formats/json_file.h"
 
 static int64_t count_at(const json_t *object, const char *key) {
-    return json_integer_value(json_object_get(object, key));
+    return (int64_t)CLAMP(json_number_value(json_object_get(object, key)), -1, G_MAXINT32);
 }
 
 /* It lists only the first GPU of each process. */
@@ -23,7 +23,7 @@ static bool read_devices(loom_nccl_log *self, const loom_setting *place, const j
     for (size_t i = 0; i < json_array_size(devices); i++) {
         const json_t *device = json_array_get(devices, i);
         g_autofree char *colour = g_strdup_printf("%" G_GINT64_FORMAT, count_at(device, "group"));
-        int64_t first = CLAMP(count_at(device, "rank"), -1, G_MAXINT32);
+        int64_t first = count_at(device, "rank");
         for (int gpu = 0; gpu < (int)in_process; gpu++)
             if (!loom_nccl_log_add_rank(self, place, first + gpu,
                                         loom_json_text_at(device, "hostname"), colour,

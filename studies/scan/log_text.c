@@ -11,6 +11,7 @@
 #define LABELS                                                                                     \
     "\\[[^]\\s]{1,256}\\]<stdout>:|^[0-9-]{10}T\\S+|^\\[[0-9,]+\\]:?|^\\s*[0-9]+:(?=\\s|#|$)"
 #define TIMESTAMP "\\[?[0-9]{4}-[0-9-]{5} [0-9:.]{8,}\\]?|\\btimestamp\\b"
+#define COLOUR "\\e\\[[0-9;]*m"
 /* NCCL starts each of its own lines with its host, and then with this. */
 #define DEBUG_MARK ":[0-9]{1,10}:[0-9]{1,10} \\[-?[0-9]{1,4}\\] "
 
@@ -159,8 +160,8 @@ bool loom_nccl_log_read_text(loom_nccl_log *self, const char *text, const char *
     loom_setting place = {.source = g_intern_string(path), .line = 1};
     for (char *start = lower, *end; (end = strchr(start, '\n')); start = end + 1, place.line++) {
         *end = '\0';
-        g_autofree char *line = g_regex_replace_literal(loom_pattern(&extras, TIMESTAMP "|" LABELS),
-                                                        start, -1, 0, " ", 0, NULL);
+        g_autofree char *line = g_regex_replace_literal(
+            loom_pattern(&extras, COLOUR "|" TIMESTAMP "|" LABELS), start, -1, 0, " ", 0, NULL);
         cut_debugging(&own, line);
         if (*g_strstrip(line) == '#')
             drop_cut_row(&own);

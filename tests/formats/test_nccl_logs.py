@@ -71,7 +71,9 @@ FORMS = {
     "Open MPI 5": labelled("[prterun-box-42@1,0]<stdout>: "),
     "srun": labelled(" 0: "),
     "kubectl": labelled("2026-01-05T10:00:00.123456789Z "),
+    "colours": labelled("\x1b[32m"),
     "JSON": as_json(),
+    "JSON with points": as_json().replace('"rank": 1,', '"rank": 1.0,'),
 }
 
 
