@@ -14,7 +14,8 @@ SAMPLES = ROOT / "tests" / "samples"
 READERS = sorted(path.name for path in SAMPLES.iterdir())
 TEXT_READERS = [name for name in READERS if name != "chakra"]
 SHEETS = ["flows_csv", "cabling", "aicb", "indices", "cdf"]
-JSON = ["sonic_json", "kineto", "groups"]  # programs write these, keys and all
+JSON = ["sonic_json", "kineto", "groups", "nccl_json"]  # programs write these, keys and all
+NCCL = ["nccl_log", "nccl_json"]
 DIALECTS = ["nvue", "nvue_yaml", "eos", "junos", "junos_set"]  # their names are of one letter case
 
 
@@ -55,7 +56,7 @@ class Sample:
 
     def call(self, data, *more, status=0):
         self.path.write_bytes(data.encode() if isinstance(data, str) else data)
-        if self.reader == "nccl_log":
+        if self.reader in NCCL:
             return self.sim.call("scan", "case.cfg", "--log", self.path, "--json", status=status)
         if self.reader == "counters":
             flags = ["--before", "before.txt", "--after", self.path, "--json"]
@@ -65,7 +66,7 @@ class Sample:
     def outcome(self, data):
         """With the settings, as a small run may not feel them all."""
         report = json.loads(self.call(data, "-o", "out.h5").stdout)
-        if self.reader in ("nccl_log", "counters"):
+        if self.reader in (*NCCL, "counters"):
             return report
         assert report["flows"]["completed"] > 0
         saved = (self.sim.folder / "out.h5").read_bytes()
@@ -203,7 +204,7 @@ def test_any_path_and_locale(sim, locale):
     assert json.loads(clean.stdout)["digest"] in (folder / "é é" / "results.csv").read_text()
 
 
-@pytest.mark.parametrize("reader", [name for name in READERS if name != "nccl_log"])
+@pytest.mark.parametrize("reader", [name for name in READERS if name not in NCCL])
 def test_a_mangled_file_is_read_or_refused(sim, reader):
     sample, rng = Sample(sim, reader), random.Random(reader)
     for _ in range(SEEDS // 4):

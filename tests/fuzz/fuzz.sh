@@ -25,7 +25,7 @@ for reader in "${@##*/}"; do
   (
     cd "$build/$reader/work"
     LOOMSIM_FUZZED=$(find . -name 'input*' | sort | head -1)
-    export LOOMSIM_FUZZED=${LOOMSIM_FUZZED:-case.cfg}
+    export LOOMSIM_READER=$reader LOOMSIM_FUZZED=${LOOMSIM_FUZZED:-case.cfg}
     cp "$LOOMSIM_FUZZED" ../corpus/seed
     setarch -R "$build/tests/fuzz/fuzzer" ../corpus -max_total_time="$seconds" -max_len=4096 \
       -timeout=25 -rss_limit_mb=4096 -artifact_prefix=../ >../log 2>&1

@@ -1,4 +1,4 @@
-/* libFuzzer's entry. It runs in a copy of one folder of samples/, and each input replaces the file
+/* libFuzzer's entry. It runs in a copy of the folder of samples/ that LOOMSIM_READER names, and each input replaces the file
  * that LOOMSIM_FUZZED names. The case is then set up as for a run. See fuzz.sh. */
 #include "analysis/diagnosis/diagnosis.h"
 #include "analysis/diagnosis/snapshots/snapshots.h"
@@ -57,8 +57,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data,
     if (!file || fwrite(data, 1, size, file) != size || fclose(file) != 0)
         abort();
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) scans =
-        g_str_has_suffix(path, ".log") ? loom_read_nccl_log(path, NULL, &error) : NULL;
+    bool is_nccl = g_str_has_prefix(g_getenv("LOOMSIM_READER"), "nccl_");
+    g_autoptr(GPtrArray) scans = is_nccl ? loom_read_nccl_log(path, NULL, &error) : NULL;
     if (g_file_test("before.txt", G_FILE_TEST_EXISTS))
         diagnose(path, &error);
     else if (!scans && !error)
