@@ -61,7 +61,7 @@ groups = {
   'inputs': [
     'cli/bad_input', 'cli/scenarios', 'formats/cabling', 'formats/ns3_files', 'formats/htsim_files',
     'formats/chakra', 'formats/trace_formats', 'formats/real_traces', 'formats/real_recordings',
-    'formats/kineto', 'cli/plugins', 'formats/lldp',
+    'formats/kineto', 'formats/cases', 'cli/plugins', 'formats/lldp',
   ],
   'strangers': ['formats/nccl_logs', 'formats/saved_forms', 'cli/limits', 'cli/damage', 'cli/install'],
   'network': [
