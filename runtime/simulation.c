@@ -1,6 +1,7 @@
 /* Drives a simulation from its start to its end. assembly.c builds it. */
 #include "runtime/simulation.h"
 
+#include "models/common/breach.h"
 #include "models/probes/tracer.h"
 #include "workloads/workload.h"
 
@@ -137,6 +138,12 @@ static void sample_overview(loom_simulation *self) {
     loom_overview_sample(&self->overview, self->fabric, next_event(self), &self->sink);
 }
 
+/* For a plug-in's breach of a rule. Looking ever less often costs little, and wastes little. */
+static bool inspect(loom_simulation *self, GError **error) {
+    self->next_inspection = MIN(2 * self->kernel->now + 10 * LOOM_US, LOOM_HORIZON + 1);
+    return loom_breaches_check(&self->fabric->config, error);
+}
+
 /* Kept apart, for bench/instructions.py to count. */
 G_GNUC_NO_INLINE bool loom_simulation_advance(loom_simulation *self, loom_time until,
                                               GError **error) {
@@ -153,7 +160,8 @@ G_GNUC_NO_INLINE bool loom_simulation_advance(loom_simulation *self, loom_time u
     loom_kernel *kernel = self->kernel;
     for (size_t i = 0; i < G_N_ELEMENTS(actors); i++)
         until = MIN(until, *actors[i].due);
-    if (!kernel->advance(kernel, until, error))
+    if (!kernel->advance(kernel, MIN(until, self->next_inspection), error) ||
+        (kernel->now == self->next_inspection && !inspect(self, error)))
         return false;
     loom_kernel_drain_records(kernel, &self->sink);
     for (size_t i = 0; i < G_N_ELEMENTS(actors); i++)
@@ -174,8 +182,9 @@ bool loom_simulation_conclude(loom_simulation *self, GError **error) {
     loom_tracers_record(self->fabric, sink);
     loom_fabric_record_totals(self->fabric, kernel->now);
     loom_kernel_drain_records(kernel, sink);
-    return !self->options.verify ||
-           loom_fabric_check_bytes(self->fabric, loom_heap_kernel_bytes_in_flight(kernel), error);
+    return loom_breaches_check(&self->fabric->config, error) &&
+           (!self->options.verify ||
+            loom_fabric_check_bytes(self->fabric, loom_heap_kernel_bytes_in_flight(kernel), error));
 }
 
 double loom_simulation_progress(const loom_simulation *self) {

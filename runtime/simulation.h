@@ -56,7 +56,8 @@ typedef struct {
     loom_controller controller;
     loom_probes *probes;
     loom_overview overview;
-    loom_time next_check; /* for the end, or a stall */
+    loom_time next_check;      /* for the end, or a stall */
+    loom_time next_inspection; /* for a plug-in's breach of a rule */
 
     bool ended;
     loom_outcome outcome; /* once it has */

@@ -26,12 +26,16 @@ typedef enum {
     /* For the transport at the NIC where it arrives. */
     LOOM_PACKET_TRIMMED, /* the header of data that found a queue full */
     LOOM_PACKET_CONTROL, /* its meaning is the transport's own */
+    /* The congestion control's own, with its header in an extension. */
+    LOOM_PACKET_CC_TO_RECEIVER,
+    LOOM_PACKET_CC_TO_SENDER,
 } loom_packet_kind;
 
 enum {
     LOOM_PACKET_PADDING = 3, /* mask: bytes added to fill the payload's last word */
     LOOM_PACKET_WANTS_ACK = 4,
-    LOOM_PACKET_MARKED = 8, /* ECN: congestion experienced */
+    LOOM_PACKET_CUT_AT_LAST_HOP = 4, /* in its place, on a trimmed header and on the NAK of that */
+    LOOM_PACKET_MARKED = 8,          /* ECN: congestion experienced */
     LOOM_PACKET_HAS_EXTENSION = 16,
     LOOM_PACKET_TRANSPORT_SHIFT = 5, /* the top three bits are the id of the sender's transport */
     LOOM_PACKET_TRANSPORT = 7 << LOOM_PACKET_TRANSPORT_SHIFT,

@@ -18,7 +18,8 @@ static bool is(const loom_packet_row *packet, const char *kind) {
 
 static bool is_our_own(const loom_packet_row *packet) {
     return is(packet, "request") || is(packet, "grant") || is(packet, "done") ||
-           is(packet, "offload") || is(packet, "trimmed") || is(packet, "trim_nak");
+           is(packet, "offload") || is(packet, "trimmed") || is(packet, "trim_nak") ||
+           is(packet, "control");
 }
 
 static void put(GByteArray *frame, uint64_t value, int bytes) {

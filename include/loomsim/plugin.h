@@ -3,9 +3,13 @@
  *
  *     cc -O2 -shared -fPIC -I include mine.c -o mine.so
  *
- * A congestion control turns signals into limits, which the NIC obeys. Hooks run on any thread, so
- * they may write only to what they are handed: no globals, no rand(), no clock but `now`. Results
- * then repeat, whatever the number of threads.
+ * A congestion control turns signals into limits, which the NIC obeys. One that also grants credit,
+ * sends packets of its own or chooses priorities is called a *transport*. The NIC still numbers,
+ * acknowledges and resends its data.
+ *
+ * Hooks run on any thread, so they may write only to what they are handed at their own NIC or
+ * switch: no globals, no rand(), no clock but `now`. Results then repeat, whatever the number of
+ * threads.
  *
  * Later releases only add members at the ends of these structs, so a plug-in that is built with
  * this header keeps loading. */
@@ -15,7 +19,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LOOM_PLUGIN_VERSION 3
+#define LOOM_PLUGIN_VERSION 4
 
 typedef int64_t loom_time; /* picoseconds */
 
@@ -29,6 +33,12 @@ typedef int64_t loom_time; /* picoseconds */
 #define LOOM_MAX(a, b) ((a) > (b) ? (a) : (b))
 /* `most` wins if the two cross. */
 #define LOOM_CLAMP(value, least, most) LOOM_MIN(LOOM_MAX(value, least), most)
+
+/* A number in [0, 1), from random bits that it moves on, such as a copy of path->seed. */
+static inline double loom_random_fraction(uint64_t *bits) {
+    *bits = *bits * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (double)(*bits >> 11) * 0x1p-53;
+}
 
 /* ---- Parameters ---- */
 
@@ -94,7 +104,52 @@ typedef struct {
     /* Optional, for an on_send that only counts bytes: how many more it takes to change the limits,
      * or INT64_MAX. Hybrid fidelity then tells it of many packets as one. */
     int64_t (*bytes_to_change)(const void *state);
+    /* It holds data back with is_held, or sends control packets, so it must hear of each packet and
+     * timer on time. Any of a transport's hooks implies this, and so does dscp_values. */
+    bool is_transport;
+    uint64_t dscp_values; /* a bit for each DSCP that it may give its data */
+    bool spares_last_hop; /* `auto` ECN marks nothing at a switch's ports to hosts */
+    const char *partner;  /* the name of an algorithm for senders, whose hooks it calls itself */
 } loom_cc_needs;
+
+/* ---- What a transport may call ---- */
+
+typedef struct {
+    int64_t new_bytes;     /* on the wire, of packets that are posted and not yet sent */
+    int64_t lost_bytes;    /* on the wire, of packets that are to go again */
+    int64_t message_bytes; /* the size of the message that new packets come from, or 0 */
+    int64_t message_left;  /* bytes of that message which are not yet sent */
+    int64_t rivals;        /* other queue pairs that are waiting for its port */
+} loom_cc_backlog;
+
+/* A queue pair's sender, its receiver, or a whole NIC. It may be kept, and used in any hook at the
+ * same NIC, until its own `stop` or `release`. */
+typedef struct loom_cc_end {
+    const struct loom_cc_calls *calls;
+    void *state; /* its block */
+} loom_cc_end;
+
+struct loom_cc_calls {
+    void (*send)(loom_cc_end *end, const void *header);
+    void (*wake)(loom_cc_end *end, loom_time time);
+    loom_cc_backlog (*backlog)(const loom_cc_end *sender);
+};
+
+/* Sends header_size bytes to the queue pair's other end, in a control packet that has an ACK's size
+ * and class. It may be lost. */
+static inline void loom_cc_send(loom_cc_end *end, const void *header) {
+    end->calls->send(end, header);
+}
+
+/* Sets the one timer of a receiver or a NIC, in place of any earlier time. LOOM_NEVER cancels it.
+ */
+static inline void loom_cc_wake(loom_cc_end *end, loom_time time) {
+    end->calls->wake(end, time);
+}
+
+static inline loom_cc_backlog loom_cc_backlog_of(const loom_cc_end *sender) {
+    return sender->calls->backlog(sender);
+}
 
 /* ---- What hooks are told ---- */
 
@@ -109,6 +164,12 @@ typedef struct {
     uint64_t seed;        /* random bits of this queue pair's own */
     bool trims;           /* switches cut packets that find a queue full, and each draws on_loss */
     loom_time own_rtt;    /* as base_rtt, but always of its own path; 0 without timestamps */
+    loom_cc_end *end;     /* the sender or receiver that is being told this */
+    loom_cc_end *nic;     /* its NIC; NULL if nic_size is 0 */
+    double oversubscription; /* of the fabric: its tiers' worst ratios multiplied; at least 1 */
+    const struct loom_cc *partner; /* at a sender, the one that `prepare` named; or NULL */
+    const void *partner_config;
+    void *partner_state;
 } loom_cc_path;
 
 #define LOOM_CC_NO_WINDOW INT64_MAX
@@ -121,14 +182,17 @@ typedef struct {
     loom_time wake_at; /* when on_timer is due, which must set it anew; or LOOM_NEVER */
     /* Unless it is 0, lost ACKs are noticed after this, before nic.ack_timeout. */
     loom_time timeout;
+    bool is_held; /* a transport's data waits, lost packets too, as for credit */
+    int16_t dscp; /* of the next packets, from needs->dscp_values; at first LOOM_AUTO, the job's */
 } loom_cc_limits;
 
 /* A data packet that is leaving its sender, or has reached its receiver. */
 typedef struct {
     loom_time now;
     int64_t wire_bytes;
-    bool marked;  /* by ECN */
-    void *header; /* header_size bytes that start as zeros and come back on the packet's ACK */
+    bool marked;      /* by ECN */
+    void *header;     /* header_size bytes that start as zeros and come back on the packet's ACK */
+    bool at_last_hop; /* for on_trimmed: it was the receiver's own switch that cut it */
 } loom_cc_packet;
 
 /* An ACK or a NAK. There is one for each packet, unless the user sets nic.ack_every. */
@@ -161,9 +225,9 @@ typedef struct {
 
 enum { LOOM_CC_MOST_HEADER = 512, LOOM_CC_MOST_SERIES = 16 };
 
-/* Any hook may be NULL. Each block of state starts as zeros, and belongs to loomsim. `config` lives
- * as long as the run. */
-typedef struct {
+/* Any hook may be NULL. Each block of state starts as zeros, and belongs to loomsim, which never
+ * moves it. `config` lives as long as the run. */
+typedef struct loom_cc {
     const char *name;    /* the value of nic.cc */
     const char *variant; /* if several share the name: the value of nic.NAME.variant */
     const loom_cc_param *params;
@@ -198,6 +262,24 @@ typedef struct {
      * that carry their unit; and their values. */
     const char *const *series;
     void (*sample)(const void *state, loom_time now, double *values);
+
+    /* A transport's hooks. */
+    size_t nic_size; /* bytes for each NIC, which all its senders and receivers share */
+    /* At the sender. */
+    void (*on_post)(void *state, loom_cc_limits *limits, int64_t message_bytes, loom_time now);
+    void (*on_control)(void *state, loom_cc_limits *limits, const loom_cc_packet *packet);
+    /* In place of on_loss, for a packet that a switch has trimmed. */
+    void (*on_trim_nak)(void *state, loom_cc_limits *limits, bool at_last_hop, loom_time now);
+    void (*stop)(void *state, loom_time now); /* the queue pair closes */
+    /* At the receiver. `accept` comes before any other hook, and `release` after all. A receiver
+     * that may yet be sent a late packet is never released. */
+    void (*accept)(void *receiver, const void *config, const loom_cc_path *path, loom_time now);
+    void (*on_trimmed)(void *receiver, const void *config, const loom_cc_packet *packet);
+    void (*on_receiver_control)(void *receiver, const void *config, const loom_cc_packet *packet);
+    void (*on_receiver_timer)(void *receiver, const void *config, loom_time now);
+    void (*release)(void *receiver, loom_time now);
+    /* At the NIC. */
+    void (*on_nic_timer)(void *nic, const void *config, loom_time now);
 } loom_cc;
 
 /* ---- A load balancer ---- */

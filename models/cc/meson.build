@@ -4,6 +4,7 @@ sources += files(
   'dctcp.c',
   'hpcc.c',
   'nscc.c',
+  'rccc.c',
   'swift.c',
   'timely.c',
 )

@@ -6,14 +6,14 @@
 #include <string.h>
 
 extern const loom_cc loom_dcqcn, loom_dcqcn_connectx, loom_dcqcn_ns3, loom_swift, loom_hpcc,
-    loom_timely, loom_dctcp, loom_nscc;
+    loom_timely, loom_dctcp, loom_nscc, loom_rccc;
 extern const loom_lb loom_ecmp, loom_pinned, loom_by_destination, loom_te, loom_flowlet, loom_spray,
     loom_adaptive;
 
 const loom_cc loom_no_control = {.name = "none"};
 static const loom_cc *const built_in[] = {
     &loom_no_control, &loom_dcqcn_connectx, &loom_dcqcn, &loom_dcqcn_ns3, &loom_swift,
-    &loom_hpcc,       &loom_timely,         &loom_dctcp, &loom_nscc,
+    &loom_hpcc,       &loom_timely,         &loom_dctcp, &loom_nscc,      &loom_rccc,
 };
 static const loom_lb *const built_in_balancers[] = {
     &loom_ecmp,    &loom_pinned, &loom_by_destination, &loom_te,
@@ -140,6 +140,7 @@ void loom_catalog_free(loom_catalog *catalog) {
     g_ptr_array_unref(catalog->names);
     g_ptr_array_unref(catalog->balancers);
     g_clear_pointer(&catalog->modules, g_ptr_array_unref);
+    g_clear_pointer(&catalog->tables, g_ptr_array_unref);
     g_free(catalog);
 }
 
@@ -192,12 +193,8 @@ static void infer_variant(const loom_control *named, loom_layers layers) {
     }
 }
 
-const loom_cc *loom_catalog_read(const loom_catalog *catalog, loom_layers layers, void **config,
-                                 GError **error) {
-    int choice;
-    if (!loom_read_layers(layers, catalog->keys, &choice, error))
-        return NULL;
-    const loom_control *control = catalog->names->pdata[choice];
+static const loom_cc *read_control(const loom_control *control, loom_layers layers, void **config,
+                                   GError **error) {
     const char *group = control->head.name;
     if (control->variants) {
         infer_variant(control, layers);
@@ -208,6 +205,24 @@ const loom_cc *loom_catalog_read(const loom_catalog *catalog, loom_layers layers
     }
     *config = loom_read_grouped(layers, group, &control->head, error);
     return *config ? control->cc : NULL;
+}
+
+const loom_cc *loom_catalog_read(const loom_catalog *catalog, loom_layers layers, void **config,
+                                 GError **error) {
+    int choice;
+    return loom_read_layers(layers, catalog->keys, &choice, error)
+               ? read_control(catalog->names->pdata[choice], layers, config, error)
+               : NULL;
+}
+
+const loom_cc *loom_catalog_read_named(const loom_catalog *catalog, const char *name,
+                                       loom_layers layers, void **config, GError **error) {
+    const loom_control *control = find(catalog->names, name);
+    if (control)
+        return read_control(control, layers, config, error);
+    (void)loom_refuse(error, loom_layers_find(layers, "cc"),
+                      "it asks for an algorithm named %s, and there is none", name);
+    return NULL;
 }
 
 const loom_lb *loom_catalog_read_balancer(const loom_catalog *catalog, loom_setting *routing,

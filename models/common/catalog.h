@@ -20,7 +20,8 @@ typedef struct {
     loom_param keys[2];         /* nic.cc */
     GPtrArray *balancers;       /* like `names` */
     loom_param routing_keys[2]; /* routing.kind */
-    GPtrArray *modules;
+    GPtrArray *modules;         /* of plug-ins, or NULL */
+    GPtrArray *tables;          /* copies of theirs, in today's form */
 } loom_catalog;
 
 /* nic.cc = "none" */
@@ -39,6 +40,8 @@ char *loom_catalog_add_balancer(loom_catalog *catalog, const loom_lb *balancer);
 /* The algorithm that the `nic` layers choose, and in `config` its settings, newly allocated. */
 const loom_cc *loom_catalog_read(const loom_catalog *catalog, loom_layers layers, void **config,
                                  GError **error);
+const loom_cc *loom_catalog_read_named(const loom_catalog *catalog, const char *name,
+                                       loom_layers layers, void **config, GError **error);
 const loom_lb *loom_catalog_read_balancer(const loom_catalog *catalog, loom_setting *routing,
                                           void **config, GError **error);
 

@@ -25,7 +25,8 @@ typedef struct loom_extension {
     loom_time sent_at;
     loom_time arrived_at;  /* at the receiver's NIC */
     loom_time answered_at; /* when the ACK left that */
-    int64_t hops;          /* switches passed on the way out */
+    int32_t hops;          /* switches passed on the way out */
+    uint8_t home_class;    /* its queue pair's first, which the settings go by */
     max_align_t data[];    /* the congestion control's header, or the transport's */
 } loom_extension;
 

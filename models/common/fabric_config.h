@@ -26,14 +26,16 @@ typedef struct {
     loom_time run_ahead; /* by which that model may act before it hears of a pause from a NIC */
     const struct loom_admission *admission;                        /* or NULL */
     const struct loom_transport *transports[LOOM_MOST_TRANSPORTS]; /* those in use, by their id */
+    struct loom_breach *breaches; /* by node; each node writes only its own */
     loom_wire wire;
     loom_time longest_rtt;  /* within a site */
     loom_time crossing_rtt; /* the longest between two sites, or 0 */
     int64_t largest_frame;  /* wire bytes */
     uint64_t seed;
-    bool trims;          /* some switch does */
-    bool is_verified;    /* --verify: no model may take a shortcut */
-    bool only_inspected; /* it will not run, so a buffer that is too small is no error */
+    double oversubscription; /* as in loom_cc_path */
+    bool trims;              /* some switch does */
+    bool is_verified;        /* --verify: no model may take a shortcut */
+    bool only_inspected;     /* it will not run, so a buffer that is too small is no error */
 } loom_fabric_config;
 
 /* The wire bytes that can still arrive once a packet has crossed the threshold: that packet; a

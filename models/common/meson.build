@@ -1,4 +1,5 @@
 sources += files(
+  'breach.c',
   'catalog.c',
   'classes.c',
   'wire.c',

@@ -14,6 +14,7 @@ enum {
     LOOM_TIMER_CNP,
     LOOM_TIMER_CLOSE,
     LOOM_TIMER_RECEIVER,
+    LOOM_TIMER_CC_RECEIVER,
     /* The argument is a port and a class: loom_port_class_id. */
     LOOM_TIMER_PAUSE_EXPIRY,
     LOOM_TIMER_PAUSE_REFRESH,
@@ -22,6 +23,7 @@ enum {
     LOOM_TIMER_DRAIN,
     LOOM_TIMER_NIC_ADMISSION,
     LOOM_TIMER_TRANSPORT,
+    LOOM_TIMER_CC_NIC,
     /* No argument. */
     LOOM_TIMER_BUS,
     /* The argument is a port. It comes last, to choose among all that the other timers brought. */

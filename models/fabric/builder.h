@@ -6,9 +6,11 @@
 typedef struct {
     const loom_fabric_plan *plan;
     loom_fabric *fabric;
-    const loom_switch_config **switches;  /* by node */
-    const loom_qp_config *largest;        /* the one with the largest frame */
-    int64_t ecn_steps[LOOM_MOST_CLASSES]; /* as in loom_cc_needs */
+    const loom_switch_config **switches;    /* by node */
+    const loom_qp_config *largest;          /* the one with the largest frame */
+    int64_t ecn_steps[LOOM_MOST_CLASSES];   /* as in loom_cc_needs */
+    bool spare_last_hop[LOOM_MOST_CLASSES]; /* likewise */
+    uint64_t chosen_dscp_values; /* a bit for each that some transport may give its data */
 } loom_fabric_builder;
 
 /* configure.c */

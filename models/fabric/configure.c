@@ -39,8 +39,12 @@ static bool configure_class(loom_fabric_builder *work, uint32_t host, unsigned t
         MAX(fabric->extension_bytes, loom_extension_size(own->cc->header_size));
     /* Switches follow an algorithm's wish only if every host has it. */
     int64_t *step = &work->ecn_steps[traffic_class];
-    if (!is_far)
+    bool *spares = &work->spare_last_hop[traffic_class];
+    if (!is_far) {
         *step = host == 0 || *step == own->needs.ecn_step ? own->needs.ecn_step : 0;
+        *spares = (host == 0 || *spares) && own->needs.spares_last_hop;
+    }
+    work->chosen_dscp_values |= own->needs.dscp_values;
     return true;
 }
 
@@ -113,9 +117,12 @@ static bool configure_nodes(loom_fabric_builder *work, GError **error) {
     for (uint32_t host = 0; host < fabric->host_count; host++)
         if (!configure_host(work, host, error))
             return false;
-    for (uint32_t host = 0; host < fabric->host_count; host++)
-        if (!configure_classes(work, host, fabric->dscp_values, error))
-            return false;
+    do { /* a transport may send in further classes, which have settings of their own */
+        fabric->dscp_values |= work->chosen_dscp_values;
+        for (uint32_t host = 0; host < fabric->host_count; host++)
+            if (!configure_classes(work, host, fabric->dscp_values, error))
+                return false;
+    } while (work->chosen_dscp_values & ~fabric->dscp_values);
     return configure_clearances(work, error);
 }
 
@@ -177,10 +184,13 @@ const loom_queue_config *loom_configure_queue(const loom_fabric_builder *work, u
     const loom_port_match *ports = loom_fleet_node(fabric->fleet, node)->ports;
     const loom_port_profile *profile = ports ? ports[port].profile : NULL;
     loom_port_class known = loom_port_class_of(profile, fabric->class_uses[traffic_class], leaving);
-    int64_t rate = loom_graph_edge(work->plan->graph, node, port)->cable.rate;
+    const loom_edge *edge = loom_graph_edge(work->plan->graph, node, port);
+    int64_t rate = edge->cable.rate;
     loom_queue_setup setup = {
         .rate = rate,
         .ecn_step = work->ecn_steps[traffic_class],
+        .is_last_hop = edge->peer < fabric->host_count,
+        .spares_last_hop = work->spare_last_hop[traffic_class],
         .bdp = loom_fabric_bdp(&fabric->config, node, rate),
         .configured_cable = profile && ports[port].is_exact ? MAX(profile->cable, 0) : LOOM_AUTO,
         .longest_cable = loom_longest_cable(loom_fleet_node(fabric->fleet, node), port),

@@ -32,6 +32,7 @@ static const char *title_of(const loom_qp_config *config) {
         {"timely", NULL, "TIMELY", NULL},
         {"dctcp", NULL, "DCTCP", NULL},
         {"nscc", NULL, "NSCC", NULL},
+        {"rccc", NULL, "RCCC", NULL},
     };
     if (g_strcmp0(config->cc->variant, "paper") == 0 && !config->has_stock_values &&
         config->has_stock_rise)
@@ -50,6 +51,8 @@ static void describe_nic(description *self, const loom_qp_config *config) {
     if (!text->len)
         g_string_printf(text, "the plug-in %s%s%s", cc->name, cc->variant ? " " : "",
                         cc->variant ? cc->variant : "");
+    if (config->partner)
+        g_string_append_printf(text, " with %s", config->partner->name);
     g_string_append_printf(text, ", %s", config->title);
     say(self, "nic", g_string_free(text, FALSE));
     if (config->implied)

@@ -6,7 +6,7 @@
 #include <gmodule.h>
 #include <string.h>
 
-enum { MOST_STATE = 1 << 20, OLDEST_VERSION = 2 };
+enum { MOST_STATE = 1 << 20, OLDEST_VERSION = 2, FIRST_WITH_TRANSPORTS = 4 };
 
 typedef struct {
     const char *const *plugins;
@@ -95,19 +95,46 @@ static char *fault_of(const loom_cc *cc) {
     if (cc->header_size > LOOM_CC_MOST_HEADER)
         return g_strdup_printf("%s: expected a header_size of at most %d", cc->name,
                                LOOM_CC_MOST_HEADER);
+    if (cc->on_nic_timer && !cc->nic_size)
+        return g_strdup_printf("%s: expected a nic_size, as it has on_nic_timer", cc->name);
     if (!cc->series != !cc->sample)
         return g_strdup_printf("%s: expected both series and sample, or neither", cc->name);
     for (size_t i = 0; cc->series && cc->series[i]; i++)
         if (i == LOOM_CC_MOST_SERIES || strlen(cc->series[i]) >= LOOM_SERIES_NAME_BYTES)
             return g_strdup_printf("%s: expected at most %d series, with names of under %d bytes",
                                    cc->name, LOOM_CC_MOST_SERIES, LOOM_SERIES_NAME_BYTES);
-    return fault_of_member(&(member){cc->name, cc->params, cc->config_size,
-                                     MAX(cc->state_size, MAX(cc->receiver_size, cc->port_size)),
-                                     cc->variant != NULL});
+    return fault_of_member(
+        &(member){cc->name, cc->params, cc->config_size,
+                  MAX(MAX(cc->state_size, cc->nic_size), MAX(cc->receiver_size, cc->port_size)),
+                  cc->variant != NULL});
 }
 
 static void close_module(void *module) {
     g_module_close(module);
+}
+
+/* A table of an earlier version ends sooner. What it lacks is zero in the copy. */
+static const void *keep_table(loom_catalog *catalog, const void *table, size_t given, size_t size) {
+    void *copy = memcpy(g_malloc0(size), table, given);
+    g_ptr_array_add(catalog->tables, copy);
+    return copy;
+}
+
+static char *add_members(loom_catalog *catalog, const loom_plugin *plugin) {
+    bool is_short = plugin->version < FIRST_WITH_TRANSPORTS;
+    char *fault = NULL;
+    for (const loom_cc *const *each = plugin->algorithms; each && *each && !fault; each++) {
+        const loom_cc *cc = keep_table(
+            catalog, *each, is_short ? offsetof(loom_cc, nic_size) : sizeof *cc, sizeof *cc);
+        fault = fault_of(cc);
+        fault = fault ? fault : loom_catalog_add(catalog, cc);
+    }
+    for (const loom_lb *const *balancer = plugin->balancers; balancer && *balancer && !fault;
+         balancer++) {
+        fault = fault_of_balancer(*balancer);
+        fault = fault ? fault : loom_catalog_add_balancer(catalog, *balancer);
+    }
+    return fault;
 }
 
 /* Returns what went wrong, or NULL. */
@@ -120,8 +147,10 @@ static char *load(loom_catalog *catalog, const char *path) {
     GModule *module = g_module_open(absolute, G_MODULE_BIND_LOCAL);
     if (!module)
         return g_strdup(g_module_error());
-    if (!catalog->modules)
+    if (!catalog->modules) {
         catalog->modules = g_ptr_array_new_with_free_func(close_module);
+        catalog->tables = g_ptr_array_new_with_free_func(g_free);
+    }
     bool again = g_ptr_array_find(catalog->modules, module, NULL);
     g_ptr_array_add(catalog->modules, module);
     void *entry;
@@ -136,17 +165,7 @@ static char *load(loom_catalog *catalog, const char *path) {
         return g_strdup_printf("it was built with version %d of plugin.h, and this loomsim takes "
                                "up to %d",
                                plugin->version, LOOM_PLUGIN_VERSION);
-    char *fault = NULL;
-    for (const loom_cc *const *cc = plugin->algorithms; *cc && !fault && !again; cc++) {
-        fault = fault_of(*cc);
-        fault = fault ? fault : loom_catalog_add(catalog, *cc);
-    }
-    for (const loom_lb *const *balancer = plugin->balancers;
-         balancer && *balancer && !fault && !again; balancer++) {
-        fault = fault_of_balancer(*balancer);
-        fault = fault ? fault : loom_catalog_add_balancer(catalog, *balancer);
-    }
-    return fault;
+    return again ? NULL : add_members(catalog, plugin);
 }
 
 bool loom_catalog_load(loom_catalog *catalog, const char *path, GError **error) {

@@ -1,4 +1,5 @@
 /* Builds every node. */
+#include "models/common/breach.h"
 #include "models/common/facts.h"
 #include "models/common/offload_header.h"
 #include "models/fabric/builder.h"
@@ -14,10 +15,13 @@ void loom_fabric_declare(loom_schema *schema, const loom_catalog *catalog) {
 }
 
 static bool is_like_previous(const loom_fabric_builder *work, uint32_t node, uint32_t port) {
+    if (port == 0)
+        return false;
     const loom_port_match *ports = loom_fleet_node(work->fabric->fleet, node)->ports;
-    return port > 0 &&
-           loom_graph_edge(work->plan->graph, node, port - 1)->cable.rate ==
-               loom_graph_edge(work->plan->graph, node, port)->cable.rate &&
+    const loom_edge *own = loom_graph_edge(work->plan->graph, node, port), *previous = own - 1;
+    uint32_t hosts = work->fabric->host_count;
+    return previous->cable.rate == own->cable.rate &&
+           (previous->peer < hosts) == (own->peer < hosts) &&
            (!ports || (ports[port - 1].profile == ports[port].profile &&
                        ports[port - 1].is_exact == ports[port].is_exact));
 }
@@ -141,6 +145,23 @@ void loom_fabric_add_transport(loom_fabric *fabric, const loom_transport *transp
     fabric->config.transports[id] = transport;
 }
 
+static double oversubscription_of(const loom_graph *graph) {
+    double worst[LOOM_TIER_COUNT] = {0}, product = 1;
+    for (uint32_t node = graph->host_count; node < graph->vertices->len; node++) {
+        int64_t up = 0, down = 0;
+        for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++) {
+            const loom_edge *edge = loom_graph_edge(graph, node, port);
+            *(loom_graph_tier(graph, edge->peer) < loom_graph_tier(graph, node) ? &down : &up) +=
+                edge->cable.rate;
+        }
+        loom_tier tier = loom_graph_tier(graph, node);
+        worst[tier] = MAX(worst[tier], up > 0 ? (double)down / (double)up : 1);
+    }
+    for (size_t tier = 0; tier < G_N_ELEMENTS(worst); tier++)
+        product *= MAX(worst[tier], 1);
+    return product;
+}
+
 static void *copy_text(const void *text, void *unused G_GNUC_UNUSED) {
     return g_strdup(text);
 }
@@ -176,6 +197,8 @@ loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error) {
                                           .pcie_rates = fabric->pcie_rates,
                                           .nic_plans = fabric->nic_plans,
                                           .model = plan->model,
+                                          .breaches = g_new0(loom_breach, count),
+                                          .oversubscription = oversubscription_of(plan->graph),
                                           .seed = plan->seed,
                                           .is_verified = plan->is_verified,
                                           .only_inspected = plan->only_inspected};
@@ -201,6 +224,9 @@ void loom_fabric_free(loom_fabric *fabric) {
     loom_fleet_free(fabric->fleet);
     g_ptr_array_unref(fabric->owned);
     loom_routing_clear(&fabric->routing);
+    for (uint32_t id = 0; id < fabric->node_count; id++)
+        g_free(fabric->config.breaches[id].text);
+    g_free(fabric->config.breaches);
     g_free(fabric->nodes);
     g_free(fabric->latencies);
     g_free(fabric->pcie_rates);

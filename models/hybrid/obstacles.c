@@ -30,6 +30,8 @@ static const char *obstacle_in_nics(const loom_fabric *fabric) {
         const loom_qp_config *config = configs->pdata[i];
         if (!config->may_send_trains)
             return "its nic.reliability needs every packet";
+        if (config->needs.is_transport)
+            return "its nic.cc is a transport, which acts on every packet";
         if (config->is_sprayed && config->cc->on_switch)
             return "its congestion control reads what switches write into each sprayed packet";
         if (config->may_reorder && !(config->is_sprayed && config->tolerates_reordering))

@@ -1,4 +1,5 @@
 sources += files(
+  'cc_end.c',
   'config.c',
   'deadlines.c',
   'dispatch.c',

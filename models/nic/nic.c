@@ -54,6 +54,7 @@ void loom_nic_clear(loom_nic *nic) {
     }
     if (nic->admission)
         nic->fabric->admission->clear_nic(nic);
+    g_clear_pointer(&nic->cc_ends, g_ptr_array_unref);
     g_free(nic->deadlines.heap);
     loom_port_clear(&nic->port);
 }
@@ -79,10 +80,15 @@ void loom_nic_wake_at(loom_nic *nic, const loom_transport *transport, loom_time 
 
 static void hand_to_transport(loom_nic *nic, const loom_packet *packet) {
     const loom_transport *transport = nic->fabric->transports[loom_packet_transport(packet)];
-    if (packet->kind != LOOM_PACKET_TRIMMED)
+    if (packet->kind == LOOM_PACKET_CONTROL || packet->kind == LOOM_PACKET_OFFLOAD) {
         transport->on_control(nic, packet);
-    else if (transport->on_trimmed)
+        return;
+    }
+    if (packet->kind == LOOM_PACKET_TRIMMED && transport->on_trimmed)
         transport->on_trimmed(nic, packet);
+    if (loom_extension_of(packet))
+        loom_end_on_packet(nic, packet);
+    loom_packet_discard(loom_nic_node(nic), packet);
 }
 
 void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet) {
@@ -212,10 +218,14 @@ void loom_nic_on_timer(loom_nic *nic, loom_timer_id id) {
     case LOOM_TIMER_CNP:
     case LOOM_TIMER_CLOSE:
     case LOOM_TIMER_RECEIVER:
+    case LOOM_TIMER_CC_RECEIVER:
         loom_receiver_on_timer(nic, kind, argument);
         break;
     case LOOM_TIMER_NIC_ADMISSION:
         nic->fabric->admission->on_nic_timer(nic);
+        break;
+    case LOOM_TIMER_CC_NIC:
+        loom_end_on_nic_timer(nic, (guint)(argument >> 32));
         break;
     case LOOM_TIMER_TRANSPORT: {
         const loom_transport *transport = nic->fabric->transports[argument >> 32];

@@ -40,6 +40,7 @@ typedef struct loom_nic {
     int64_t received_bytes;  /* on the wire */
     int64_t delivered_bytes; /* of payload, each once */
     uint32_t throttled_qps;  /* how many have data that only their congestion control holds back */
+    uint32_t waiting_qps;    /* in its round robins */
     uint32_t qp_state_bytes; /* worth prefetching behind a loom_qp */
     bool has_receive_buffer;
     bool acks_pass_pauses;
@@ -71,8 +72,9 @@ typedef struct loom_nic {
     loom_time draining_since; /* of the buffer's first packet */
 
     void *transport_states[LOOM_MOST_TRANSPORTS]; /* by id; NULL until one is needed */
-    void *admission;                              /* the admission scheme's, or NULL */
-    const char *broken;                           /* an invariant, for --verify to report */
+    GPtrArray *cc_ends; /* a loom_end for each congestion control with state here; or NULL */
+    void *admission;    /* the admission scheme's, or NULL */
+    const char *broken; /* an invariant, for --verify to report */
 } loom_nic;
 
 /* The queue, above every class, of replies that pass pauses. */
@@ -135,6 +137,11 @@ static inline const loom_qp_config *loom_qp_config_between(const loom_fabric_con
 static inline const loom_qp_config *loom_nic_qp_config(const loom_nic *nic, unsigned traffic_class,
                                                        uint32_t peer) {
     return loom_qp_config_between(nic->fabric, nic->address, peer, traffic_class);
+}
+
+static inline uint8_t loom_ack_class(const loom_nic *nic, const loom_qp_config *config,
+                                     uint8_t of_data) {
+    return config->ack_dscp == LOOM_AUTO ? of_data : nic->classes->of_dscp[config->ack_dscp];
 }
 
 /* So that another block of private state can follow one of this size. */

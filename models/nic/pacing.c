@@ -3,8 +3,10 @@
  *
  * The congestion control's timers are lazy: they are caught up when the queue pair is next touched.
  * Only one that waits is woken for them, as a tick may let it send sooner. Under --verify each tick
- * is an event of its own, and the results must be the same. */
+ * is an event of its own, and the results must be the same. So is a transport's, which may send. */
 #include "models/nic/pacing.h"
+
+#include "models/common/breach.h"
 
 static loom_time next_send(const loom_nic *nic, const loom_qp *qp) {
     if (qp->limits.rate >= nic->line_rate)
@@ -19,7 +21,8 @@ static inline loom_time next_chance(const loom_nic *nic, loom_qp *qp) {
         return next_send(nic, qp);
     bool has_timed_out = qp->deadline == LOOM_NEVER && qp->config->has_timeouts;
     bool may_resend = qp->window.resend != LOOM_NO_PSN && (!qp->window.lost || has_timed_out);
-    qp->blocked = !loom_qp_has_room(qp) && !may_resend && loom_window_awaits_ack(&qp->window);
+    qp->blocked = qp->limits.is_held ||
+                  (!loom_qp_has_room(qp) && !may_resend && loom_window_awaits_ack(&qp->window));
     return qp->blocked ? qp->limits.wake_at : MAX(next_send(nic, qp), qp->fetched_at);
 }
 
@@ -32,8 +35,27 @@ static void set_timer(loom_nic *nic, const loom_qp *qp, unsigned kind, loom_time
 
 void loom_pacing_follow_limits(loom_nic *nic, loom_qp *qp) {
     loom_qp_mend_limits(qp, loom_nic_now(nic));
-    if (G_UNLIKELY(nic->eager_timers))
+    if (G_UNLIKELY(qp->has_eager_ticks))
         set_timer(nic, qp, LOOM_TIMER_CC_TICK, &qp->tick_timer, qp->limits.wake_at);
+}
+
+void loom_pacing_check_hold(const loom_qp *qp) {
+    if (!qp->config->needs.is_transport)
+        loom_breach_note(qp->end.nic->fabric, loom_nic_node(qp->end.nic), qp->config->cc->name,
+                         "set is_held: expected its prepare to set is_transport");
+}
+
+/* It must not be in a round robin. */
+static void choose_class(loom_nic *nic, loom_qp *qp) {
+    int dscp = qp->limits.dscp;
+    if (dscp == LOOM_AUTO)
+        qp->traffic_class = qp->home_class;
+    else if (dscp >= 0 && dscp < LOOM_DSCP_VALUES && qp->config->needs.dscp_values >> dscp & 1)
+        qp->traffic_class = nic->classes->of_dscp[dscp];
+    else
+        loom_breach_note(nic->fabric, loom_nic_node(nic), qp->config->cc->name,
+                         "chose DSCP %d: expected one that its prepare has put in dscp_values",
+                         dscp);
 }
 
 loom_time loom_pacing_throttled(loom_nic *nic) {
@@ -64,7 +86,7 @@ static bool waits_for_control(const loom_qp *qp, loom_time time) {
 
 static void wait_until(loom_nic *nic, loom_qp *qp, loom_time time) {
     set_timer(nic, qp, LOOM_TIMER_PACING, &qp->pacing_timer,
-              nic->eager_timers ? time : MIN(time, qp->limits.wake_at));
+              qp->has_eager_ticks ? time : MIN(time, qp->limits.wake_at));
 }
 
 void loom_pacing_schedule(loom_nic *nic, loom_qp *qp) {
@@ -79,6 +101,8 @@ void loom_pacing_schedule(loom_nic *nic, loom_qp *qp) {
     }
     loom_qp_catch_up(qp, node->now);
     loom_time time = next_chance(nic, qp);
+    if (G_UNLIKELY(qp->features & LOOM_QP_STEERED))
+        choose_class(nic, qp);
     if (time > MAX(node->now, nic->port.free_at)) {
         loom_pacing_set_throttled(nic, qp, waits_for_control(qp, time));
         wait_until(nic, qp, time);
@@ -88,6 +112,7 @@ void loom_pacing_schedule(loom_nic *nic, loom_qp *qp) {
         loom_pacing_set_throttled(nic, qp, false);
     qp->pacing_timer = LOOM_NEVER;
     qp->is_in_round_robin = true;
+    nic->waiting_qps++;
     TAILQ_INSERT_TAIL(&nic->round_robins[qp->traffic_class], qp, round_robin);
     nic->port.backlog |= (uint8_t)(1U << qp->traffic_class);
     loom_port_arm(&nic->port, node);
@@ -101,8 +126,10 @@ loom_time loom_pacing_due(const loom_nic *nic, const loom_qp *qp) {
 }
 
 void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp) {
-    if (qp->is_in_round_robin)
-        TAILQ_REMOVE(&nic->round_robins[qp->traffic_class], qp, round_robin);
+    if (!qp->is_in_round_robin)
+        return;
+    TAILQ_REMOVE(&nic->round_robins[qp->traffic_class], qp, round_robin);
+    nic->waiting_qps--;
     qp->is_in_round_robin = false;
 }
 

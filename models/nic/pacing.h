@@ -22,6 +22,7 @@ void loom_pacing_signal(loom_nic *nic, loom_qp *qp,
 loom_time loom_pacing_throttled(loom_nic *nic);
 /* Marks whether the queue pair has data that only its congestion control holds back. */
 void loom_pacing_set_throttled(loom_nic *nic, loom_qp *qp, bool is_throttled);
+void loom_pacing_check_hold(const loom_qp *qp);
 void loom_pacing_on_timer(loom_nic *nic, loom_qp *qp, unsigned kind);
 
 static inline bool loom_qp_has_data(const loom_qp *qp) {
@@ -35,7 +36,7 @@ static inline bool loom_qp_has_room(const loom_qp *qp) {
     if (G_LIKELY(!qp->features))
         return true;
     uint64_t span = qp->window.next - qp->window.acked;
-    int64_t in_flight = (int64_t)(span - qp->window.held - qp->window.lost);
+    int64_t in_flight = loom_window_in_flight(&qp->window);
     if (qp->features & LOOM_QP_BDP_WINDOW &&
         in_flight * qp->rate_per_packet >=
             (qp->config->bdp_window == LOOM_WINDOW_SCALED ? qp->limits.rate : qp->line_rate))
@@ -47,6 +48,8 @@ static inline bool loom_qp_has_room(const loom_qp *qp) {
 static inline void loom_qp_mend_limits(loom_qp *qp, loom_time now) {
     if (G_UNLIKELY(qp->limits.window != LOOM_CC_NO_WINDOW || qp->limits.timeout))
         qp->features |= LOOM_QP_WINDOW;
+    if (G_UNLIKELY(qp->limits.is_held))
+        loom_pacing_check_hold(qp);
     if (G_UNLIKELY(qp->limits.rate < 1))
         qp->limits.rate = 1;
     if (G_UNLIKELY(qp->limits.wake_at <= now))

@@ -75,18 +75,49 @@ void loom_qp_config_declare(loom_schema *schema) {
     }
 }
 
-static bool prepare(loom_qp_config *self, loom_layers layers, GError **error) {
-    loom_cc_needs *needs = &self->needs;
-    *needs = (loom_cc_needs){.header_wire_bytes = (int64_t)self->cc->header_size,
-                             .cnp_interval = LOOM_AUTO,
-                             .cnp_dscp = LOOM_AUTO};
-    const char *fault = self->cc->prepare ? self->cc->prepare(self->cc_config, needs) : NULL;
+static bool has_hooks_of_transport(const loom_cc *cc) {
+    return cc->nic_size || cc->on_post || cc->on_control || cc->on_trim_nak || cc->stop ||
+           cc->accept || cc->on_trimmed || cc->on_receiver_control || cc->on_receiver_timer ||
+           cc->release;
+}
+
+static bool prepare_one(const loom_cc *cc, void *config, loom_cc_needs *needs, loom_layers layers,
+                        GError **error) {
+    const char *fault = cc->prepare ? cc->prepare(config, needs) : NULL;
     if (!fault && (needs->header_wire_bytes < 0 || needs->header_wire_bytes > MOST_ADDED_BYTES ||
                    needs->cnp_dscp < LOOM_AUTO || needs->cnp_dscp >= LOOM_DSCP_VALUES ||
                    needs->cnp_interval < LOOM_AUTO || needs->cnp_interval > LOOM_SECOND ||
                    needs->ecn_step < 0 || needs->ecn_step > INT32_MAX))
         fault = "its prepare hook asks for something out of range";
-    return !fault || loom_refuse(error, loom_layers_find(layers, self->cc->name), "%s", fault);
+    return !fault || loom_refuse(error, loom_layers_find(layers, cc->name), "%s", fault);
+}
+
+static bool prepare_partner(loom_qp_config *self, const loom_catalog *catalog, loom_layers layers,
+                            GError **error) {
+    const char *name = self->needs.partner;
+    const loom_cc *partner = self->partner =
+        loom_catalog_read_named(catalog, name, layers, &self->partner_config, error);
+    if (!partner)
+        return false;
+    if (partner->header_size || partner->on_receive || partner->on_switch ||
+        has_hooks_of_transport(partner))
+        return loom_refuse(error, loom_layers_find(layers, "cc"),
+                           "%s cannot have %s as its partner: expected one that only senders run",
+                           self->cc->name, name);
+    return prepare_one(partner, self->partner_config, &self->needs, layers, error);
+}
+
+static bool prepare(loom_qp_config *self, const loom_catalog *catalog, loom_layers layers,
+                    GError **error) {
+    loom_cc_needs *needs = &self->needs;
+    *needs = (loom_cc_needs){.header_wire_bytes = (int64_t)self->cc->header_size,
+                             .cnp_interval = LOOM_AUTO,
+                             .cnp_dscp = LOOM_AUTO};
+    if (!prepare_one(self->cc, self->cc_config, needs, layers, error) ||
+        (needs->partner && !prepare_partner(self, catalog, layers, error)))
+        return false;
+    needs->is_transport |= needs->dscp_values || has_hooks_of_transport(self->cc);
+    return true;
 }
 
 static void derive_framing(loom_qp_config *self, const loom_wire *wire) {
@@ -94,7 +125,7 @@ static void derive_framing(loom_qp_config *self, const loom_wire *wire) {
     const loom_cc_needs *needs = &self->needs;
     self->wants_cnps = cc->on_cnp && !cc->on_receive && !needs->marks_on_acks;
     self->has_extension = cc->header_size || cc->on_receive || cc->on_switch || needs->timestamps ||
-                          needs->header_wire_bytes;
+                          needs->header_wire_bytes || needs->is_transport;
     self->header_bytes = (uint32_t)(wire->data_header + needs->header_wire_bytes);
     self->ack_bytes = loom_ack_bytes(wire, needs->header_wire_bytes);
     self->padding_mask = wire->pad_payload ? LOOM_PACKET_PADDING : 0;
@@ -125,11 +156,26 @@ static void default_for_disorder(loom_layers layers, const char *reason) {
             ->implied_by = reason;
 }
 
+static bool read_reliability(loom_qp_config *self, loom_layers layers, GError **error) {
+    if (!loom_read_layers(layers, params, self, error))
+        return false;
+    self->reliability = (const loom_reliability *)loom_reliabilities[self->reliability_choice];
+    return true;
+}
+
+/* A packet of a higher class overtakes those before it. */
+static bool allow_for_priorities(loom_qp_config *self, loom_layers layers, GError **error) {
+    self->may_reorder = self->is_disordered = true;
+    default_for_disorder(layers, "nic.cc, which gives packets different priorities");
+    return read_reliability(self, layers, error);
+}
+
 static bool read_keys(loom_qp_config *self, const loom_fabric_config *fabric, loom_layers layers,
                       GError **error) {
     if (!loom_read_layers(layers, entropy_params, self, error))
         return false;
     self->is_sprayed = fabric->routing->needs.sprays || self->entropy >= LOOM_ENTROPY_RANDOM;
+    self->is_disordered = self->is_sprayed || fabric->trims;
     self->may_reorder = self->is_sprayed || loom_routing_is_dynamic(fabric->routing);
     if (fabric->routing->needs.sprays)
         default_for_disorder(layers, "routing.kind, which sprays packets");
@@ -137,7 +183,7 @@ static bool read_keys(loom_qp_config *self, const loom_fabric_config *fabric, lo
         default_for_disorder(layers, "nic.entropy, which sprays packets");
     else if (fabric->trims)
         default_for_disorder(layers, "switch.trim");
-    return loom_read_layers(layers, params, self, error);
+    return read_reliability(self, layers, error);
 }
 
 /* Of the keys whose names start so. */
@@ -172,13 +218,14 @@ static bool read_all(loom_qp_config *self, const loom_catalog *catalog,
                      const loom_fabric_config *fabric, loom_layers layers, GError **error) {
     if (!read_keys(self, fabric, layers, error))
         return false;
-    self->reliability = (const loom_reliability *)loom_reliabilities[self->reliability_choice];
     const loom_transport *transport = self->reliability->transport;
     self->cc = transport->has_congestion_control
                    ? loom_catalog_read(catalog, layers, &self->cc_config, error)
                    : &loom_no_control;
-    if (!self->cc || !prepare(self, layers, error))
+    if (!self->cc || !prepare(self, catalog, layers, error) ||
+        (self->needs.dscp_values && !allow_for_priorities(self, layers, error)))
         return false;
+    transport = self->reliability->transport;
     derive_framing(self, &fabric->wire);
     self->has_stock_values = has_stock_values(self->cc, layers, "");
     self->has_stock_rise = has_stock_values(self->cc, layers, "increase_period") ||
@@ -200,6 +247,7 @@ loom_qp_config *loom_qp_config_read(const loom_catalog *catalog, const loom_fabr
 
 void loom_qp_config_free(loom_qp_config *config) {
     g_free(config->cc_config);
+    g_free(config->partner_config);
     g_free(config->own);
     g_free(config);
 }
@@ -213,7 +261,8 @@ void loom_qp_config_review(const loom_qp_config *config, loom_scenario *scenario
                             config->wants_cnps && needs->cnp_interval == LOOM_AUTO);
     loom_scenario_establish(scenario, LOOM_IF_CNP_DSCP, has_cnps && needs->cnp_dscp == LOOM_AUTO);
     loom_scenario_establish(scenario, LOOM_IF_BASE_RTT,
-                            config->bdp_window != LOOM_WINDOW_NONE || config->cc->on_ack);
+                            config->bdp_window != LOOM_WINDOW_NONE || config->cc->on_ack ||
+                                needs->is_transport);
     loom_scenario_establish(scenario, LOOM_IF_TIMEOUTS, config->has_timeouts);
     if (config->reliability->transport->review)
         config->reliability->transport->review(config, scenario, has_packets);

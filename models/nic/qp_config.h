@@ -34,6 +34,8 @@ typedef struct loom_qp_config {
     loom_extension_format extension;
 
     void *cc_config;
+    const loom_cc *partner; /* that the congestion control calls, or NULL */
+    void *partner_config;
     loom_cc_needs needs;
     bool wants_cnps;       /* its congestion control wants one for each mark */
     bool has_stock_values; /* none of its congestion control's keys differs from the default */
@@ -44,12 +46,13 @@ typedef struct loom_qp_config {
     int64_t cts_dscp;      /* LOOM_AUTO: that of the data */
     int64_t cnp_dscp;
     loom_time cnp_interval;
-    int64_t qps;       /* in a connection */
-    int splits;        /* 1 if each message is split over those */
-    int entropy;       /* a loom_entropy_rule */
-    int64_t entropies; /* source ports to draw from */
-    bool is_sprayed;   /* by the NIC or the switches */
-    bool may_reorder;  /* it is sprayed, or its path can change as it goes */
+    int64_t qps;        /* in a connection */
+    int splits;         /* 1 if each message is split over those */
+    int entropy;        /* a loom_entropy_rule */
+    int64_t entropies;  /* source ports to draw from */
+    bool is_sprayed;    /* by the NIC or the switches */
+    bool may_reorder;   /* it is sprayed, or its path can change as it goes */
+    bool is_disordered; /* gaps are usual: it is sprayed, trimmed or has several priorities */
     bool loss_probes;
     loom_time reorder_time; /* or LOOM_AUTO */
     int reliability_choice; /* its place in loom_reliabilities */

@@ -3,33 +3,14 @@
 #include "models/nic/admission.h"
 #include "models/nic/transport.h"
 
-static loom_cc_path describe_path(const loom_nic *nic, const loom_qp *qp) {
-    const loom_fabric_config *fabric = nic->fabric;
-    const loom_qp_config *config = qp->config;
-    uint32_t src = nic->address, nics = fabric->graph->nics;
-    int64_t drain = fabric->pcie_rates[qp->dst / nics];
-    return (loom_cc_path){
-        .line_rate = qp->line_rate,
-        .mtu = config->mtu,
-        .frame_bytes = loom_full_frame(config),
-        .base_rtt =
-            config->base_rtt == LOOM_RTT_OWN || loom_graph_are_apart(fabric->graph, src, qp->dst)
-                ? loom_qp_idle_rtt(nic, qp)
-                : fabric->longest_rtt,
-        .host_delay = fabric->latencies[src / nics].packet +
-                      fabric->latencies[qp->dst / nics].packet +
-                      (drain ? config->mtu * LOOM_BYTE_AT_1BPS / drain : 0),
-        .src = src,
-        .dst = qp->dst,
-        .seed =
-            loom_random_for(fabric->seed, LOOM_RANDOM_CONTROL, loom_qp_key(src, qp->number)).state,
-        .trims = fabric->trims,
-        .own_rtt = config->needs.timestamps ? loom_qp_idle_rtt(nic, qp) : 0};
-}
-
 static void start_congestion_control(loom_nic *nic, loom_qp *qp) {
     const loom_qp_config *config = qp->config;
-    const loom_cc_path path = describe_path(nic, qp);
+    loom_cc_path path = loom_end_open(&qp->end, qp->cc_state, loom_qp_flow(nic, qp), qp->line_rate);
+    path.partner = config->partner;
+    path.partner_config = config->partner_config;
+    path.partner_state = (char *)qp->cc_state + loom_aligned_size(config->cc->state_size);
+    if (config->needs.is_transport)
+        qp->features |= LOOM_QP_WINDOW | (config->needs.dscp_values ? LOOM_QP_STEERED : 0);
     if (config->bdp_window != LOOM_WINDOW_NONE)
         qp->features |= LOOM_QP_BDP_WINDOW;
     if (config->cc->on_ack || config->needs.marks_on_acks || config->has_extension)
@@ -98,7 +79,11 @@ static loom_qp *new_qp(loom_nic *nic, const loom_message *message) {
         loom_nic_qp_config(nic, traffic_class, destination_of(nic, message));
     const loom_transport *transport = nic->fabric->model->transport_for(config, message);
     size_t own_bytes = loom_aligned_size(transport->sender_size);
-    loom_qp *qp = g_malloc0(sizeof *qp + own_bytes + config->cc->state_size);
+    size_t cc_bytes = loom_aligned_size(config->cc->state_size) +
+                      (config->partner ? config->partner->state_size : 0);
+    loom_qp *qp = g_malloc0(sizeof *qp + own_bytes + cc_bytes);
+    qp->end = (loom_end){.nic = nic, .config = config, .qp = qp};
+    qp->has_eager_ticks = nic->eager_timers || config->needs.is_transport;
     qp->config = config;
     qp->transport = transport;
     qp->cc_state = (char *)qp->state + own_bytes;
@@ -110,7 +95,7 @@ static loom_qp *new_qp(loom_nic *nic, const loom_message *message) {
     qp->permitted_end = qp->admitted_end = UINT64_MAX;
     qp->deadline = qp->pacing_timer = qp->tick_timer = qp->deadline_timer = LOOM_NEVER;
     qp->dst = destination_of(nic, message);
-    qp->traffic_class = traffic_class;
+    qp->traffic_class = qp->home_class = traffic_class;
     qp->reply_class = -1;
     qp->spares_receiver = !transport->closes_receivers;
     uint32_t nics = nic->fabric->graph->nics;
@@ -125,7 +110,7 @@ static loom_qp *open_qp(loom_nic *nic, const loom_message *message, uint64_t pla
     qp->udp_source =
         (uint16_t)(LOOM_FIRST_DYNAMIC_PORT + loom_random_next(&random) % LOOM_DYNAMIC_PORTS);
     qp->line_rate = line_rate_of(nic, qp);
-    qp->limits = (loom_cc_limits){qp->line_rate, LOOM_CC_NO_WINDOW, LOOM_NEVER, 0};
+    qp->limits = (loom_cc_limits){qp->line_rate, LOOM_CC_NO_WINDOW, LOOM_NEVER, .dscp = LOOM_AUTO};
     if (message->connection != LOOM_OWN_CONNECTION)
         loom_qp_survey_path(nic, qp);
     int gate = loom_gate_of(&nic->fabric->graph->machine, message, nic->line_rate);
@@ -172,6 +157,8 @@ void loom_qp_close(loom_nic *nic, loom_qp *qp) {
     if (!qp->spares_receiver && !nic->fabric->graph->has_strays)
         loom_node_notify(node, qp->dst / nic->fabric->graph->nics,
                          loom_timer_id_of(LOOM_TIMER_CLOSE, loom_qp_key(nic->address, qp->number)));
+    if (qp->config->cc->stop && qp->transport->has_congestion_control)
+        qp->config->cc->stop(qp->cc_state, node->now);
     if (qp->admission)
         nic->fabric->admission->close(nic, qp);
     loom_pacing_withdraw(nic, qp);

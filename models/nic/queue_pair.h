@@ -11,6 +11,7 @@
  * - A transfer stays allocated while any packet in flight can point to its message. */
 #pragma once
 
+#include "models/nic/cc_end.h"
 #include "models/nic/entropy.h"
 #include "models/nic/nic.h"
 #include "models/nic/path.h"
@@ -39,6 +40,7 @@ typedef enum {
     LOOM_QP_READS_ACKS = 16, /* the congestion control does */
     LOOM_QP_TRANSPORT = 32,  /* its transport resends, holds packets back, or has a window */
     LOOM_QP_VERIFIED = 64,
+    LOOM_QP_STEERED = 128, /* its class may change from packet to packet */
 } loom_qp_feature;
 
 /* What `record.flows` has seen of a queue pair since the last sample. */
@@ -67,9 +69,11 @@ typedef struct loom_qp {
     uint32_t dst;           /* an address */
     uint16_t last_wire_bytes;
     uint16_t udp_source;
-    uint8_t traffic_class;
-    uint8_t packet_flags; /* of all that it sends: its transport's id */
-    uint8_t features;     /* mask of loom_qp_feature */
+    uint8_t traffic_class; /* of its next packet */
+    uint8_t home_class;    /* the first, which its settings go by */
+    bool has_eager_ticks;  /* each of its congestion control's is an event of its own */
+    uint8_t packet_flags;  /* of all that it sends: its transport's id */
+    uint8_t features;      /* mask of loom_qp_feature */
     bool is_in_round_robin;
     bool failed;
     bool blocked;      /* by a window */
@@ -105,6 +109,7 @@ typedef struct loom_qp {
     loom_time fetched_at;     /* its next packet's payload is not there before this */
     loom_entropy *entropy;    /* if it sprays */
     loom_qp_sampling sampling;
+    loom_end end;
     max_align_t state[]; /* the transport's; the congestion control's follows it */
 } loom_qp;
 

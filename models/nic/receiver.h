@@ -2,13 +2,14 @@
  * the sender closes. The NIC answers ECN marks and probes here; all else is the transport's. */
 #pragma once
 
+#include "models/nic/cc_end.h"
 #include "models/nic/dispatch.h"
 #include "models/nic/nic.h"
 
 typedef struct loom_receiver {
     const struct loom_transport *transport;
     uint64_t key;        /* loom_qp_key of the sender's address and number */
-    uint16_t udp_source; /* of its first packet */
+    uint16_t udp_source; /* of its first packet, or under a transport its latest */
     uint8_t ack_class;
     uint8_t packet_flags; /* its transport's id */
     uint8_t echo; /* LOOM_PACKET_MARKED if a packet has been, until the transport clears it */
@@ -17,11 +18,12 @@ typedef struct loom_receiver {
     const loom_qp_config *config;        /* this end's */
     const loom_qp_config *sender_config; /* the two ends agreed on it when they connected */
     void *cc_state;
+    loom_end *end;       /* if its congestion control is a transport; or else NULL */
     max_align_t state[]; /* the transport's; the congestion control's follows it */
 } loom_receiver;
 
 /* The receiver for a packet from a sender, which may be new. To open one, a packet must be in the
- * class of the queue pair's data. */
+ * class of the queue pair's data, or have an extension that names it. */
 loom_receiver *loom_receiver_for(loom_nic *nic, const loom_packet *packet);
 void loom_receiver_free(void *receiver);
 void loom_receiver_on_data(loom_nic *nic, const loom_packet *packet);

@@ -39,3 +39,7 @@ static inline bool loom_window_acknowledge(loom_send_window *window, uint32_t ex
 static inline bool loom_window_awaits_ack(const loom_send_window *window) {
     return window->awaited > window->acked;
 }
+
+static inline int64_t loom_window_in_flight(const loom_send_window *window) {
+    return (int64_t)(window->next - window->acked - window->held - window->lost);
+}

@@ -50,6 +50,11 @@ void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time post
     if (qp->admission)
         nic->fabric->admission->on_post(nic, qp);
     loom_qp_update_limit(qp);
+    if (G_UNLIKELY(qp->config->cc->on_post) && qp->transport->has_congestion_control) {
+        qp->config->cc->on_post(qp->cc_state, &qp->limits, (int64_t)message->bytes,
+                                loom_nic_now(nic));
+        loom_pacing_follow_limits(nic, qp);
+    }
     loom_pacing_schedule(nic, qp);
 }
 
@@ -121,6 +126,17 @@ void loom_sender_note_cnp(loom_nic *nic, loom_qp *qp) {
     loom_nic_totals(nic)->cnps_handled++;
     qp->cnps += qp->oldest != NULL;
     loom_pacing_signal(nic, qp, qp->config->cc->on_cnp);
+}
+
+void loom_sender_note_trim(loom_nic *nic, loom_qp *qp, const loom_packet *nak) {
+    const loom_cc *cc = qp->config->cc;
+    if (!cc->on_trim_nak) {
+        loom_pacing_signal(nic, qp, cc->on_loss);
+        return;
+    }
+    cc->on_trim_nak(qp->cc_state, &qp->limits, nak->flags & LOOM_PACKET_CUT_AT_LAST_HOP,
+                    loom_nic_now(nic));
+    loom_pacing_follow_limits(nic, qp);
 }
 
 void loom_sender_note_ack(loom_nic *nic, loom_qp *qp, const loom_packet *ack, int64_t packets) {

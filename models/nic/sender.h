@@ -13,6 +13,8 @@ void loom_sender_complete(loom_nic *nic, loom_qp *qp);
 void loom_sender_note_cnp(loom_nic *nic, loom_qp *qp);
 /* Tells the congestion control of an ACK that covers so many more packets. */
 void loom_sender_note_ack(loom_nic *nic, loom_qp *qp, const loom_packet *ack, int64_t packets);
+/* Tells it that a switch has trimmed a packet. */
+void loom_sender_note_trim(loom_nic *nic, loom_qp *qp, const loom_packet *nak);
 /* A packet of the transfer is going again. */
 void loom_sender_count_resend(loom_nic *nic, loom_qp *qp, loom_transfer *transfer);
 /* The transfer's last packet is leaving for the first time: notes what has held it up. */
@@ -100,7 +102,8 @@ static inline uint64_t loom_sender_make_packet(loom_nic *nic, const loom_qp *qp,
     packet->psn = (uint32_t)next->psn;
     packet->is_resent = next->is_resent;
     if (G_UNLIKELY(config->has_extension))
-        loom_extension_add(loom_nic_node(nic), &config->extension, packet);
+        loom_extension_add(loom_nic_node(nic), &config->extension, packet)->home_class =
+            qp->home_class;
     return payload;
 }
 
@@ -111,7 +114,7 @@ static inline void loom_sender_note_sending(loom_nic *nic, loom_qp *qp, const lo
         return;
     void *header = qp->config->has_extension ? packet->header.extension->data : NULL;
     cc->on_send(qp->cc_state, &qp->limits,
-                &(loom_cc_packet){loom_nic_now(nic), packet->wire_bytes, false, header});
+                &(loom_cc_packet){loom_nic_now(nic), packet->wire_bytes, .header = header});
     loom_pacing_follow_limits(nic, qp);
 }
 

@@ -20,9 +20,9 @@ static void on_send(loom_port_observer *observer, const loom_port *port, loom_no
                     const loom_packet *frame) {
     const loom_capture *capture = ((const tap *)observer)->capture;
     const loom_wire *wire = &capture->fabric->wire;
-    static const char *const kinds[] = {"pfc",   "offload",  "data",    "probe",  "ack",
-                                        "nak",   "trim_nak", "echo",    "cnp",    "request",
-                                        "grant", "done",     "trimmed", "control"};
+    static const char *const kinds[] = {
+        "pfc", "offload", "data",  "probe", "ack",     "nak",     "trim_nak", "echo",
+        "cnp", "request", "grant", "done",  "trimmed", "control", "control",  "control"};
     bool grants_credit = frame->kind == LOOM_PACKET_PFC && frame->blocks;
     if (grants_credit || node->now < capture->start || node->now > capture->stop)
         return;

@@ -21,6 +21,7 @@ static loom_nic *nic_for(loom_server *server, loom_timer_id id) {
     case LOOM_TIMER_CNP:
     case LOOM_TIMER_CLOSE:
     case LOOM_TIMER_RECEIVER:
+    case LOOM_TIMER_CC_RECEIVER:
         for (uint32_t i = 1; i < server->nic_count; i++)
             if (loom_id_map_get(&server->nics[i].receivers, argument))
                 return &server->nics[i];

@@ -134,6 +134,10 @@ const loom_param loom_queue_params[] = {
      .only_if = WITH_ECN,
      .help =
          "Whether a packet is marked by the queue that it finds or the one that it leaves behind."},
+    {LOOM_FIELD("ecn.last_hop", last_hop), .type = LOOM_PARAM_CHOICE,
+     .choices = (const char *const[]){"auto", "on", "off", NULL}, .fallback = "auto",
+     .only_if = WITH_ECN,
+     .help = "Whether ports that lead to hosts mark too. auto: on, except under rccc."},
     {0}};
 
 const loom_param loom_ecn_scale_params[] = {
@@ -194,6 +198,10 @@ loom_queue_config *loom_queue_config_read(loom_layers layers, loom_queue_setup s
                                   error) ||
         !loom_headroom_table_read(config->vendor_rows, setup.rate, &config->vendor_table, error))
         return NULL;
+    bool is_spared = config->last_hop == LOOM_LAST_HOP_AUTO
+                         ? setup.spares_last_hop
+                         : config->last_hop == LOOM_LAST_HOP_SPARED;
+    config->ecn_enabled &= !(setup.is_last_hop && is_spared);
     config->configured_cable = setup.configured_cable;
     config->longest_cable = setup.longest_cable;
     config->own_headroom = setup.own_headroom;

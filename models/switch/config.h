@@ -15,6 +15,7 @@ typedef enum {
     LOOM_WATCHDOG_ALERT
 } loom_watchdog_action;
 typedef enum { LOOM_MARK_ON_ARRIVAL, LOOM_MARK_ON_DEPARTURE } loom_marking_point;
+typedef enum { LOOM_LAST_HOP_AUTO, LOOM_LAST_HOP_MARKS, LOOM_LAST_HOP_SPARED } loom_last_hop_rule;
 
 typedef struct {
     int64_t buffer;          /* bytes, or LOOM_AUTO */
@@ -59,7 +60,8 @@ typedef struct {
     double pmax;      /* the chance of a mark at kmax */
     double kmin_bdps; /* bandwidth-delay products, or LOOM_AUTO */
     double kmax_bdps;
-    int mark_on; /* a loom_marking_point */
+    int last_hop; /* a loom_last_hop_rule */
+    int mark_on;  /* a loom_marking_point */
     loom_setting *headroom_rows;
     loom_headroom_table headroom_table; /* those of them that are for the port's rate */
     const loom_setting *headroom_setting;
@@ -75,6 +77,9 @@ typedef struct {
     int64_t rate;     /* bit/s */
     int64_t ecn_step; /* as in loom_cc_needs */
     int64_t bdp;      /* bytes */
+    int32_t
+        is_last_hop; /* its port leads to a host. No flag is a bool, as padding would be hashed */
+    int32_t spares_last_hop; /* as in loom_cc_needs */
     /* Of an imported port. */
     loom_time configured_cable; /* which picks its row of headroom; LOOM_AUTO: the link's does */
     loom_time longest_cable; /* that its switch sizes headroom for, without a row; or LOOM_AUTO */

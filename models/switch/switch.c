@@ -89,16 +89,26 @@ ALWAYS_INLINE void forward(loom_switch *self, const loom_packet *packet, uint32_
         loom_ecn_decide(self, out, queued, ahead, LOOM_MARK_ON_ARRIVAL);
 }
 
-/* The payload is dropped, and the header goes on in a class of its own. */
+/* The payload is dropped, and the header goes on in a class of its own. It keeps its extension only
+ * for a congestion control that will read it. */
 G_GNUC_NO_INLINE static void trim(loom_switch *self, const loom_packet *packet, uint32_t out) {
     loom_port_detail *detail = self->ports[out].detail;
+    const loom_extension *extension = loom_extension_of(packet);
     loom_packet header = *packet;
     header.kind = LOOM_PACKET_TRIMMED;
     header.flags &= LOOM_PACKET_TRANSPORT;
+    header.flags |=
+        self->ports[out].peer < self->routes->host_count ? LOOM_PACKET_CUT_AT_LAST_HOP : 0;
     header.wire_bytes = (uint16_t)detail->wire->data_header;
     header.traffic_class = self->config->classes.of_dscp[self->config->trim_dscp] & 7U;
-    loom_switch_drop(self, packet, &detail->totals.trimmed_packets);
-    self->dropped_bytes -= header.wire_bytes;
+    if (extension && extension->format->cc->on_trimmed) {
+        header.flags |= LOOM_PACKET_HAS_EXTENSION;
+        header.wire_bytes = (uint16_t)extension->format->header_bytes;
+    } else {
+        loom_packet_discard(&self->node, packet);
+    }
+    detail->totals.trimmed_packets++;
+    self->dropped_bytes += packet->wire_bytes - header.wire_bytes;
     forward(self, &header, out, GENERAL_PATH);
 }
 

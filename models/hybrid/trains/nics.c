@@ -168,7 +168,7 @@ void loom_flow_tell_of_sending(loom_hybrid *self, loom_hybrid_flow *flow, uint32
     flow->wary -= MIN(flow->wary, packets);
     if (!cc->on_send || (flow->sender->is_clear && loom_flow_is_at_rest(flow)))
         return;
-    loom_cc_packet packet = {loom_flow_control_time(flow), flow->frame, false, header};
+    loom_cc_packet packet = {loom_flow_control_time(flow), flow->frame, .header = header};
     for (; packets > 1 && !flow->counts_only_bytes; packets--, wire_bytes -= flow->frame)
         cc->on_send(qp->cc_state, &qp->limits, &packet);
     packet.wire_bytes = wire_bytes;

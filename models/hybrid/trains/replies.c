@@ -18,7 +18,7 @@ G_GNUC_NO_INLINE static void show_to_receiver(loom_hybrid *self, const loom_trai
     for (uint32_t i = 0; i < train->packets; i++) {
         flow->receiver_clock = MAX(flow->receiver_clock, train->time + i * flow->landing_gap);
         const loom_cc_packet packet = {flow->receiver_clock, train->bytes / train->packets,
-                                       is_marked(train, i), train->contents};
+                                       is_marked(train, i), .header = train->contents};
         loom_flow_send_cnps(
             self, flow, config->cc->on_receive(flow->receiver_state, config->cc_config, &packet),
             flow->receiver_clock);

@@ -56,8 +56,8 @@ static void derive_timeout(loom_rc_config *self) {
     self->retry_count = MAX(self->retry_count - 1, 0);
 }
 
-static bool choose_scheme(loom_rc_config *self, loom_qp_config *config, bool trims,
-                          loom_layers layers, GError **error) {
+static bool choose_scheme(loom_rc_config *self, loom_qp_config *config, loom_layers layers,
+                          GError **error) {
     if (config->reliability != &loom_selective) {
         self->scheme = config->reliability == &loom_go_back_0 ? &loom_go_back_0_scheme
                                                               : &loom_go_back_n_scheme;
@@ -68,8 +68,7 @@ static bool choose_scheme(loom_rc_config *self, loom_qp_config *config, bool tri
     if (!read)
         return false;
     self->selective = *read;
-    bool waits =
-        read->gap == LOOM_GAP_AUTO ? config->is_sprayed || trims : read->gap == LOOM_GAP_WAITS;
+    bool waits = read->gap == LOOM_GAP_AUTO ? config->is_disordered : read->gap == LOOM_GAP_WAITS;
     self->scheme = waits ? &loom_reorder_tolerant_scheme : &loom_selective_scheme;
     config->tolerates_reordering = config->acts_on_trims = waits;
     if (waits && read->gap == LOOM_GAP_AUTO)
@@ -77,12 +76,12 @@ static bool choose_scheme(loom_rc_config *self, loom_qp_config *config, bool tri
     return true;
 }
 
-static bool configure(loom_qp_config *config, const loom_fabric_config *fabric, loom_layers layers,
-                      GError **error) {
+static bool configure(loom_qp_config *config, const loom_fabric_config *fabric G_GNUC_UNUSED,
+                      loom_layers layers, GError **error) {
     loom_rc_config *self = config->own = g_new0(loom_rc_config, 1);
     if (!loom_read_layers(layers, params, self, error) ||
         !loom_read_layers(layers, loom_window_params, config, error) ||
-        !choose_scheme(self, config, fabric->trims, layers, error))
+        !choose_scheme(self, config, layers, error))
         return false;
     derive_timeout(self);
     bool reads_acks = config->cc->on_ack || config->needs.marks_on_acks ||

@@ -62,9 +62,9 @@ void loom_rc_transmit(loom_nic *nic, loom_qp *qp) {
     bool wants_ack = is_single || asks_for_ack(qp, &next);
     loom_packet packet;
     uint64_t payload = loom_sender_make_packet(nic, qp, &next, &packet);
-    packet.flags |= wants_ack ? LOOM_PACKET_WANTS_ACK : 0;
     loom_sender_note_sending(nic, qp, &packet);
-    if (wants_ack) {
+    if (wants_ack || qp->limits.is_held) {
+        packet.flags |= LOOM_PACKET_WANTS_ACK;
         qp->window.awaited = MAX(qp->window.awaited, next.psn + 1);
         if (qp->deadline == LOOM_NEVER)
             loom_rc_start_timeout(nic, qp);
@@ -109,7 +109,7 @@ static bool on_trim_nak(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
     if (!scheme->on_trim || !scheme->on_trim(self->board, &qp->window, packet->header.answers))
         return false;
     loom_rc_recover(qp, LOOM_RECOVERY_RESENDS);
-    loom_pacing_signal(nic, qp, qp->config->cc->on_loss);
+    loom_sender_note_trim(nic, qp, packet);
     return true;
 }
 

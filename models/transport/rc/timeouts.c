@@ -144,6 +144,10 @@ void loom_rc_on_deadline(loom_nic *nic, loom_qp *qp) {
     loom_rc_sender *self = loom_rc_sender_of(qp);
     qp->features |= LOOM_QP_TRANSPORT;
     self->has_early_timeout = true;
+    if (qp->limits.is_held && loom_window_in_flight(&qp->window) == 0) {
+        qp->deadline = LOOM_NEVER; /* nothing is overdue: the lost packets wait for credit */
+        return;
+    }
     if (self->timeout_length == self->config->timeout || self->is_echoed ||
         !qp->config->loss_probes) {
         time_out(nic, qp);

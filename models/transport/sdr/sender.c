@@ -225,6 +225,7 @@ void loom_sdr_transmit(loom_nic *nic, loom_qp *qp) {
     if (ends_chunk) {
         loom_extension *extension =
             loom_extension_add(loom_nic_node(nic), &qp->config->extension, &packet);
+        extension->home_class = qp->home_class;
         *loom_sdr_message_of(extension) = &message->transfer->message;
         end_chunk(nic, qp, at);
     }
