@@ -1,11 +1,12 @@
-/* With this header, one C file adds a congestion control or a load balancer to loomsim. The
+/* With this header, one C file adds congestion controls, sprayers or load balancers to loomsim. The
  * built-in ones use this header alone too.
  *
  *     cc -O2 -shared -fPIC -I include mine.c -o mine.so
  *
  * A congestion control turns signals into limits, which the NIC obeys. One that also grants credit,
  * sends packets of its own or chooses priorities is called a *transport*. The NIC still numbers,
- * acknowledges and resends its data.
+ * acknowledges and resends its data. A *sprayer* chooses each packet's port and path at the NIC,
+ * and a load balancer does so at each switch.
  *
  * Hooks run on any thread, so they may write only to what they are handed at their own NIC or
  * switch: no globals, no rand(), no clock but `now`. Results then repeat, whatever the number of
@@ -56,7 +57,7 @@ typedef enum {
 /* What a field holds if its fallback is "auto" and the user left it so. */
 #define LOOM_AUTO (-1)
 
-/* The key is nic.ALGORITHM.NAME, or routing.BALANCER.NAME. */
+/* The key is nic.ALGORITHM.NAME, nic.SPRAYER.NAME or routing.BALANCER.NAME. */
 typedef struct {
     const char *name; /* NULL ends a table */
     size_t offset;    /* of its field in the configuration struct, in bytes */
@@ -133,6 +134,7 @@ struct loom_cc_calls {
     void (*send)(loom_cc_end *end, const void *header);
     void (*wake)(loom_cc_end *end, loom_time time);
     loom_cc_backlog (*backlog)(const loom_cc_end *sender);
+    void (*probe)(loom_cc_end *sender, int64_t port, int64_t path);
 };
 
 /* Sends header_size bytes to the queue pair's other end, in a control packet that has an ACK's size
@@ -149,6 +151,12 @@ static inline void loom_cc_wake(loom_cc_end *end, loom_time time) {
 
 static inline loom_cc_backlog loom_cc_backlog_of(const loom_cc_end *sender) {
     return sender->calls->backlog(sender);
+}
+
+/* For a sprayer: sends an empty packet by that port and path, in the class of the data. If its echo
+ * comes back, on_news is told. */
+static inline void loom_cc_probe(loom_cc_end *sender, int64_t port, int64_t path) {
+    sender->calls->probe(sender, port, path);
 }
 
 /* ---- What hooks are told ---- */
@@ -170,6 +178,7 @@ typedef struct {
     const struct loom_cc *partner; /* at a sender, the one that `prepare` named; or NULL */
     const void *partner_config;
     void *partner_state;
+    int64_t ports; /* of the NIC that the queue pair uses; line_rate is that of them all */
 } loom_cc_path;
 
 #define LOOM_CC_NO_WINDOW INT64_MAX
@@ -220,6 +229,47 @@ typedef struct {
     int64_t queue_bytes; /* left behind in its queue */
     void *header;        /* the packet's; the hook may write to it */
 } loom_cc_hop;
+
+/* ---- A sprayer ---- */
+
+/* A *path* is a number below LOOM_MOST_PATHS. It becomes the packet's UDP source port, which
+ * switches hash. A packet reaches the receiver's port of the same number as the one that it left
+ * by, and is answered there. */
+enum { LOOM_MOST_NIC_PORTS = 8, LOOM_MOST_PATHS = 16384 };
+
+typedef enum {
+    LOOM_PATH_CLEAR,   /* a packet has drawn an ACK, and was not marked */
+    LOOM_PATH_MARKED,  /* by ECN */
+    LOOM_PATH_TRIMMED, /* before the last hop */
+    LOOM_PATH_TRIMMED_AT_LAST_HOP,
+    LOOM_PATH_LOST,     /* without a trim. It is told as selective repeat resends the packet */
+    LOOM_PATH_ANSWERED, /* a probe's echo has come */
+} loom_path_event;
+
+typedef struct {
+    loom_time now;
+    int64_t port;
+    int64_t path;
+    loom_path_event event;
+} loom_path_news;
+
+/* Under a sprayer, one queue pair uses all of its NIC's ports. Only `choose` is required. */
+typedef struct {
+    const char *name; /* the value of nic.sprayer */
+    const loom_cc_param *params;
+    size_t config_size; /* bytes of the struct that `params` fill */
+    size_t state_size;  /* bytes for each queue pair, at the sender */
+
+    /* Returns NULL, or what is wrong with the parameters. */
+    const char *(*prepare)(void *config);
+    void (*start)(void *state, const void *config, const loom_cc_path *path, loom_time now);
+    /* Returns a bit for each port that the next packet may take; without it, any may. The NIC takes
+     * the one of those that is free soonest, and none that it has failed over from. */
+    uint64_t (*ports)(void *state);
+    /* Returns the path of a packet that is leaving by that port. */
+    int64_t (*choose)(void *state, int64_t port, loom_time now);
+    void (*on_news)(void *state, const loom_path_news *news);
+} loom_sprayer;
 
 /* ---- The algorithm ---- */
 
@@ -280,6 +330,8 @@ typedef struct loom_cc {
     void (*release)(void *receiver, loom_time now);
     /* At the NIC. */
     void (*on_nic_timer)(void *nic, const void *config, loom_time now);
+    /* To choose ports and paths itself. Those hooks are then handed its own state and config. */
+    const loom_sprayer *sprayer;
 } loom_cc;
 
 /* ---- A load balancer ---- */
@@ -355,17 +407,25 @@ static inline int64_t loom_lb_emptiest(const loom_lb_packet *packet, int64_t ste
 /* ---- The file ---- */
 
 typedef struct {
-    int version;                      /* LOOM_PLUGIN_VERSION when it was built */
-    const loom_cc *const *algorithms; /* up to a NULL */
-    const loom_lb *const *balancers;  /* up to a NULL */
+    int version;                         /* LOOM_PLUGIN_VERSION when it was built */
+    const loom_cc *const *algorithms;    /* up to a NULL; or NULL */
+    const loom_lb *const *balancers;     /* likewise */
+    const loom_sprayer *const *sprayers; /* likewise */
 } loom_plugin;
 
-/* A plug-in's file ends with LOOM_PLUGIN(&mine) for a congestion control, or LOOM_LB_PLUGIN(&mine)
- * for a load balancer. Each takes one or several. */
-#define LOOM_PLUGIN(...)                                                                           \
-    __attribute__((visibility("default"))) const loom_plugin loom_plugin_entry = {                 \
-        LOOM_PLUGIN_VERSION, (const loom_cc *const[]){__VA_ARGS__, NULL}, NULL}
-#define LOOM_LB_PLUGIN(...)                                                                        \
+/* A plug-in's file ends with one of these, each of which takes one table or several:
+ *
+ *     LOOM_PLUGIN(&my_control);
+ *     LOOM_LB_PLUGIN(&my_balancer);
+ *     LOOM_PLUGIN_OF(LOOM_CONTROLS(&a, &b), LOOM_SPRAYERS(&c), LOOM_BALANCERS(&d));
+ */
+#define LOOM_PLUGIN_OF(...)                                                                        \
     __attribute__((visibility("default")))                                                         \
-    const loom_plugin loom_plugin_entry = {LOOM_PLUGIN_VERSION, (const loom_cc *const[]){NULL},    \
-                                           (const loom_lb *const[]){__VA_ARGS__, NULL}}
+    const loom_plugin loom_plugin_entry = {.version = LOOM_PLUGIN_VERSION, __VA_ARGS__}
+/* clang-format off */
+#define LOOM_CONTROLS(...) .algorithms = (const loom_cc *const[]){__VA_ARGS__, NULL}
+#define LOOM_BALANCERS(...) .balancers = (const loom_lb *const[]){__VA_ARGS__, NULL}
+#define LOOM_SPRAYERS(...) .sprayers = (const loom_sprayer *const[]){__VA_ARGS__, NULL}
+/* clang-format on */
+#define LOOM_PLUGIN(...) LOOM_PLUGIN_OF(LOOM_CONTROLS(__VA_ARGS__))
+#define LOOM_LB_PLUGIN(...) LOOM_PLUGIN_OF(LOOM_BALANCERS(__VA_ARGS__))

@@ -9,6 +9,7 @@ extern const loom_cc loom_dcqcn, loom_dcqcn_connectx, loom_dcqcn_ns3, loom_swift
     loom_timely, loom_dctcp, loom_nscc, loom_rccc;
 extern const loom_lb loom_ecmp, loom_pinned, loom_by_destination, loom_te, loom_flowlet, loom_spray,
     loom_adaptive;
+extern const loom_sprayer loom_mrc, loom_mixed;
 
 const loom_cc loom_no_control = {.name = "none"};
 static const loom_cc *const built_in[] = {
@@ -81,7 +82,8 @@ static loom_param *convert(const loom_cc_param *params) {
 
 char *loom_catalog_add(loom_catalog *catalog, const loom_cc *cc) {
     loom_control *named = find(catalog->names, cc->name);
-    if (named && (!cc->variant || !named->variants || find(named->variants, cc->variant)))
+    if (named ? !cc->variant || !named->variants || find(named->variants, cc->variant)
+              : find(catalog->sprayers, cc->name) != NULL)
         return g_strdup_printf("there is already an algorithm named %s", cc->name);
     loom_control control = {
         {cc->variant ? cc->variant : cc->name, convert(cc->params), cc->config_size, NULL},
@@ -114,31 +116,53 @@ char *loom_catalog_add_balancer(loom_catalog *catalog, const loom_lb *balancer) 
     return NULL;
 }
 
+/* Its keys stand under `nic` too, so it cannot have a congestion control's name. */
+char *loom_catalog_add_sprayer(loom_catalog *catalog, const loom_sprayer *sprayer) {
+    if (find(catalog->sprayers, sprayer->name) || find(catalog->names, sprayer->name))
+        return g_strdup_printf("there is already an algorithm named %s", sprayer->name);
+    join(catalog->sprayers, catalog->sprayer_keys,
+         (loom_control){{sprayer->name, convert(sprayer->params), sprayer->config_size, NULL},
+                        .sprayer = sprayer});
+    return NULL;
+}
+
 loom_catalog *loom_catalog_new(void) {
     loom_catalog *catalog = g_new(loom_catalog, 1);
-    *catalog =
-        (loom_catalog){.names = new_family(),
-                       .keys = {{.name = "cc",
-                                 .type = LOOM_PARAM_CHOICE,
-                                 .family_has_groups = true,
-                                 .fallback = "dcqcn",
-                                 .help = "Congestion control."}},
-                       .balancers = new_family(),
-                       .routing_keys = {{.name = "kind",
-                                         .type = LOOM_PARAM_CHOICE,
-                                         .family_has_groups = true,
-                                         .fallback = "ecmp",
-                                         .help = "How a switch chooses among shortest paths."}}};
+    *catalog = (loom_catalog){
+        .names = new_family(),
+        .keys = {{.name = "cc",
+                  .type = LOOM_PARAM_CHOICE,
+                  .family_has_groups = true,
+                  .fallback = "dcqcn",
+                  .help = "Congestion control."}},
+        .balancers = new_family(),
+        .routing_keys = {{.name = "kind",
+                          .type = LOOM_PARAM_CHOICE,
+                          .family_has_groups = true,
+                          .fallback = "ecmp",
+                          .help = "How a switch chooses among its ways."}},
+        .sprayers = new_family(),
+        .sprayer_keys = {{.name = "sprayer",
+                          .type = LOOM_PARAM_CHOICE,
+                          .family_has_groups = true,
+                          .fallback = "none",
+                          .packets = LOOM_WITH_OR_WITHOUT_PACKETS,
+                          .help = "What spreads each queue pair over all its NIC's ports and over "
+                                  "many paths, in place of nic.entropy."}}};
     for (size_t i = 0; i < G_N_ELEMENTS(built_in_balancers); i++)
         g_free(loom_catalog_add_balancer(catalog, built_in_balancers[i]));
     for (size_t i = 0; i < G_N_ELEMENTS(built_in); i++)
         g_free(loom_catalog_add(catalog, built_in[i]));
+    join(catalog->sprayers, catalog->sprayer_keys, (loom_control){.head.name = "none"});
+    g_free(loom_catalog_add_sprayer(catalog, &loom_mrc));
+    g_free(loom_catalog_add_sprayer(catalog, &loom_mixed));
     return catalog;
 }
 
 void loom_catalog_free(loom_catalog *catalog) {
     g_ptr_array_unref(catalog->names);
     g_ptr_array_unref(catalog->balancers);
+    g_ptr_array_unref(catalog->sprayers);
     g_clear_pointer(&catalog->modules, g_ptr_array_unref);
     g_clear_pointer(&catalog->tables, g_ptr_array_unref);
     g_free(catalog);
@@ -223,6 +247,17 @@ const loom_cc *loom_catalog_read_named(const loom_catalog *catalog, const char *
     (void)loom_refuse(error, loom_layers_find(layers, "cc"),
                       "it asks for an algorithm named %s, and there is none", name);
     return NULL;
+}
+
+bool loom_catalog_read_sprayer(const loom_catalog *catalog, loom_layers layers,
+                               const loom_sprayer **sprayer, void **config, GError **error) {
+    int choice;
+    if (!loom_read_layers(layers, catalog->sprayer_keys, &choice, error))
+        return false;
+    const loom_control *control = catalog->sprayers->pdata[choice];
+    *sprayer = control->sprayer;
+    return !*sprayer ||
+           (*config = loom_read_grouped(layers, control->head.name, &control->head, error)) != NULL;
 }
 
 const loom_lb *loom_catalog_read_balancer(const loom_catalog *catalog, loom_setting *routing,

@@ -27,6 +27,9 @@ typedef struct {
     const struct loom_admission *admission;                        /* or NULL */
     const struct loom_transport *transports[LOOM_MOST_TRANSPORTS]; /* those in use, by their id */
     struct loom_breach *breaches; /* by node; each node writes only its own */
+    /* By address: when traffic fails over from the port, or LOOM_NEVER. NULL if none ever does. */
+    loom_time *port_out_from;
+    bool shares_ports; /* a queue pair's packets may take any port of its NIC */
     loom_wire wire;
     loom_time longest_rtt;  /* within a site */
     loom_time crossing_rtt; /* the longest between two sites, or 0 */

@@ -11,6 +11,7 @@
 
 /* Of NICs. */
 #define LOOM_IF_RECEIVE_BUFFER "a NIC whose received data can have to wait"
+#define LOOM_IF_PORTS_MAY_FAIL "a NIC with several ports, and a fault that takes links down"
 #define LOOM_IF_CNPS "a congestion control that takes CNPs"
 #define LOOM_IF_CNP_INTERVAL "a congestion control that leaves the spacing of CNPs to the NIC"
 #define LOOM_IF_CNP_DSCP "a congestion control that leaves the DSCP of CNPs to the NIC"

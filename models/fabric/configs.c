@@ -17,6 +17,7 @@ void loom_configs_declare(loom_schema *schema, const loom_catalog *catalog) {
                        "pfc.enabled from above.");
     loom_nic_declare(schema);
     loom_schema_add(schema, "nic", catalog->keys);
+    loom_schema_add(schema, "nic", catalog->sprayer_keys);
     loom_schema_mirror(schema, "nic.wan", "nic",
                        "Settings for queue pairs that lead to another site.");
     loom_schema_needs_packets(schema, "switch");

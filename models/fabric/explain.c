@@ -78,15 +78,15 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
                                qp->config->reliability->head.name, loom_show_count(restarts).text);
 
     loom_path path;
-    loom_path_find(&path, &fabric->config, loom_qp_flow(nic, qp));
+    loom_path_find(&path, &fabric->config, loom_qp_flow(qp));
     g_string_append(text, "\n    path: ");
     for (uint32_t i = 0; i < path.count; i++)
         g_string_append_printf(text, "%s->", name_of(fabric, path.hops[i].node));
     g_string_append(text, name_of(fabric, qp->dst / nics));
     if (loom_fabric_has_packets(fabric))
         describe_packets(text, qp, now);
-    const loom_port *dead = loom_fabric_first_outage(fabric, src, qp, false);
-    dead = dead ? dead : loom_fabric_first_outage(fabric, src, qp, true);
+    const loom_port *dead = loom_fabric_first_outage(fabric, qp, false);
+    dead = dead ? dead : loom_fabric_first_outage(fabric, qp, true);
     if (dead) {
         g_string_append(text, dead->detail->is_down ? "\n    down: " : "\n    was down: ");
         append_port(text, fabric, dead);

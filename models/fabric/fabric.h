@@ -104,8 +104,7 @@ GPtrArray *loom_fabric_qp_configs(const loom_fabric *fabric);
 const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src, const loom_qp *qp,
                                          unsigned *traffic_class);
 /* Likewise, the first whose link is down, or has `ever` been. */
-const loom_port *loom_fabric_first_outage(const loom_fabric *fabric, uint32_t src,
-                                          const loom_qp *qp, bool ever);
+const loom_port *loom_fabric_first_outage(const loom_fabric *fabric, const loom_qp *qp, bool ever);
 
 /* records.c and nic_description.c */
 

@@ -89,6 +89,18 @@ static void note_if_isolated(const loom_injector *self, uint32_t node) {
         loom_fabric_port(self->fabric, node, i)->detail->totals.isolations++;
 }
 
+/* A port that is down from the start is known to be. */
+static void plan_failover(const loom_injector *self, uint32_t node, uint32_t index, bool is_down) {
+    const loom_fabric *fabric = self->fabric;
+    if (node >= fabric->host_count || !fabric->config.port_out_from)
+        return;
+    loom_time delay = fabric->nic_plans[node].config->failover;
+    fabric->config.port_out_from[node * graph_of(self)->nics + index] =
+        !is_down || delay == LOOM_AUTO ? LOOM_NEVER
+        : self->due                    ? self->due + delay
+                                       : 0;
+}
+
 /* Where faults overlap, the worst of each kind counts. */
 static void refresh_link(const loom_injector *self, uint32_t node, uint32_t index) {
     const loom_edge *edge = loom_graph_edge(graph_of(self), node, index);
@@ -112,7 +124,11 @@ static void refresh_link(const loom_injector *self, uint32_t node, uint32_t inde
     loom_port_impair(port, self->due, is_down, rate, signal);
     loom_port_impair(loom_fabric_port(self->fabric, edge->peer, edge->peer_port), self->due,
                      is_down, rate, signal);
-    if (change <= 0)
+    if (change == 0)
+        return;
+    plan_failover(self, node, index, is_down);
+    plan_failover(self, edge->peer, edge->peer_port, is_down);
+    if (!is_down)
         return;
     note_if_isolated(self, node);
     note_if_isolated(self, edge->peer);

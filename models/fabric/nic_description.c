@@ -53,11 +53,13 @@ static void describe_nic(description *self, const loom_qp_config *config) {
                         cc->variant ? cc->variant : "");
     if (config->partner)
         g_string_append_printf(text, " with %s", config->partner->name);
+    if (config->sprayer_config)
+        g_string_append_printf(text, ", sprayed by %s", config->sprayer->name);
     g_string_append_printf(text, ", %s", config->title);
     say(self, "nic", g_string_free(text, FALSE));
     if (config->implied)
         say(self, "implied", g_strdup(config->implied));
-    if (config->is_sprayed && self->nic_ports > 1)
+    if (config->is_sprayed && self->nic_ports > config->ports)
         say(self, "implied",
             g_strdup("messages are split over a NIC's ports, because packets are sprayed"));
 }

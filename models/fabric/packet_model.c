@@ -59,7 +59,7 @@ static const loom_port *first_pause_on(const loom_fabric *fabric, loom_flow_key 
 const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src, const loom_qp *qp,
                                          unsigned *traffic_class) {
     *traffic_class = qp->traffic_class;
-    loom_flow_key key = loom_qp_flow(loom_fabric_nic(fabric, src), qp);
+    loom_flow_key key = loom_qp_flow(qp);
     const loom_port *port = first_pause_on(fabric, key, *traffic_class);
     if (port)
         return port;
@@ -73,9 +73,8 @@ const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src
     return first_pause_on(fabric, loom_flow_back(key), *traffic_class);
 }
 
-const loom_port *loom_fabric_first_outage(const loom_fabric *fabric, uint32_t src,
-                                          const loom_qp *qp, bool ever) {
-    loom_flow_key key = loom_qp_flow(loom_fabric_nic(fabric, src), qp);
+const loom_port *loom_fabric_first_outage(const loom_fabric *fabric, const loom_qp *qp, bool ever) {
+    loom_flow_key key = loom_qp_flow(qp);
     for (int way = 0; way < 2 && (ever || fabric->links_down); way++, key = loom_flow_back(key)) {
         loom_path path;
         loom_path_find(&path, &fabric->config, key);
@@ -99,7 +98,7 @@ static void survey_qp(const loom_fabric *fabric, const loom_nic *nic, const loom
         qp->transport->livelocked_restarts && qp->transport->livelocked_restarts(qp, recently);
     state->has_messages = true;
     state->paused |= paused;
-    state->is_cut_off |= loom_fabric_first_outage(fabric, nic->address, qp, false) != NULL;
+    state->is_cut_off |= loom_fabric_first_outage(fabric, qp, false) != NULL;
     if (qp->deadline != LOOM_NEVER && !livelocked && (!paused || fabric->watchdog_time))
         state->busy_until = MAX(state->busy_until, qp->deadline);
     loom_time paced = loom_pacing_due(nic, qp);

@@ -13,11 +13,12 @@ typedef struct {
 } plugins_config;
 
 #define LOOM_CONFIG plugins_config
-const loom_param loom_plugin_params[] = {
-    {LOOM_KEY(plugins), .type = LOOM_PARAM_PATHS, .fallback = "",
-     .help = "Shared libraries that add congestion controls or load balancers. Their code runs as "
-             "the user's own."},
-    {0}};
+const loom_param loom_plugin_params[] = {{LOOM_KEY(plugins), .type = LOOM_PARAM_PATHS,
+                                          .fallback = "",
+                                          .help = "Shared libraries that add congestion controls, "
+                                                  "sprayers or load balancers. Their code runs as "
+                                                  "the user's own."},
+                                         {0}};
 
 static bool is_name(const char *name) {
     return name && g_regex_match_simple("^[A-Za-z][A-Za-z0-9_]*$", name, G_REGEX_RAW, 0);
@@ -40,7 +41,7 @@ static const char *fault_of_range(const loom_cc_param *param) {
                : "needs a default within its range";
 }
 
-/* What the two families have in common. */
+/* What the families have in common. */
 typedef struct {
     const char *name;
     const loom_cc_param *params;
@@ -87,6 +88,15 @@ static char *fault_of_balancer(const loom_lb *balancer) {
                                      MAX(balancer->switch_size, balancer->flow_size), false});
 }
 
+static char *fault_of_sprayer(const loom_sprayer *sprayer) {
+    if (!is_name(sprayer->name) || !sprayer->choose)
+        return g_strdup("a sprayer needs a name of letters, digits and _, and a choose hook");
+    if (loom_nic_has_key(sprayer->name))
+        return g_strdup_printf("the name %s is taken by a key of nic", sprayer->name);
+    return fault_of_member(&(member){sprayer->name, sprayer->params, sprayer->config_size,
+                                     sprayer->state_size, false});
+}
+
 static char *fault_of(const loom_cc *cc) {
     if (!is_name(cc->name) || (cc->variant && !is_name(cc->variant)))
         return g_strdup("an algorithm needs a name of letters, digits and _");
@@ -95,6 +105,8 @@ static char *fault_of(const loom_cc *cc) {
     if (cc->header_size > LOOM_CC_MOST_HEADER)
         return g_strdup_printf("%s: expected a header_size of at most %d", cc->name,
                                LOOM_CC_MOST_HEADER);
+    if (cc->sprayer && !cc->sprayer->choose)
+        return g_strdup_printf("%s: expected its sprayer to have a choose hook", cc->name);
     if (cc->on_nic_timer && !cc->nic_size)
         return g_strdup_printf("%s: expected a nic_size, as it has on_nic_timer", cc->name);
     if (!cc->series != !cc->sample)
@@ -133,6 +145,11 @@ static char *add_members(loom_catalog *catalog, const loom_plugin *plugin) {
          balancer++) {
         fault = fault_of_balancer(*balancer);
         fault = fault ? fault : loom_catalog_add_balancer(catalog, *balancer);
+    }
+    for (const loom_sprayer *const *each = is_short ? NULL : plugin->sprayers;
+         each && *each && !fault; each++) {
+        fault = fault_of_sprayer(*each);
+        fault = fault ? fault : loom_catalog_add_sprayer(catalog, *each);
     }
     return fault;
 }

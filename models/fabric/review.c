@@ -64,8 +64,9 @@ static bool check_routing(const loom_fabric *fabric, bool nics_spray, loom_scena
                   "%s moves no flow at fidelity flow: each keeps the way of routing.base",
                   routing->balancer->name);
     if (nics_spray && !loom_routing_is_dynamic(routing) && !loom_routing_follows_entropy(routing))
-        loom_warn(scenario, kind,
-                  "switches do not hash the UDP source port, so nic.entropy sprays nothing");
+        loom_warn(
+            scenario, kind,
+            "switches do not hash the UDP source port, so the NIC's choice of it sprays nothing");
     else if (!has_packets && (nics_spray || routing->needs.sprays) && !is_even_clos(routing->graph))
         return loom_refuse(
             error, kind,
@@ -115,10 +116,11 @@ bool loom_fabric_review(const loom_fabric *fabric, loom_scenario *scenario, GErr
     for (uint32_t host = 0; host < fabric->host_count; host++)
         loom_scenario_establish(scenario, LOOM_IF_RECEIVE_BUFFER,
                                 loom_fabric_server(fabric, host)->nics->has_receive_buffer);
+    loom_scenario_establish(scenario, LOOM_IF_PORTS_MAY_FAIL, fabric->config.port_out_from != NULL);
     g_autoptr(GPtrArray) configs = loom_fabric_qp_configs(fabric);
     bool nics_spray = false;
     for (guint i = 0; i < configs->len; i++)
-        nics_spray |= ((const loom_qp_config *)configs->pdata[i])->entropy >= LOOM_ENTROPY_RANDOM;
+        nics_spray |= loom_nic_sprays(configs->pdata[i]);
     if (loom_fabric_has_packets(fabric)) {
         warn_of_recovery(fabric, configs, scenario);
         warn_of_lanes(fabric, scenario);

@@ -107,6 +107,23 @@ static void plan_slow_receivers(const loom_fabric *fabric, const loom_graph *gra
             fabric->nic_plans[graph->faults[i].components[j].node].may_slow_down = true;
 }
 
+static void plan_ports(loom_fabric *fabric, const loom_graph *graph) {
+    loom_fabric_config *config = &fabric->config;
+    bool has_outages = false;
+    for (uint32_t i = 0; i < graph->fault_count; i++)
+        has_outages |= loom_fault_is_outage(&graph->faults[i]);
+    if (has_outages && graph->machine.nic_ports > 1) {
+        config->port_out_from = g_new(loom_time, loom_graph_addresses(graph));
+        g_ptr_array_add(fabric->owned, config->port_out_from);
+        for (uint32_t address = 0; address < loom_graph_addresses(graph); address++)
+            config->port_out_from[address] = LOOM_NEVER;
+    }
+    config->shares_ports = config->port_out_from != NULL;
+    g_autoptr(GPtrArray) configs = loom_fabric_qp_configs(fabric);
+    for (guint i = 0; i < configs->len; i++)
+        config->shares_ports |= ((const loom_qp_config *)configs->pdata[i])->ports > 1;
+}
+
 static bool build(loom_fabric_builder *work, GError **error) {
     loom_fabric *fabric = work->fabric;
     loom_setting *root = work->plan->scenario->root;
@@ -114,6 +131,7 @@ static bool build(loom_fabric_builder *work, GError **error) {
         !loom_wire_read(root, &fabric->config.wire, error) || !loom_configure_fabric(work, error))
         return false;
     plan_slow_receivers(fabric, work->plan->graph);
+    plan_ports(fabric, work->plan->graph);
     if (!allow_for_offloads(work, error))
         return false;
     fabric->config.longest_rtt = loom_longest_rtt(&fabric->config, work->largest);

@@ -3,9 +3,10 @@
  *
  * Without a window it sends on into the dead link, until it runs out of data or of NCCL's slots. If
  * the path is back by then, or by its next message, its receiver sees the gap, and it goes on at
- * once. Otherwise it tries again whenever its transport would time out, by the routes of that
- * moment. */
+ * once. Otherwise it tries again whenever its transport would time out, by the routes and the
+ * ports of that moment. */
 #include "models/flow/network.h"
+#include "models/nic/ports.h"
 #include "models/nic/transport.h"
 
 #include <math.h>
@@ -82,8 +83,10 @@ static bool is_on(const loom_flow_network *self, const loom_flow_state *own,
 }
 
 static void follow_routes(loom_flow_network *self, loom_flow_state *own, loom_time now) {
+    if (own->nic->fabric->port_out_from)
+        loom_ports_choose(own->nic, own->qp, now);
     loom_path path;
-    loom_path_find(&path, own->nic->fabric, loom_qp_flow(own->nic, own->qp));
+    loom_path_find(&path, own->nic->fabric, loom_qp_flow(own->qp));
     if (is_on(self, own, &path))
         return;
     loom_flow_withdraw(self, own, now);
@@ -92,7 +95,7 @@ static void follow_routes(loom_flow_network *self, loom_flow_state *own, loom_ti
 }
 
 static const loom_port *dead_link_of(const loom_flow_network *self, const loom_flow_state *own) {
-    return loom_fabric_first_outage(self->fabric, own->nic->address, own->qp, false);
+    return loom_fabric_first_outage(self->fabric, own->qp, false);
 }
 
 bool loom_flow_meets_outage(const loom_flow_network *self, const loom_flow_state *own) {
@@ -147,6 +150,7 @@ void loom_flow_retry(loom_flow_network *self, loom_flow_state *own, loom_time no
         return;
     const char *failure = next_retry(own).failure;
     own->retries++;
+    follow_routes(self, own, now);
     if (!failure && loom_flow_meets_outage(self, own)) {
         await_retry(self, own);
         return;

@@ -64,7 +64,7 @@ void loom_flow_set_path(loom_flow_network *self, loom_flow_state *own, const loo
 
 static loom_flow_state *open_flow(loom_flow_network *self, loom_nic *nic, loom_qp *qp) {
     loom_path path;
-    loom_path_find(&path, nic->fabric, loom_qp_flow(nic, qp));
+    loom_path_find(&path, nic->fabric, loom_qp_flow(qp));
     loom_flow_state *own = loom_flow_take(self, 0);
     own->nic = nic;
     own->qp = qp;
@@ -116,10 +116,9 @@ void loom_flow_count_bytes(loom_flow_network *self, loom_flow_state *own, double
 }
 
 static loom_time ideal_time(const loom_flow_state *own) {
-    return own->has_moved
-               ? loom_ideal_time(own->nic->fabric, own->qp->config, loom_qp_flow(own->nic, own->qp),
-                                 own->sending->message.bytes)
-               : own->sending->row.ideal_fct_ps;
+    return own->has_moved ? loom_ideal_time(own->nic->fabric, own->qp->config,
+                                            loom_qp_flow(own->qp), own->sending->message.bytes)
+                          : own->sending->row.ideal_fct_ps;
 }
 
 /* Its last byte has left. What remains is what would remain of it alone in the fabric. */

@@ -55,7 +55,7 @@ static uint16_t longest_train(const loom_hybrid *self, const loom_hybrid_flow *f
 
 static void find_path(const loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_hybrid_link *links[2 * LOOM_MOST_HOPS];
-    loom_flow_key key = loom_qp_flow(flow->sender->nic, flow->qp);
+    loom_flow_key key = loom_qp_flow(flow->qp);
     flow->out = trace(self, key, flow->frame, links, &flow->hops);
     flow->back = trace(self, loom_flow_back(key), flow->qp->config->ack_bytes, links + flow->hops,
                        &flow->back_hops);
@@ -73,7 +73,7 @@ static void find_path(const loom_hybrid *self, loom_hybrid_flow *flow) {
 static bool has_new_path(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     loom_hybrid_link *links[LOOM_MOST_HOPS];
     uint8_t hops;
-    trace(self, loom_qp_flow(flow->sender->nic, flow->qp), 0, links, &hops);
+    trace(self, loom_qp_flow(flow->qp), 0, links, &hops);
     return !flow->is_sprayed && (hops != flow->hops ||
                                  memcmp(links, flow->path, hops * sizeof(loom_hybrid_link *)) != 0);
 }

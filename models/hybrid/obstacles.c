@@ -30,8 +30,8 @@ static const char *obstacle_in_nics(const loom_fabric *fabric) {
         const loom_qp_config *config = configs->pdata[i];
         if (!config->may_send_trains)
             return "its nic.reliability needs every packet";
-        if (config->needs.is_transport)
-            return "its nic.cc is a transport, which acts on every packet";
+        if (config->needs.is_transport || config->sprayer)
+            return "its NICs' transport or sprayer acts on every packet";
         if (config->is_sprayed && config->cc->on_switch)
             return "its congestion control reads what switches write into each sprayed packet";
         if (config->may_reorder && !(config->is_sprayed && config->tolerates_reordering))
@@ -40,6 +40,8 @@ static const char *obstacle_in_nics(const loom_fabric *fabric) {
     for (uint32_t host = 0; host < fabric->host_count; host++)
         if (fabric->nic_plans[host].config->freeze_start != LOOM_NEVER)
             return "a NIC freezes";
+    if (fabric->config.port_out_from)
+        return "its NICs may fail over from one port to another";
     return fabric->config.admission ? "an arbiter grants its transfers" : NULL;
 }
 

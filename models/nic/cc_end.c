@@ -1,5 +1,6 @@
 /* The ends of a queue pair, and their NIC, as a congestion control sees and calls them. */
 #include "models/common/breach.h"
+#include "models/nic/spray.h"
 #include "models/nic/transport.h"
 
 enum { MOST_WAITING_BYTES = 1 << 24 };
@@ -13,7 +14,7 @@ static loom_packet packet_for_other_end(const loom_end *end) {
     if (end->receiver)
         return loom_receiver_reply(nic, end->receiver, LOOM_PACKET_CC_TO_SENDER,
                                    end->config->ack_bytes);
-    loom_packet packet = loom_qp_data_packet(nic, end->qp, 0);
+    loom_packet packet = loom_qp_data_packet(end->qp->outlet, end->qp, 0);
     packet.kind = LOOM_PACKET_CC_TO_RECEIVER;
     packet.wire_bytes = (uint16_t)end->config->ack_bytes;
     packet.traffic_class = loom_ack_class(nic, end->config, end->qp->home_class) & 7U;
@@ -76,7 +77,7 @@ static loom_cc_backlog backlog(const loom_cc_end *seen) {
     const loom_send_window *window = &qp->window;
     int64_t frame = loom_full_frame(qp->config), mtu = qp->config->mtu;
     loom_cc_backlog own = {.lost_bytes = MAX(window->lost, window->resend != LOOM_NO_PSN) * frame,
-                           .rivals = end->nic->waiting_qps - qp->is_in_round_robin};
+                           .rivals = qp->outlet->waiting_qps - qp->is_in_round_robin};
     if (!qp->sending)
         return own;
     own.new_bytes = (int64_t)(qp->queued_end - window->next - 1) * frame +
@@ -87,7 +88,7 @@ static loom_cc_backlog backlog(const loom_cc_end *seen) {
     return own;
 }
 
-static const struct loom_cc_calls calls = {send_control, wake, backlog};
+static const struct loom_cc_calls calls = {send_control, wake, backlog, loom_spray_probe};
 
 /* Classes that run the same algorithm share it. */
 static loom_cc_end *end_of_nic(loom_nic *nic, const loom_qp_config *config) {
@@ -129,6 +130,7 @@ loom_cc_path loom_end_open(loom_end *end, void *state, loom_flow_key key, int64_
             loom_random_for(fabric->seed, LOOM_RANDOM_CONTROL, loom_qp_key(key.src, key.qp)).state,
         .trims = fabric->trims,
         .own_rtt = config->needs.timestamps ? rtt : 0,
+        .ports = config->ports,
         .end = &end->seen,
         .nic = end_of_nic(end->nic, config),
         .oversubscription = fabric->oversubscription};

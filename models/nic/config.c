@@ -33,6 +33,9 @@ const loom_param loom_nic_params[] = {
      .help =
          "What it may have sent of an all-reduce in the switches, and not got back. auto: twice "
          "the bandwidth-delay product."},
+    {LOOM_KEY(failover), LOOM_RANGE(TIME, "0s", "30d"), .keyword = "never", .fallback = "100ms",
+     .needs = LOOM_IF_PORTS_MAY_FAIL, .packets = LOOM_WITH_OR_WITHOUT_PACKETS,
+     .help = "From one of its ports going down until it and its peers use only its others."},
     {LOOM_FIELD("freeze.start", freeze_start), LOOM_RANGE(TIME, "0s", "30d"), .keyword = "never",
      .fallback = "never", .help = "When the NIC stops draining, as in a pause storm."},
     {LOOM_FIELD("freeze.duration", freeze_duration), LOOM_RANGE(TIME, "1ns", "30d"),
@@ -61,7 +64,7 @@ bool loom_nic_has_key(const char *name) {
     g_autoptr(loom_schema) schema = loom_schema_new();
     g_autofree char *key = g_strconcat("nic.", name, NULL), *group = g_strconcat(key, ".", NULL);
     loom_nic_declare(schema);
-    bool found = g_str_equal(name, "cc");
+    bool found = g_str_equal(name, "cc") || g_str_equal(name, "sprayer");
     for (guint i = 0; i < schema->keys->len; i++) {
         const char *own = ((const loom_key *)schema->keys->pdata[i])->key;
         found |= g_str_equal(own, key) || g_str_has_prefix(own, group);

@@ -11,6 +11,7 @@ typedef struct {
     int64_t buffer;         /* bytes */
     int64_t traci_requests; /* that may be unanswered */
     int64_t sharp_window;   /* bytes, or LOOM_AUTO */
+    loom_time failover;     /* or LOOM_AUTO for never */
     loom_time freeze_start; /* or LOOM_NEVER */
     loom_time freeze_duration;
     loom_time freeze_end; /* or LOOM_NEVER */

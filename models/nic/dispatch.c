@@ -1,6 +1,7 @@
 /* Splits messages, and puts their parts together again. */
 #include "models/nic/dispatch.h"
 
+#include "models/nic/ports.h"
 #include "models/nic/sender.h"
 
 enum { ALIGNMENT = 128 };
@@ -17,10 +18,25 @@ typedef struct loom_whole {
     loom_flow_row row; /* over the parts so far */
 } whole;
 
+static uint32_t destination_of(const loom_nic *ports, const loom_message *message) {
+    return loom_graph_address(ports->fabric->graph, message->to.server, message->to.nic);
+}
+
+/* A bit for each port whose queue pairs may take the message. One that uses them all lives at the
+ * first. */
+static unsigned homes_for(const loom_nic *ports, const loom_qp_config *config,
+                          const loom_message *message) {
+    if (loom_nic_port_count(ports) == 1 || message->offload || config->ports > 1)
+        return 1;
+    return loom_ports_in_use(ports, destination_of(ports, message), loom_nic_now(ports));
+}
+
 /* Both ends use the same port, as each may be on a plane of its own. */
-static void post_to_idlest(loom_nic *ports, loom_message *message, loom_time posted) {
-    int64_t count = ports->fabric->graph->machine.nic_ports, least = INT64_MAX;
-    for (int64_t i = 0; i < (message->offload ? 1 : count); i++) {
+static void post_to_idlest(loom_nic *ports, unsigned homes, loom_message *message,
+                           loom_time posted) {
+    int64_t least = INT64_MAX;
+    for (; homes; homes &= homes - 1) {
+        int i = __builtin_ctz(homes);
         int64_t waiting = ports[i].posted_bytes - ports[i].acknowledged_bytes;
         message->port = waiting < least ? (uint8_t)i : message->port;
         least = MIN(least, waiting);
@@ -28,8 +44,8 @@ static void post_to_idlest(loom_nic *ports, loom_message *message, loom_time pos
     loom_sender_post(&ports[message->port], message, posted);
 }
 
-static void split(loom_nic *ports, const loom_message *message, uint64_t most, bool has_one_row,
-                  loom_time posted) {
+static void split(loom_nic *ports, unsigned homes, const loom_message *message, uint64_t most,
+                  bool has_one_row, loom_time posted) {
     uint64_t each = loom_packets_in(message->bytes, most * ALIGNMENT) * ALIGNMENT;
     uint32_t parts = (uint32_t)loom_packets_in(message->bytes, each);
     loom_message part = *message;
@@ -37,7 +53,7 @@ static void split(loom_nic *ports, const loom_message *message, uint64_t most, b
                            sizeof(whole));
     for (uint32_t i = 0; i < parts; i++) {
         part.bytes = MIN(each, message->bytes - i * each);
-        post_to_idlest(ports, &part, posted);
+        post_to_idlest(ports, homes, &part, posted);
     }
 }
 
@@ -48,11 +64,11 @@ static bool splits_over_qps(const loom_qp_config *config, const loom_message *me
 }
 
 /* A transport that sprays uses all of a NIC's ports, as far as the message has packets for them. */
-static uint64_t parts_of(const loom_nic *ports, const loom_qp_config *config,
+static uint64_t parts_of(unsigned homes, const loom_qp_config *config,
                          const loom_message *message) {
     uint64_t qps = splits_over_qps(config, message) ? (uint64_t)config->qps : 1;
-    uint64_t port_count = (uint64_t)ports->fabric->graph->machine.nic_ports;
-    if (port_count == 1 || !config->is_sprayed || message->offload)
+    uint64_t port_count = (uint64_t)__builtin_popcount(homes);
+    if (!config->is_sprayed)
         return qps;
     return qps * MIN(port_count, loom_packets_in(message->bytes, (uint64_t)config->mtu));
 }
@@ -60,16 +76,16 @@ static uint64_t parts_of(const loom_nic *ports, const loom_qp_config *config,
 void loom_dispatch(loom_nic *ports, const loom_message *message, loom_time posted) {
     loom_message own = *message;
     own.dscp = (uint8_t)loom_cc_or(ports->config->dscp, own.dscp);
-    const loom_qp_config *config = loom_nic_qp_config(
-        ports, ports->classes->of_dscp[own.dscp],
-        loom_graph_address(ports->fabric->graph, message->to.server, message->to.nic));
+    const loom_qp_config *config = loom_nic_qp_config(ports, ports->classes->of_dscp[own.dscp],
+                                                      destination_of(ports, message));
     if (own.flags & LOOM_MESSAGE_CLEARS && config->cts_dscp != LOOM_AUTO)
         own.dscp = (uint8_t)config->cts_dscp;
-    uint64_t parts = parts_of(ports, config, &own);
+    unsigned homes = homes_for(ports, config, &own);
+    uint64_t parts = parts_of(homes, config, &own);
     if (parts > 1 && own.bytes > ALIGNMENT)
-        split(ports, &own, parts, !splits_over_qps(config, &own), posted);
+        split(ports, homes, &own, parts, !splits_over_qps(config, &own), posted);
     else
-        post_to_idlest(ports, &own, posted);
+        post_to_idlest(ports, homes, &own, posted);
 }
 
 const loom_message *loom_part_received(loom_host *host, const loom_message *part) {

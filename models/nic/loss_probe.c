@@ -1,18 +1,30 @@
 /* A loss probe tells a lost packet from a late one. It is an empty packet that joins the same
  * queues as its queue pair's data, and that the receiver echoes. */
+#include "models/nic/ports.h"
 #include "models/nic/sender.h"
+#include "models/nic/spray.h"
 
-void loom_probe_send(loom_nic *nic, const loom_qp *qp) {
-    loom_node *node = loom_nic_node(nic);
-    loom_packet probe = loom_qp_data_packet(nic, qp, 0);
+void loom_probe_send_by(loom_nic *outlet, const loom_qp *qp, uint16_t udp_source, loom_time stamp) {
+    loom_node *node = loom_nic_node(outlet);
+    loom_packet probe = loom_qp_data_packet(outlet, qp, 0);
     probe.kind = LOOM_PACKET_PROBE;
-    probe.wire_bytes = (uint16_t)nic->wire->data_header;
-    probe.header.probed_at = node->now;
-    loom_nic_totals(nic)->loss_probes++;
-    if (loom_port_is_open(&nic->port, node->now, qp->traffic_class))
-        loom_port_transmit(&nic->port, node, &probe);
+    probe.udp_source = udp_source;
+    probe.wire_bytes = (uint16_t)outlet->wire->data_header;
+    probe.header.probed_at = stamp;
+    if (loom_port_is_open(&outlet->port, node->now, qp->traffic_class))
+        loom_port_transmit(&outlet->port, node, &probe);
     else
-        loom_port_enqueue(&nic->port, node, qp->traffic_class, &probe);
+        loom_port_enqueue(&outlet->port, node, qp->traffic_class, &probe);
+}
+
+/* It goes the way that the next data would, as the last may have died. */
+void loom_probe_send(loom_nic *nic, loom_qp *qp) {
+    if (qp->features & LOOM_QP_STEERED && !qp->is_in_round_robin)
+        loom_ports_choose(nic, qp, loom_nic_now(nic));
+    if (qp->spray)
+        loom_spray_choose(nic, qp);
+    loom_nic_totals(nic)->loss_probes++;
+    loom_probe_send_by(qp->outlet, qp, qp->udp_source, loom_nic_now(nic));
 }
 
 /* On one path nothing overtakes. Where packets take several, another may queue thrice as long as

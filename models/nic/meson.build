@@ -9,9 +9,11 @@ sources += files(
   'pacing.c',
   'path.c',
   'pcie.c',
+  'ports.c',
   'qp_config.c',
   'queue_pair.c',
   'receive_buffer.c',
   'receiver.c',
   'sender.c',
+  'spray.c',
 )

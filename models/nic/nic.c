@@ -1,5 +1,7 @@
 /* The NIC's events: each packet and timer goes to its owner, and a free link to the next sender. */
 #include "models/nic/admission.h"
+#include "models/nic/ports.h"
+#include "models/nic/spray.h"
 #include "models/nic/transport.h"
 
 enum { MANY_QPS = 8, MOST_PREFETCHES = 96, MOST_PREFETCHED_STATE = 320, RECEIVER_HOT_BYTES = 128 };
@@ -17,6 +19,7 @@ void loom_nic_init(loom_nic *nic, loom_host *host, uint32_t index, const loom_fa
                       .line_rate = edge->cable.rate,
                       .has_receive_buffer =
                           loom_nic_has_receive_buffer(plan->config) || plan->may_slow_down,
+                      .shares_ports = fabric->shares_ports,
                       .drain_rate = plan->config->pcie_rate,
                       .acks_pass_pauses = plan->config->acks_pass_pauses,
                       .eager_timers = fabric->is_verified,
@@ -91,23 +94,39 @@ static void hand_to_transport(loom_nic *nic, const loom_packet *packet) {
     loom_packet_discard(loom_nic_node(nic), packet);
 }
 
+static inline void take_at_home(loom_nic *nic, const loom_packet *packet) {
+    if (packet->kind == LOOM_PACKET_DATA)
+        loom_receiver_on_data(nic, packet);
+    else if (G_LIKELY(loom_packet_is_reply(packet)))
+        loom_sender_on_reply(nic, packet);
+    else if (packet->kind == LOOM_PACKET_PROBE)
+        loom_receiver_on_probe(nic, packet);
+    else if (loom_packet_is_of_admission(packet))
+        nic->fabric->admission->on_packet(nic, packet);
+    else
+        hand_to_transport(nic, packet);
+}
+
+G_GNUC_NO_INLINE void loom_nic_take(loom_nic *nic, const loom_packet *packet) {
+    loom_packet copy = *packet;
+    if (nic->shares_ports && !loom_packet_is_of_admission(packet) &&
+        packet->kind != LOOM_PACKET_OFFLOAD)
+        nic = loom_ports_bring_home(nic, &copy);
+    take_at_home(nic, &copy);
+}
+
 void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet) {
     if (G_UNLIKELY(packet->kind == LOOM_PACKET_PFC)) {
         loom_pfc_obey(&nic->port, loom_nic_node(nic), packet);
         return;
     }
     nic->received_bytes += packet->wire_bytes;
-    if (packet->kind == LOOM_PACKET_DATA)
-        (G_UNLIKELY(nic->has_receive_buffer) ? loom_receive_buffer_admit
-                                             : loom_receiver_on_data)(nic, packet);
-    else if (G_LIKELY(loom_packet_is_reply(packet)))
-        loom_sender_on_reply(nic, packet);
-    else if (packet->kind == LOOM_PACKET_PROBE)
-        (nic->has_receive_buffer ? loom_receive_buffer_admit : loom_receiver_on_probe)(nic, packet);
-    else if (loom_packet_is_of_admission(packet))
-        nic->fabric->admission->on_packet(nic, packet);
+    if (G_LIKELY(!nic->has_receive_buffer && !nic->shares_ports))
+        take_at_home(nic, packet);
+    else if (nic->has_receive_buffer && loom_packet_goes_as_data(packet))
+        loom_receive_buffer_admit(nic, packet);
     else
-        hand_to_transport(nic, packet);
+        loom_nic_take(nic, packet);
 }
 
 /* An entry of a map that an event of this window will need. */
@@ -153,9 +172,14 @@ void loom_nic_prefetch(const loom_nic *nic, const loom_packet *const *packets, s
     }
 }
 
-static inline void transmit(loom_nic *nic, loom_qp *qp) {
-    if (G_UNLIKELY(qp->features & LOOM_QP_SPRAYS))
-        qp->udp_source = loom_entropy_next(qp->entropy, loom_nic_now(nic));
+static inline void transmit(loom_qp *qp) {
+    loom_nic *nic = qp->home;
+    if (G_UNLIKELY(qp->features & LOOM_QP_SPRAYS)) {
+        if (qp->spray)
+            loom_spray_choose_for_data(nic, qp);
+        else
+            qp->udp_source = loom_entropy_next(qp->entropy, loom_nic_now(nic));
+    }
     qp->transport->transmit(nic, qp);
 }
 
@@ -171,7 +195,7 @@ static bool send_from(loom_nic *nic, unsigned traffic_class) {
     } else {
         nic->port.backlog &= (uint8_t) ~(1U << traffic_class);
         if (qp)
-            transmit(nic, qp);
+            transmit(qp);
     }
     nic->port.backlog |=
         (uint8_t)(!TAILQ_EMPTY(&nic->round_robins[traffic_class]) << traffic_class);

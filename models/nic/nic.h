@@ -1,4 +1,5 @@
-/* A NIC: one port, the sending ends of its queue pairs, and the receiving ends of others'.
+/* A NIC, or one port of a NIC that has several (ports.h): that port, the sending ends of its queue
+ * pairs, and the receiving ends of others'.
  *
  * A message is posted to a *queue pair* (queue_pair.h, sender.c). When its rate and window allow,
  * the queue pair joins its class's *round robin* (pacing.c), and at its turn its *transport* makes
@@ -43,6 +44,7 @@ typedef struct loom_nic {
     uint32_t waiting_qps;    /* in its round robins */
     uint32_t qp_state_bytes; /* worth prefetching behind a loom_qp */
     bool has_receive_buffer;
+    bool shares_ports; /* as in loom_fabric_config */
     bool acks_pass_pauses;
     bool eager_timers; /* each tick and deadline is an event of its own, as --verify wants */
     loom_port port;
@@ -85,6 +87,8 @@ void loom_nic_init(loom_nic *nic, loom_host *host, uint32_t index, const loom_fa
                    const loom_nic_plan *plan);
 void loom_nic_clear(loom_nic *nic);
 void loom_nic_on_packet(loom_nic *nic, const loom_packet *packet);
+/* Of a packet that has no need to wait in the receive buffer, or has done so. */
+void loom_nic_take(loom_nic *nic, const loom_packet *packet);
 void loom_nic_on_timer(loom_nic *nic, loom_timer_id id);
 void loom_nic_prefetch(const loom_nic *nic, const loom_packet *const *packets, size_t count);
 
@@ -162,8 +166,11 @@ static inline void loom_nic_transmit_reply(loom_nic *nic, const loom_packet *rep
     loom_port_transmit(&nic->port, node, reply);
 }
 
-/* It goes at once if it can, and otherwise before its class's data. */
+/* It leaves by the port of the NIC whose address it has: at once if it can, and otherwise before
+ * its class's data. */
 static inline void loom_nic_send_reply(loom_nic *nic, const loom_packet *reply) {
+    if (G_UNLIKELY(nic->shares_ports))
+        nic += (int32_t)(reply->src - nic->address);
     loom_node *node = loom_nic_node(nic);
     unsigned queue = nic->acks_pass_pauses ? LOOM_EXPRESS_QUEUE : reply->traffic_class;
     if (loom_port_is_open(&nic->port, node->now, queue))

@@ -7,9 +7,10 @@
 #include "models/nic/pacing.h"
 
 #include "models/common/breach.h"
+#include "models/nic/ports.h"
 
 static loom_time next_send(const loom_nic *nic, const loom_qp *qp) {
-    if (qp->limits.rate >= nic->line_rate)
+    if (qp->limits.rate >= nic->line_rate && qp->limits.rate >= qp->line_rate)
         return 0;
     loom_time gap = qp->last_wire_bytes * LOOM_BYTE_AT_1BPS / qp->limits.rate;
     return qp->paced_from + (G_LIKELY(!nic->port.features) ? gap : loom_wire_round(nic->wire, gap));
@@ -41,7 +42,7 @@ void loom_pacing_follow_limits(loom_nic *nic, loom_qp *qp) {
 
 void loom_pacing_check_hold(const loom_qp *qp) {
     if (!qp->config->needs.is_transport)
-        loom_breach_note(qp->end.nic->fabric, loom_nic_node(qp->end.nic), qp->config->cc->name,
+        loom_breach_note(qp->home->fabric, loom_nic_node(qp->home), qp->config->cc->name,
                          "set is_held: expected its prepare to set is_transport");
 }
 
@@ -101,9 +102,12 @@ void loom_pacing_schedule(loom_nic *nic, loom_qp *qp) {
     }
     loom_qp_catch_up(qp, node->now);
     loom_time time = next_chance(nic, qp);
-    if (G_UNLIKELY(qp->features & LOOM_QP_STEERED))
+    if (G_UNLIKELY(qp->features & LOOM_QP_STEERED)) {
         choose_class(nic, qp);
-    if (time > MAX(node->now, nic->port.free_at)) {
+        loom_ports_choose(nic, qp, node->now);
+    }
+    loom_nic *outlet = qp->outlet;
+    if (time > MAX(node->now, outlet->port.free_at)) {
         loom_pacing_set_throttled(nic, qp, waits_for_control(qp, time));
         wait_until(nic, qp, time);
         return;
@@ -112,10 +116,10 @@ void loom_pacing_schedule(loom_nic *nic, loom_qp *qp) {
         loom_pacing_set_throttled(nic, qp, false);
     qp->pacing_timer = LOOM_NEVER;
     qp->is_in_round_robin = true;
-    nic->waiting_qps++;
-    TAILQ_INSERT_TAIL(&nic->round_robins[qp->traffic_class], qp, round_robin);
-    nic->port.backlog |= (uint8_t)(1U << qp->traffic_class);
-    loom_port_arm(&nic->port, node);
+    outlet->waiting_qps++;
+    TAILQ_INSERT_TAIL(&outlet->round_robins[qp->traffic_class], qp, round_robin);
+    outlet->port.backlog |= (uint8_t)(1U << qp->traffic_class);
+    loom_port_arm(&outlet->port, node);
 }
 
 loom_time loom_pacing_due(const loom_nic *nic, const loom_qp *qp) {
@@ -125,11 +129,11 @@ loom_time loom_pacing_due(const loom_nic *nic, const loom_qp *qp) {
                : next_send(nic, qp);
 }
 
-void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp) {
+void loom_pacing_withdraw(loom_qp *qp) {
     if (!qp->is_in_round_robin)
         return;
-    TAILQ_REMOVE(&nic->round_robins[qp->traffic_class], qp, round_robin);
-    nic->waiting_qps--;
+    TAILQ_REMOVE(&qp->outlet->round_robins[qp->traffic_class], qp, round_robin);
+    qp->outlet->waiting_qps--;
     qp->is_in_round_robin = false;
 }
 
@@ -144,14 +148,14 @@ loom_qp *loom_pacing_next(loom_nic *nic, unsigned traffic_class) {
     loom_time now = loom_nic_now(nic);
     for (loom_qp *qp; (qp = TAILQ_FIRST(&nic->round_robins[traffic_class]));) {
         prefetch_followers(nic, qp);
-        loom_pacing_withdraw(nic, qp);
+        loom_pacing_withdraw(qp);
         if (!loom_qp_has_data(qp))
             continue;
         loom_qp_catch_up(qp, now);
         loom_time time = next_chance(nic, qp);
         if (time > now) { /* the rate or the window was cut while it waited for its turn */
-            loom_pacing_set_throttled(nic, qp, waits_for_control(qp, time));
-            wait_until(nic, qp, time);
+            loom_pacing_set_throttled(qp->home, qp, waits_for_control(qp, time));
+            wait_until(qp->home, qp, time);
             continue;
         }
         /* Being held up by one other packet is made good, so that it does not lower the rate. */

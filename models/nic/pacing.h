@@ -10,8 +10,8 @@ enum { LOOM_HALTED_RATE = 1000 };
 void loom_pacing_schedule(loom_nic *nic, loom_qp *qp);
 /* When the queue pair sends next, if only its rate holds it back; or else 0. */
 loom_time loom_pacing_due(const loom_nic *nic, const loom_qp *qp);
-void loom_pacing_withdraw(loom_nic *nic, loom_qp *qp);
-/* The queue pair of the class whose turn it is, or NULL. */
+void loom_pacing_withdraw(loom_qp *qp);
+/* The queue pair of the class whose turn it is at this port, or NULL. */
 loom_qp *loom_pacing_next(loom_nic *nic, unsigned traffic_class);
 /* After a hook of the congestion control. */
 void loom_pacing_follow_limits(loom_nic *nic, loom_qp *qp);

@@ -1,5 +1,6 @@
 /* Reads a queue pair's settings, with those of its congestion control and its transport. */
 #include "models/common/facts.h"
+#include "models/network_model.h"
 #include "models/nic/transport.h"
 #include "models/routing/routing.h"
 
@@ -42,11 +43,11 @@ static const loom_param params[] = {
 static const loom_param entropy_params[] = {
     {LOOM_KEY(entropy), .type = LOOM_PARAM_CHOICE, .fallback = "queue_pair",
      .choices = (const char *const[]){"queue_pair", "nic_pair", "random", "recycled", NULL},
-     .packets = LOOM_WITH_OR_WITHOUT_PACKETS,
+     .only_if = "sprayer = none", .packets = LOOM_WITH_OR_WITHOUT_PACKETS,
      .help = "What the UDP source port follows: the queue pair; the two NICs; a draw for each "
              "packet; or, as in REPS, ACKs that came back unmarked."},
     {LOOM_KEY(entropies), LOOM_RANGE(COUNT, "1", "16384"), .fallback = "64",
-     .only_if = "entropy != queue_pair and entropy != nic_pair",
+     .only_if = "sprayer = none and entropy != queue_pair and entropy != nic_pair",
      .help = "Source ports that a queue pair draws from."},
     {0}};
 const loom_param loom_window_params[] = {
@@ -78,7 +79,7 @@ void loom_qp_config_declare(loom_schema *schema) {
 static bool has_hooks_of_transport(const loom_cc *cc) {
     return cc->nic_size || cc->on_post || cc->on_control || cc->on_trim_nak || cc->stop ||
            cc->accept || cc->on_trimmed || cc->on_receiver_control || cc->on_receiver_timer ||
-           cc->release;
+           cc->release || cc->sprayer;
 }
 
 static bool prepare_one(const loom_cc *cc, void *config, loom_cc_needs *needs, loom_layers layers,
@@ -148,7 +149,8 @@ static void derive_window(loom_qp_config *self) {
 static void default_for_disorder(loom_layers layers, const char *reason) {
     const loom_setting *given = loom_layers_find(layers, "reliability");
     size_t layer = layers.count - 1;
-    while (layer > 0 && !loom_setting_find(layers.groups[layer], "entropy"))
+    while (layer > 0 && !loom_setting_find(layers.groups[layer], "entropy") &&
+           !loom_setting_find(layers.groups[layer], "sprayer"))
         layer--;
     if (!given || !given->source)
         loom_setting_put(layers.groups[layer],
@@ -163,26 +165,46 @@ static bool read_reliability(loom_qp_config *self, loom_layers layers, GError **
     return true;
 }
 
-/* A packet of a higher class overtakes those before it. */
-static bool allow_for_priorities(loom_qp_config *self, loom_layers layers, GError **error) {
-    self->may_reorder = self->is_disordered = true;
-    default_for_disorder(layers, "nic.cc, which gives packets different priorities");
-    return read_reliability(self, layers, error);
+static bool read_sprayer(loom_qp_config *self, const loom_catalog *catalog, loom_layers layers,
+                         GError **error) {
+    self->sprayer = self->cc->sprayer;
+    if (self->sprayer)
+        return true;
+    if (!loom_catalog_read_sprayer(catalog, layers, &self->sprayer, &self->sprayer_config, error))
+        return false;
+    if (!self->sprayer)
+        return loom_read_layers(layers, entropy_params, self, error);
+    const char *fault =
+        self->sprayer->prepare ? self->sprayer->prepare(self->sprayer_config) : NULL;
+    return !fault || loom_refuse(error, loom_layers_find(layers, self->sprayer->name), "%s", fault);
 }
 
-static bool read_keys(loom_qp_config *self, const loom_fabric_config *fabric, loom_layers layers,
-                      GError **error) {
-    if (!loom_read_layers(layers, entropy_params, self, error))
-        return false;
-    self->is_sprayed = fabric->routing->needs.sprays || self->entropy >= LOOM_ENTROPY_RANDOM;
-    self->is_disordered = self->is_sprayed || fabric->trims;
-    self->may_reorder = self->is_sprayed || loom_routing_is_dynamic(fabric->routing);
+/* Completes "because of", or returns NULL if a gap among the packets is a sign of a loss. */
+static const char *cause_of_disorder(const loom_qp_config *self, const loom_fabric_config *fabric) {
     if (fabric->routing->needs.sprays)
-        default_for_disorder(layers, "routing.kind, which sprays packets");
-    else if (self->is_sprayed)
-        default_for_disorder(layers, "nic.entropy, which sprays packets");
-    else if (fabric->trims)
-        default_for_disorder(layers, "switch.trim");
+        return "routing.kind, which sprays packets";
+    if (self->cc->sprayer)
+        return "nic.cc, which sprays packets";
+    if (self->is_sprayed)
+        return self->sprayer ? "nic.sprayer" : "nic.entropy, which sprays packets";
+    if (self->needs.dscp_values)
+        return "nic.cc, which gives packets different priorities";
+    return fabric->trims ? "switch.trim" : NULL;
+}
+
+/* The default of nic.reliability follows from the algorithms, so it is read once more. */
+static bool allow_for_disorder(loom_qp_config *self, const loom_fabric_config *fabric,
+                               loom_layers layers, GError **error) {
+    self->ports =
+        self->sprayer && fabric->model->has_packets ? fabric->graph->machine.nic_ports : 1;
+    self->is_sprayed = fabric->routing->needs.sprays || loom_nic_sprays(self);
+    self->may_reorder =
+        self->is_sprayed || self->needs.dscp_values || loom_routing_is_dynamic(fabric->routing);
+    const char *cause = cause_of_disorder(self, fabric);
+    self->is_disordered = cause != NULL;
+    if (!cause)
+        return true;
+    default_for_disorder(layers, cause);
     return read_reliability(self, layers, error);
 }
 
@@ -216,14 +238,15 @@ static bool check_needs_no_acks(const loom_qp_config *self, loom_layers layers, 
 
 static bool read_all(loom_qp_config *self, const loom_catalog *catalog,
                      const loom_fabric_config *fabric, loom_layers layers, GError **error) {
-    if (!read_keys(self, fabric, layers, error))
+    if (!read_reliability(self, layers, error))
         return false;
     const loom_transport *transport = self->reliability->transport;
     self->cc = transport->has_congestion_control
                    ? loom_catalog_read(catalog, layers, &self->cc_config, error)
                    : &loom_no_control;
     if (!self->cc || !prepare(self, catalog, layers, error) ||
-        (self->needs.dscp_values && !allow_for_priorities(self, layers, error)))
+        !read_sprayer(self, catalog, layers, error) ||
+        !allow_for_disorder(self, fabric, layers, error))
         return false;
     transport = self->reliability->transport;
     derive_framing(self, &fabric->wire);
@@ -248,6 +271,7 @@ loom_qp_config *loom_qp_config_read(const loom_catalog *catalog, const loom_fabr
 void loom_qp_config_free(loom_qp_config *config) {
     g_free(config->cc_config);
     g_free(config->partner_config);
+    g_free(config->sprayer_config);
     g_free(config->own);
     g_free(config);
 }

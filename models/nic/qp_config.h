@@ -46,12 +46,15 @@ typedef struct loom_qp_config {
     int64_t cts_dscp;      /* LOOM_AUTO: that of the data */
     int64_t cnp_dscp;
     loom_time cnp_interval;
-    int64_t qps;        /* in a connection */
-    int splits;         /* 1 if each message is split over those */
-    int entropy;        /* a loom_entropy_rule */
-    int64_t entropies;  /* source ports to draw from */
-    bool is_sprayed;    /* by the NIC or the switches */
-    bool may_reorder;   /* it is sprayed, or its path can change as it goes */
+    int64_t qps;                 /* in a connection */
+    int splits;                  /* 1 if each message is split over those */
+    int entropy;                 /* a loom_entropy_rule */
+    int64_t entropies;           /* source ports to draw from */
+    const loom_sprayer *sprayer; /* or NULL */
+    void *sprayer_config;        /* NULL if it is the congestion control's own */
+    int64_t ports;               /* of its NIC that one queue pair uses at a time */
+    bool is_sprayed;             /* by the NIC or the switches */
+    bool may_reorder;            /* it is sprayed, or its path can change as it goes */
     bool is_disordered; /* gaps are usual: it is sprayed, trimmed or has several priorities */
     bool loss_probes;
     loom_time reorder_time; /* or LOOM_AUTO */
@@ -76,6 +79,17 @@ loom_qp_config *loom_qp_config_read(const loom_catalog *catalog, const loom_fabr
 void loom_qp_config_free(loom_qp_config *config);
 /* For one that the run uses: establishes the facts that keys need, and warns. */
 void loom_qp_config_review(const loom_qp_config *config, loom_scenario *scenario, bool has_packets);
+
+static inline bool loom_nic_sprays(const loom_qp_config *config) {
+    return config->sprayer || config->entropy >= LOOM_ENTROPY_RANDOM;
+}
+
+/* Whether something at the sender wants to hear of each packet that arrives. */
+static inline bool loom_reads_acks(const loom_qp_config *config) {
+    return config->cc->on_ack || config->needs.marks_on_acks ||
+           config->entropy == LOOM_ENTROPY_RECYCLED ||
+           (config->sprayer && config->sprayer->on_news);
+}
 
 static inline uint32_t loom_padding(const loom_qp_config *config, uint64_t payload) {
     return (uint32_t)-payload & config->padding_mask;

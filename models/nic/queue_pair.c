@@ -1,11 +1,12 @@
 /* Opens and closes the sending ends of queue pairs. */
 #include "models/network_model.h"
 #include "models/nic/admission.h"
+#include "models/nic/spray.h"
 #include "models/nic/transport.h"
 
 static void start_congestion_control(loom_nic *nic, loom_qp *qp) {
     const loom_qp_config *config = qp->config;
-    loom_cc_path path = loom_end_open(&qp->end, qp->cc_state, loom_qp_flow(nic, qp), qp->line_rate);
+    loom_cc_path path = loom_end_open(&qp->end, qp->cc_state, loom_qp_flow(qp), qp->line_rate);
     path.partner = config->partner;
     path.partner_config = config->partner_config;
     path.partner_state = (char *)qp->cc_state + loom_aligned_size(config->cc->state_size);
@@ -19,6 +20,12 @@ static void start_congestion_control(loom_nic *nic, loom_qp *qp) {
         config->cc->start(qp->cc_state, &qp->limits, config->cc_config, &path, loom_nic_now(nic));
         loom_pacing_follow_limits(nic, qp);
     }
+    if (config->sprayer) {
+        qp->features |= LOOM_QP_SPRAYS;
+        loom_spray_open(nic, qp, &path);
+    }
+    if (config->sprayer || nic->fabric->port_out_from)
+        qp->features |= LOOM_QP_STEERED;
     qp->base_rtt = path.base_rtt;
     qp->rate_per_packet = MAX(path.mtu * LOOM_BYTE_AT_1BPS / path.base_rtt, 1);
 }
@@ -39,7 +46,7 @@ static uint64_t connection_key(const loom_nic *nic, const loom_message *message)
 void loom_qp_survey_path(const loom_nic *nic, loom_qp *qp) {
     qp->flight = 0;
     loom_path path;
-    loom_path_find(&path, nic->fabric, loom_qp_flow(nic, qp));
+    loom_path_find(&path, nic->fabric, loom_qp_flow(qp));
     for (uint32_t i = 0; i < path.count; i++) {
         const loom_edge *edge =
             loom_graph_edge(nic->fabric->graph, path.hops[i].node, path.hops[i].port);
@@ -52,9 +59,9 @@ void loom_qp_survey_path(const loom_nic *nic, loom_qp *qp) {
  */
 static int64_t line_rate_of(const loom_nic *nic, const loom_qp *qp) {
     if (!nic->fabric->graph->is_direct || qp->config->is_sprayed)
-        return nic->line_rate;
+        return nic->line_rate * (qp->transport->has_congestion_control ? qp->config->ports : 1);
     loom_path path;
-    loom_path_find(&path, nic->fabric, loom_qp_flow(nic, qp));
+    loom_path_find(&path, nic->fabric, loom_qp_flow(qp));
     return MIN(
         nic->line_rate,
         loom_graph_edge(nic->fabric->graph, path.hops[1].node, path.hops[1].port)->cable.rate);
@@ -94,7 +101,9 @@ static loom_qp *new_qp(loom_nic *nic, const loom_message *message) {
     qp->window = (loom_send_window){.resend = LOOM_NO_PSN, .span = INT32_MAX};
     qp->permitted_end = qp->admitted_end = UINT64_MAX;
     qp->deadline = qp->pacing_timer = qp->tick_timer = qp->deadline_timer = LOOM_NEVER;
+    qp->home = qp->outlet = nic;
     qp->dst = destination_of(nic, message);
+    qp->to_peer = qp->dst - nic->address;
     qp->traffic_class = qp->home_class = traffic_class;
     qp->reply_class = -1;
     qp->spares_receiver = !transport->closes_receivers;
@@ -161,7 +170,7 @@ void loom_qp_close(loom_nic *nic, loom_qp *qp) {
         qp->config->cc->stop(qp->cc_state, node->now);
     if (qp->admission)
         nic->fabric->admission->close(nic, qp);
-    loom_pacing_withdraw(nic, qp);
+    loom_pacing_withdraw(qp);
     loom_pacing_set_throttled(nic, qp, false);
     loom_id_map_take(&nic->senders, qp->number);
     TAILQ_REMOVE(&nic->qps, qp, listing);
@@ -194,5 +203,6 @@ void loom_qp_free(void *qp) {
         self->transport->close(self);
     g_free(self->admission);
     g_free(self->entropy);
+    g_clear_pointer(&self->spray, loom_spray_free);
     g_free(self);
 }

@@ -40,7 +40,7 @@ typedef enum {
     LOOM_QP_READS_ACKS = 16, /* the congestion control does */
     LOOM_QP_TRANSPORT = 32,  /* its transport resends, holds packets back, or has a window */
     LOOM_QP_VERIFIED = 64,
-    LOOM_QP_STEERED = 128, /* its class may change from packet to packet */
+    LOOM_QP_STEERED = 128, /* its class or its port may change from packet to packet */
 } loom_qp_feature;
 
 /* What `record.flows` has seen of a queue pair since the last sample. */
@@ -58,6 +58,8 @@ typedef struct loom_qp {
     const loom_qp_config *config;
     const struct loom_transport *transport;
     void *cc_state;
+    loom_nic *home;         /* where it lives; ports.h has the terms */
+    loom_nic *outlet;       /* by which its next packet leaves */
     loom_transfer *sending; /* the one that window.next is in, or NULL */
     uint64_t sending_end;   /* its end_psn, so that most packets need not touch it */
     uint64_t oldest_end;    /* likewise of `oldest`; UINT64_MAX once none is left */
@@ -67,6 +69,7 @@ typedef struct loom_qp {
     int64_t sent_bytes;     /* on the wire */
     uint32_t number;        /* modulo the host's NICs, this is its NIC */
     uint32_t dst;           /* an address */
+    uint32_t to_peer;       /* `dst` less its home's address, which holds for each pair of ports */
     uint16_t last_wire_bytes;
     uint16_t udp_source;
     uint8_t traffic_class; /* of its next packet */
@@ -107,7 +110,8 @@ typedef struct loom_qp {
     loom_time ideal_time;     /* of that size */
     loom_gate *gate;          /* that its payload crosses, if that can hold it back */
     loom_time fetched_at;     /* its next packet's payload is not there before this */
-    loom_entropy *entropy;    /* if it sprays */
+    loom_entropy *entropy;    /* if it sprays by nic.entropy */
+    struct loom_spray *spray; /* if it has a sprayer */
     loom_qp_sampling sampling;
     loom_end end;
     max_align_t state[]; /* the transport's; the congestion control's follows it */
@@ -133,13 +137,14 @@ void loom_qp_count_timeout(loom_nic *nic, loom_qp *qp, loom_transfer *transfer, 
 void loom_deadlines_sweep(loom_nic *nic);
 void loom_deadlines_on_timer(loom_nic *nic, uint32_t number);
 
-static inline loom_flow_key loom_qp_flow(const loom_nic *nic, const loom_qp *qp) {
-    return (loom_flow_key){nic->address, qp->dst, qp->number, qp->udp_source};
+static inline loom_flow_key loom_qp_flow(const loom_qp *qp) {
+    return (loom_flow_key){qp->outlet->address, qp->outlet->address + qp->to_peer, qp->number,
+                           qp->udp_source};
 }
 
 /* Of one full packet, on the queue pair's own path. */
 static inline loom_time loom_qp_idle_rtt(const loom_nic *nic, const loom_qp *qp) {
-    return loom_idle_rtt(nic->fabric, qp->config, loom_qp_flow(nic, qp));
+    return loom_idle_rtt(nic->fabric, qp->config, loom_qp_flow(qp));
 }
 
 static inline void loom_qp_update_limit(loom_qp *qp) {

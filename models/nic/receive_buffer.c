@@ -76,6 +76,5 @@ void loom_receive_buffer_on_timer(loom_nic *nic) {
             loom_pfc_resume_peer(&nic->port, node, c);
     if (!loom_fifo_is_empty(&nic->receive_buffer.packets))
         start_draining(nic);
-    (packet.kind == LOOM_PACKET_DATA ? loom_receiver_on_data : loom_receiver_on_probe)(nic,
-                                                                                       &packet);
+    loom_nic_take(nic, &packet);
 }

@@ -5,6 +5,10 @@ static uint8_t ack_class_for(const loom_nic *nic, uint32_t sender, uint8_t of_da
     return loom_ack_class(nic, loom_nic_qp_config(nic, of_data, sender), of_data);
 }
 
+static const loom_nic *inlet_of(const loom_nic *home, const loom_packet *packet) {
+    return home->shares_ports ? home + (packet->port - home->port.index) : home;
+}
+
 static uint8_t home_class_of(const loom_packet *packet) {
     const loom_extension *extension = loom_extension_of(packet);
     return extension ? extension->home_class : packet->traffic_class;
@@ -15,7 +19,8 @@ static void open_end(loom_nic *nic, loom_receiver *self, const loom_packet *pack
     self->end = g_new(loom_end, 1);
     *self->end = (loom_end){.nic = nic, .config = config, .receiver = self};
     const loom_flow_key key = {packet->src, nic->address, packet->qp, packet->udp_source};
-    const loom_cc_path path = loom_end_open(self->end, self->cc_state, key, nic->line_rate);
+    const loom_cc_path path =
+        loom_end_open(self->end, self->cc_state, key, nic->line_rate * config->ports);
     if (config->cc->accept)
         config->cc->accept(self->cc_state, config->cc_config, &path, loom_nic_now(nic));
 }
@@ -29,6 +34,7 @@ G_GNUC_NO_INLINE static loom_receiver *open_receiver(loom_nic *nic, const loom_p
     loom_receiver *self = g_malloc0(sizeof *self + own_bytes + sender->cc->receiver_size);
     *self = (loom_receiver){.transport = transport,
                             .key = loom_qp_key(packet->src, packet->qp),
+                            .inlet = inlet_of(nic, packet),
                             .udp_source = packet->udp_source,
                             .ack_class = ack_class_for(nic, packet->src, home_class),
                             .packet_flags = packet->flags & LOOM_PACKET_TRANSPORT,
@@ -121,6 +127,7 @@ void loom_receiver_read_extension(loom_nic *nic, loom_receiver *receiver,
 static loom_packet answer(const loom_nic *nic, const loom_packet *packet, loom_packet_kind kind,
                           uint8_t traffic_class) {
     const loom_receiver none = {.key = loom_qp_key(packet->src, packet->qp),
+                                .inlet = inlet_of(nic, packet),
                                 .udp_source = packet->udp_source,
                                 .ack_class = traffic_class};
     return loom_receiver_reply(nic, &none, kind, loom_ack_bytes(nic->wire, 0));

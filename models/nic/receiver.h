@@ -8,8 +8,9 @@
 
 typedef struct loom_receiver {
     const struct loom_transport *transport;
-    uint64_t key;        /* loom_qp_key of the sender's address and number */
-    uint16_t udp_source; /* of its first packet, or under a transport its latest */
+    uint64_t key;          /* loom_qp_key of the sender's address and number */
+    const loom_nic *inlet; /* the port that its latest packet came by, which replies take */
+    uint16_t udp_source;   /* of its first packet, or under a transport its latest */
     uint8_t ack_class;
     uint8_t packet_flags; /* its transport's id */
     uint8_t echo; /* LOOM_PACKET_MARKED if a packet has been, until the transport clears it */
@@ -43,8 +44,9 @@ void loom_receiver_nak_trimmed(loom_nic *nic, const loom_packet *header);
 /* A packet for the sender. Its PSN and header are left to fill in. */
 static inline loom_packet loom_receiver_reply(const loom_nic *nic, const loom_receiver *receiver,
                                               loom_packet_kind kind, int64_t wire_bytes) {
-    return (loom_packet){.src = nic->address,
-                         .dst = (uint32_t)(receiver->key >> 32),
+    return (loom_packet){.src = receiver->inlet->address,
+                         .dst = (uint32_t)(receiver->key >> 32) + receiver->inlet->address -
+                                nic->address,
                          .qp = (uint32_t)receiver->key,
                          .wire_bytes = (uint16_t)wire_bytes,
                          .udp_source = receiver->udp_source,

@@ -1,13 +1,17 @@
 /* The life of a message at its sender, whatever the transport: its posting, the replies that come
  * for it, and its completion. */
 #include "models/nic/admission.h"
+#include "models/nic/spray.h"
 #include "models/nic/transport.h"
 #include "sim/tally.h"
 
 static loom_time ideal_time_of(const loom_nic *nic, loom_qp *qp, uint64_t bytes) {
     if (!qp->ideal_time || qp->ideal_bytes != bytes) {
+        uint64_t ports = qp->spray ? (uint64_t)qp->config->ports : 1,
+                 mtu = (uint64_t)qp->config->mtu;
+        uint64_t share = MAX((bytes + ports - 1) / ports, MIN(bytes, mtu)); /* of one port */
         qp->ideal_bytes = bytes;
-        qp->ideal_time = loom_ideal_time(nic->fabric, qp->config, loom_qp_flow(nic, qp), bytes);
+        qp->ideal_time = loom_ideal_time(nic->fabric, qp->config, loom_qp_flow(qp), share);
     }
     return qp->ideal_time;
 }
@@ -178,7 +182,9 @@ static inline void take_reply(loom_nic *nic, loom_qp *qp, const loom_packet *pac
 
 void loom_sender_on_reply(loom_nic *nic, const loom_packet *packet) {
     loom_qp *qp = loom_nic_qp(nic, packet->qp);
-    if (qp && !qp->failed)
+    if (qp && !qp->failed &&
+        !(G_UNLIKELY(qp->features & LOOM_QP_STEERED) && qp->spray &&
+          loom_spray_on_reply(nic, qp, packet)))
         take_reply(nic, qp, packet);
     loom_packet_discard(loom_nic_node(nic), packet);
 }

@@ -25,7 +25,9 @@ void loom_sender_tally(loom_nic *nic, loom_nic *receiver, const loom_message *me
 void loom_sender_record_unfinished(loom_nic *nic);
 
 /* loss_probe.c */
-void loom_probe_send(loom_nic *nic, const loom_qp *qp);
+void loom_probe_send(loom_nic *nic, loom_qp *qp);
+/* `stamp` comes back on its echo, as probed_at. */
+void loom_probe_send_by(loom_nic *outlet, const loom_qp *qp, uint16_t udp_source, loom_time stamp);
 /* How much later than a probe's echo the ACK of earlier data may still come. `rtt` is the longest
  * that an answer has lately taken. */
 loom_time loom_probe_reorder_time(const loom_nic *nic, const loom_qp *qp, loom_time rtt);
@@ -53,12 +55,12 @@ static inline loom_flow_row loom_flow_row_for(const loom_message *message, int64
                            .warm_up = message->warm_up};
 }
 
-/* Its PSN and header are left to fill in. */
-static inline loom_packet loom_qp_data_packet(const loom_nic *nic, const loom_qp *qp,
+/* For one of its NIC's ports to send. Its PSN and header are left to fill in. */
+static inline loom_packet loom_qp_data_packet(const loom_nic *outlet, const loom_qp *qp,
                                               uint64_t payload) {
     return (loom_packet){
-        .src = nic->address,
-        .dst = qp->dst,
+        .src = outlet->address,
+        .dst = outlet->address + qp->to_peer,
         .qp = qp->number,
         .wire_bytes = (uint16_t)loom_data_wire_bytes(qp->config, payload),
         .udp_source = qp->udp_source,
@@ -97,7 +99,7 @@ static inline uint64_t loom_sender_make_packet(loom_nic *nic, const loom_qp *qp,
                                                const loom_next_packet *next, loom_packet *packet) {
     const loom_qp_config *config = qp->config;
     uint64_t payload = next->ends ? next->ends->last_payload : (uint64_t)config->mtu;
-    *packet = loom_qp_data_packet(nic, qp, payload);
+    *packet = loom_qp_data_packet(qp->outlet, qp, payload);
     packet->header.ends = next->ends ? &next->ends->message : NULL;
     packet->psn = (uint32_t)next->psn;
     packet->is_resent = next->is_resent;
@@ -128,12 +130,13 @@ loom_sender_put_on_wire(loom_nic *nic, loom_qp *qp, const loom_packet *packet, u
     }
     qp->sent_bytes += packet->wire_bytes;
     qp->last_wire_bytes = packet->wire_bytes;
-    loom_port_transmit(&nic->port, node, packet);
+    loom_port *port = &qp->outlet->port;
+    loom_port_transmit(port, node, packet);
     if (nic->throttled_qps) {
         loom_pacing_throttled(nic);
-        nic->throttled_since = nic->port.free_at;
+        nic->throttled_since = port->free_at;
     }
-    loom_port_charge(&nic->port, packet);
+    loom_port_charge(port, packet);
     loom_pacing_schedule(nic, qp);
 }
 

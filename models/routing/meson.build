@@ -3,6 +3,8 @@ sources += files(
   'engineering.c',
   'fixed.c',
   'flowlet.c',
+  'mixed.c',
+  'mrc.c',
   'routing.c',
   'spray.c',
   'te.c',

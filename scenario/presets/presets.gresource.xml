@@ -22,6 +22,7 @@
     <file>lossy.cfg</file>
     <file>meta-ai-zone.cfg</file>
     <file>mixtral-8x7b.cfg</file>
+    <file>mrc.cfg</file>
     <file>ns3-hpcc.cfg</file>
     <file>pfc-only.cfg</file>
     <file>roce.cfg</file>

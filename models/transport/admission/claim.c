@@ -34,7 +34,7 @@ static uint64_t claimed_bytes(const loom_qp *qp, const loom_transfer *transfer) 
 static void open_claim(loom_nic *nic, loom_qp *qp) {
     const loom_cut_plan *plan = loom_cut_plan_of(nic);
     loom_path path;
-    loom_path_find(&path, nic->fabric, loom_qp_flow(nic, qp));
+    loom_path_find(&path, nic->fabric, loom_qp_flow(qp));
     uint32_t link = LOOM_NO_CUT;
     for (uint32_t i = 0; i < path.count && link == LOOM_NO_CUT; i++)
         link = loom_cut_map_find(plan->map, path.hops[i].node, path.hops[i].port);

@@ -84,9 +84,7 @@ static bool configure(loom_qp_config *config, const loom_fabric_config *fabric G
         !choose_scheme(self, config, layers, error))
         return false;
     derive_timeout(self);
-    bool reads_acks = config->cc->on_ack || config->needs.marks_on_acks ||
-                      config->entropy == LOOM_ENTROPY_RECYCLED;
-    self->ack_every = loom_cc_or(self->ack_every, reads_acks ? 1 : USUAL_ACK_EVERY);
+    self->ack_every = loom_cc_or(self->ack_every, loom_reads_acks(config) ? 1 : USUAL_ACK_EVERY);
     config->ack_every = self->ack_every;
     config->may_send_trains = !self->scheme->forgets;
     config->has_timeouts = self->timeout != 0;
@@ -106,6 +104,7 @@ static void review(const loom_qp_config *config, loom_scenario *scenario, bool h
     loom_scenario_establish(scenario, LOOM_IF_LATE_DATA, is_early && config->may_reorder);
     loom_scenario_establish(scenario, LOOM_IF_SCHEME_TIMEOUTS,
                             self->timeout && !config->needs.own_timeout);
+    loom_scenario_establish(scenario, LOOM_IF_GAPS_WAIT, config->tolerates_reordering);
     loom_scenario_establish(scenario, LOOM_IF_BASE_RTT, self->scheme->open != NULL);
     if (!has_packets || !self->adaptive_retransmission ||
         self->timeout_exponent >= LEAST_ADAPTIVE_EXPONENT ||

@@ -9,6 +9,7 @@
 #include "scenario/schema/param.h"
 
 #define LOOM_IF_SCHEME_TIMEOUTS "timeouts that the congestion control does not set"
+#define LOOM_IF_GAPS_WAIT "selective repeat that waits for gaps"
 
 typedef struct {
     bool is_nak;
@@ -49,6 +50,7 @@ typedef enum {
 typedef struct {
     int64_t bdp;        /* packets that fill the path and an ACK's interval; 0 if a window rules */
     loom_time base_rtt; /* of the idle path */
+    int64_t packets_in_rtt; /* at the line rate */
 } loom_scheme_path;
 
 /* The settings under nic.selective. */
@@ -58,6 +60,7 @@ typedef struct {
     int64_t few_packets;
     loom_time low_timeout;  /* with few packets in flight; or LOOM_AUTO */
     loom_time high_timeout; /* with more; or LOOM_AUTO */
+    double fast_resend;     /* bandwidth-delay products, or LOOM_AUTO for never */
 } loom_selective_config;
 
 typedef enum { LOOM_GAP_AUTO, LOOM_GAP_IS_LOSS, LOOM_GAP_WAITS } loom_gap_rule;

@@ -1,10 +1,10 @@
 /* Reorder-tolerant selective repeat: a sender that reads each NAK of selective repeat as a
  * selective acknowledgement, and no more. A packet is lost once a switch has trimmed it, or a
- * timeout has passed since it was sent. It then leaves the window, and goes again when there is
- * room. */
+ * timeout has passed since it was sent, or under fast_resend much later ones have arrived. It then
+ * leaves the window, and goes again when there is room. */
 #include "models/transport/rc/selective.h"
 
-enum { IN_FLIGHT, ARRIVED, LOST };
+enum { IN_FLIGHT, ARRIVED, LOST, IN_FLIGHT_AGAIN };
 
 typedef struct {
     loom_selective_config config;
@@ -12,6 +12,8 @@ typedef struct {
     uint64_t capacity; /* a power of 2, or 0 */
     uint64_t cleared;  /* all below this are acknowledged, and have no fate */
     uint64_t timed;    /* all below this had been sent when the timeout last began */
+    uint64_t lead;     /* by which a later packet must have overtaken one for a fast resend; or 0 */
+    uint64_t judged;   /* none below this is due one any more */
 } scoreboard;
 
 static uint8_t *fate_of(scoreboard *board, uint64_t psn) {
@@ -44,6 +46,8 @@ static void *open_board(loom_send_window *window, const loom_selective_config *c
                         loom_scheme_path path) {
     scoreboard *board = g_new(scoreboard, 1);
     *board = (scoreboard){.config = loom_selective_for(config, path), .cleared = window->acked};
+    if (config->fast_resend != LOOM_AUTO)
+        board->lead = (uint64_t)(config->fast_resend * (double)path.packets_in_rtt) + 1;
     if (board->config.window != LOOM_AUTO)
         window->span = (uint32_t)board->config.window;
     return board;
@@ -60,10 +64,19 @@ static uint64_t outstanding(const loom_send_window *window, uint32_t psn) {
     return whole < window->next ? whole : LOOM_NO_PSN;
 }
 
+static loom_recovery resend_fast(scoreboard *board, loom_send_window *window, uint64_t arrived) {
+    uint32_t lost = window->lost;
+    board->judged = MAX(board->judged, window->acked);
+    for (; arrived != LOOM_NO_PSN && board->judged + board->lead <= arrived; board->judged++)
+        if (*fate_of(board, board->judged) == IN_FLIGHT)
+            set_fate(board, window, board->judged, LOST);
+    return window->lost > lost ? LOOM_RECOVERY_RESENDS : LOOM_RECOVERY_NONE;
+}
+
 static loom_recovery on_reply(void *state, loom_send_window *window, const loom_reply *reply) {
     scoreboard *board = state;
     board->timed = board->cleared < window->acked ? window->next : board->timed;
-    for (; window->held + window->lost > 0 && board->cleared < window->acked; board->cleared++)
+    for (; board->capacity > 0 && board->cleared < window->acked; board->cleared++)
         set_fate(board, window, board->cleared, IN_FLIGHT);
     board->cleared = window->acked;
     for (uint64_t left = reply->is_nak ? (uint64_t)reply->arrived_before << 1 | 1 : 0; left;
@@ -72,11 +85,13 @@ static loom_recovery on_reply(void *state, loom_send_window *window, const loom_
         if (psn != LOOM_NO_PSN)
             set_fate(board, window, psn, ARRIVED);
     }
-    return LOOM_RECOVERY_NONE;
+    return board->lead ? resend_fast(board, window, outstanding(window, reply->answers))
+                       : LOOM_RECOVERY_NONE;
 }
 
 static bool lose(scoreboard *board, loom_send_window *window, uint64_t psn) {
-    bool is_news = psn < window->next && *fate_of(board, psn) == IN_FLIGHT;
+    bool is_news = psn < window->next &&
+                   (*fate_of(board, psn) == IN_FLIGHT || *fate_of(board, psn) == IN_FLIGHT_AGAIN);
     if (is_news)
         set_fate(board, window, psn, LOST);
     return is_news;
@@ -101,7 +116,7 @@ static loom_recovery on_timeout(void *state, loom_send_window *window,
 }
 
 static void on_resend(void *board, loom_send_window *window) {
-    set_fate(board, window, window->resend, IN_FLIGHT);
+    set_fate(board, window, window->resend, IN_FLIGHT_AGAIN);
 }
 
 static loom_time early_timeout(const void *board, const loom_send_window *window) {

@@ -22,6 +22,10 @@ const loom_param loom_selective_params[] = {
      .help = "The timeout with more. auto: 320us, or 3 idle RTTs if longer."},
     {LOOM_KEY(few_packets), LOOM_RANGE(COUNT, "0", "1e8"), .fallback = "3",
      .needs = LOOM_IF_SCHEME_TIMEOUTS, .help = "The most packets in flight that count as few."},
+    {LOOM_KEY(fast_resend), LOOM_RANGE(RATIO, "0.01", "1000"), .keyword = "never",
+     .fallback = "never", .needs = LOOM_IF_GAPS_WAIT,
+     .help = "Where gaps are waited for, a packet goes again once, without a timeout, when one has "
+             "arrived that was sent this many bandwidth-delay products after it."},
     {0}};
 
 /* The packets past a gap, by their number modulo the capacity. */

@@ -7,9 +7,10 @@ static void open_scoreboard(loom_qp *qp) {
     if (!config->scheme->open)
         return;
     bool has_window = qp->features & LOOM_QP_BDP_WINDOW || qp->limits.window != LOOM_CC_NO_WINDOW;
-    int64_t bdp = qp->line_rate / qp->rate_per_packet + config->ack_every;
-    self->board = config->scheme->open(&qp->window, &config->selective,
-                                       (loom_scheme_path){has_window ? 0 : bdp, qp->base_rtt});
+    int64_t in_rtt = qp->line_rate / qp->rate_per_packet, bdp = in_rtt + config->ack_every;
+    self->board =
+        config->scheme->open(&qp->window, &config->selective,
+                             (loom_scheme_path){has_window ? 0 : bdp, qp->base_rtt, in_rtt});
     qp->features |= LOOM_QP_TRANSPORT;
 }
 
@@ -129,7 +130,7 @@ G_GNUC_NO_INLINE static bool on_any_reply(loom_nic *nic, loom_qp *qp, const loom
     bool lost = (packet->kind == LOOM_PACKET_NAK || loom_rc_sender_of(qp)->board) &&
                 consult_scheme(nic, qp, packet);
     int64_t news = (int64_t)(window->acked + window->held - arrived);
-    if (qp->features & LOOM_QP_SPRAYS && !(packet->flags & LOOM_PACKET_MARKED))
+    if (qp->entropy && !(packet->flags & LOOM_PACKET_MARKED))
         loom_entropy_recycle(qp->entropy, packet->udp_source, news);
     bool echoes_mark = packet->flags & LOOM_PACKET_MARKED && config->needs.marks_on_acks;
     if (echoes_mark)

@@ -123,7 +123,7 @@ static void time_out(loom_nic *nic, loom_qp *qp) {
         loom_qp_fail(nic, qp, describe_failure(config));
         return;
     }
-    if (qp->features & LOOM_QP_SPRAYS)
+    if (qp->entropy)
         loom_entropy_on_timeout(qp->entropy, now);
     loom_pacing_signal(nic, qp, qp->config->cc->on_timeout);
     self->best_acked = MAX(self->best_acked, qp->window.acked);

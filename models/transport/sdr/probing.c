@@ -4,7 +4,7 @@
 /* After this long with no echo the path may be dead, and copies are spent to find that out. */
 #define PATIENCE LOOM_SECOND
 
-void loom_probing_send(loom_probing *self, loom_nic *nic, const loom_qp *qp) {
+void loom_probing_send(loom_probing *self, loom_nic *nic, loom_qp *qp) {
     if (!qp->config->loss_probes)
         return;
     self->probed_at = loom_nic_now(nic);
@@ -26,8 +26,8 @@ void loom_probing_hear(loom_probing *self, const loom_nic *nic, const loom_qp *q
     self->settles_at = now + loom_probe_reorder_time(nic, qp, now - sent_at);
 }
 
-loom_time loom_probing_doubt(loom_probing *self, loom_nic *nic, const loom_qp *qp,
-                             loom_time sent_at, loom_time timeout) {
+loom_time loom_probing_doubt(loom_probing *self, loom_nic *nic, loom_qp *qp, loom_time sent_at,
+                             loom_time timeout) {
     loom_time now = loom_nic_now(nic), age = now - sent_at;
     settle(self, now);
     if (!qp->config->loss_probes || sent_at <= self->passed || age >= MAX(PATIENCE, 4 * timeout))

@@ -15,11 +15,11 @@ typedef struct {
 #define LOOM_PROBING_INIT                                                                          \
     { -1, -1, 0, -1 }
 
-void loom_probing_send(loom_probing *self, loom_nic *nic, const loom_qp *qp);
+void loom_probing_send(loom_probing *self, loom_nic *nic, loom_qp *qp);
 /* Something that left at `sent_at` has been answered. */
 void loom_probing_hear(loom_probing *self, const loom_nic *nic, const loom_qp *qp,
                        loom_time sent_at);
 /* When to look again at a chunk that is overdue, or 0 if it is to be taken for lost. Sends a probe
  * if none can be expected to tell. */
-loom_time loom_probing_doubt(loom_probing *self, loom_nic *nic, const loom_qp *qp,
-                             loom_time sent_at, loom_time timeout);
+loom_time loom_probing_doubt(loom_probing *self, loom_nic *nic, loom_qp *qp, loom_time sent_at,
+                             loom_time timeout);

@@ -207,7 +207,7 @@ void loom_sdr_transmit(loom_nic *nic, loom_qp *qp) {
     outgoing *message = at->message;
     uint64_t payload = MIN(at->bytes_left, (uint64_t)self->config->mtu);
     at->bytes_left -= payload;
-    loom_packet packet = loom_qp_data_packet(nic, qp, payload);
+    loom_packet packet = loom_qp_data_packet(qp->outlet, qp, payload);
     packet.psn = at->chunk;
     packet.header =
         loom_sdr_pack((loom_sdr_header){.message = message->number & LOOM_SDR_NUMBER_MASK,
