@@ -10,13 +10,40 @@
 
 typedef struct {
     const char *path; /* interned */
-    char *text;       /* kept to find the line of a field */
-    json_t *tables;   /* what this file alone holds */
+    char *text;
+    GHashTable *mentions; /* each string in it, to a GArray of mention in the text's order */
+    json_t *tables;       /* what this file alone holds */
 } sonic_file;
+
+/* Jansson keeps no positions, so the line of a field is found by its name. */
+typedef struct {
+    guint offset; /* in the text */
+    guint line;
+} mention;
+
+static GHashTable *list_mentions(const char *text) {
+    GHashTable *all =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
+    guint line = 1;
+    for (const char *at = text; *at; line += *at++ == '\n') {
+        size_t length = *at == '"' ? strcspn(at + 1, "\"\n") : 0;
+        if (*at != '"' || at[1 + length] != '"')
+            continue;
+        g_autofree char *name = g_strndup(at + 1, length);
+        GArray *own = g_hash_table_lookup(all, name);
+        if (!own)
+            g_hash_table_insert(all, g_steal_pointer(&name),
+                                own = g_array_new(FALSE, FALSE, sizeof(mention)));
+        g_array_append_vals(own, &(mention){(guint)(at - text), line}, 1);
+        at += 1 + length;
+    }
+    return all;
+}
 
 static void free_file(void *data) {
     sonic_file *file = data;
     g_free(file->text);
+    g_clear_pointer(&file->mentions, g_hash_table_unref);
     json_decref(file->tables);
     g_free(file);
 }
@@ -153,11 +180,12 @@ loom_sonic_db *loom_sonic_db_read(const char *const *paths, GError **error) {
     *db = (loom_sonic_db){json_object(), g_ptr_array_new_with_free_func(free_file), NULL};
     for (; *paths; paths++) {
         sonic_file *file = g_new(sonic_file, 1);
-        *file = (sonic_file){g_intern_string(*paths), loom_read_text(*paths, error), NULL};
+        *file = (sonic_file){g_intern_string(*paths), .text = loom_read_text(*paths, error)};
         g_ptr_array_add(db->files, file);
         file->tables = file->text ? read_tables(file, error) : NULL;
         if (!file->tables || !check_tables(file, error))
             return NULL;
+        file->mentions = list_mentions(file->text);
         g_autoptr(json_t) copy = json_deep_copy(file->tables);
         json_object_update_recursive(db->tables, copy);
     }
@@ -186,17 +214,21 @@ json_t *loom_sonic_fields(const loom_sonic_db *db, loom_sonic_entry entry) {
     return fields_in(db->tables, entry);
 }
 
-/* Jansson keeps no positions, so the names are looked for in the text, each after the last. */
-static unsigned line_of(const char *text, const char *const *names) {
-    const char *at = text;
+/* Each name is looked for after the one before it. */
+static unsigned line_of(const sonic_file *file, const char *const *names) {
+    mention at = {0, 1};
     for (; *names; names++) {
-        g_autofree char *quoted = g_strconcat("\"", *names, "\"", NULL);
-        at = strstr(at, quoted) ? strstr(at, quoted) : at;
+        const GArray *own = g_hash_table_lookup(file->mentions, *names);
+        guint from = at.offset;
+        for (guint low = 0, high = own ? own->len : 0; low < high;) {
+            guint middle = (low + high) / 2;
+            if (g_array_index(own, mention, middle).offset < from)
+                low = middle + 1;
+            else
+                at = g_array_index(own, mention, high = middle);
+        }
     }
-    unsigned line = 1;
-    for (; text < at; text++)
-        line += *text == '\n';
-    return line;
+    return at.line;
 }
 
 loom_setting loom_sonic_place(const loom_sonic_db *db, loom_sonic_entry entry, const char *field) {
@@ -208,7 +240,7 @@ loom_setting loom_sonic_place(const loom_sonic_db *db, loom_sonic_entry entry, c
             return (loom_setting){
                 .source = file->path,
                 .line = line ? (unsigned)json_integer_value(line)
-                             : line_of(file->text,
+                             : line_of(file,
                                        (const char *const[]){entry.table, entry.key, field, NULL})};
     }
     return field ? loom_sonic_place(db, entry, NULL)
