@@ -168,15 +168,16 @@ GPtrArray *loom_scans_in_log(const char *path, const char *op, int64_t least, in
                 loom_scan_point_at(scan, j)->size > most)
                 g_array_remove_index(scan->points, j);
         if (strcmp(scan->op, OTHER_OP) == 0)
-            g_ptr_array_add(
-                warnings,
-                g_strdup_printf("%s: test %u is of a kind that is not simulated", path, i + 1));
+            g_ptr_array_add(warnings, g_strdup_printf("%s: test %u is of a kind that is not "
+                                                      "simulated, such as alltoallv or hypercube",
+                                                      path, i + 1));
         if (scan->points->len == 0 || strcmp(scan->op, OTHER_OP) == 0 ||
             (op && strcmp(op, scan->op) != 0))
             g_ptr_array_remove_index(scans, i);
     }
     if (scans && scans->len == 0)
-        (void)loom_fail(error, LOOM_ERROR_INPUT, "%s has no row of that collective and those sizes",
-                        path);
+        (void)loom_fail(error, LOOM_ERROR_INPUT, "%s has no row of %s", path,
+                        op ? "that collective and those sizes"
+                           : "a simulated collective in the range of sizes");
     return *error ? NULL : g_steal_pointer(&scans);
 }

@@ -92,10 +92,12 @@ static bool add_hosts(const loom_cabling *self, GError **error) {
             enrol(self, own, &(roster){hosts, split, short_of_ports, with_more, idle});
     }
     if (hosts->len == 0)
-        return most ? loom_refuse(error, &self->place,
-                                  "no host has the %u cables that `server` needs: expected "
-                                  "server.nics to be at most %u",
-                                  self->graph->nics, most)
+        return most ? loom_refuse(
+                          error, &self->place,
+                          "no host has the %u cables that `server` needs: expected "
+                          "server.nics to be at most %u. A host's adapters count as one host only "
+                          "if the file names them so, as in \"gpu01 mlx5_0\" and \"gpu01 mlx5_1\"",
+                          self->graph->nics, most)
                     : loom_refuse(error, &self->place, "no host has a cable to a switch");
     g_autofree char *splitting =
         g_strdup_printf("each link of these counts as a host, until server.gpus or server.nics "

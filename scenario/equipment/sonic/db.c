@@ -170,9 +170,15 @@ static bool check_tables(const sonic_file *file, GError **error) {
             return loom_fail(error, LOOM_ERROR_INPUT, "%s: %s: expected an object of objects",
                              file->path, known[i]);
     }
+    const char *advice =
+        json_object_get(file->tables, "asic0")
+            ? "; this file has a set for each ASIC, which is not read: take one ASIC's"
+        : strstr(file->text, "\"sonic-port:")
+            ? "; this is their YANG form, which is not read: take config_db.json"
+            : "";
     return any || loom_fail(error, LOOM_ERROR_INPUT,
-                            "%s: expected SONiC's tables, such as WRED_PROFILE or BUFFER_POOL",
-                            file->path);
+                            "%s: expected SONiC's tables, such as WRED_PROFILE or BUFFER_POOL%s",
+                            file->path, advice);
 }
 
 loom_sonic_db *loom_sonic_db_read(const char *const *paths, GError **error) {
