@@ -6,10 +6,12 @@
 #include <math.h>
 #include <string.h>
 
-/* What mpirun, srun and kubectl put before each line, or each piece of one; and the column of -S 1.
- */
+/* What mpirun, srun, pdsh and kubectl put before each line, or each piece of one; and the column of
+ * -S 1. */
 #define LABELS                                                                                     \
-    "\\[[^]\\s]{1,256}\\]<stdout>:|^[0-9-]{10}T\\S+|^\\[[0-9,]+\\]:?|^\\s*[0-9]+:(?=\\s|#|$)"
+    "^\\w{3} \\w{3} [ 0-9]{2} [0-9:]{8} [0-9]{4}(?:<stdout>:)?|\\[[^]\\s]{1,256}\\]<stdout>:|"     \
+    "^(?:\\[pod/[^]\\s]+\\] )?[0-9-]{10}T\\S+|^\\[(?:[0-9,]+|pod/[^]\\s]+)\\]:?|"                  \
+    "^\\s*[0-9]+:(?=\\s|#|$)|^[a-z][\\w.-]*:(?= |$)"
 #define TIMESTAMP "\\[?[0-9]{4}-[0-9-]{5} [0-9:.]{8,}\\]?|\\btimestamp\\b"
 #define COLOUR "\\e\\[[0-9;]*m"
 /* NCCL starts each of its own lines with its host, and then with this. */
