@@ -13,11 +13,15 @@ typedef struct {
 static const multiple times[] = {{"ps", 1},      {"ns", 1e3},    {"us", 1e6},     {"µs", 1e6},
                                  {"μs", 1e6},    {"Μs", 1e6},    {"ms", 1e9},     {"s", 1e12},
                                  {"min", 60e12}, {"h", 3600e12}, {"d", 86400e12}, {0}};
-static const multiple lengths[] = {{"m", LOOM_PS_PER_METRE}, {"km", 1e3 * LOOM_PS_PER_METRE}, {0}};
+static const multiple lengths[] = {{"m", LOOM_PS_PER_METRE},
+                                   {"km", 1e3 * LOOM_PS_PER_METRE},
+                                   {"cm", 0.01 * LOOM_PS_PER_METRE},
+                                   {"ft", 0.3048 * LOOM_PS_PER_METRE},
+                                   {0}};
 static const multiple prefixes[] = {
     {"ki", 0x1p10}, {"Mi", 0x1p20}, {"Gi", 0x1p30}, {"Ti", 0x1p40}, {"k", 1e3},
     {"M", 1e6},     {"G", 1e9},     {"T", 1e12},    {"P", 1e15},    {0}};
-static const multiple rates[] = {{"bps", 1}, {"b/s", 1}, {"bit/s", 1}, {0}};
+static const multiple rates[] = {{"bps", 1}, {"b/s", 1}, {0}};
 static const multiple flops[] = {{"flops", 1}, {"flop/s", 1}, {0}};
 
 /* These return 0 for a symbol that they do not know. */
@@ -38,12 +42,14 @@ static double take_prefix(const char **symbol) {
     return 1;
 }
 
-/* Only the b's own case tells bits from bytes. "BPS" is refused, as most mean bits by it. */
+/* Only the b's own case tells bits from bytes. In capitals throughout it tells nothing, so "BPS"
+ * and "B/S" are refused. */
 static double bits_in(const char *symbol) {
-    bool is_bytes = *symbol == 'B' && g_ascii_strcasecmp(symbol, "bit/s") != 0;
-    return strcmp(symbol, "BPS") == 0
+    if (g_ascii_strcasecmp(symbol, "bit/s") == 0 || g_ascii_strcasecmp(symbol, "bE") == 0)
+        return 1;
+    return g_str_equal(symbol, "BPS") || g_str_equal(symbol, "B/S")
                ? 0
-               : look_up(rates, symbol, g_ascii_strcasecmp) * (is_bytes ? 8 : 1);
+               : look_up(rates, symbol, g_ascii_strcasecmp) * (*symbol == 'B' ? 8 : 1);
 }
 
 static double scale_of(const char *symbol, loom_unit unit) {
