@@ -47,6 +47,18 @@ static size_t own_part(const char *key, const char *other) {
     return strcspn(start, "_.-");
 }
 
+/* An h20 is another thing than an h200, and no slip for it. */
+static bool differ_only_in_digits(const char *a, const char *b) {
+    bool has_digits = strpbrk(a, DIGITS) && strpbrk(b, DIGITS),
+         differ = g_ascii_strcasecmp(a, b) != 0;
+    for (;; a++, b++) {
+        a += strspn(a, DIGITS);
+        b += strspn(b, DIGITS);
+        if (!*a || g_ascii_tolower(*a) != g_ascii_tolower(*b))
+            return !*a && !*b && has_digits && differ;
+    }
+}
+
 const char *loom_near_miss(const char *word, const GPtrArray *names) {
     enum { LEAST_FOR_TWO_SLIPS = 6, LEAST_ABBREVIATION = 4 };
     const char *nearest = NULL;
@@ -59,7 +71,7 @@ const char *loom_near_miss(const char *word, const GPtrArray *names) {
         unsigned slips = slips_between(word, name, most);
         bool abbreviates =
             length >= LEAST_ABBREVIATION && g_ascii_strncasecmp(word, name, length) == 0;
-        if ((slips <= most || abbreviates) && slips < least) {
+        if ((slips <= most || abbreviates) && slips < least && !differ_only_in_digits(word, name)) {
             least = slips;
             nearest = name;
         }
