@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_TITLE_ROWS = 20, MOST_HEAD_BYTES = 1 << 16, MOST_COLUMNS = 1024 };
+enum { MOST_TITLE_ROWS = 20, MOST_HEAD_BYTES = 1 << 16, MOST_COLUMNS = 1024, SHORT_WORD = 4 };
 
 typedef struct {
     const loom_param *param; /* NULL if the column is left out */
@@ -25,12 +25,26 @@ static const loom_param *column_named(const loom_param *columns, const char *nam
     return columns->name ? columns : NULL;
 }
 
-/* "From port" is from_port, and "Start (us)" is start, in microseconds. */
+/* For a name such as start_us. Returns the length of its first part, or 0. */
+static size_t before_unit(const char *cell, const loom_param *columns) {
+    const char *mark = strrchr(cell, '_');
+    g_autofree char *name = mark ? g_ascii_strdown(cell, mark - cell) : NULL;
+    const loom_param *column = name ? column_named(columns, name) : NULL;
+    if (!column || !column->min || !g_ascii_isalpha(mark[1]))
+        return 0;
+    g_autofree char *one = g_strconcat("1", mark + 1, NULL);
+    bool is_bytes = column->unit == LOOM_UNIT_SIZE && g_ascii_strcasecmp(mark + 1, "bytes") == 0;
+    return is_bytes || loom_parse_quantity(one, column->unit, &(loom_quantity){0}) ? strlen(name)
+                                                                                   : 0;
+}
+
+/* "From port" is from_port. "Start (us)" and "start_us" are start, in microseconds. */
 static heading heading_of(const char *cell, const loom_param *columns) {
     heading own = {.name = g_ascii_strdown(cell, -1)};
     if ((own.param = column_named(columns, own.name)))
         return own;
-    size_t length = strcspn(cell, "([");
+    size_t length = before_unit(cell, columns);
+    length = length ? length : strcspn(cell, "([");
     if (length > 0 && cell[length]) {
         own.unit = g_strndup(cell + length + 1, strcspn(cell + length + 1, ")]"));
         own.name[length] = '\0';
@@ -114,7 +128,8 @@ static const char *meant_by(const char *name, const GArray *header, const loom_p
             continue;
         if (g_str_has_prefix(name, column->name) && name[strlen(column->name)] == '_')
             return column->name;
-        g_ptr_array_add(lacking, (char *)column->name);
+        if (*name == *column->name || strlen(name) > SHORT_WORD) /* a date is no rate */
+            g_ptr_array_add(lacking, (char *)column->name);
     }
     return loom_near_miss(name, lacking);
 }
@@ -170,11 +185,15 @@ static bool read_header(loom_sheet *sheet, GArray *header, const loom_param *col
 
 static char *value_of(const loom_sheet *sheet, const heading *column, const char *cell,
                       GError **error) {
-    if (!column->param->min)
-        return g_strdup(cell);
+    size_t digits = strspn(cell, "0123456789");
+    if (!column->param->min) /* pandas writes port 1 as 1.0, if any cell of its column is empty */
+        return digits && g_str_equal(cell + digits, ".0") ? g_strndup(cell, digits)
+                                                          : g_strdup(cell);
     g_autofree char *number = loom_sheet_number(sheet, column->name, cell, error);
     if (!number)
         return NULL;
+    if (column->param->unit == LOOM_UNIT_TIME && !number[strspn(number, "0.")])
+        return g_strdup("0s"); /* in any unit */
     return g_strconcat(number, number[strspn(number, "0123456789.eE+-")] ? NULL : column->unit,
                        NULL);
 }
@@ -212,5 +231,12 @@ bool loom_parse_csv(char *text, const char *path, const loom_param *columns, GPt
             !handle(context, row, error))
             return false;
     }
+    if (warnings && sheet.commented_row)
+        g_ptr_array_add(
+            warnings,
+            loom_setting_message(
+                &(loom_setting){.source = sheet.place.source, .line = sheet.commented_row},
+                "this line looks like a row, but starts with #, so it and its like are skipped. "
+                "If # is part of a cell, put another column first; if not, put a space after it"));
     return true;
 }

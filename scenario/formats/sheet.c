@@ -34,9 +34,24 @@ static bool is_blank_or_comment(const char *line, bool is_literal) {
            g_str_has_prefix(start, "#\t");
 }
 
+static size_t count_of(char c, const char *from, const char *end) {
+    size_t count = 0;
+    for (; from < end; from++)
+        count += *from == c;
+    return count;
+}
+
+static bool looks_like_row(const loom_sheet *sheet) {
+    const char *line = sheet->rest + (*sheet->rest == '"');
+    return sheet->width > 1 && *line == '#' && line[1] != ' ' &&
+           count_of(sheet->separator, line, line + strcspn(line, "\n")) == sheet->width - 1;
+}
+
 bool loom_sheet_has_row(loom_sheet *sheet) {
-    while (*sheet->rest && is_blank_or_comment(sheet->rest, sheet->is_literal))
-        loom_sheet_skip(sheet);
+    for (; *sheet->rest && is_blank_or_comment(sheet->rest, sheet->is_literal);
+         loom_sheet_skip(sheet))
+        if (!sheet->commented_row && looks_like_row(sheet))
+            sheet->commented_row = sheet->lines_before + 1;
     if (*sheet->rest)
         sheet->place.line = sheet->lines_before + 1;
     return *sheet->rest;
@@ -54,13 +69,6 @@ void loom_sheet_skip(loom_sheet *sheet) {
 
 static bool ends_cell(const loom_sheet *sheet, char c) {
     return !c || c == '\n' || c == sheet->separator || (sheet->separator == ' ' && c == '\t');
-}
-
-static size_t count_of(char c, const char *from, const char *end) {
-    size_t count = 0;
-    for (; from < end; from++)
-        count += *from == c;
-    return count;
 }
 
 /* Copies a quoted text to `to`, and returns the copy's end; or NULL if the quote is a stray one.
@@ -141,8 +149,8 @@ char *loom_sheet_number(const loom_sheet *sheet, const char *name, const char *c
                           cell);
         return NULL;
     }
-    if (commas > 1 || points > 1) {
-        g_auto(GStrv) groups = g_strsplit_set(cell, ",.", 0);
+    if (commas > 1 || points > 1 || count_thousands(cell, strlen(cell), ' ') > 0) {
+        g_auto(GStrv) groups = g_strsplit_set(cell, ",. ", 0);
         return g_strjoinv("", groups);
     }
     bool has_one_mark = !strchr(cell, '.') && strchr(cell, ',') == strrchr(cell, ',');

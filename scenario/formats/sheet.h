@@ -5,14 +5,15 @@
 #include "scenario/schema/setting.h"
 
 typedef struct {
-    loom_setting place;    /* the current row, to blame with loom_refuse */
-    GPtrArray *cells;      /* the strings of the row last taken */
-    char separator;        /* a space stands for any run of blanks */
-    bool is_declared;      /* a first line such as sep=; gave the separator */
-    bool is_literal;       /* a row of "" is not empty, and every # starts a comment */
-    char *rest;            /* the text that is still to be read */
-    unsigned lines_before; /* lines of the file before `rest` */
-    unsigned width;        /* cells in the row last taken */
+    loom_setting place;     /* the current row, to blame with loom_refuse */
+    GPtrArray *cells;       /* the strings of the row last taken */
+    char separator;         /* a space stands for any run of blanks */
+    bool is_declared;       /* a first line such as sep=; gave the separator */
+    bool is_literal;        /* a row of "" is not empty, and every # starts a comment */
+    char *rest;             /* the text that is still to be read */
+    unsigned lines_before;  /* lines of the file before `rest` */
+    unsigned width;         /* cells in the row last taken */
+    unsigned commented_row; /* the first line that was skipped for its # and is as wide; or 0 */
 } loom_sheet;
 
 /* `text`, from loom_read_text, is cut up as rows are taken. */

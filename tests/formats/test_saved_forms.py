@@ -123,7 +123,7 @@ def test_a_header_may_have_units_and_other_columns(sim):
 
 @pytest.mark.parametrize(
     ("rows", "size"),
-    [('0,1,"1,048,576"', 1048576), ("0;1;1.048.576", 1048576), ("0;1;1,250kB", 1250)],
+    [('0,1,"1,048,576"', 1048576), ("0;1;1.048.576", 1048576), ("0;1;1,250kB", 1250), ("0;1;1 048 576", 1048576)],
 )
 def test_marks_in_numbers(sim, rows, size):
     Sample(sim, "flows_csv").call("src,dst,size\n".replace(",", rows[1]) + rows, "-o", "out.h5")
@@ -135,7 +135,7 @@ def test_marks_in_numbers(sim, rows, size):
     [
         ('src,dst,size\n0,1,"1,500"', ":2: size: is the comma in 1,500 a decimal one"),
         ("src;dst;size\n0;1;2,000", ":2: size: is the comma"),
-        ("src,dst,size,start_us\n0,1,5,2", '"start_us" is none. Did you mean "start"'),
+        ("src,dst,size,start_at\n0,1,5,2", '"start_at" is none. Did you mean "start"'),
         ("0,1,5\nsrc,dst,size\n0,1,5", ":1: expected at most a title above the header"),
         ('src,dst,size,note\n0,1,5,"a\n1,0,5,"b\n', ":2: a quote is never closed"),
         ('src,dst,size,note\n0,1,5,"\n1,0,5,"\n', ":2: a quote is never closed"),
@@ -176,6 +176,37 @@ def test_what_people_type_beside_their_rows(sim, reader, old, new):
     sample = Sample(sim, reader)
     assert old in sample.text
     sample.check({"typed": sample.text.replace(old, new, 1)})
+
+
+def test_a_unit_may_end_a_columns_name_and_zero_needs_none(sim):
+    sample = Sample(sim, "flows_csv")
+    clean = sample.outcome("src,dst,size,start\n0,1,5000,0s\n1,0,7000,2us\n")
+    assert sample.outcome("src,dst,size_bytes,start_us\n0,1,5000,0\n1,0,7000,2\n") == clean
+    assert sample.outcome("src,dst,size_kB,start\n0,1,5,0\n1,0,7,2us\n") == clean
+
+
+def test_a_row_that_starts_with_a_hash_is_not_skipped_in_silence(sim):
+    sample = Sample(sim, "flows_csv")
+    text = "id,src,dst,size\n#001,0,1,5\nA2,1,0,5\n"
+    assert "input.csv:2: this line looks like a row" in sample.call(text).stderr
+    assert "looks like a row" not in sample.call(text.replace("#", "# ")).stderr
+
+
+def cabling_of(sim, text, status=0):
+    header = "from_role,to_role,from,to,"
+    sim.write(header + text.replace("\n", "\nhost,switch,") + "\n", "cables.csv")
+    return sim.call("topology", "cables.csv", "--json", status=status)
+
+
+def test_cells_of_a_cabling_list_as_people_type_them(sim):
+    def summary(text):
+        return cabling_of(sim, text).stdout
+
+    clean = summary("to_port,rate,length\na,s,1,400Gbps,3.048m\nb,s,2,400Gbps,0.5m")
+    assert summary("to_port,rate,length\na,s,1.0,400GbE,10ft\nb,s,2.0,400GBE,50cm") == clean
+    assert "left out: date" in cabling_of(sim, "date\na,s,2026-01-01\nb,s,").stderr
+    assert "expected a rate" in cabling_of(sim, "RATE (GB/S)\na,s,400", status=2).stderr
+    assert "1 " in cabling_of(sim, "to_port\na,s,1\nb,s,1.0", status=(0, 2)).stderr.split("cables.csv")[1]
 
 
 def test_a_sample_of_quoted_blanks_counts(sim):
