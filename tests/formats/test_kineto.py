@@ -184,6 +184,16 @@ def test_without_distributed_info_names_and_groups_show_the_job(sim):
     assert rings(sim.run(scenario)) == [(0, 1, 2, 3), (4, 5, 6, 7)]
 
 
+def test_other_json_beside_the_traces_is_left_out(sim):
+    scenario = write_kineto(sim, [ALL_REDUCE] * 2)
+    clean = sim.run(scenario)
+    sim.write('{"hidden": 256}', "kineto/config.json")
+    beside = sim.run(scenario)
+    assert beside.digest == clean.digest and "left out: " in beside.stderr
+    sim.write('{"traceEvents": [', "kineto/2.json")
+    assert "2.json" in sim.refuse(scenario)
+
+
 def test_files_of_two_jobs_are_refused(sim):
     write_kineto(sim, [launch("gemm", 10)] * 2, world=4)
     scenario = write_kineto(sim, [launch("gemm", 10)], world=2)

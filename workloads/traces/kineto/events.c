@@ -10,6 +10,7 @@ enum { MOST_KERNELS = LOOM_MOST_TASKS / 4, MOST_HOST_EVENTS = 16 * MOST_KERNELS 
 typedef struct {
     loom_recording *out;
     GArray *annotations; /* of loom_annotation */
+    bool has_events;
     bool is_of_mtia;
 } reading;
 
@@ -107,6 +108,7 @@ static void add_annotation(const reading *self, const json_t *event, loom_interv
 
 static bool take_event(void *context, const json_t *event, GError **error) {
     reading *self = context;
+    self->has_events = true;
     const char *category = text_at(event, "cat"), *name = text_at(event, "name");
     bool is_work = is_among(category, (const char *const[]){"kernel", "gpu_memcpy", "gpu_memset",
                                                             "memcpy", "memset", NULL});
@@ -214,7 +216,7 @@ static bool refuse_without_kernels(const reading *self, const json_t *members, G
 }
 
 /* The file may give the job's size after its events, so exchanges are found last. */
-static bool read_events(loom_recording *out, GError **error) {
+static bool read_events(loom_recording *out, bool *is_no_trace, GError **error) {
     if (format_by_name(out->path))
         return refuse_unread(out->path, format_by_name(out->path), error);
     g_autoptr(GArray) annotations = g_array_new(FALSE, FALSE, sizeof(loom_annotation));
@@ -222,6 +224,7 @@ static bool read_events(loom_recording *out, GError **error) {
     g_autoptr(json_t) members = loom_parse_trace_events(out->path, take_event, &self, error);
     if (!members)
         return false;
+    *is_no_trace = !self.has_events;
     if (out->work->len == 0)
         return refuse_without_kernels(&self, members, error);
     const json_t *device = json_array_get(json_object_get(members, "deviceProperties"), 0);
@@ -236,7 +239,7 @@ static bool read_events(loom_recording *out, GError **error) {
     return true;
 }
 
-loom_recording *loom_recording_read(const char *path, GError **error) {
+loom_recording *loom_recording_read(const char *path, bool *is_no_trace, GError **error) {
     g_autoptr(loom_recording) self = g_new(loom_recording, 1);
     *self = (loom_recording){.path = g_strdup(path),
                              .steps = g_array_new(FALSE, FALSE, sizeof(loom_interval)),
@@ -246,7 +249,7 @@ loom_recording *loom_recording_read(const char *path, GError **error) {
                              .names = g_string_chunk_new(4096),
                              .groups = json_object()};
     g_array_set_clear_func(self->work, clear_work);
-    return read_events(self, error) ? g_steal_pointer(&self) : NULL;
+    return read_events(self, is_no_trace, error) ? g_steal_pointer(&self) : NULL;
 }
 
 void loom_recording_free(loom_recording *self) {

@@ -56,15 +56,31 @@ static bool check_one_job(const loom_recording *before, const loom_recording *ow
                        (int)before->world_size, own->path, (int)own->world_size);
 }
 
-static GPtrArray *read_all(const loom_setting *path, GError **error) {
+/* Other JSON, such as a job's configuration, often lies beside the traces. */
+static bool read_files(loom_scenario *scenario, const loom_setting *path, GPtrArray *all,
+                       GError **error) {
     g_autoptr(GPtrArray) files = find_files(path->text);
-    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)loom_recording_free);
+    g_autoptr(GPtrArray) others = g_ptr_array_new();
     for (guint i = 0; i < files->len; i++) {
-        loom_recording *own = loom_recording_read(files->pdata[i], error);
-        if (!own)
-            return NULL;
-        g_ptr_array_add(all, own);
+        g_autoptr(GError) fault = NULL;
+        bool is_no_trace = false, is_last_chance = all->len == 0 && i + 1 == files->len;
+        loom_recording *own = loom_recording_read(files->pdata[i], &is_no_trace, &fault);
+        if (!own && (!is_no_trace || is_last_chance)) {
+            g_propagate_error(error, g_steal_pointer(&fault));
+            return false;
+        }
+        g_ptr_array_add(own ? all : others, own ? own : files->pdata[i]);
     }
+    g_autofree char *names = loom_list_some(others);
+    if (others->len)
+        loom_warn(scenario, path, "these files have no trace events, and are left out: %s", names);
+    return true;
+}
+
+static GPtrArray *read_all(loom_scenario *scenario, const loom_setting *path, GError **error) {
+    g_autoptr(GPtrArray) all = g_ptr_array_new_with_free_func((GDestroyNotify)loom_recording_free);
+    if (!read_files(scenario, path, all, error))
+        return NULL;
     g_ptr_array_sort(all, by_rank);
     for (guint i = 1; i < all->len; i++)
         if (!check_one_job(all->pdata[i - 1], all->pdata[i], path, error))
@@ -223,7 +239,7 @@ static bool follow_first_only(loom_job *job, GPtrArray *all, int64_t world, int6
 static bool build(loom_job *job, const void *data, GError **error) {
     const kineto_config *config = data;
     const loom_setting *path = loom_job_key(job, "path");
-    g_autoptr(GPtrArray) all = read_all(path, error);
+    g_autoptr(GPtrArray) all = read_all(job->scenario, path, error);
     if (!all || !check_steps(job, config, all, error))
         return false;
     int64_t world = count_world(all);

@@ -120,7 +120,8 @@ json_t *loom_parse_trace_events(const char *path, loom_event_handler *handle, vo
                                 GError **error);
 
 /* events.c */
-loom_recording *loom_recording_read(const char *path, GError **error);
+/* If it fails because the file is JSON of another kind, it sets `is_no_trace`. */
+loom_recording *loom_recording_read(const char *path, bool *is_no_trace, GError **error);
 void loom_recording_free(loom_recording *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(loom_recording, loom_recording_free)
 /* The work that was launched in the window, in that order. */
