@@ -14,7 +14,7 @@
 
 #include <string.h>
 
-enum { ROCE_PRIORITY = 3, MOST_READ_OF_LINE = 1024 };
+enum { ROCE_PRIORITY = 3, INFINIBAND = 1, MOST_READ_OF_LINE = 1024 };
 
 static const struct {
     const char *key;        /* under nic.dcqcn, and in mlxconfig and sysfs */
@@ -76,16 +76,25 @@ typedef struct {
     loom_setting programmable; /* the line that allows a user's own algorithm */
     loom_setting unconfined;   /* the line that lets the firmware choose another algorithm */
     bool is_legacy;            /* DCQCN runs, whatever `programmable` and `unconfined` say */
+    bool has_ethernet;         /* the current file gives some port that link type */
+    unsigned infiniband_ports; /* a bit for each that the current device has in that mode */
     guint found;               /* settings recognised in the current file */
 } reading;
+
+/* From a name's suffix, such as _P1; or 0. */
+static unsigned port_of(const char *word) {
+    size_t length = strlen(word);
+    bool has_suffix = length > 3 && g_ascii_strncasecmp(word + length - 3, "_p", 2) == 0;
+    return has_suffix && strchr("12345678", word[length - 1]) ? (unsigned)(word[length - 1] - '0')
+                                                              : 0;
+}
 
 /* Returns a setting's name in lower case, without its folder or a port's suffix such as _P1. */
 static char *bare_name(const char *word) {
     const char *slash = strrchr(word, '/');
     char *name = g_ascii_strdown(slash ? slash + 1 : word, -1);
-    char *suffix = g_strrstr(name, "_p");
-    if (suffix && suffix[2] >= '1' && suffix[2] <= '8' && !suffix[3])
-        *suffix = '\0';
+    if (port_of(name))
+        name[strlen(name) - 3] = '\0';
     return name;
 }
 
@@ -216,6 +225,12 @@ static bool read_line(reading *self, const char *line, GError **error) {
         return true;
     g_autofree char *name = bare_name(words[0]);
     guint64 value;
+    unsigned port = 1U << port_of(words[0]);
+    if (g_str_equal(name, "link_type") && read_value(self, words, &value, NULL))
+        self->infiniband_ports =
+            (self->infiniband_ports & ~port) | (value == INFINIBAND ? port : 0);
+    if (self->has_ethernet && self->infiniband_ports & port) /* it runs no RoCE */
+        return true;
     if (!key_of(name) && !is_mode(name) && !is_mask(words[0]) && !is_switch(words[0]))
         return true;
     if (!read_value(self, words, &value, error))
@@ -235,7 +250,11 @@ bool loom_import_connectx(const char *const *paths, const loom_import *into, GEr
         g_autofree char *text = loom_read_text(*paths, error);
         g_auto(GStrv) lines = text ? g_strsplit(text, "\n", 0) : NULL;
         self.place = (loom_setting){.source = g_intern_string(*paths)};
-        self.found = 0;
+        self.found = self.infiniband_ports = 0;
+        self.has_ethernet =
+            text &&
+            g_regex_match_simple("LINK_TYPE_P\\d\\h+(\\S+\\h+ETH\\S*\\h+\\S+|ETH\\S*)\\h*$", text,
+                                 G_REGEX_RAW | G_REGEX_CASELESS | G_REGEX_MULTILINE, 0);
         for (char **line = lines; line && *line; line++) {
             self.place.line++;
             if (!read_line(&self, *line, error))

@@ -104,3 +104,13 @@ def test_slurms_other_files_give_two_leaves(sim, case, name):
 def test_a_number_of_sonic_may_start_with_a_space(sim, case):
     case("sonic-space")
     assert "kmin = 166912;" in sim.call("import", "space.json").stdout
+
+
+def test_a_connectx_port_that_runs_infiniband_does_not_count(sim):
+    def device(mode, rate):
+        return f"LINK_TYPE_P1 {mode}\nRPG_AI_RATE_P1 {rate}\n"
+
+    sim.write(device("IB(1)", 7) + device("ETH(2)", 9), "both.txt")
+    assert "rpg_ai_rate = 9;" in sim.call("import", "both.txt").stdout
+    sim.write(device("IB(1)", 7), "one.txt")
+    assert "rpg_ai_rate = 7;" in sim.call("import", "one.txt").stdout
