@@ -185,3 +185,8 @@ def test_a_run_that_would_outlast_the_clock_fails(sim):
 def test_only_a_near_miss_gets_a_hint(sim, setting, hint):
     message = sim.refuse("", setting)
     assert f'did you mean "{hint}"' in message if hint else "did you mean" not in message
+
+
+def test_another_model_number_is_no_slip(sim):
+    assert "did you mean" not in sim.refuse('server = { gpu = "h20"; };')
+    assert 'did you mean "h200"' in sim.refuse('server = { gpu = "hh200"; };')
