@@ -38,6 +38,24 @@ static json_t *describe_tier(const loom_graph *graph, loom_tier tier) {
                      "worst_oversubscription", loom_json_number(worst));
 }
 
+/* Null for any other fabric. */
+static json_t *describe_dragonfly(const loom_graph *graph) {
+    json_int_t links[2] = {0};
+    double rates[2] = {0};
+    for (uint32_t node = graph->host_count; node < graph->vertices->len; node++)
+        for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++) {
+            const loom_edge *edge = loom_graph_edge(graph, node, port);
+            bool is_global = loom_graph_is_global_link(graph, node, edge);
+            links[is_global] += edge->peer > node;
+            rates[is_global] += edge->peer > node ? (double)edge->cable.rate : 0;
+        }
+    return graph->group_size ? json_pack("{si sI sf sI sf}", "groups",
+                                         (int)loom_graph_group(graph, graph->vertices->len - 1),
+                                         "local_links", links[0], "local_bps", rates[0],
+                                         "global_links", links[1], "global_bps", rates[1])
+                             : json_null();
+}
+
 json_t *loom_topology_facts(const loom_graph *graph, const loom_routes *routes,
                             const GArray *bill) {
     json_t *tiers = json_array(), *lines = json_array();
@@ -57,14 +75,15 @@ json_t *loom_topology_facts(const loom_graph *graph, const loom_routes *routes,
         injection += (double)loom_graph_uplink(graph, address)->cable.rate;
     uint32_t hosts = graph->host_count, half = hosts / 2;
     double bisection = loom_bisection(graph);
-    return json_pack("{sI sI sI sI si si so sf sf so so sf}", "hosts", (json_int_t)hosts, "gpus",
+    return json_pack("{sI sI sI sI si si so so sf sf so so sf}", "hosts", (json_int_t)hosts, "gpus",
                      (json_int_t)hosts * graph->machine.gpus, "switches",
                      (json_int_t)(graph->is_direct ? 0 : graph->vertices->len - hosts), "links",
                      links, "aggregation_nodes", (int)graph->aggregation_nodes,
                      "longest_path_links", (int)routes->diameter - 2 * graph->is_direct, "tiers",
-                     tiers, "injection_bps", injection, "bisection_bps", bisection,
-                     "bisection_share", loom_json_number(bisection / (injection * half / hosts)),
-                     "bill", lines, "cost", cost);
+                     tiers, "dragonfly", describe_dragonfly(graph), "injection_bps", injection,
+                     "bisection_bps", bisection, "bisection_share",
+                     loom_json_number(bisection / (injection * half / hosts)), "bill", lines,
+                     "cost", cost);
 }
 
 static void put_tiers(GString *out, const json_t *tiers) {
@@ -100,6 +119,13 @@ char *loom_topology_text(const json_t *facts) {
             out, "  %s aggregation nodes, and their links, count as parts of their switches\n",
             COUNT(facts, "aggregation_nodes"));
     put_tiers(out, json_object_get(facts, "tiers"));
+    const json_t *dragonfly = json_object_get(facts, "dragonfly");
+    if (json_is_object(dragonfly))
+        g_string_append_printf(
+            out, "\n  groups        %s\n  local links   %s, %s\n  global links  %s, %s",
+            COUNT(dragonfly, "groups"), COUNT(dragonfly, "local_links"),
+            RATE(dragonfly, "local_bps"), COUNT(dragonfly, "global_links"),
+            RATE(dragonfly, "global_bps"));
     g_string_append_printf(out, "\n  longest path  %s links\n", COUNT(facts, "longest_path_links"));
     if (!isnan(loom_json_number_at(facts, "bisection_share")))
         g_string_append_printf(

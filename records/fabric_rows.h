@@ -18,6 +18,7 @@ typedef struct {
     int64_t shared_pool_bytes; /* the part of the buffer that all ports share */
     uint32_t file_id;          /* its id in an ns-3 topology file, or else `node` */
     uint32_t gpus;             /* 0 for a switch */
+    uint32_t group;            /* of a dragonfly's switch, from 1; or 0 */
 } loom_node_row;
 
 /* A link between its ends a and b. */

@@ -19,10 +19,16 @@
 #define NAMED(name, field) DESCRIBE(name, field, ALWAYS, false)
 
 #define ROW loom_node_row
-static const loom_column node_columns[] = {
-    COLUMN(node),    COLUMN(ports),        COLUMN(name),
-    COLUMN(tier),    COLUMN(buffer_bytes), COLUMN(shared_pool_bytes),
-    COLUMN(file_id), COLUMN(gpus),         {0}};
+static const loom_column node_columns[] = {COLUMN(node),
+                                           COLUMN(ports),
+                                           COLUMN(name),
+                                           COLUMN(tier),
+                                           COLUMN(buffer_bytes),
+                                           COLUMN(shared_pool_bytes),
+                                           COLUMN(file_id),
+                                           COLUMN(gpus),
+                                           ADDED_LATER(group, NEVER),
+                                           {0}};
 #undef ROW
 
 #define ROW loom_link_row

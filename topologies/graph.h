@@ -77,6 +77,7 @@ typedef struct {
     uint32_t link_count;
     uint32_t nics;               /* ports in each host */
     uint32_t sites;              /* how many */
+    uint32_t group_size;         /* switches in each group of a dragonfly, numbered in turn; or 0 */
     loom_cable long_link;        /* the cable between sites, before any override */
     bool has_strays;             /* a link reorders or duplicates */
     bool is_direct;              /* hosts forward: each leaf is the router inside one */
@@ -148,6 +149,20 @@ static inline uint32_t loom_graph_site(const loom_graph *graph, uint32_t node) {
 static inline bool loom_graph_is_long_link(const loom_graph *graph, uint32_t node,
                                            const loom_edge *edge) {
     return loom_graph_site(graph, node) != loom_graph_site(graph, edge->peer);
+}
+
+/* Of a dragonfly's switch, counted from 1. Any other node has 0. */
+static inline uint32_t loom_graph_group(const loom_graph *graph, uint32_t node) {
+    return graph->group_size && node >= graph->host_count
+               ? 1 + (node - graph->host_count) / graph->group_size
+               : 0;
+}
+
+/* Whether the link joins two groups of a dragonfly. */
+static inline bool loom_graph_is_global_link(const loom_graph *graph, uint32_t node,
+                                             const loom_edge *edge) {
+    return MIN(node, edge->peer) >= graph->host_count &&
+           loom_graph_group(graph, node) != loom_graph_group(graph, edge->peer);
 }
 
 /* Whether two addresses are at different sites. */

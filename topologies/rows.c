@@ -5,6 +5,7 @@ loom_node_row loom_graph_node_row(const loom_graph *graph, uint32_t node) {
     loom_node_row row = {.node = node,
                          .ports = loom_graph_ports(graph, node),
                          .gpus = node < graph->host_count ? (uint32_t)graph->machine.gpus : 0,
+                         .group = loom_graph_group(graph, node),
                          .file_id = loom_graph_vertex(graph, node)->file_id};
     loom_copy_text(row.name, sizeof row.name, loom_graph_name(graph, node));
     loom_copy_text(row.tier, sizeof row.tier, loom_tier_name(loom_graph_tier(graph, node)));

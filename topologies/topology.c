@@ -7,11 +7,17 @@
 #include "topologies/importers/slurm.h"
 #include "topologies/routes/static_routes.h"
 
-static const loom_alternative *const kinds[] = {&loom_star.head,          &loom_leaf_spine.head,
-                                                &loom_fat_tree.head,      &loom_clos.head,
-                                                &loom_rail.head,          &loom_torus.head,
-                                                &loom_topoopt.head,       &loom_sites.head,
-                                                &loom_topology_file.head, NULL};
+static const loom_alternative *const kinds[] = {&loom_star.head,
+                                                &loom_leaf_spine.head,
+                                                &loom_fat_tree.head,
+                                                &loom_clos.head,
+                                                &loom_rail.head,
+                                                &loom_torus.head,
+                                                &loom_dragonfly.head,
+                                                &loom_topoopt.head,
+                                                &loom_sites.head,
+                                                &loom_topology_file.head,
+                                                NULL};
 
 typedef struct {
     int kind;         /* an index into the list of kinds */
@@ -77,9 +83,10 @@ loom_graph *loom_topology_build_from(loom_scenario *scenario, loom_layers layers
     if (!ops->build(graph, own, &(loom_topology_input){config.cable, group, scenario, demand},
                     error))
         return NULL;
-    if (layers.count > 1 && graph->is_direct) {
-        (void)loom_refuse(error, group,
-                          "a site's border hangs on switches: expected a fabric that has some");
+    if (layers.count > 1 && (graph->is_direct || graph->group_size)) {
+        (void)loom_refuse(
+            error, group,
+            "a site's border hangs on switches in tiers: expected a fabric that has some");
         return NULL;
     }
     if ((double)graph->host_count * (double)MAX(graph->nics, graph->machine.gpus) <=

@@ -34,7 +34,7 @@ typedef struct {
 } loom_topology_ops;
 
 extern const loom_topology_ops loom_star, loom_leaf_spine, loom_fat_tree, loom_clos, loom_rail,
-    loom_torus, loom_topoopt, loom_sites, loom_topology_file;
+    loom_torus, loom_dragonfly, loom_topoopt, loom_sites, loom_topology_file;
 
 /* Refuses a fabric that would be too large. */
 bool loom_topology_check_size(const loom_topology_input *input, double most_ports, double links,

@@ -1,5 +1,8 @@
-/* This file measures how evenly switches spread their load over their uplinks. */
+/* This file measures how evenly switches spread their load over their uplinks, or over the
+ * links of a dragonfly. */
 #include "analysis/summary/imbalance.h"
+
+#include "sim/clock.h"
 
 #include <math.h>
 
@@ -49,4 +52,27 @@ loom_imbalance loom_imbalance_of(const GArray *nodes, const GArray *ports, const
     }
     all.mean = bytes > 0 ? all.mean / bytes : NAN;
     return all;
+}
+
+static uint32_t group_of(const GArray *nodes, uint32_t node) {
+    return node < nodes->len ? g_array_index(nodes, loom_node_row, node).group : 0;
+}
+
+loom_link_load loom_dragonfly_load(const GArray *nodes, const GArray *ports, bool is_global,
+                                   int64_t time) {
+    loom_link_load load = {0};
+    double capacity = 0;
+    for (guint i = 0; i < ports->len; i++) {
+        const loom_port_row *port = &g_array_index(ports, loom_port_row, i);
+        uint32_t from = group_of(nodes, port->node), to = group_of(nodes, port->peer_node);
+        if (!from || !to || (from != to) != is_global)
+            continue;
+        double own = (double)port->rate_bps * (double)MAX(time, 1) / LOOM_BYTE_AT_1BPS;
+        load.ports++;
+        load.bytes += port->tx_bytes;
+        load.fullest = fmax(load.fullest, (double)port->tx_bytes / own);
+        capacity += own;
+    }
+    load.mean = load.ports ? (double)load.bytes / capacity : 0;
+    return load;
 }

@@ -17,3 +17,15 @@ loom_imbalance loom_imbalance_of(const GArray *nodes, const GArray *ports, const
 
 /* Those that can have a tier above them. */
 #define LOOM_LOWER_TIERS ((const char *const[]){"leaf", "spine", "core", NULL})
+
+/* The load on a dragonfly's local links, or on its global ones. Each direction counts by itself. */
+typedef struct {
+    uint32_t ports; /* 0 if there are none */
+    int64_t bytes;  /* on the wire */
+    double mean;    /* the share of their capacity that those took */
+    double fullest; /* likewise of one */
+} loom_link_load;
+
+/* `time` is the run's, in picoseconds. */
+loom_link_load loom_dragonfly_load(const GArray *nodes, const GArray *ports, bool is_global,
+                                   int64_t time);

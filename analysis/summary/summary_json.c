@@ -158,6 +158,7 @@ static json_t *describe_network(const loom_summary *summary) {
     json_object_set_new(object, "longest_credit_wait_s",
                         loom_json_number(loom_seconds(total->credit_wait_ps)));
     json_object_set_new(object, "imbalance", describe_imbalance(summary));
+    json_object_set_new(object, "dragonfly", describe_dragonfly(summary));
     return object;
 }
 

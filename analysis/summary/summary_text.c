@@ -194,6 +194,17 @@ static void describe_imbalance(GString *out, const loom_summary *summary) {
     }
 }
 
+static void describe_dragonfly(GString *out, const loom_summary *summary) {
+    for (int is_global = 0; is_global <= 1; is_global++) {
+        loom_link_load load = loom_dragonfly_load(summary->nodes, summary->ports, is_global,
+                                                  summary->outcome.sim_time);
+        if (load.ports)
+            line(out, is_global ? "global links" : "local links",
+                 "%s; %.1f%% used in the mean, and the fullest %.1f%%",
+                 loom_show_size((double)load.bytes).text, 100 * load.mean, 100 * load.fullest);
+    }
+}
+
 static const char *tier_of(const loom_summary *summary, uint32_t node) {
     return g_array_index(summary->nodes, loom_node_row, node).tier;
 }
@@ -271,6 +282,7 @@ static void describe_traffic(GString *out, loom_summary *summary) {
         describe_network(out, summary);
     describe_links(out, summary);
     describe_imbalance(out, summary);
+    describe_dragonfly(out, summary);
     describe_cut(out, summary);
     describe_offloads(out, summary);
 }

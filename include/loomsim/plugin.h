@@ -12,8 +12,8 @@
  * switch: no globals, no rand(), no clock but `now`. Results then repeat, whatever the number of
  * threads.
  *
- * Later releases only add members at the ends of these structs, so a plug-in that is built with
- * this header keeps loading. */
+ * Later releases only add members at the ends of structs that are passed by pointer, so a plug-in
+ * that is built with this header keeps loading. */
 #pragma once
 
 #include <stdbool.h>
@@ -336,7 +336,9 @@ typedef struct loom_cc {
 
 /* ---- A load balancer ---- */
 
-/* One of a switch's ports that lie on a shortest path. */
+/* A *way* is one of a switch's ports that lie on a shortest path, counted from 0. For a balancer
+ * that takes detours, it is any port, by its own number. Switches are numbered from 0 too, and the
+ * *leaves*, which have hosts, come first. */
 typedef struct {
     int64_t rate;        /* bit/s */
     int64_t sent_bytes;  /* by the port so far */
@@ -344,8 +346,21 @@ typedef struct {
     bool paused;         /* for the packet's class, by PFC or for want of credit */
 } loom_lb_way;
 
-/* A data packet at a switch that has several ways for it; or, if the balancer sprays, an ACK or
- * NAK. */
+typedef struct {
+    int64_t port; /* its number at this switch */
+    int64_t peer; /* the switch that it leads to, or -1 for a host */
+    bool is_down;
+    void *state; /* port_size bytes */
+} loom_lb_link;
+
+typedef struct {
+    int64_t number;
+    int64_t leaves; /* in the fabric */
+    int64_t
+        group_size; /* switches in each group of a dragonfly, which are numbered in turn; or 1 */
+} loom_lb_switch;
+
+/* A packet at a switch. */
 typedef struct loom_lb_packet {
     loom_time now;
     uint32_t src; /* the number of the sending NIC's port */
@@ -359,12 +374,30 @@ typedef struct loom_lb_packet {
     uint64_t random;   /* fresh bits */
     void *flow;        /* flow_size bytes for its queue pair and direction, at this switch */
     loom_lb_way (*look)(const struct loom_lb_packet *packet, int64_t way);
+
+    const loom_lb_switch *at;
+    int64_t src_leaf;
+    int64_t dst_leaf;
+    bool is_data;
+    void *header; /* header_size bytes, which start as zeros at its first switch */
+    loom_lb_link (*link)(const struct loom_lb_packet *packet, int64_t way);
+    /* Returns the leaf_size bytes that this switch keeps about a leaf. */
+    void *(*leaf_state)(const struct loom_lb_packet *packet, int64_t leaf);
+    /* For detours: the port that routing.base would take to a leaf; -1 at that leaf, or if none. */
+    int64_t (*towards)(const struct loom_lb_packet *packet, int64_t leaf);
+    /* The links on the route from a switch to a leaf, or -1 if there is none. */
+    int64_t (*distance)(const struct loom_lb_packet *packet, int64_t from, int64_t leaf);
 } loom_lb_packet;
 
 typedef struct {
     /* It usually splits a flow over several ways, so a gap at the receiver is no sign of a loss. */
     bool sprays;
     loom_time forget_after; /* a flow that is idle for longer starts as zeros again; at first 1 s */
+    int64_t header_wire_bytes; /* added to each data packet and ACK; starts as header_size */
+    /* Above 1, it takes detours. Data may then cross this many times as many links between switches
+     * as on the longest route. If its path is at most this many routes, end to end, the lanes of a
+     * lossless class rule out a deadlock. */
+    int64_t stretch;
 } loom_lb_needs;
 
 typedef struct {
@@ -376,8 +409,18 @@ typedef struct {
 
     /* May be NULL. Returns NULL, or what is wrong with the parameters. */
     const char *(*prepare)(void *config, loom_lb_needs *needs);
-    /* Returns a way, counted from 0. Any other number stands for the usual one. */
+    /* Returns the way of a data packet that has several; or, if it sprays, of an ACK or NAK too.
+     * Any other number stands for the usual one. With detours it is asked about data alone, at each
+     * switch before the last, and must return -1 or a port that leads to a switch. */
     int64_t (*choose)(void *at_switch, const void *config, const loom_lb_packet *packet);
+
+    size_t port_size;   /* bytes of state for each port */
+    size_t leaf_size;   /* bytes of state for each leaf at each switch */
+    size_t header_size; /* bytes that travel from a packet's first switch to its last */
+    /* May be NULL. Is shown every packet of a queue pair, either way, at every switch, once its way
+     * is chosen. That is -1 at the last. Feedback can thus ride on the header of ACKs. */
+    void (*on_forward)(void *at_switch, const void *config, const loom_lb_packet *packet,
+                       int64_t way);
 } loom_lb;
 
 static inline int64_t loom_lb_any(const loom_lb_packet *packet) {

@@ -8,7 +8,7 @@
 extern const loom_cc loom_dcqcn, loom_dcqcn_connectx, loom_dcqcn_ns3, loom_swift, loom_hpcc,
     loom_timely, loom_dctcp, loom_nscc, loom_rccc;
 extern const loom_lb loom_ecmp, loom_pinned, loom_by_destination, loom_te, loom_flowlet, loom_spray,
-    loom_adaptive;
+    loom_adaptive, loom_ugal;
 extern const loom_sprayer loom_mrc, loom_mixed;
 
 const loom_cc loom_no_control = {.name = "none"};
@@ -18,7 +18,7 @@ static const loom_cc *const built_in[] = {
 };
 static const loom_lb *const built_in_balancers[] = {
     &loom_ecmp,    &loom_pinned, &loom_by_destination, &loom_te,
-    &loom_flowlet, &loom_spray,  &loom_adaptive};
+    &loom_flowlet, &loom_spray,  &loom_adaptive,       &loom_ugal};
 
 static void free_control(void *data) {
     loom_control *control = data;

@@ -30,10 +30,19 @@ typedef struct loom_extension {
     max_align_t data[];    /* the congestion control's header, or the transport's */
 } loom_extension;
 
-/* The block that holds an extension with so many bytes of data: whole cache lines. */
-static inline size_t loom_extension_size(size_t data_bytes) {
+/* So that another block of private state can follow one of this size. */
+static inline size_t loom_aligned_size(size_t bytes) {
+    return (bytes + _Alignof(max_align_t) - 1) / _Alignof(max_align_t) * _Alignof(max_align_t);
+}
+
+static inline size_t loom_in_whole_cache_lines(size_t bytes) {
     enum { CACHE_LINE = 64 };
-    return (sizeof(loom_extension) + data_bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+    return (bytes + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+}
+
+/* The block that holds an extension with so many bytes of data. */
+static inline size_t loom_extension_size(size_t data_bytes) {
+    return loom_in_whole_cache_lines(sizeof(loom_extension) + data_bytes);
 }
 
 static inline loom_extension *loom_extension_of(const loom_packet *packet) {

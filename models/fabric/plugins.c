@@ -84,8 +84,13 @@ static char *fault_of_balancer(const loom_lb *balancer) {
     if (g_strv_contains((const char *const[]){"kind", "base", "hash", "lanes", NULL},
                         balancer->name))
         return g_strdup_printf("the name %s is taken by a key of routing", balancer->name);
+    if (balancer->header_size > LOOM_CC_MOST_HEADER)
+        return g_strdup_printf("%s: expected a header_size of at most %d", balancer->name,
+                               LOOM_CC_MOST_HEADER);
     return fault_of_member(&(member){balancer->name, balancer->params, balancer->config_size,
-                                     MAX(balancer->switch_size, balancer->flow_size), false});
+                                     MAX(MAX(balancer->switch_size, balancer->flow_size),
+                                         MAX(balancer->port_size, balancer->leaf_size)),
+                                     false});
 }
 
 static char *fault_of_sprayer(const loom_sprayer *sprayer) {
@@ -141,10 +146,11 @@ static char *add_members(loom_catalog *catalog, const loom_plugin *plugin) {
         fault = fault_of(cc);
         fault = fault ? fault : loom_catalog_add(catalog, cc);
     }
-    for (const loom_lb *const *balancer = plugin->balancers; balancer && *balancer && !fault;
-         balancer++) {
-        fault = fault_of_balancer(*balancer);
-        fault = fault ? fault : loom_catalog_add_balancer(catalog, *balancer);
+    for (const loom_lb *const *each = plugin->balancers; each && *each && !fault; each++) {
+        const loom_lb *own = keep_table(
+            catalog, *each, is_short ? offsetof(loom_lb, port_size) : sizeof *own, sizeof *own);
+        fault = fault_of_balancer(own);
+        fault = fault ? fault : loom_catalog_add_balancer(catalog, own);
     }
     for (const loom_sprayer *const *each = is_short ? NULL : plugin->sprayers;
          each && *each && !fault; each++) {

@@ -40,7 +40,7 @@ static void warn_of_lanes(const loom_fabric *fabric, loom_scenario *scenario) {
 
 /* Whether each switch's links up have one rate, and none joins two of a tier. */
 static bool is_even_clos(const loom_graph *graph) {
-    bool is_even = !graph->is_direct;
+    bool is_even = !graph->is_direct && !graph->group_size;
     for (uint32_t node = graph->host_count; node < graph->vertices->len; node++) {
         int64_t rate = 0;
         for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++) {

@@ -124,16 +124,30 @@ static void plan_ports(loom_fabric *fabric, const loom_graph *graph) {
         config->shares_ports |= ((const loom_qp_config *)configs->pdata[i])->ports > 1;
 }
 
+/* The balancer's header follows whatever else an extension may hold. */
+static void allow_for_balancer(loom_fabric *fabric) {
+    loom_routing *routing = &fabric->routing;
+    routing->header_offset = fabric->extension_bytes;
+    if (loom_routing_has_header(routing))
+        fabric->extension_bytes +=
+            loom_in_whole_cache_lines(sizeof(loom_lb_header) + routing->balancer->header_size);
+}
+
 static bool build(loom_fabric_builder *work, GError **error) {
     loom_fabric *fabric = work->fabric;
     loom_setting *root = work->plan->scenario->root;
     if (!loom_routing_read(&fabric->routing, work->plan->catalog, root, error) ||
-        !loom_wire_read(root, &fabric->config.wire, error) || !loom_configure_fabric(work, error))
+        !loom_wire_read(root, &fabric->config.wire, error))
+        return false;
+    fabric->config.wire.data_header += fabric->routing.needs.header_wire_bytes;
+    fabric->config.wire.ack += fabric->routing.needs.header_wire_bytes;
+    if (!loom_configure_fabric(work, error))
         return false;
     plan_slow_receivers(fabric, work->plan->graph);
     plan_ports(fabric, work->plan->graph);
     if (!allow_for_offloads(work, error))
         return false;
+    allow_for_balancer(fabric);
     fabric->config.longest_rtt = loom_longest_rtt(&fabric->config, work->largest);
     fabric->config.crossing_rtt = loom_crossing_rtt(&fabric->config, work->largest);
     for (uint32_t id = 0; id < fabric->node_count; id++) {

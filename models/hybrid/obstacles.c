@@ -83,6 +83,8 @@ static const char *obstacle_in_switches(const loom_fabric *fabric) {
     unsigned used = data_classes(fabric, first);
     if (fabric->routing.lanes > 1 || fabric->config.graph->is_direct)
         return "its routes can deadlock, or need several lanes not to";
+    if (loom_routing_has_header(&fabric->routing) || fabric->routing.balancer->on_forward)
+        return "its load balancer acts on every packet";
     if (fabric->config.trims)
         return "its switches trim packets";
     bool is_mixed = __builtin_popcount(used) != 1, is_lossy = false;

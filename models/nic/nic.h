@@ -148,11 +148,6 @@ static inline uint8_t loom_ack_class(const loom_nic *nic, const loom_qp_config *
     return config->ack_dscp == LOOM_AUTO ? of_data : nic->classes->of_dscp[config->ack_dscp];
 }
 
-/* So that another block of private state can follow one of this size. */
-static inline size_t loom_aligned_size(size_t bytes) {
-    return (bytes + _Alignof(max_align_t) - 1) / _Alignof(max_align_t) * _Alignof(max_align_t);
-}
-
 /* How a receiver knows a queue pair. */
 static inline uint64_t loom_qp_key(uint32_t src, uint32_t number) {
     return (uint64_t)src << 32 | number;

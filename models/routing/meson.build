@@ -8,4 +8,5 @@ sources += files(
   'routing.c',
   'spray.c',
   'te.c',
+  'ugal.c',
 )

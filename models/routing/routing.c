@@ -2,6 +2,7 @@
 #include "models/routing/routing.h"
 
 #include "models/common/facts.h"
+#include "topologies/faults/faults.h"
 #include "topologies/routes/lanes.h"
 
 const loom_lb loom_ecmp = {.name = "ecmp"}, loom_pinned = {.name = "pinned"},
@@ -28,7 +29,7 @@ static const loom_param params[] = {
      .choices = (const char *const[]){"auto", "on", "off", NULL}, .needs = LOOM_IF_LOSSLESS,
      .packets = LOOM_NEEDS_PACKETS,
      .help = "Whether lossless classes have as many virtual lanes as rule out a deadlock. auto: "
-             "where hosts forward, as in a torus."},
+             "in a torus or a dragonfly, and under detours."},
     {0}};
 
 void loom_routing_declare(loom_schema *schema, const loom_catalog *catalog) {
@@ -58,6 +59,38 @@ static bool read_fields(loom_routing *self, const char *const *names, const loom
     return *names || loom_refuse(error, setting, "expected at least one field");
 }
 
+static bool prepare(loom_routing *self, loom_setting *group, GError **error) {
+    enum { MOST_STRETCH = 16 };
+    loom_lb_needs *needs = &self->needs;
+    *needs = (loom_lb_needs){.forget_after = LOOM_SECOND,
+                             .header_wire_bytes = (int64_t)self->balancer->header_size,
+                             .stretch = 1};
+    const char *fault =
+        self->balancer->prepare ? self->balancer->prepare(self->config, needs) : NULL;
+    if (!fault && (needs->header_wire_bytes < 0 || needs->header_wire_bytes > LOOM_CC_MOST_HEADER ||
+                   needs->stretch > MOST_STRETCH))
+        fault = "its prepare hook asks for something out of range";
+    const loom_setting *keys = loom_setting_find(group, self->balancer->name);
+    return !fault ||
+           loom_refuse(error, keys ? keys : loom_setting_find(group, "kind"), "%s", fault);
+}
+
+/* Each route of a detour may begin in a new lane. Routes round an outage may be longer than any
+ * before it, so there only a loop is too long. */
+static void plan_lanes(loom_routing *self, int rule) {
+    const loom_graph *graph = self->graph;
+    bool takes_detours = loom_routing_takes_detours(self);
+    uint32_t trunks =
+        takes_detours ? (uint32_t)self->needs.stretch * (MAX(self->routes->diameter, 2) - 2) : 0;
+    self->most_trunks =
+        loom_first_fault(graph, LOOM_LINK_DOWN, LOOM_FLAP) ? MAX(trunks, LOOM_MOST_HOPS) : trunks;
+    bool has_lanes = rule == LANES_AUTO ? graph->is_direct || graph->group_size || takes_detours
+                                        : rule == LANES_ON;
+    self->lanes =
+        has_lanes ? (uint32_t)MAX(self->needs.stretch, 1) * loom_lanes_needed(graph, self->routes)
+                  : 1;
+}
+
 bool loom_routing_read(loom_routing *self, const loom_catalog *catalog, loom_setting *root,
                        GError **error) {
     loom_setting *group = loom_setting_group(root, "routing");
@@ -66,11 +99,8 @@ bool loom_routing_read(loom_routing *self, const loom_catalog *catalog, loom_set
     if (!self->balancer || !loom_read(group, params, &config, error) ||
         !read_fields(self, config.hash, loom_setting_find(group, "hash"), error))
         return false;
-    self->needs.forget_after = LOOM_SECOND;
-    const char *fault =
-        self->balancer->prepare ? self->balancer->prepare(self->config, &self->needs) : NULL;
-    if (fault)
-        return loom_refuse(error, loom_setting_find(group, self->balancer->name), "%s", fault);
+    if (!prepare(self, group, error))
+        return false;
     self->rule = loom_routing_is_dynamic(self)            ? config.base
                  : self->balancer == &loom_pinned         ? LOOM_BY_DOWNLINK
                  : self->balancer == &loom_by_destination ? LOOM_BY_DESTINATION
@@ -78,8 +108,7 @@ bool loom_routing_read(loom_routing *self, const loom_catalog *catalog, loom_set
     if (self->rule != LOOM_BY_HASH)
         loom_routing_number_destinations(self);
     loom_setting_find(group, "hash")->used = self->rule != LOOM_BY_DESTINATION;
-    bool has_lanes = config.lanes == LANES_AUTO ? self->graph->is_direct : config.lanes == LANES_ON;
-    self->lanes = has_lanes ? loom_lanes_needed(self->graph, self->routes) : 1;
+    plan_lanes(self, config.lanes);
     return true;
 }
 

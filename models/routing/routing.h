@@ -23,7 +23,9 @@ typedef struct loom_routing {
     const loom_lb *balancer;
     void *config; /* the balancer's */
     loom_lb_needs needs;
-    uint32_t lanes; /* that each lossless class has */
+    uint32_t lanes;       /* that each lossless class has */
+    uint32_t most_trunks; /* links between switches that a detour may cross */
+    size_t header_offset; /* of the balancer's part in a packet's extension */
 } loom_routing;
 
 /* The built-in kinds that have no `choose`. */
@@ -38,6 +40,15 @@ void loom_routing_clear(loom_routing *self);
 /* Whether a packet's way depends on more than its header. */
 static inline bool loom_routing_is_dynamic(const loom_routing *routing) {
     return routing->balancer->choose || routing->balancer == &loom_te;
+}
+
+static inline bool loom_routing_takes_detours(const loom_routing *routing) {
+    return routing->needs.stretch > 1;
+}
+
+/* Whether packets carry something from switch to switch: a header, or a detour's count of hops. */
+static inline bool loom_routing_has_header(const loom_routing *routing) {
+    return routing->balancer->header_size || loom_routing_takes_detours(routing);
 }
 
 static inline bool loom_routing_follows_entropy(const loom_routing *routing) {

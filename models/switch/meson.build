@@ -5,6 +5,7 @@ sources += files(
   'headroom_table.c',
   'lazy_drain.c',
   'overflow.c',
+  'question.c',
   'setup.c',
   'steering.c',
   'switch.c',

@@ -195,7 +195,7 @@ loom_switch *loom_switch_new(const loom_fabric_config *fabric, uint32_t id,
     self->features = features_of(self, fabric);
     self->node.ops = loom_switch_ops_for(self->features);
     if (self->node.ops == &loom_general_switch_ops)
-        self->steering = loom_steering_new(fabric->routing, fabric->seed, id);
+        self->steering = loom_steering_new(fabric, id);
     self->set_aside = divide_buffer(self, usual_buffer(self, fabric->graph));
     int64_t needed = self->set_aside + self->pool;
     if (needed <= self->buffer_size || fabric->only_inspected)

@@ -19,9 +19,10 @@ static unsigned lane_for(const loom_switch *self, const loom_packet *packet, con
     const loom_classes *classes = &self->config->classes;
     if (out->peer < self->routes->host_count)
         return classes->first_lane[packet->traffic_class];
-    return loom_is_valley(self->node.id, self->ports[packet->port].detail->edge, out->detail->edge)
-               ? classes->next_lane[packet->traffic_class]
-               : packet->traffic_class;
+    const loom_edge *in = self->ports[packet->port].detail->edge;
+    bool climbs =
+        loom_takes_next_lane(self->steering->routing->graph, self->node.id, in, out->detail->edge);
+    return climbs ? classes->next_lane[packet->traffic_class] : packet->traffic_class;
 }
 
 /* The packet is about to leave. Until now it has had the class that it came in by, as that is the
@@ -124,10 +125,14 @@ ALWAYS_INLINE void receive(loom_node *node, const loom_packet *packet, unsigned 
         return;
     }
     self->received_bytes += packet->wire_bytes;
-    uint32_t out = supported & LOOM_SWITCH_STEERING
-                       ? loom_steer(self, packet)
-                       : loom_ecmp_port(self->routes, node->id, self->ecmp_seed, packet);
-    forward(self, packet, out, supported);
+    if (supported & LOOM_SWITCH_STEERING) {
+        loom_packet own = *packet;
+        uint32_t out = loom_steer(self, &own);
+        forward(self, &own, out, supported);
+    } else {
+        forward(self, packet, loom_ecmp_port(self->routes, node->id, self->ecmp_seed, packet),
+                supported);
+    }
 }
 
 ALWAYS_INLINE void depart(loom_switch *self, loom_port *port, unsigned supported) {

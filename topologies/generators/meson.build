@@ -1,6 +1,7 @@
 sources += files(
   'clos.c',
   'direct.c',
+  'dragonfly.c',
   'fat_tree.c',
   'leaf_spine.c',
   'radix.c',

@@ -20,7 +20,8 @@ static uint8_t lanes_after(const counter *self, uint32_t from, const loom_edge *
     uint8_t most = 1;
     for (uint32_t i = 1; i <= set[0]; i++) {
         const loom_edge *out = loom_graph_edge(self->graph, node, set[i]);
-        uint8_t own = (uint8_t)(lanes_after(self, node, out) + loom_is_valley(node, in, out));
+        uint8_t own = (uint8_t)(lanes_after(self, node, out) +
+                                loom_takes_next_lane(self->graph, node, in, out));
         most = MAX(most, own);
     }
     return *known = most;

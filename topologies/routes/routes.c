@@ -1,4 +1,5 @@
-/* Fills the table of routes, by a breadth-first search from each leaf. */
+/* Fills the table of routes, by a breadth-first search from each leaf. In a dragonfly a path
+ * is shorter if it has fewer global links, as minimal routing has it. */
 #include "topologies/routes/routes.h"
 
 #include <assert.h>
@@ -6,11 +7,14 @@
 
 #define UNREACHED UINT32_MAX
 
+enum { GLOBAL_LINK = 1 << 19 }; /* what one adds to a distance, beside its count of links */
+
 /* One direction of a link between two switches. */
 typedef struct {
     uint32_t peer; /* a switch, counted from 0 */
     uint16_t port;
     uint8_t dimension;
+    bool is_global;
 } trunk;
 
 /* The links between switches, packed for searching. */
@@ -18,8 +22,9 @@ typedef struct {
     uint32_t switches; /* how many */
     uint32_t *first;   /* a switch's trunks are first[s] to first[s + 1] */
     trunk *trunks;
-    uint32_t *distance;  /* by switch: links to the leaf at hand, or UNREACHED */
-    uint32_t *queue;     /* of switches, for the search */
+    uint32_t *distance;  /* by switch: to the leaf at hand, or UNREACHED */
+    uint32_t *queue;     /* of switches, for the search; a ring */
+    bool *is_queued;     /* by switch */
     GArray *sets;        /* of uint16_t; it becomes the routes' own */
     GHashTable *offsets; /* a set, as GBytes, to its offset in `sets` */
 } router;
@@ -33,25 +38,34 @@ static void pack_trunks(router *work, const loom_graph *graph, const bool *withd
             if (edge->peer >= graph->host_count && !(withdrawn && withdrawn[edge->link]))
                 g_array_append_vals(
                     trunks,
-                    &(trunk){edge->peer - graph->host_count, (uint16_t)port, edge->dimension}, 1);
+                    &(trunk){edge->peer - graph->host_count, (uint16_t)port, edge->dimension,
+                             loom_graph_is_global_link(graph, graph->host_count + s, edge)},
+                    1);
         }
         work->first[s + 1] = trunks->len;
     }
     work->trunks = (trunk *)g_array_free(trunks, FALSE);
 }
 
+static uint32_t length_of(const trunk *own) {
+    return own->is_global ? GLOBAL_LINK + 1 : 1;
+}
+
 static void measure_from(router *work, uint32_t leaf) {
     for (uint32_t s = 0; s < work->switches; s++)
         work->distance[s] = s == leaf ? 0 : UNREACHED;
     work->queue[0] = leaf;
-    for (uint32_t head = 0, tail = 1; head < tail; head++) {
+    for (uint32_t head = 0, queued = 1; queued > 0; head = (head + 1) % work->switches, queued--) {
         uint32_t s = work->queue[head];
-        for (uint32_t i = work->first[s]; i < work->first[s + 1]; i++) {
-            uint32_t peer = work->trunks[i].peer;
-            if (work->distance[peer] == UNREACHED) {
-                work->distance[peer] = work->distance[s] + 1;
-                work->queue[tail++] = peer;
-            }
+        work->is_queued[s] = false;
+        for (const trunk *own = &work->trunks[work->first[s]];
+             own < &work->trunks[work->first[s + 1]]; own++) {
+            if (work->distance[own->peer] <= work->distance[s] + length_of(own))
+                continue;
+            work->distance[own->peer] = work->distance[s] + length_of(own);
+            if (!work->is_queued[own->peer])
+                work->queue[(head + queued++) % work->switches] = own->peer;
+            work->is_queued[own->peer] = true;
         }
     }
 }
@@ -79,7 +93,8 @@ static void gather_ports(const router *work, uint32_t s, uint16_t *set) {
     set[0] = 0;
     for (const trunk *own = &work->trunks[work->first[s]]; own < &work->trunks[work->first[s + 1]];
          own++)
-        if (work->distance[own->peer] < work->distance[s] && own->dimension <= dimension) {
+        if ((uint64_t)work->distance[own->peer] + length_of(own) == work->distance[s] &&
+            own->dimension <= dimension) {
             set[++set[0]] = own->port;
             dimension = own->dimension;
         }
@@ -90,7 +105,8 @@ static bool is_twin(const router *work, uint32_t leaf) {
     uint32_t count = work->first[leaf + 1] - work->first[leaf];
     bool same = leaf > 0 && count == work->first[leaf] - work->first[leaf - 1];
     for (uint32_t i = work->first[leaf]; same && i < work->first[leaf + 1]; i++)
-        same = work->trunks[i].peer == work->trunks[i - count].peer;
+        same = work->trunks[i].peer == work->trunks[i - count].peer && !work->trunks[i].is_global &&
+               !work->trunks[i - count].is_global;
     return same;
 }
 
@@ -99,9 +115,9 @@ static void fill_entry(router *work, loom_routes *routes, uint32_t s, uint32_t l
     gather_ports(work, s, set);
     uint32_t *entry = &routes->set_of[(size_t)s * routes->column_count + leaf];
     if (work->distance[s] != UNREACHED)
-        routes->most_links = MAX(routes->most_links, work->distance[s] + 2);
+        routes->most_links = MAX(routes->most_links, work->distance[s] % GLOBAL_LINK + 2);
     if (work->distance[s] != UNREACHED && s < routes->leaf_count)
-        routes->diameter = MAX(routes->diameter, work->distance[s] + 2);
+        routes->diameter = MAX(routes->diameter, work->distance[s] % GLOBAL_LINK + 2);
     *entry = intern(work, set, leaf > 0 ? entry[-1] : 0);
 }
 
@@ -173,6 +189,7 @@ static loom_routes *build(const loom_graph *graph, const bool *apart, const bool
     router work = {.switches = graph->vertices->len - graph->host_count};
     work.distance = g_new0(uint32_t, work.switches);
     work.queue = g_new(uint32_t, work.switches);
+    work.is_queued = g_new0(bool, work.switches);
     work.sets = g_array_set_size(g_array_new(FALSE, TRUE, sizeof(uint16_t)), 1); /* the empty set */
     work.offsets =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
@@ -189,6 +206,7 @@ static loom_routes *build(const loom_graph *graph, const bool *apart, const bool
     g_free(work.trunks);
     g_free(work.distance);
     g_free(work.queue);
+    g_free(work.is_queued);
     return routes;
 }
 
