@@ -159,6 +159,7 @@ typedef struct {
     int64_t skipped_packets; /* and those that it skipped */
     int64_t reused_messages; /* of a NIC: they were not simulated, and have no rows */
     int64_t reused_packets;  /* those messages', at hybrid fidelity */
+    int64_t link_replays;    /* frames that link-level retry sent again */
 } loom_port_row;
 
 static inline double loom_port_busy_time(const loom_port_row *port) {

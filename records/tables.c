@@ -223,6 +223,7 @@ static const loom_column port_columns[] = {COLUMN(node),
                                            ADDED_LATER(reused_messages, IF_NONZERO),
                                            ADDED_LATER(reused_packets, IF_NONZERO),
                                            ADDED_LATER(fluid_packets, IF_NONZERO),
+                                           ADDED_LATER(link_replays, IF_NONZERO),
                                            {0}};
 #undef ROW
 

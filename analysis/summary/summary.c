@@ -101,6 +101,7 @@ static void take_port(loom_summary *summary, const loom_port_row *port) {
     total->cnps_sent += port->cnps_sent;
     total->pauses_sent += port->pauses_sent;
     total->link_drops += port->link_drops;
+    total->link_replays += port->link_replays;
     total->buffer_drops += port->buffer_drops;
     total->headroom_drops += port->headroom_drops;
     total->watchdog_storms += port->watchdog_storms;

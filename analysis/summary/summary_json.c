@@ -126,12 +126,27 @@ static json_t *describe_imbalance(const loom_summary *summary) {
     return object;
 }
 
+/* Null for any other fabric. */
+static json_t *describe_dragonfly(const loom_summary *summary) {
+    json_t *object = json_null();
+    for (int is_global = 1; is_global >= 0; is_global--) {
+        loom_link_load load = loom_dragonfly_load(summary->nodes, summary->ports, is_global,
+                                                  summary->outcome.sim_time);
+        object = is_global && load.ports ? json_object() : object;
+        json_object_set_new(object, is_global ? "global" : "local",
+                            json_pack("{sI sf sf}", "bytes", (json_int_t)load.bytes, "mean_use",
+                                      load.mean, "fullest_use", load.fullest));
+    }
+    return object;
+}
+
 static json_t *describe_network(const loom_summary *summary) {
     const loom_port_row *total = &summary->total;
     json_t *object = json_object();
     put_count(object, "data_packet_hops", total->tx_data_packets);
     put_count(object, "drops", loom_port_drops(total));
     put_count(object, "link_drops", total->link_drops);
+    put_count(object, "link_replays", total->link_replays);
     put_count(object, "buffer_drops", total->buffer_drops);
     put_count(object, "headroom_drops", total->headroom_drops);
     put_count(object, "watchdog_drops", total->watchdog_drops);

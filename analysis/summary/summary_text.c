@@ -157,6 +157,9 @@ static void describe_network(GString *out, const loom_summary *summary) {
              COUNT(total->watchdog_storms), plural(total->watchdog_storms), NAME(top[0]),
              COUNT(total->watchdog_drops));
     describe_drops(out, summary);
+    if (total->link_replays)
+        line(out, "link retry", "%s frame%s replayed", COUNT(total->link_replays),
+             plural(total->link_replays));
     if (total->trimmed_packets)
         line(out, "trimmed", "%s packet%s", COUNT(total->trimmed_packets),
              plural(total->trimmed_packets));

@@ -20,6 +20,7 @@ typedef struct loom_fabric {
     int64_t *pcie_rates;      /* by host */
     loom_nic_plan *nic_plans; /* by host */
     loom_cut_plan *cuts;
+    loom_retry_config link_retry;
     loom_configs configs;
     loom_fleet *fleet;                            /* what was imported for each node and port */
     loom_class_use class_uses[LOOM_MOST_CLASSES]; /* if anything was */

@@ -4,12 +4,15 @@
 #include "models/common/offload_header.h"
 #include "models/fabric/builder.h"
 #include "models/nic/path.h"
+#include "models/switch/steering.h"
 #include "topologies/faults/faults.h"
 
 void loom_fabric_declare(loom_schema *schema, const loom_catalog *catalog) {
     loom_configs_declare(schema, catalog);
     loom_routing_declare(schema, catalog);
     loom_schema_add(schema, "wire", loom_wire_params);
+    loom_schema_add(schema, "link_retry", loom_retry_params);
+    loom_schema_needs_packets(schema, "link_retry");
     loom_schema_add(schema, "cut", loom_cut_params);
     loom_schema_needs_packets(schema, "cut");
 }
@@ -83,6 +86,27 @@ static void open_credits(const loom_fabric *fabric, loom_switch *own) {
                           frame);
         port->detail->credits.only_for_data = true;
     }
+}
+
+static bool open_link_retry(loom_fabric *fabric, loom_setting *root, GError **error) {
+    const loom_graph *graph = fabric->config.graph;
+    loom_retry_config *config = &fabric->link_retry;
+    loom_setting *group = loom_setting_group(root, "link_retry");
+    if (!loom_read(group, loom_retry_params, config, error))
+        return false;
+    bool any = false;
+    for (uint32_t node = 0; config->enabled && node < fabric->node_count; node++)
+        for (uint32_t i = 0; i < loom_graph_ports(graph, node); i++) {
+            loom_port *port = loom_fabric_port(fabric, node, i);
+            if (!loom_graph_pair_matches_any(graph, node, port->peer, config->links))
+                continue;
+            port->detail->retry =
+                loom_fabric_port(fabric, port->peer, port->peer_port)->detail->retry = config;
+            any = true;
+        }
+    g_autofree char *names = config->enabled && !any ? loom_graph_describe_names(graph) : NULL;
+    return !names || loom_refuse(error, loom_setting_find(group, "links"),
+                                 "no link matches; the nodes are %s", names);
 }
 
 static bool plan_cuts(const loom_fabric_builder *work, GError **error) {
@@ -163,7 +187,7 @@ static bool build(loom_fabric_builder *work, GError **error) {
     for (uint32_t id = fabric->host_count; id < fabric->node_count; id++)
         open_credits(fabric, loom_fabric_switch(fabric, id));
     loom_configure_imported_ports(fabric);
-    if (!plan_cuts(work, error))
+    if (!open_link_retry(fabric, root, error) || !plan_cuts(work, error))
         return false;
     fabric->config.model->open(fabric);
     return loom_fabric_review(fabric, work->plan->scenario, error);

@@ -129,7 +129,7 @@ bool loom_packet_survives(loom_hybrid *self, loom_train *train, loom_time now) {
         loom_switch_stamp(owner, port, packet, now, train->from->queue->bytes);
         train->marks = (packet->flags & LOOM_PACKET_MARKED) != 0;
     }
-    if (!loom_port_may_lose(port) || !loom_link_loses(port, packet))
+    if (!loom_port_may_lose(port) || !loom_link_loses(port, port->free_at, packet))
         return true;
     port->detail->totals.link_drops++;
     loom_packet_discard(&owner->node, packet);

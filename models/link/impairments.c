@@ -59,19 +59,46 @@ static bool is_chosen_to_drop(loom_port *port, const loom_packet *packet) {
     return is_chosen;
 }
 
-bool loom_link_loses(loom_port *port, const loom_packet *packet) {
+static bool is_damaged(loom_port *port, const loom_packet *packet, bool is_first) {
     loom_port_detail *detail = port->detail;
     const loom_flaws *flaws = detail->edge->flaws;
-    bool lost = flaws && flaws->burst != LOOM_AUTO
-                    ? is_lost_in_burst(detail, flaws, port->tx_packets == 1)
-                    : happens(detail, detail->edge->cable.loss);
+    bool damaged = flaws && flaws->burst != LOOM_AUTO ? is_lost_in_burst(detail, flaws, is_first)
+                                                      : happens(detail, detail->edge->cable.loss);
     if (flaws && flaws->bit_error_rate > 0)
-        lost |= happens(detail, -expm1(8.0 * (double)loom_frame_length(port, packet) *
-                                       log1p(-flaws->bit_error_rate)));
+        damaged |= happens(detail, -expm1(8.0 * (double)loom_frame_length(port, packet) *
+                                          log1p(-flaws->bit_error_rate)));
+    if (detail->signal && !detail->is_down)
+        damaged |= defeats_fec(detail, loom_frame_length(port, packet));
+    return damaged;
+}
+
+/* Returns whether the last try is damaged too. A bad spell may end among the frames that the far
+ * end discards. */
+static bool replay(loom_port *port, loom_time now, const loom_packet *packet) {
+    enum { MOST_DISCARDED = 4096 };
+    loom_port_detail *detail = port->detail;
+    const loom_flaws *flaws = detail->edge->flaws;
+    loom_time frame = MAX(port->free_at - now, 1),
+              wait = 2 * detail->edge->cable.delay + detail->retry->response;
+    bool damaged = true;
+    for (int64_t i = 0; damaged && i < detail->retry->replays; i++) {
+        for (int64_t j = 0;
+             flaws && flaws->burst != LOOM_AUTO && j < MIN(wait / frame, MOST_DISCARDED); j++)
+            is_lost_in_burst(detail, flaws, false);
+        detail->replaying_until = port->free_at += wait + frame;
+        detail->totals.link_replays++;
+        damaged = is_damaged(port, packet, false);
+    }
+    return damaged;
+}
+
+bool loom_link_loses(loom_port *port, loom_time now, const loom_packet *packet) {
+    loom_port_detail *detail = port->detail;
+    bool lost = is_damaged(port, packet, port->tx_packets == 1);
+    if (lost && detail->retry && !detail->is_down)
+        lost = replay(port, now, packet);
     lost |= is_chosen_to_drop(port, packet);
     lost |= detail->longest_frame && loom_frame_length(port, packet) > detail->longest_frame;
-    if (detail->signal && !detail->is_down)
-        lost |= defeats_fec(detail, loom_frame_length(port, packet));
     detail->totals.down_drops += detail->is_down;
     return lost || detail->is_down;
 }

@@ -3,4 +3,5 @@ sources += files(
   'impairments.c',
   'pfc.c',
   'port.c',
+  'retry.c',
 )

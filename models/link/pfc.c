@@ -7,11 +7,43 @@ static void set_timer(const loom_port *port, loom_node *node, unsigned kind, uns
                         loom_timer_id_of(kind, loom_port_class_id(port->index, traffic_class)));
 }
 
+static loom_packet pause_frame(loom_port *port) {
+    loom_port_detail *detail = port->detail;
+    loom_packet frame = {.kind = LOOM_PACKET_PFC, .wire_bytes = (uint16_t)detail->wire->pfc};
+    frame.named_classes = port->pfc_due;
+    frame.stopped_classes = port->pfc_due & detail->stopping;
+    frame.quanta = detail->quanta;
+    port->pfc_due = 0;
+    detail->totals.pauses_sent += frame.stopped_classes != 0;
+    return frame;
+}
+
+static void emit(loom_port *port, loom_node *node, const loom_packet *frame, loom_time end) {
+    port->detail->pfc_frames++;
+    loom_port_tell_of_sending(port, node, frame);
+    loom_node_send(node, frame, port->peer, port->peer_port, end + port->detail->pfc_flight);
+}
+
+/* A PFC frame goes between the frames of a replay, or headroom would have to last through it. */
+static void send_when_free(loom_port *port, loom_node *node) {
+    loom_port_detail *detail = port->detail;
+    loom_time end = LOOM_NEVER;
+    if (G_UNLIKELY(detail->replaying_until > node->now) && port->pfc_due)
+        end = MAX(node->now, detail->pfc_free_at) +
+              MAX(loom_port_time_for(port, detail->wire->pfc), 1);
+    if (end > detail->replaying_until) {
+        loom_port_arm(port, node);
+        return;
+    }
+    const loom_packet frame = pause_frame(port);
+    emit(port, node, &frame, detail->pfc_free_at = end);
+}
+
 static void send_pause(loom_port *port, loom_node *node, unsigned traffic_class) {
     loom_port_detail *detail = port->detail;
     uint8_t bit = (uint8_t)(1U << traffic_class);
     port->pfc_due |= bit;
-    loom_port_arm(port, node);
+    send_when_free(port, node);
     if (!detail->quanta)
         return;
     detail->refresh_at[traffic_class] =
@@ -33,7 +65,7 @@ void loom_pfc_resume_peer(loom_port *port, loom_node *node, unsigned traffic_cla
     uint8_t bit = port->detail->stopping & (uint8_t)(1U << traffic_class);
     port->detail->stopping ^= bit;
     port->pfc_due |= bit;
-    loom_port_arm(port, node);
+    send_when_free(port, node);
 }
 
 static void refresh(loom_port *port, loom_node *node, unsigned traffic_class) {
@@ -49,24 +81,11 @@ static void refresh(loom_port *port, loom_node *node, unsigned traffic_class) {
         send_pause(port, node, traffic_class);
 }
 
-static loom_packet pause_frame(loom_port *port) {
-    loom_port_detail *detail = port->detail;
-    loom_packet frame = {.kind = LOOM_PACKET_PFC, .wire_bytes = (uint16_t)detail->wire->pfc};
-    frame.named_classes = port->pfc_due;
-    frame.stopped_classes = port->pfc_due & detail->stopping;
-    frame.quanta = detail->quanta;
-    port->pfc_due = 0;
-    detail->totals.pauses_sent += frame.stopped_classes != 0;
-    return frame;
-}
-
 void loom_pfc_transmit(loom_port *port, loom_node *node) {
     loom_port_detail *detail = port->detail;
     loom_packet frame = detail->credits.granted_for ? loom_credits_grant(port) : pause_frame(port);
-    detail->pfc_frames++;
     loom_port_occupy(port, node, frame.wire_bytes);
-    loom_port_tell_of_sending(port, node, &frame);
-    loom_node_send(node, &frame, port->peer, port->peer_port, port->free_at + detail->pfc_flight);
+    emit(port, node, &frame, port->free_at);
 }
 
 void loom_pfc_record_pause(const loom_port *port, loom_node *node, unsigned traffic_class) {

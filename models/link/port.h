@@ -17,6 +17,7 @@
 #include "models/common/classes.h"
 #include "models/common/fabric_config.h"
 #include "models/common/timer_kinds.h"
+#include "models/link/retry.h"
 #include "topologies/faults/optics.h"
 
 #include <assert.h>
@@ -82,9 +83,12 @@ typedef struct {
     bool is_in_bad_spell;      /* of burst loss */
     bool is_down;
     loom_time down_since;
-    const loom_signal *signal; /* of a marginal link, or NULL */
-    int64_t longest_frame;     /* the length that both ends' MTUs allow, or 0 for any */
-    int64_t lost_bytes;        /* wire bytes, less those of packets that the link made twice */
+    const loom_signal *signal;      /* of a marginal link, or NULL */
+    int64_t longest_frame;          /* the length that both ends' MTUs allow, or 0 for any */
+    int64_t lost_bytes;             /* wire bytes, less those of packets that the link made twice */
+    const loom_retry_config *retry; /* if the link has it; or NULL */
+    loom_time replaying_until;
+    loom_time pfc_free_at; /* during a replay, which PFC frames do not wait for */
 
     /* Weighted round robin. */
     int64_t deficits[LOOM_MOST_CLASSES]; /* wire bytes that each class may still send */
@@ -267,8 +271,9 @@ loom_port_row loom_port_totals(const loom_port *port, loom_time now);
 /* Between windows. `rate` is in bit/s, and `signal` may be NULL. */
 void loom_port_impair(loom_port *port, loom_time now, bool is_down, int64_t rate,
                       const loom_signal *signal);
-/* Decides the fate of the packet that the port has just begun to send. */
-bool loom_link_loses(loom_port *port, const loom_packet *packet);
+/* Decides the fate of the packet that the port has just begun to send. Replays keep the port busy
+ * for longer. */
+bool loom_link_loses(loom_port *port, loom_time now, const loom_packet *packet);
 /* Over a link that may delay it, or make two of it. */
 void loom_link_propagate_with_strays(loom_port *port, loom_node *node, const loom_packet *packet);
 
