@@ -72,6 +72,12 @@ loom_extension_add(loom_node *node, const loom_extension_format *format, loom_pa
     return extension;
 }
 
+static inline loom_extension *loom_extension_copy(loom_node *node,
+                                                  const loom_extension *extension) {
+    loom_pool *pool = &node->worker->extensions;
+    return memcpy(loom_pool_take(pool), extension, pool->depot->block_bytes);
+}
+
 static inline void loom_packet_discard(loom_node *node, const loom_packet *packet) {
     if (loom_extension_of(packet))
         loom_pool_give(&node->worker->extensions, packet->header.extension);

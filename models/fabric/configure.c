@@ -35,8 +35,9 @@ static bool configure_class(loom_fabric_builder *work, uint32_t host, unsigned t
         fabric->config.largest_frame = loom_full_frame(own);
         work->largest = own;
     }
-    fabric->extension_bytes =
-        MAX(fabric->extension_bytes, loom_extension_size(own->cc->header_size));
+    fabric->extension_bytes = MAX(fabric->extension_bytes,
+                                  loom_extension_size(loom_aligned_size(own->cc->header_size) +
+                                                      own->reliability->transport->extension_size));
     /* Switches follow an algorithm's wish only if every host has it. */
     int64_t *step = &work->ecn_steps[traffic_class];
     bool *spares = &work->spare_last_hop[traffic_class];

@@ -4,7 +4,6 @@
 #include "models/link/port.h"
 
 #include <math.h>
-#include <string.h>
 
 void loom_port_impair(loom_port *port, loom_time now, bool is_down, int64_t rate,
                       const loom_signal *signal) {
@@ -137,8 +136,6 @@ void loom_link_propagate_with_strays(loom_port *port, loom_node *node, const loo
         detail->lost_bytes -= packet->wire_bytes;
         loom_credits_spend(port, node, packet);
         if (loom_extension_of(packet))
-            sent->header.extension =
-                memcpy(loom_pool_take(&node->worker->extensions), packet->header.extension,
-                       node->worker->extensions.depot->block_bytes);
+            sent->header.extension = loom_extension_copy(node, packet->header.extension);
     }
 }

@@ -224,11 +224,7 @@ static bool has_stock_values(const loom_cc *cc, loom_layers layers, const char *
 
 static bool check_needs_no_acks(const loom_qp_config *self, loom_layers layers, GError **error) {
     const char *name = self->reliability->head.name;
-    if (self->entropy == LOOM_ENTROPY_RECYCLED)
-        return loom_refuse(error, loom_layers_find(layers, "entropy"),
-                           "%s has no ACK for each packet to recycle from: expected random", name);
-    bool needs_acks = self->cc->on_ack || self->needs.marks_on_acks || self->needs.scaled_window ||
-                      self->has_extension;
+    bool needs_acks = loom_reads_acks(self) || self->needs.scaled_window || self->has_extension;
     return !needs_acks ||
            loom_refuse(error, loom_layers_find(layers, "reliability"),
                        "%s has no ACK for each packet, which %s needs as it is set: expected cc "

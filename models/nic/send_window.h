@@ -41,5 +41,5 @@ static inline bool loom_window_awaits_ack(const loom_send_window *window) {
 }
 
 static inline int64_t loom_window_in_flight(const loom_send_window *window) {
-    return (int64_t)(window->next - window->acked - window->held - window->lost);
+    return (int32_t)((uint32_t)(window->next - window->acked) - window->held - window->lost);
 }

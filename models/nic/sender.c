@@ -143,11 +143,12 @@ void loom_sender_note_trim(loom_nic *nic, loom_qp *qp, const loom_packet *nak) {
     loom_pacing_follow_limits(nic, qp);
 }
 
-void loom_sender_note_ack(loom_nic *nic, loom_qp *qp, const loom_packet *ack, int64_t packets) {
+static inline void tell_of_ack(loom_nic *nic, loom_qp *qp, const loom_packet *ack,
+                               loom_ack_progress progress) {
     loom_cc_ack told = {.now = loom_nic_now(nic),
-                        .packets = MAX(packets, 0),
-                        .acked = (int64_t)qp->window.acked,
-                        .sent = (int64_t)qp->window.next,
+                        .packets = MAX(progress.news, 0),
+                        .acked = (int64_t)progress.acked,
+                        .sent = (int64_t)progress.sent,
                         .marked = ack->flags & LOOM_PACKET_MARKED};
     const loom_extension *extension = loom_extension_of(ack);
     if (extension) {
@@ -162,6 +163,24 @@ void loom_sender_note_ack(loom_nic *nic, loom_qp *qp, const loom_packet *ack, in
 
     qp->config->cc->on_ack(qp->cc_state, &qp->limits, &told);
     loom_pacing_follow_limits(nic, qp);
+}
+
+bool loom_sender_note_ack(loom_nic *nic, loom_qp *qp, const loom_packet *ack,
+                          loom_ack_progress progress) {
+    const loom_qp_config *config = qp->config;
+    bool is_marked = ack->flags & LOOM_PACKET_MARKED,
+         echoes_mark = is_marked && config->needs.marks_on_acks;
+    if (G_UNLIKELY(qp->features & LOOM_QP_SPRAYS)) {
+        if (qp->spray)
+            loom_spray_on_ack(nic, qp, ack);
+        else if (!is_marked)
+            loom_entropy_recycle(qp->entropy, ack->udp_source, progress.news);
+    }
+    if (echoes_mark)
+        loom_sender_note_cnp(nic, qp);
+    if (config->cc->on_ack)
+        tell_of_ack(nic, qp, ack, progress);
+    return echoes_mark || config->cc->on_ack;
 }
 
 static inline void take_reply(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {

@@ -11,8 +11,17 @@ void loom_sender_on_reply(loom_nic *nic, const loom_packet *packet);
 void loom_sender_complete(loom_nic *nic, loom_qp *qp);
 /* A CNP has come, or a mark that stands for one. */
 void loom_sender_note_cnp(loom_nic *nic, loom_qp *qp);
-/* Tells the congestion control of an ACK that covers so many more packets. */
-void loom_sender_note_ack(loom_nic *nic, loom_qp *qp, const loom_packet *ack, int64_t packets);
+/* How far an ACK has brought the sender, in packets, as in loom_cc_ack. */
+typedef struct {
+    int64_t news;
+    uint64_t acked;
+    uint64_t sent;
+} loom_ack_progress;
+
+/* Tells the congestion control of an ACK, and whatever chooses paths. Returns whether that may have
+ * changed the limits. */
+bool loom_sender_note_ack(loom_nic *nic, loom_qp *qp, const loom_packet *ack,
+                          loom_ack_progress progress);
 /* Tells it that a switch has trimmed a packet. */
 void loom_sender_note_trim(loom_nic *nic, loom_qp *qp, const loom_packet *nak);
 /* A packet of the transfer is going again. */

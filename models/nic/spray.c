@@ -111,27 +111,32 @@ void loom_spray_choose_for_data(const loom_nic *nic, loom_qp *qp) {
     *own = (way){path_of(self, qp->udp_source), (uint8_t)loom_nic_port_number(qp->outlet), false};
 }
 
+/* A reply comes by the port of the packet that drew it, and has its UDP source port. */
+static void tell_of_reply(const loom_nic *nic, const loom_spray *self, const loom_packet *reply,
+                          loom_path_event event) {
+    uint8_t port = (uint8_t)(reply->port % loom_nic_port_count(nic));
+    tell(nic, self, (way){path_of(self, reply->udp_source), port, false}, event);
+}
+
+void loom_spray_on_ack(const loom_nic *nic, const loom_qp *qp, const loom_packet *ack) {
+    tell_of_reply(nic, qp->spray, ack,
+                  ack->flags & LOOM_PACKET_MARKED ? LOOM_PATH_MARKED : LOOM_PATH_CLEAR);
+}
+
 bool loom_spray_on_reply(const loom_nic *nic, loom_qp *qp, const loom_packet *reply) {
-    loom_spray *self = qp->spray;
     const loom_send_window *window = &qp->window;
-    const way own = {path_of(self, reply->udp_source),
-                     (uint8_t)(reply->port % loom_nic_port_count(nic)), false};
     bool is_own = reply->kind == LOOM_PACKET_ECHO && reply->header.probed_at == OF_SPRAYER;
-    if (is_own) {
-        tell(nic, self, own, LOOM_PATH_ANSWERED);
-    } else if (reply->kind == LOOM_PACKET_TRIM_NAK) {
-        uint64_t psn = window->acked + (uint32_t)(reply->header.answers - (uint32_t)window->acked);
-        if (qp->transport->is_sequenced && psn < window->highest)
-            way_of(self, window, psn)->was_trimmed = true;
-        tell(nic, self, own,
-             reply->flags & LOOM_PACKET_CUT_AT_LAST_HOP ? LOOM_PATH_TRIMMED_AT_LAST_HOP
-                                                        : LOOM_PATH_TRIMMED);
-    } else if (qp->transport->is_sequenced &&
-               (reply->kind == LOOM_PACKET_ACK || reply->kind == LOOM_PACKET_NAK)) {
-        tell(nic, self, own,
-             reply->flags & LOOM_PACKET_MARKED ? LOOM_PATH_MARKED : LOOM_PATH_CLEAR);
-    }
-    return is_own;
+    if (is_own)
+        tell_of_reply(nic, qp->spray, reply, LOOM_PATH_ANSWERED);
+    if (reply->kind != LOOM_PACKET_TRIM_NAK)
+        return is_own;
+    uint64_t psn = window->acked + (uint32_t)(reply->header.answers - (uint32_t)window->acked);
+    if (qp->transport->is_sequenced && psn < window->highest)
+        way_of(qp->spray, window, psn)->was_trimmed = true;
+    tell_of_reply(nic, qp->spray, reply,
+                  reply->flags & LOOM_PACKET_CUT_AT_LAST_HOP ? LOOM_PATH_TRIMMED_AT_LAST_HOP
+                                                             : LOOM_PATH_TRIMMED);
+    return false;
 }
 
 void loom_spray_probe(loom_cc_end *sender, int64_t port, int64_t path) {

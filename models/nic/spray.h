@@ -12,7 +12,8 @@ unsigned loom_spray_ports(const loom_nic *nic, const loom_qp *qp);
 void loom_spray_choose(const loom_nic *nic, loom_qp *qp);
 /* Likewise for its next data packet, whose way it then remembers. */
 void loom_spray_choose_for_data(const loom_nic *nic, loom_qp *qp);
-/* Returns whether the reply was for the sprayer alone. */
+void loom_spray_on_ack(const loom_nic *nic, const loom_qp *qp, const loom_packet *ack);
+/* For echoes and NAKs of trims. Returns whether the reply was for the sprayer alone. */
 bool loom_spray_on_reply(const loom_nic *nic, loom_qp *qp, const loom_packet *reply);
 /* loom_cc_probe */
 void loom_spray_probe(loom_cc_end *sender, int64_t port, int64_t path);

@@ -44,17 +44,18 @@ typedef struct {
  * may be NULL. Each flag is safe to leave false. */
 typedef struct loom_transport {
     /* Bytes of private state, which start as zeros. */
-    size_t nic_size;      /* loom_nic_state */
-    size_t sender_size;   /* loom_qp.state */
-    size_t receiver_size; /* loom_receiver.state */
+    size_t nic_size;       /* loom_nic_state */
+    size_t sender_size;    /* loom_qp.state */
+    size_t receiver_size;  /* loom_receiver.state */
+    size_t extension_size; /* that it keeps in a packet's, behind the congestion control's header */
 
     /* The NIC runs nic.cc, nic.entropy and any admission scheme for it. Otherwise it sends at line
      * rate on one source port, and nic.cc draws a warning. */
     bool has_congestion_control;
     /* It serves a congestion control that reads ACKs, which is otherwise refused. To do so it keeps
      * window.awaited, calls loom_receiver_read_extension and moves the extension onto the ACK, and
-     * copies receiver->echo there. It passes ACKs, echoed marks and losses to loom_sender_note_ack,
-     * loom_sender_note_cnp and the control's on_loss. transport/rc/ does all this. */
+     * copies receiver->echo there. It passes ACKs and losses to loom_sender_note_ack and the
+     * control's on_loss. transport/rc/ does all this. */
     bool reports_acks;
     /* No packet of a queue pair is left in the fabric once it closes, unless it has set
      * loom_qp.spares_receiver. Otherwise receivers last for the run, to know late duplicates. */

@@ -70,6 +70,9 @@ static bool prepare(loom_routing *self, loom_setting *group, GError **error) {
     if (!fault && (needs->header_wire_bytes < 0 || needs->header_wire_bytes > LOOM_CC_MOST_HEADER ||
                    needs->stretch > MOST_STRETCH))
         fault = "its prepare hook asks for something out of range";
+    if (!fault && needs->stretch > 1 && self->graph->sites > 1)
+        fault =
+            "a detour would lead through another site: expected a kind that keeps to the routes";
     const loom_setting *keys = loom_setting_find(group, self->balancer->name);
     return !fault ||
            loom_refuse(error, keys ? keys : loom_setting_find(group, "kind"), "%s", fault);

@@ -169,12 +169,15 @@ static bool settle_classes(loom_switch_config *config, loom_layers layers, uint3
         config->shared_headroom = LOOM_AUTO;
         config->cell = 1;
     }
-    if (config->has_credits && config->trims)
-        return loom_refuse(error, loom_layers_find(layers, "trim.enabled"),
-                           "a switch with credits does not trim: expected one or the other");
     if (!loom_classes_read(config->class_list, config->pfc_enabled || config->has_credits,
                            &config->classes, error))
         return false;
+    unsigned lossless = config->classes.lossless, all = (1U << config->classes.count) - 1;
+    if (config->has_credits && config->trims && lossless != all &&
+        lossless >> config->classes.of_dscp[config->trim_dscp] & 1)
+        return loom_refuse(
+            error, loom_layers_find(layers, "trim.enabled"),
+            "a trimmed header has no credit: expected trim.dscp to be of a lossy class");
     config->lacks_lanes = !loom_classes_add_lanes(&config->classes, lanes);
     return true;
 }

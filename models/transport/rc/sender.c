@@ -130,16 +130,11 @@ G_GNUC_NO_INLINE static bool on_any_reply(loom_nic *nic, loom_qp *qp, const loom
     bool lost = (packet->kind == LOOM_PACKET_NAK || loom_rc_sender_of(qp)->board) &&
                 consult_scheme(nic, qp, packet);
     int64_t news = (int64_t)(window->acked + window->held - arrived);
-    if (qp->entropy && !(packet->flags & LOOM_PACKET_MARKED))
-        loom_entropy_recycle(qp->entropy, packet->udp_source, news);
-    bool echoes_mark = packet->flags & LOOM_PACKET_MARKED && config->needs.marks_on_acks;
-    if (echoes_mark)
-        loom_sender_note_cnp(nic, qp);
-    if (config->cc->on_ack)
-        loom_sender_note_ack(nic, qp, packet, news);
+    bool has_acted = loom_sender_note_ack(nic, qp, packet,
+                                          (loom_ack_progress){news, window->acked, window->next});
     if (lost)
         loom_pacing_signal(nic, qp, config->cc->on_loss);
-    return lost || echoes_mark || qp->blocked || config->cc->on_ack;
+    return lost || has_acted || qp->blocked;
 }
 
 /* For an ACK, on a queue pair without features, on_any_reply comes to this fast path. */

@@ -13,6 +13,7 @@ typedef enum {
     LOOM_SDR_LACKS,    /* `detail` chunks from there on, or their submessages, which are overdue */
     LOOM_SDR_DECODES,  /* it has enough, and needs only time */
     LOOM_SDR_DONE,     /* with the message */
+    LOOM_SDR_RECEIPT,  /* of one packet, for the congestion control */
     LOOM_SDR_CORRUPTED /* a late packet passed for one of a newer message */
 } loom_sdr_word;
 
@@ -50,6 +51,19 @@ static inline uint32_t loom_sdr_number(loom_sdr_header header, uint32_t near) {
     return near + (uint32_t)((int32_t)((header.message - near) << SPARE) >> SPARE);
 }
 
-static inline const loom_message **loom_sdr_message_of(loom_extension *extension) {
-    return (const loom_message **)extension->data;
+/* In an extension, behind the congestion control's header. */
+typedef struct {
+    const loom_message *message; /* on a chunk's last packet; or else NULL */
+    uint64_t serial;             /* for its receipt */
+} loom_sdr_tail;
+
+static inline loom_sdr_tail *loom_sdr_tail_of(loom_extension *extension) {
+    return (loom_sdr_tail *)((char *)extension->data +
+                             loom_aligned_size(extension->format->cc->header_size));
+}
+
+/* The data packet's extension if it is the last of its chunk, or else NULL. */
+static inline loom_extension *loom_sdr_chunk_end(const loom_packet *data) {
+    loom_extension *extension = loom_extension_of(data);
+    return extension && loom_sdr_tail_of(extension)->message ? extension : NULL;
 }

@@ -53,6 +53,7 @@ void loom_sdr_accept(loom_nic *nic, loom_receiver *receiver) {
         .nic = nic,
         .receiver = receiver,
         .config = config,
+        .sends_receipts = loom_wants_receipts(sender),
         .rtt = rtt,
         .nack_delay = loom_sdr_nack_delay(config, rtt),
         .chunk_time = (loom_time)((double)config->chunk * loom_frame_share(sender) *
@@ -232,7 +233,7 @@ static bool set_bit(loom_sdr_receiver *self, incoming *message, const loom_packe
         return false;
     }
     own->bits[header.packet / 64] |= bit;
-    own->total = loom_extension_of(packet) ? header.packet + 1U : own->total;
+    own->total = loom_sdr_chunk_end(packet) ? header.packet + 1U : own->total;
     if (++own->count != own->total)
         return false;
     g_free(loom_id_map_take(&message->partials, key));
@@ -240,13 +241,13 @@ static bool set_bit(loom_sdr_receiver *self, incoming *message, const loom_packe
 }
 
 static void take(loom_sdr_receiver *self, incoming *message, const loom_packet *packet) {
-    loom_extension *extension = loom_extension_of(packet);
+    loom_extension *extension = loom_sdr_chunk_end(packet);
     loom_port_row *totals = loom_nic_totals(self->nic);
     uint32_t chunk = packet->psn;
     bool is_coded = self->config->m > 0, is_fallback = is_coded && loom_sdr_header_of(packet).copy;
     uint8_t mark = is_fallback ? ARRIVED_AGAIN : ARRIVED;
     if (extension && !message->marks) {
-        message->message = *loom_sdr_message_of(extension);
+        message->message = loom_sdr_tail_of(extension)->message;
         message->layout = loom_layout_of(self->config, message->message->bytes);
         message->marks = g_malloc0(message->layout.chunks);
     }
@@ -274,11 +275,12 @@ static void take(loom_sdr_receiver *self, incoming *message, const loom_packet *
     }
 }
 
-void loom_sdr_on_data(loom_nic *nic G_GNUC_UNUSED, loom_receiver *receiver,
-                      const loom_packet *packet) {
+void loom_sdr_on_data(loom_nic *nic, loom_receiver *receiver, const loom_packet *packet) {
     loom_sdr_receiver *self = state_of(receiver);
     uint32_t number = loom_sdr_number(loom_sdr_header_of(packet), self->delivered);
-    self->echo = loom_extension_of(packet);
+    if (self->sends_receipts)
+        loom_receipts_answer(nic, receiver, packet);
+    bool ends_chunk = (self->echo = loom_sdr_chunk_end(packet)) != NULL;
     incoming *message = self->is_corrupted ? NULL : loom_id_map_get(&self->messages, number);
     message = message ? message : find_in_slot(self, number);
     if (message && !has_enough(message)) {
@@ -289,10 +291,10 @@ void loom_sdr_on_data(loom_nic *nic G_GNUC_UNUSED, loom_receiver *receiver,
         totals->wasted_bytes += loom_payload_of(self->nic->wire, packet);
         /* The last word may have been lost. */
         loom_sdr_word word = message && !message->is_done ? LOOM_SDR_DECODES : LOOM_SDR_DONE;
-        if (loom_extension_of(packet))
+        if (ends_chunk)
             say(self, self->is_corrupted ? LOOM_SDR_CORRUPTED : word, number, packet->psn, 0);
     }
-    if (g_steal_pointer(&self->echo))
+    if (g_steal_pointer(&self->echo) || !ends_chunk)
         loom_packet_discard(loom_nic_node(self->nic), packet);
 }
 

@@ -75,7 +75,8 @@ static bool configure(loom_qp_config *config, const loom_fabric_config *fabric G
                       loom_layers layers, GError **error) {
     loom_sdr_config *self = config->own = g_new(loom_sdr_config, 1);
     *self = (loom_sdr_config){.scheme = scheme_of(config->reliability), .mtu = config->mtu, .k = 1};
-    if (!read_keys(self, layers, error))
+    if (!read_keys(self, layers, error) ||
+        !loom_read_layers(layers, loom_window_params, config, error))
         return false;
     self->chunk = MAX(self->chunk / self->mtu, 1) * self->mtu;
     config->tolerates_reordering = true;
@@ -98,7 +99,9 @@ const loom_transport loom_sdr_transport = {
     .nic_size = sizeof(loom_sdr_coders),
     .sender_size = sizeof(loom_sdr_sender),
     .receiver_size = sizeof(loom_sdr_receiver),
+    .extension_size = sizeof(loom_sdr_tail),
     .has_congestion_control = true,
+    .reports_acks = true,
     .declare = declare,
     .configure = configure,
     .review = review,

@@ -11,6 +11,7 @@
 #include "models/transport/sdr/header.h"
 #include "models/transport/sdr/layout.h"
 #include "models/transport/sdr/probing.h"
+#include "models/transport/sdr/receipts.h"
 
 /* A NIC's host has one encoder and one decoder, for all its queue pairs. */
 typedef struct {
@@ -38,6 +39,7 @@ typedef struct {
     loom_sdr_cursor fresh; /* in that pass */
     loom_sdr_cursor again; /* in a copy */
     loom_probing probing;
+    loom_receipts receipts;
     loom_timers resends; /* by loom_chunk_id, in the order in which they were asked for */
     loom_timers timers;  /* by loom_chunk_id */
 } loom_sdr_sender;
@@ -54,6 +56,7 @@ typedef struct {
     uint32_t delivered;   /* how many messages have been */
     uint32_t opened;      /* likewise */
     bool is_corrupted;
+    bool sends_receipts;
     loom_extension *echo; /* of the packet being read, until a reply takes it back */
     loom_timers timers;   /* by loom_chunk_id */
     loom_time timer;      /* the node's, for the first of those */

@@ -44,11 +44,14 @@ void loom_sdr_open(loom_nic *nic, loom_qp *qp, const loom_message *first G_GNUC_
     loom_timers_grow(&self->resends);
     loom_timers_grow(&self->timers);
     qp->window.span = UINT32_MAX;
+    if (loom_wants_receipts(qp->config))
+        loom_receipts_open(&self->receipts);
 }
 
 void loom_sdr_close(loom_qp *qp) {
     loom_sdr_sender *self = state_of(qp);
     loom_id_map_clear(&self->messages, g_free);
+    g_clear_pointer(&self->receipts.packets, g_array_unref);
     g_free(self->resends.heap);
     g_free(self->timers.heap);
 }
@@ -115,7 +118,16 @@ static void follow_timers(loom_nic *nic, loom_qp *qp) {
     loom_sdr_sender *self = state_of(qp);
     while (self->timers.count && !timed_by(self, self->timers.heap[0]))
         loom_timers_pop(&self->timers);
-    loom_qp_set_deadline(nic, qp, qp->failed ? LOOM_NEVER : loom_timers_next(&self->timers));
+    loom_time due = loom_timers_next(&self->timers);
+    if (self->receipts.packets) {
+        uint64_t chunks = self->again.message ? 1 + self->resends.count : 0;
+        loom_receipts_show(
+            &self->receipts, &qp->window,
+            (uint32_t)MIN(chunks * (uint64_t)(self->config->chunk / self->config->mtu), INT32_MAX));
+        due = MIN(due,
+                  MAX(loom_receipts_due(&self->receipts, qp, timeout_of(self)), loom_nic_now(nic)));
+    }
+    loom_qp_set_deadline(nic, qp, qp->failed ? LOOM_NEVER : due);
 }
 
 /* Once nothing of a message is due from this end: it is done, or under a code awaits the word. */
@@ -196,7 +208,6 @@ static void end_chunk(loom_nic *nic, loom_qp *qp, loom_sdr_cursor *at) {
     } else if (cursor_at(message, message->passed).is_parity) {
         qp->fetched_at = MAX(qp->fetched_at, message->parity_at);
     }
-    follow_timers(nic, qp);
 }
 
 void loom_sdr_transmit(loom_nic *nic, loom_qp *qp) {
@@ -222,12 +233,16 @@ void loom_sdr_transmit(loom_nic *nic, loom_qp *qp) {
         qp->window.highest = ++qp->window.next;
     }
     bool ends_chunk = at->bytes_left == 0;
-    if (ends_chunk) {
+    if (ends_chunk || self->receipts.packets) {
         loom_extension *extension =
             loom_extension_add(loom_nic_node(nic), &qp->config->extension, &packet);
         extension->home_class = qp->home_class;
-        *loom_sdr_message_of(extension) = &message->transfer->message;
-        end_chunk(nic, qp, at);
+        *loom_sdr_tail_of(extension) = (loom_sdr_tail){
+            ends_chunk ? &message->transfer->message : NULL,
+            self->receipts.packets ? loom_receipts_on_send(&self->receipts, loom_nic_now(nic)) : 0};
+        if (ends_chunk)
+            end_chunk(nic, qp, at);
+        follow_timers(nic, qp);
     }
     loom_sender_emit(nic, qp, &packet, payload);
     /* No later chunk may come to vouch for this one. Asking now costs a loss no round trip. */
@@ -307,12 +322,16 @@ static void hear(loom_nic *nic, loom_qp *qp, outgoing *message, const loom_packe
         end_pass(qp);
 }
 
+static void measure_rtt(loom_sdr_sender *self, const loom_nic *nic, const loom_packet *reply) {
+    loom_time rtt = loom_nic_now(nic) - reply->header.extension->sent_at;
+    self->rtt = MAX(rtt, self->rtt - (self->rtt - rtt) / 8);
+}
+
 /* Moves the window's `acked` past the messages that are done. */
 static void on_word(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
     loom_sdr_sender *self = state_of(qp);
     if (loom_extension_of(packet)) {
-        loom_time rtt = loom_nic_now(nic) - packet->header.extension->sent_at;
-        self->rtt = MAX(rtt, self->rtt - (self->rtt - rtt) / 8);
+        measure_rtt(self, nic, packet);
         loom_probing_hear(&self->probing, nic, qp, packet->header.extension->sent_at);
     }
     outgoing *message = unfinished(self, loom_sdr_number(loom_sdr_header_of(packet), self->oldest));
@@ -327,7 +346,6 @@ static void on_word(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
         g_free(loom_id_map_take(&self->messages, self->oldest++));
         follow_slots(qp);
     }
-    follow_timers(nic, qp);
 }
 
 /* No word has come. The last submessage goes again, or its first chunk, to draw one. */
@@ -340,14 +358,23 @@ static void prompt(loom_nic *nic, loom_qp *qp, outgoing *message) {
 }
 
 bool loom_sdr_on_reply(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
+    loom_sdr_sender *self = state_of(qp);
     if (packet->kind == LOOM_PACKET_ECHO) {
-        loom_probing_hear(&state_of(qp)->probing, nic, qp, packet->header.probed_at);
+        loom_probing_hear(&self->probing, nic, qp, packet->header.probed_at);
         return false;
     }
     loom_nic_totals(nic)->naks_received += packet->kind != LOOM_PACKET_ACK;
-    if (packet->kind == LOOM_PACKET_TRIM_NAK) /* it names no chunk */
-        return false;
-    on_word(nic, qp, packet);
+    if (packet->kind == LOOM_PACKET_TRIM_NAK) { /* it names no message, so nothing goes again */
+        if (!self->receipts.packets)
+            return false;
+        loom_receipts_on_trim(&self->receipts, nic, qp, packet);
+    } else if (loom_sdr_header_of(packet).word == LOOM_SDR_RECEIPT) {
+        measure_rtt(self, nic, packet);
+        loom_receipts_on_receipt(&self->receipts, nic, qp, packet);
+    } else {
+        on_word(nic, qp, packet);
+    }
+    follow_timers(nic, qp);
     return true;
 }
 
@@ -376,7 +403,10 @@ void loom_sdr_on_deadline(loom_nic *nic, loom_qp *qp) {
         else
             queue_again(nic, qp, message, chunk);
     }
-    loom_host_expect_progress(nic->host, now);
+    if (self->receipts.packets && loom_receipts_due(&self->receipts, qp, timeout_of(self)) <= now)
+        loom_receipts_time_out(&self->receipts, nic, qp);
+    if (qp->oldest)
+        loom_host_expect_progress(nic->host, now);
     find_resend(qp);
     follow_timers(nic, qp);
     loom_pacing_schedule(nic, qp);
