@@ -13,6 +13,7 @@
     <file>cases/meta-pinning.cfg</file>
     <file>cases/meta-qp-scaling.cfg</file>
     <file>cases/meta-te.cfg</file>
+    <file>cases/mrc.cfg</file>
     <file>cases/ns3-fat-tree.cfg</file>
     <file>cases/ns3-incast.cfg</file>
     <file>cases/ns3-victim.cfg</file>
@@ -29,6 +30,9 @@
     <file>cases/traci-016.cfg</file>
     <file>cases/traci-064.cfg</file>
     <file>cases/traci-256.cfg</file>
+    <file>cases/uet-both.cfg</file>
+    <file>cases/uet-nscc.cfg</file>
+    <file>cases/uet-rccc.cfg</file>
     <file>scenarios/dcqcn-buffer.cfg</file>
     <file>scenarios/dcqcn-incast.cfg</file>
     <file>scenarios/dcqcn-slow-start.cfg</file>
@@ -58,5 +62,9 @@
     <file>scenarios/swift-testbed.cfg</file>
     <file>scenarios/traci.cfg</file>
     <file>scenarios/two-switches.txt</file>
+    <file>scenarios/mrc-planes.cfg</file>
+    <file>scenarios/mrc-ring.cfg</file>
+    <file>scenarios/mrc-victim.cfg</file>
+    <file>scenarios/uet-htsim.cfg</file>
   </gresource>
 </gresources>
