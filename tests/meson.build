@@ -57,6 +57,7 @@ groups = {
   'reports': ['cli/report', 'cli/pages', 'cli/audit', 'cli/fleet', 'cli/results', 'cli/stored', 'cli/exports', 'formats/imports', 'formats/dialects'],
   'parameters': ['models/parameters'],
   'determinism': ['models/determinism'],
+  'multipath': ['models/mixes', 'models/rccc', 'models/planes', 'models/dragonfly', 'models/link_retry', 'cli/transport_plugins'],
   'faults': ['models/faults', 'models/flow_faults', 'cli/diagnose', 'cli/forecast', 'cli/snapshots', 'cli/snapshot_trials'],
   'inputs': [
     'cli/bad_input', 'cli/scenarios', 'formats/cabling', 'formats/ns3_files', 'formats/htsim_files',

@@ -111,7 +111,7 @@ def test_the_built_in_algorithms_use_only_the_public_header():
         if re.search(r"^const loom_cc (?!loom_no_control)\w+ = |choose = ", text, re.M)
     ]
     included = {name for text in algorithms for name in re.findall(r"#include (\S+)", text)}
-    assert len(algorithms) == 13
+    assert len(algorithms) == 14
     assert included == {"<loomsim/plugin.h>", "<math.h>", "<sys/queue.h>"}
 
 

@@ -123,7 +123,12 @@ def test_a_header_may_have_units_and_other_columns(sim):
 
 @pytest.mark.parametrize(
     ("rows", "size"),
-    [('0,1,"1,048,576"', 1048576), ("0;1;1.048.576", 1048576), ("0;1;1,250kB", 1250), ("0;1;1 048 576", 1048576)],
+    [
+        ('0,1,"1,048,576"', 1048576),
+        ("0;1;1.048.576", 1048576),
+        ("0;1;1,250kB", 1250),
+        ("0;1;1 048 576", 1048576),
+    ],
 )
 def test_marks_in_numbers(sim, rows, size):
     Sample(sim, "flows_csv").call("src,dst,size\n".replace(",", rows[1]) + rows, "-o", "out.h5")
@@ -206,7 +211,10 @@ def test_cells_of_a_cabling_list_as_people_type_them(sim):
     assert summary("to_port,rate,length\na,s,1.0,400GbE,10ft\nb,s,2.0,400GBE,50cm") == clean
     assert "left out: date" in cabling_of(sim, "date\na,s,2026-01-01\nb,s,").stderr
     assert "expected a rate" in cabling_of(sim, "RATE (GB/S)\na,s,400", status=2).stderr
-    assert "1 " in cabling_of(sim, "to_port\na,s,1\nb,s,1.0", status=(0, 2)).stderr.split("cables.csv")[1]
+    assert (
+        "1 "
+        in cabling_of(sim, "to_port\na,s,1\nb,s,1.0", status=(0, 2)).stderr.split("cables.csv")[1]
+    )
 
 
 def test_a_sample_of_quoted_blanks_counts(sim):

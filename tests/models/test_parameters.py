@@ -115,6 +115,18 @@ DLRM = (
     + """workload = { kind = "dlrm"; global_batch = 64; bottom_mlp = [8]; top_mlp = [1]; %s
                       tables = ({ rows = 999; pooling = 9; }); };"""
 )
+CREDITED = """preset = "ultra-ethernet"; nic = { cc = "rccc"; };
+    topology = { leaves = 2; hosts_per_leaf = 4; spines = 1; };""" + flows(
+    (0, 4, "4MB"), (1, 5, "4MB"), (2, 6, "4MB"), (7, 4, "4MB")
+)
+MRC_PLANES = """preset = "mrc"; server = { nic_ports = 2; };
+    topology = { kind = "clos"; planes = 2; leaves = 4; hosts_per_leaf = 1; spines = 2; };
+    faults = ({ kind = "link_down"; link = "host0"; port = 1; start = "5us"; duration = "30us"; });
+    """ + flows((0, 1, "60MB"))
+DRAGONFLY = """topology = { kind = "dragonfly"; switches_per_group = 2; }; routing = { kind = "ugal"; };
+    workload = { kind = "permutation"; shift = 4; size = "200kB"; };"""
+RETRIED = """topology = { kind = "star"; hosts = 2; loss = 0.2; }; link_retry = { enabled = true; };
+    nic = { reliability = "selective"; };""" + flows((0, 1, MIB))
 FILES = {
     "f.csv": "src,dst,size\n0,1,5\n",
     "g.json": '{"g": [2, 1, 0]}',
@@ -129,6 +141,18 @@ def under(group, changes):
 
 
 CHANGES = {
+    CREDITED: "nic.rccc.nscc=true switch.ecn.last_hop=on "
+    + under("nic.rccc", "max_credit=1 grant=8KiB pace=0.9 backs_off=false"),
+    MRC_PLANES: "nic.sprayer=mixed nic.selective.fast_resend=0.5 nic.failover=10us "
+    + under("nic.mrc", "active=8 spares=0 probe_period=10us answers=1"),
+    MRC_PLANES + 'nic = { sprayer = "mixed"; };': "nic.mixed.paths=2",
+    DRAGONFLY: "workload.shift=7 routing.ugal.bias=0 routing.ugal.valiant=true "
+    + under(
+        "topology",
+        """hosts_per_switch=3 switches_per_group=3 global_ports=3 groups=3
+            local_rate=100G local_delay=2us global_rate=100G global_delay=2us""",
+    ),
+    RETRIED: under("link_retry", "enabled=false links=host0 response=1us replays=1"),
     CONGESTED: """seed=2 stop_time=50us topology.rate=100G topology.delay=2us
         topology.loss=0.001 topology.hosts=8 preset=pfc-only switch.buffer=5MB switch.sharing=static
         switch.latency=1us switch.pfc.enabled=false switch.pfc.alpha=0.25

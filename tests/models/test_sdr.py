@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import HEADER, KIB, MIB, MTU, ROOT, SEEDS, drop, flows, sites, star
+from harness import HEADER, KIB, MIB, MTU, ROOT, SEEDS, drop, flows, incast, sites, star
 from pytest import approx
 
 SCHEMES = ["sdr_rto", "sdr_nack", "sdr_mds", "sdr_xor"]
@@ -251,3 +251,20 @@ def test_a_slow_first_chunk_is_not_taken_for_a_lost_one(sim):
     scenario = sites(8, delay="100us") + 'workload = { op = "all_to_all"; size = "1MiB"; };'
     network = sim.run(scenario, "nic.reliability=sdr_nack", "nic.cc=none").network
     assert network["resent_bytes"] == 0 < network["max_queue_bytes"] - MIB
+
+
+@pytest.mark.parametrize("control", ["swift", "hpcc", "timely", "dctcp", "nscc", "rccc"])
+def test_any_congestion_control_acts_as_it_does_on_a_reliable_connection(sim, control):
+    scenario = f'nic = {{ cc = "{control}"; }};' + incast(8, "4MB")
+    reliable, sdr = sim.run(scenario), sim.run(scenario, "nic.reliability=sdr_nack")
+    assert sdr.stderr == "" and sdr.time == pytest.approx(reliable.time, rel=0.01)
+    assert sdr.network["max_queue_bytes"] == pytest.approx(
+        reliable.network["max_queue_bytes"], rel=0.05
+    )
+
+
+@pytest.mark.parametrize("control", ["swift", "dctcp", "rccc"])
+def test_a_window_that_is_lost_whole_opens_again(sim, control):
+    scenario = star(2) + flows((0, 1, "4MB")) + drop("host0", *range(3, 300))
+    settings = f"nic.cc={control}", "nic.reliability=sdr_rto", "nic.sdr.chunk=2MiB"
+    assert sim.run(scenario, *settings, flags=["--verify"]).status == "completed"
