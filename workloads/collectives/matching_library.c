@@ -135,11 +135,11 @@ static void received(loom_rank *rank, const loom_message *message) {
     conclude(activity);
 }
 
-static void acknowledged(const loom_message *message) {
+static void acknowledged(loom_rank *rank, const loom_message *message) {
     loom_activity *activity = message->cookie;
     loom_path_acknowledged(&activity->path, message);
-    if (activity->task->peer == activity->rank->number) /* a server delivers none of these */
-        received(activity->rank, message);
+    if (activity->task->peer == rank->number) /* a server delivers none of these */
+        received(rank, message);
     conclude(activity);
 }
 

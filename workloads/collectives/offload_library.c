@@ -74,7 +74,7 @@ static void abandon(loom_activity *activity) {
     g_clear_pointer(&activity->work, g_free);
 }
 
-static void acknowledged(const loom_message *message) {
+static void acknowledged(loom_rank *rank G_GNUC_UNUSED, const loom_message *message) {
     loom_activity *activity = message->cookie;
     loom_path_acknowledged(&activity->path, message);
     if (--((work *)activity->work)->unacknowledged > 0)

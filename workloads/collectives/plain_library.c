@@ -3,7 +3,7 @@
  * match table. */
 #include "workloads/tasks/communication.h"
 
-enum { LANE_SHIFT = 48, LANES_PER_GROUP = LOOM_MOST_CHANNELS * LOOM_MOST_LANES };
+enum { LANE_SHIFT = 48 };
 
 typedef struct lane lane_state;
 
@@ -40,13 +40,8 @@ typedef struct {
     lane_state *listener; /* NULL: the data is here first */
 } match_entry;
 
-/* The data and its listener meet in the match table. The one that comes first leaves an entry
- * and gets NULL, and the other takes that entry. */
 static match_entry *meet(loom_rank *rank, match_entry own) {
-    void *other = NULL;
-    if (!g_hash_table_steal_extended(rank->match_table, &own, &other, NULL))
-        g_hash_table_add(rank->match_table, g_memdup2(&own, sizeof own));
-    return other;
+    return loom_match_meet(rank, &own, sizeof own);
 }
 
 static uint32_t lane_id(const lane_state *lane, uint32_t number) {
@@ -169,7 +164,7 @@ static bool start(loom_activity *activity) {
         .schedule = loom_program_schedule(program, task->op),
         .members = (const uint32_t *)group->ranks->data,
         .tag = loom_activity_tag(activity),
-        .first_connection = (collective ? activity->group : LOOM_MOST_GROUPS) * LANES_PER_GROUP,
+        .first_connection = (collective ? activity->group : LOOM_MOST_GROUPS) * LOOM_LANES_IN_GROUP,
         .paused_before = rank->client.host->ops->paused_time(rank->client.host),
     };
     loom_schedule_input plan = {.op = task->op,
@@ -201,7 +196,7 @@ static bool start(loom_activity *activity) {
     return is_over;
 }
 
-static void acknowledged(const loom_message *message) {
+static void acknowledged(loom_rank *rank G_GNUC_UNUSED, const loom_message *message) {
     lane_state *lane = message->cookie;
     lane->unacknowledged[name_of(message->to) == lane->second_peer]--;
     loom_path_acknowledged(&lane->exchange->activity->path, message);

@@ -12,7 +12,7 @@ typedef struct loom_library_ops {
     /* Returns whether it is done already. If not, it calls loom_rank_finish later. */
     bool (*start)(loom_activity *activity);
     /* The message's cookie tells the library whose it was. */
-    void (*acknowledged)(const loom_message *message);
+    void (*acknowledged)(loom_rank *rank, const loom_message *message);
     void (*received)(loom_rank *rank, const loom_message *message);
     /* Appends what it waits for: "waits for rank 2". */
     void (*explain)(const loom_activity *activity, GString *text);
@@ -30,6 +30,10 @@ typedef struct {
     uint32_t peer; /* a rank */
     loom_tag tag;
 } loom_match_key;
+
+/* A lane of a group's collectives has this connection: the group's index times this, plus its id.
+ */
+enum { LOOM_LANES_IN_GROUP = LOOM_MOST_CHANNELS * LOOM_MOST_LANES };
 
 /* For the rank. */
 
@@ -49,6 +53,15 @@ char *loom_activity_explain(const loom_activity *activity);
 /* The tag under which all who take part know the activity's communication. For a send or receive,
  * each call takes the next index, so that the two sides pair off in the order of their posting. */
 loom_tag loom_activity_tag(const loom_activity *activity);
+
+/* A message and its listener meet in the match table. The one that comes first leaves a copy of
+ * its entry and gets NULL. The other takes that copy, and must free it. */
+static inline void *loom_match_meet(loom_rank *rank, const void *entry, size_t size) {
+    void *other = NULL;
+    if (!g_hash_table_steal_extended(rank->match_table, entry, &other, NULL))
+        g_hash_table_add(rank->match_table, g_memdup2(entry, size));
+    return other;
+}
 
 /* A message of the activity; its size, tag and connection are left to fill in. */
 static inline loom_message loom_activity_message(const loom_activity *activity, uint32_t to) {

@@ -207,8 +207,8 @@ static void woken(loom_client *client, uint32_t token) {
 static void acknowledged(loom_client *client, const loom_message *message) {
     if (!message->cookie) /* it was only a load */
         return;
-    (message->offload ? &loom_offload_library : ((loom_rank *)client)->library)
-        ->acknowledged(message);
+    loom_rank *self = (loom_rank *)client;
+    (message->offload ? &loom_offload_library : self->library)->acknowledged(self, message);
 }
 
 static void received(loom_client *client, const loom_message *message) {

@@ -13,9 +13,6 @@
 #define UNHEEDED (UINT64_C(1) << 61)        /* no lane listens for it */
 enum { LANE_SHIFT = 48, POSTING_SHIFT = 24, FIELD_MASK = (1 << 24) - 1 };
 
-/* Each lane has one connection for data and one for clearances. */
-enum { LANES_PER_GROUP = 2 * LOOM_MOST_CHANNELS * LOOM_MOST_LANES };
-
 static loom_rank *rank_of(const loom_channels *self) {
     return self->activity->rank;
 }
@@ -95,16 +92,12 @@ bool loom_lane_is_local(const loom_lane *self, loom_peer peer) {
 
 static loom_message message_to(loom_lane *self, loom_peer peer, bool clears) {
     const loom_channels *channels = self->channels;
-    const loom_job *job = rank_of(channels)->job;
     loom_message message = loom_activity_message(channels->activity, peer.rank);
     if (!loom_lane_is_local(self, peer)) {
         message.from = self->plan.from;
         message.to.nic = peer.nic;
     }
-    message.flags |=
-        LOOM_MESSAGE_STEADY_PATH | (clears ? LOOM_MESSAGE_UNRECORDED | LOOM_MESSAGE_CLEARS : 0) |
-        (job->plan.program->collectives.pxn && job->settings.nvlink ? LOOM_MESSAGE_RELAYED : 0);
-    message.connection = channels->activity->group * LANES_PER_GROUP + 2 * self->plan.id + clears;
+    loom_nccl_address(&message, channels->activity, self->plan.id, clears);
     message.cookie = self;
     message.note = channels->path->snapshot;
     self->unacknowledged++;

@@ -29,7 +29,7 @@ static bool start(loom_activity *activity) {
     return false;
 }
 
-static void acknowledged(const loom_message *message) {
+static void acknowledged(loom_rank *rank G_GNUC_UNUSED, const loom_message *message) {
     loom_listener *listener = message->cookie;
     listener->acknowledged(listener, message);
 }

@@ -77,6 +77,17 @@ typedef struct {
     loom_time ideal;       /* alone in the fabric */
 } loom_nccl_plan;
 
+/* Gives a lane's message its flags and its connection. A lane has one connection for data, and one
+ * for clearances. */
+static inline void loom_nccl_address(loom_message *message, const loom_activity *activity,
+                                     uint32_t lane, bool clears) {
+    const loom_job *job = activity->rank->job;
+    message->flags |=
+        LOOM_MESSAGE_STEADY_PATH | (clears ? LOOM_MESSAGE_UNRECORDED | LOOM_MESSAGE_CLEARS : 0) |
+        (job->plan.program->collectives.pxn && job->settings.nvlink ? LOOM_MESSAGE_RELAYED : 0);
+    message->connection = 2 * (activity->group * LOOM_LANES_IN_GROUP + lane) + clears;
+}
+
 /* In PAT's round for the peer that is 2^dimension ranks away, a rank sends so many ranks' parts. */
 static inline uint32_t loom_pat_parts(uint32_t ranks, uint32_t dimension) {
     return (((ranks - 1) >> dimension) + 1) / 2;
