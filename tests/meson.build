@@ -62,7 +62,7 @@ groups = {
   'inputs': [
     'cli/bad_input', 'cli/scenarios', 'formats/cabling', 'formats/ns3_files', 'formats/htsim_files',
     'formats/chakra', 'formats/trace_formats', 'formats/real_traces', 'formats/real_recordings',
-    'formats/kineto', 'formats/cases', 'cli/plugins', 'formats/lldp',
+    'formats/kineto', 'formats/cases', 'cli/plugins', 'formats/lldp', 'formats/msccl_files',
   ],
   'strangers': ['formats/nccl_logs', 'formats/saved_forms', 'cli/limits', 'cli/damage', 'cli/install'],
   'network': [
@@ -76,6 +76,7 @@ groups = {
     'models/collectives', 'models/poisson', 'models/servers', 'models/nccl', 'models/placement',
     'models/llm', 'models/llm_shapes', 'models/llm_schedules', 'models/software',
     'models/inference', 'models/flow_fidelity', 'models/dlrm', 'models/in_network',
+    'models/msccl',
   ],
 }
 foreach group, names : groups

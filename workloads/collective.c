@@ -1,6 +1,6 @@
 /* The `collective` kind runs one collective, as nccl-tests does. */
+#include "workloads/collectives/msccl/msccl.h"
 #include "workloads/job/kind.h"
-#include "workloads/tasks/program.h"
 
 typedef struct {
     int op;        /* a loom_op */
@@ -69,7 +69,8 @@ static bool build(loom_job *job, const void *data, GError **error) {
                                                .stream = 1,
                                                .duration = config->launch_time});
     g_free(loom_task_graph_seal(graph));
-    return loom_program_finish(job, error) && check_algorithm(job, op, error);
+    return loom_program_configure(job, error) && loom_msccl_insist(job, op, error) &&
+           loom_program_finish(job, error) && check_algorithm(job, op, error);
 }
 
 const loom_workload_ops loom_collective_workload = {

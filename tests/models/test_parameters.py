@@ -5,6 +5,7 @@ import re
 import h5py
 import pytest
 from harness import MIB, drop, flow_list, flows, incast, servers, sites, star
+from schedules import ring
 from traces import ALL_REDUCE, collective, compute, kineto_step, write_kineto, write_trace
 
 CONGESTED = (
@@ -128,6 +129,7 @@ DRAGONFLY = """topology = { kind = "dragonfly"; switches_per_group = 2; }; routi
 RETRIED = """topology = { kind = "star"; hosts = 2; loss = 0.2; }; link_retry = { enabled = true; };
     nic = { reliability = "selective"; };""" + flows((0, 1, MIB))
 FILES = {
+    "r.xml": ring(4, orders=[[0, 2, 1, 3]]),
     "f.csv": "src,dst,size\n0,1,5\n",
     "g.json": '{"g": [2, 1, 0]}',
     "m.cm": "Nodes 2\nConnections 1\n0->1 start 5000 size 1\n",
@@ -180,7 +182,7 @@ CHANGES = {
     TREE: 'topology.k=6 topology.core_rate=100G topology.core_delay=0s switch.core={latency="0s";}',
     RING: """workload.op=reduce workload.ranks=3 workload.algorithm=tree workload.channels=2
         workload.slice=1MiB workload.slots=1 workload.first_host=1 nic.qps=2
-        record.operation_table=false""",
+        record.operation_table=false workload.msccl=r.xml""",
     TRAINING: """workload.gradients=2MB workload.bucket=100kB workload.forward=1us
         workload.backward=1us workload.optimizer=1us""",
     LINK: """overrides.o.link=host1 overrides.o.rate=1G overrides.o.delay=0s overrides.o.loss=0.01

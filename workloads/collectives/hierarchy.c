@@ -2,6 +2,8 @@
  * rank then has in a collective. */
 #include "workloads/collectives/hierarchy.h"
 
+#include "workloads/collectives/msccl/msccl.h"
+
 enum { PIPELINE_PIECE = 512 << 10 };
 
 static uint32_t site_of(const loom_job *job, uint32_t rank) {
@@ -140,7 +142,8 @@ uint32_t loom_phases_of(const loom_program *program, const loom_rank_group *grou
     loom_op op = task->op;
     bool has_root = op == LOOM_OP_BROADCAST || op == LOOM_OP_REDUCE;
     bool is_shared = group->is_even && op <= LOOM_OP_REDUCE_SCATTER;
-    if (!group->parts || !(is_shared || has_root || op == LOOM_OP_ALL_REDUCE))
+    if (!group->parts || !(is_shared || has_root || op == LOOM_OP_ALL_REDUCE) ||
+        loom_msccl_for(program, group->ranks->len, task))
         return 0;
     loom_rank_group_part own = group->parts[loom_rank_group_place(group, rank)];
     uint32_t local = loom_program_group(program, own.inside)->ranks->len, count = 0;

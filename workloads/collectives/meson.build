@@ -12,4 +12,5 @@ sources += files(
   'schedule.c',
 )
 
+subdir('msccl')
 subdir('nccl')

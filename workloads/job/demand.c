@@ -2,9 +2,9 @@
  * plans alone. */
 #include "workloads/job/demand.h"
 
+#include "workloads/collectives/msccl/msccl.h"
 #include "workloads/job/flow_list.h"
 #include "workloads/llm/serving/service.h"
-#include "workloads/tasks/program.h"
 
 #include <string.h>
 
@@ -65,6 +65,17 @@ static bool add_schedule(loom_traffic_demand *self, const loom_job *job,
     return true;
 }
 
+static void add_msccl(loom_traffic_demand *self, const loom_job *job, const loom_rank_group *group,
+                      const loom_msccl *schedule, uint64_t bytes) {
+    const uint32_t *members = (const uint32_t *)group->ranks->data;
+    for (guint i = 0; i < schedule->blocks->len; i++) {
+        const loom_msccl_block *block = loom_msccl_block_at(schedule, i);
+        if (block->sink != LOOM_MSCCL_NONE)
+            add_pair(self, job, members[block->gpu], members[block->sink],
+                     (double)loom_msccl_bytes(schedule, bytes, block->sent_chunks));
+    }
+}
+
 /* An all-to-all whose pairs differ, or a gather or scatter, which has only the root's. */
 static void add_uneven(loom_traffic_demand *self, const loom_job *job, const loom_rank_group *group,
                        uint32_t rank, const loom_task *task) {
@@ -95,6 +106,11 @@ static void add_task(loom_traffic_demand *self, const loom_job *job, uint32_t ra
     const loom_rank_group *group = loom_program_group(job->plan.program, index);
     const uint32_t *members = (const uint32_t *)group->ranks->data, count = group->ranks->len;
     double bytes = (double)MAX(task->bytes, 1);
+    const loom_msccl *schedule = loom_msccl_for(job->plan.program, count, task);
+    if (schedule && rank == members[0])
+        add_msccl(self, job, group, schedule, task->bytes);
+    if (schedule)
+        return;
     if (task->op == LOOM_OP_SEND)
         add_pair(self, job, rank, members[task->peer], bytes);
     else if (task->op == LOOM_OP_GET)

@@ -44,6 +44,10 @@ loom_tag loom_activity_tag(const loom_activity *activity) {
 }
 
 const loom_library_ops *loom_library_for(const loom_program *program) {
+    return program->schedules ? &loom_msccl_library : loom_usual_library(program);
+}
+
+const loom_library_ops *loom_usual_library(const loom_program *program) {
     if (program->matches_at_receiver)
         return &loom_matching_library;
     return loom_uses_nccl(program) ? &loom_nccl_library : &loom_plain_library;

@@ -23,7 +23,7 @@ typedef struct loom_library_ops {
 } loom_library_ops;
 
 extern const loom_library_ops loom_plain_library, loom_nccl_library, loom_matching_library,
-    loom_offload_library;
+    loom_offload_library, loom_msccl_library;
 
 /* The head of every entry of a match table. The rest is its library's own. */
 typedef struct {
@@ -39,6 +39,8 @@ enum { LOOM_LANES_IN_GROUP = LOOM_MOST_CHANNELS * LOOM_MOST_LANES };
 
 /* The library that runs all of the program's communication but what is offloaded. */
 const loom_library_ops *loom_library_for(const loom_program *program);
+/* Likewise, if it had no schedules of the user's. */
+const loom_library_ops *loom_usual_library(const loom_program *program);
 /* A set of entries, which it owns. */
 GHashTable *loom_match_table_new(void);
 /* Hands a new activity to its library. Returns whether it is done already. */

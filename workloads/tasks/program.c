@@ -4,6 +4,7 @@
 
 #include "sim/tally.h"
 #include "workloads/collectives/hierarchy.h"
+#include "workloads/collectives/msccl/msccl.h"
 #include "workloads/collectives/nccl/nccl.h"
 #include "workloads/job/kind.h"
 #include "workloads/tasks/reach.h"
@@ -21,9 +22,12 @@ const loom_param loom_collective_params[] = {
      .fallback = "auto",
      .help = "For collectives that it can do, as with NCCL_ALGO. auto: NCCL's choice; or if plain, "
              "direct for all-to-all and ring for the others. sharp: all-reduce in the switches."},
+    {OF_COLLECTIVES(msccl), .type = LOOM_PARAM_PATHS, .fallback = "",
+     .help = "Schedules in MSCCL's XML. The first that has a collective's operation, number of "
+             "ranks and size is its algorithm."},
     {OF_COLLECTIVES(protocol), .type = LOOM_PARAM_CHOICE,
      .choices = (const char *const[]){"ll", "ll128", "simple", "auto", NULL}, .fallback = "auto",
-     .help = "As with NCCL_PROTO."},
+     .help = "As with NCCL_PROTO. auto: NCCL's choice, or a schedule's own."},
     {OF_COLLECTIVES(channels), LOOM_RANGE(COUNT, "1", "64"), .fallback = "auto",
      .help = "Parts in which a collective runs side by side, each on its own connections. auto: "
              "NCCL's choice, or if plain 1; where hosts forward, enough for a ring on each cable."},
@@ -74,6 +78,7 @@ void loom_program_free(loom_program *program) {
     g_ptr_array_unref(program->groups);
     g_ptr_array_unref(program->traffic);
     g_ptr_array_unref(program->lookups);
+    g_clear_pointer(&program->schedules, g_ptr_array_unref);
     g_clear_pointer(&program->reuse, loom_reuse_free);
     g_free(program->addresses);
     g_free(program->graph_of);
@@ -118,19 +123,31 @@ const loom_schedule *loom_program_schedule(const loom_program *program, loom_op 
 
 /* What a survey of all the tasks has found. */
 typedef struct {
-    bool any;               /* some task is a collective */
-    bool chosen;            /* the user's algorithm can do one of them */
-    bool pipelined;         /* some schedule sends slices */
-    bool reduces;           /* some task is an all-reduce */
-    bool gathers;           /* some task is an all-gather or a reduce-scatter */
-    bool point_to_point;    /* some data goes straight from rank to rank */
-    bool computes;          /* some compute takes time */
-    bool takes_time;        /* anything does */
-    bool has_phases;        /* some collective could run hierarchically */
-    double transfers;       /* from rank to rank in a step, of exchanges that could be reused */
+    bool scheduled;      /* a user's schedule serves some task; the next seven are of the others */
+    bool any;            /* some task is a collective */
+    bool chosen;         /* the user's algorithm can do one of them */
+    bool pipelined;      /* some schedule sends slices */
+    bool reduces;        /* some task is an all-reduce */
+    bool gathers;        /* some task is an all-gather or a reduce-scatter */
+    bool point_to_point; /* some data goes straight from rank to rank */
+    bool computes;       /* some compute takes time */
+    bool takes_time;     /* anything does */
+    bool has_phases;     /* some collective could run hierarchically */
+    double transfers;    /* from rank to rank in a step, of exchanges that could be reused */
     double crowd_transfers; /* likewise of those that could be only in a crowd */
     bool has_strays;        /* some communication could be neither */
 } usage;
+
+static void survey_algorithm(const loom_program *program, const loom_task *task, usage *use) {
+    bool is_collective = loom_task_is_collective(task);
+    use->any |= is_collective;
+    use->chosen |= is_collective && chosen_schedule(program, task->op) != NULL;
+    use->pipelined |= loom_program_schedule(program, task->op)->pipelined;
+    use->has_phases |= is_collective && !loom_op_goes_in_pairs(task->op);
+    use->reduces |= task->op == LOOM_OP_ALL_REDUCE;
+    use->gathers |= loom_op_suits_pat(task->op);
+    use->point_to_point |= loom_op_goes_in_pairs(task->op);
+}
 
 static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, double copies,
                         usage *use) {
@@ -144,13 +161,12 @@ static void survey_task(loom_job *job, uint32_t rank, const loom_task *task, dou
     use->takes_time |=
         !task->empty &&
         (is_collective ? members->len > 1 : job->plan.program->roles || task->peer != rank);
-    use->any |= is_collective;
-    use->chosen |= is_collective && chosen_schedule(job->plan.program, task->op) != NULL;
-    use->pipelined |= loom_program_schedule(job->plan.program, task->op)->pipelined;
-    use->has_phases |= is_collective && !loom_op_goes_in_pairs(task->op);
-    use->reduces |= task->op == LOOM_OP_ALL_REDUCE;
-    use->gathers |= loom_op_suits_pat(task->op);
-    use->point_to_point |= loom_op_goes_in_pairs(task->op);
+    loom_msccl *schedule = loom_msccl_for(job->plan.program, members->len, task);
+    if (schedule) {
+        schedule->is_used = use->scheduled = use->has_strays = true;
+        return;
+    }
+    survey_algorithm(job->plan.program, task, use);
     if (!job->network.replays || task->op == LOOM_OP_RECV)
         return;
     if (loom_reuse_covers(job, task->op))
@@ -210,14 +226,17 @@ static void mark_used(const loom_job *job, usage use) {
         use = (usage){.computes = use.computes};
     bool is_nccl = loom_uses_nccl(job->plan.program);
     bool leaves_host = loom_rank_group_leaves_host(job, NULL);
-    bool is_sliced = is_nccl ? leaves_host && (use.any || use.point_to_point) : use.pipelined;
+    bool is_sliced =
+        use.scheduled || (is_nccl ? leaves_host && (use.any || use.point_to_point) : use.pipelined);
+    bool has_protocol = is_nccl && (use.pipelined || use.scheduled);
     const char *algorithm = loom_algorithm_names[job->plan.program->collectives.algorithm];
     const loom_key_use keys[] = {
-        {"library", use.any || use.point_to_point},
+        {"library", use.scheduled || use.any || use.point_to_point},
         {"algorithm", use.chosen || (use.reduces && loom_only_reduces(algorithm)) ||
                           (use.gathers && leaves_host && g_str_equal(algorithm, "pat"))},
-        {"protocol", is_nccl && use.pipelined},
-        {"channels", is_nccl ? leaves_host : use.any},
+        {"protocol", has_protocol},
+        {"channels",
+         is_nccl ? leaves_host && (!use.scheduled || use.any || use.point_to_point) : use.any},
         {"slice", is_sliced},
         {"slots", is_sliced},
         {"pxn", is_nccl && leaves_host && job->graph->machine.gpus > 1},
@@ -229,7 +248,7 @@ static void mark_used(const loom_job *job, usage use) {
         {"straggler_slowdown", use.computes && job->settings.stragglers.count},
         {0}};
     loom_job_mark_used(job, keys);
-    if (is_nccl && use.pipelined)
+    if (has_protocol)
         loom_machine_use(&job->graph->machine, "ll_rate");
     if (is_nccl && use.pipelined && !loom_setting_is_given(loom_job_key(job, "protocol")))
         loom_machine_use(&job->graph->machine, "ll128");
@@ -271,14 +290,17 @@ bool loom_program_configure(loom_job *job, GError **error) {
     if (!loom_read(job->keys, loom_collective_params, &job->settings, error))
         return false;
     job->plan.program->collectives = job->settings.collectives;
-    return choose_library(job, error);
+    return choose_library(job, error) && loom_msccl_load_all(job, error);
 }
 
 bool loom_program_finish(loom_job *job, GError **error) {
     usage use = {0};
-    if (!loom_program_configure(job, error) || !loom_program_check_paths(job, error))
+    if (!loom_program_configure(job, error))
         return false;
     survey(job, &use);
+    loom_msccl_warn_of_unused(job);
+    if (!loom_program_check_paths(job, error))
+        return false;
     if (!use.takes_time && job->settings.steps > 1)
         return loom_refuse(error, loom_job_key(job, "steps"), "the job takes no time: expected 1");
     for (size_t i = 0; i < job->settings.stragglers.count; i++)

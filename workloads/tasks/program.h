@@ -16,6 +16,7 @@ typedef struct loom_program {
     loom_collective_config collectives; /* the job's settings, with the library chosen */
     GPtrArray *traffic;                 /* owns each loom_traffic that a task points to */
     GPtrArray *lookups;                 /* owns each array of look-ups that a task points to */
+    GPtrArray *schedules;               /* of loom_msccl; NULL unless the user has some */
     uint32_t *addresses;                /* of each rank's NIC, once a job with gets is launched */
     bool has_gets;
     bool reduces_gets;        /* the switches sum the rows that it gets */
@@ -38,7 +39,7 @@ void loom_program_free(loom_program *program);
 /* Returns the new group's index. Its ranks are left to fill in. */
 uint32_t loom_program_add_group(loom_program *program, const char *name);
 
-/* Reads the collectives' settings, if it has not yet. */
+/* Reads the collectives' settings and schedules, if it has not yet. */
 bool loom_program_configure(loom_job *job, GError **error);
 /* Call it once the graphs are sealed. It configures the program, and checks that all ranks that
  * talk can reach each other. */

@@ -2,11 +2,12 @@
  * reach each other, so a group's NICs are each held against one. */
 #include "workloads/tasks/reach.h"
 
+#include "workloads/collectives/msccl/msccl.h"
 #include "workloads/collectives/nccl/nccl.h"
 #include "workloads/job/kind.h"
 
 /* How a group's ranks talk. */
-enum { IN_PAIRS = 1, BY_CHANNELS = 2 };
+enum { IN_PAIRS = 1, BY_CHANNELS = 2, BY_SCHEDULE = 4 };
 
 static bool is_in_one_part(const loom_job *job) {
     for (uint32_t host = 0; host < job->graph->host_count; host++)
@@ -64,7 +65,26 @@ static bool check_channels(const loom_job *job, const loom_group_hosts *hosts, G
     return true;
 }
 
+/* Any schedule of its size that the job uses may be this group's. */
+static bool check_schedules(const loom_job *job, const GArray *ranks, GError **error) {
+    const uint32_t *members = (const uint32_t *)ranks->data;
+    for (guint i = 0; i < job->plan.program->schedules->len; i++) {
+        const loom_msccl *own = job->plan.program->schedules->pdata[i];
+        for (guint j = 0; own->is_used && own->ranks == ranks->len && j < own->blocks->len; j++) {
+            const loom_msccl_block *block = loom_msccl_block_at(own, j);
+            if (block->sink != LOOM_MSCCL_NONE &&
+                !check_send(job, members[block->gpu], members[block->sink], error))
+                return false;
+        }
+    }
+    return true;
+}
+
 static bool check_group(const loom_job *job, const GArray *ranks, unsigned ways, GError **error) {
+    if (ways & BY_SCHEDULE && !check_schedules(job, ranks, error))
+        return false;
+    if (ways == BY_SCHEDULE)
+        return true;
     loom_group_hosts *hosts = loom_group_hosts_new(job, ranks);
     bool has_pairs = ways & IN_PAIRS || hosts->most_members == 1; /* which may choose PAT */
     bool is_joined =
@@ -72,6 +92,13 @@ static bool check_group(const loom_job *job, const GArray *ranks, unsigned ways,
                              (!has_pairs || check_pairs(job, hosts, error)));
     loom_group_hosts_free(hosts);
     return is_joined;
+}
+
+static uint8_t way_of(const loom_program *program, uint32_t rank, const loom_task *task) {
+    const GArray *ranks = loom_program_group(program, loom_task_group(program, rank, task))->ranks;
+    if (loom_msccl_for(program, ranks->len, task))
+        return BY_SCHEDULE;
+    return loom_uses_nccl(program) && !loom_op_goes_in_pairs(task->op) ? BY_CHANNELS : IN_PAIRS;
 }
 
 /* `ways` is by role if the program has roles, and otherwise by group. */
@@ -84,9 +111,7 @@ static bool survey_graph(const loom_job *job, uint32_t rank, const loom_task_gra
         if (task->kind != LOOM_TASK_COMMUNICATION || task->op == LOOM_OP_GET)
             continue;
         if (program->roles || loom_task_is_collective(task))
-            ways[task->group] |= loom_uses_nccl(program) && !loom_op_goes_in_pairs(task->op)
-                                     ? BY_CHANNELS
-                                     : IN_PAIRS;
+            ways[task->group] |= way_of(program, rank, task);
         else if (task->peer != LOOM_ANY &&
                  !check_send(job, sends ? rank : task->peer, sends ? task->peer : rank, error))
             return false;
@@ -101,10 +126,13 @@ bool loom_program_check_paths(const loom_job *job, GError **error) {
     size_t roles = program->roles;
     g_autofree uint8_t *of_group = g_new0(uint8_t, program->groups->len);
     g_autofree uint8_t *of_role = g_new0(uint8_t, program->graphs->len * roles + 1);
-    for (uint32_t i = 0; i < program->graphs->len && (roles || i < job->plan.ranks); i++)
-        if (!survey_graph(job, i, program->graphs->pdata[i], roles ? &of_role[i * roles] : of_group,
-                          error))
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (uint32_t rank = 0; rank < job->plan.ranks; rank++) {
+        loom_task_graph *graph = loom_program_graph(program, rank);
+        uint8_t *ways = roles ? &of_role[program->graph_of[rank] * roles] : of_group;
+        if (g_hash_table_add(seen, graph) && !survey_graph(job, rank, graph, ways, error))
             return false;
+    }
     for (size_t i = 0; i < job->plan.ranks * roles; i++)
         of_group[program->group_of[i]] |= of_role[program->graph_of[i / roles] * roles + i % roles];
     for (guint i = 0; i < program->groups->len; i++)

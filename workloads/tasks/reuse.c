@@ -1,6 +1,7 @@
 /* Has each round of an exchange simulated or replayed, and learns from those simulated. */
 #include "workloads/tasks/reuse.h"
 
+#include "workloads/collectives/msccl/msccl.h"
 #include "workloads/collectives/nccl/nccl.h"
 #include "workloads/tasks/rounds.h"
 
@@ -33,8 +34,12 @@ bool loom_reuse_covers_in_crowd(const loom_job *job, loom_op op) {
            (op == LOOM_OP_ALL_REDUCE || op == LOOM_OP_ALL_GATHER || op == LOOM_OP_REDUCE_SCATTER);
 }
 
+/* A replay knows nothing of the waits between the steps of a user's schedule. */
 bool loom_reuse_takes(const loom_reuse *self, const loom_activity *activity) {
     const loom_job *job = activity->rank->job;
+    if (loom_msccl_for(job->plan.program, loom_activity_group(activity)->ranks->len,
+                       activity->task))
+        return false;
     return loom_reuse_covers(job, activity->task->op) ||
            (self->has_crowd && loom_reuse_covers_in_crowd(job, activity->task->op) &&
             (loom_activity_group(activity)->hosts->count > 1 || !job->settings.nvlink));

@@ -52,6 +52,7 @@ typedef struct {
     uint32_t group;    /* of a collective: an index into the program's groups, or a role */
     uint32_t sequence; /* how many collectives of that group come before it */
     bool empty;        /* the rank has nothing to send or receive */
+    bool sizes_differ; /* other ranks of the collective may give it other `bytes` */
     uint32_t peer;     /* of a send or receive: a place in its group, or LOOM_ANY */
     uint32_t tag;      /* of a send or receive, or LOOM_ANY */
 

@@ -10,7 +10,8 @@ typedef struct {
     const loom_task *first; /* the task of the first rank that has it */
     uint32_t first_rank;
     uint32_t members; /* ranks that have it so far */
-    bool has_bytes;   /* any of them gives it a size */
+    bool sizes_differ;
+    bool has_bytes; /* any of them gives it a size */
 } meeting;
 
 static meeting *meeting_of(GPtrArray *by_group, const loom_task *task) {
@@ -28,6 +29,7 @@ static bool attend(meeting *entry, const loom_task *task, uint32_t rank, const c
     }
     entry->has_bytes |= task->bytes > 0;
     const loom_task *first = entry->first;
+    entry->sizes_differ |= first->bytes != task->bytes;
     bool may_differ = !loom_schedule_for(task->op, "ring") && task->op != LOOM_OP_BARRIER;
     if (first->op == task->op && (first->bytes == task->bytes || may_differ))
         return true;
@@ -70,6 +72,7 @@ static bool settle(loom_job *job, loom_task *task, const meeting *entry, const G
     if (entry->members < ranks)
         return refuse_absence(job, entry, files, error);
     loom_trace_widen_gather(task, 1, ranks);
+    task->sizes_differ = entry->sizes_differ;
     task->empty = !entry->has_bytes && task->op != LOOM_OP_BARRIER;
     if (task->empty && task == entry->first && ++*warnings <= MOST_WARNINGS)
         g_ptr_array_add(

@@ -333,6 +333,17 @@ loom_nccl_plan loom_nccl_plan_all_reduce(const loom_job *job, const loom_rank_gr
     return choose(problem_for(job, group, LOOM_OP_ALL_REDUCE, bytes));
 }
 
+loom_nccl_plan loom_nccl_plan_schedule(const loom_activity *activity, loom_protocol protocol) {
+    const problem own = problem_of(activity);
+    loom_nccl_plan plan = {.algorithm = LOOM_RING, .protocol = protocol, .channels = 1};
+    double busy = plan_ring(&own, &plan);
+    plan.nvlink_factor =
+        busy * nvlink_rate(&own, own.machine->type->nvlink_efficiency) / plan.edge_bytes;
+    set_slice(&own, &plan, protocols[protocol].slot_bytes * plan.slices_in_chunk,
+              plan.slices_in_chunk);
+    return plan;
+}
+
 loom_time loom_nccl_time_in_host(const loom_job *job, uint32_t ranks, loom_op op, double bytes) {
     const loom_group_hosts one = {.count = 1, .most_members = ranks, .least_nics = 1};
     return choose((problem){&job->graph->machine, &job->plan.program->collectives, NULL, &one, op,

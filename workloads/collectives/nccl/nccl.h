@@ -66,6 +66,7 @@ typedef struct {
     uint64_t moves;           /* hops that each chunk of a ring makes */
     double edge_bytes;        /* that a host sends down one lane, summed over the channels */
     double wire_factor;       /* bytes sent for one of payload */
+    double nvlink_factor;     /* likewise over NVLink; only a user's schedule has it */
     double channel_byte_time; /* picoseconds for a byte, at a thread block's best; or 0 */
 
     loom_time launch;      /* until the kernel sends anything */
@@ -104,6 +105,8 @@ loom_nccl_plan loom_nccl_plan_all_reduce(const loom_job *job, const loom_rank_gr
 loom_time loom_nccl_time_in_host(const loom_job *job, uint32_t ranks, loom_op op, double bytes);
 /* For what goes from rank to rank, where one peer gets `bytes`. */
 loom_nccl_plan loom_nccl_plan_pair(const loom_activity *activity, uint64_t bytes);
+/* For a user's schedule, whose hops and rates are a ring's. */
+loom_nccl_plan loom_nccl_plan_schedule(const loom_activity *activity, loom_protocol protocol);
 /* How long a slice takes over all hops in a row, if each wire between hosts takes `flight`. */
 loom_time loom_nccl_chain_time(const loom_nccl_plan *plan, const loom_group_hosts *by_host,
                                const loom_host *host, loom_time flight);

@@ -11,12 +11,16 @@ uint32_t loom_stage_exchange(loom_stage *self, loom_stage_communication exchange
         LOOM_FOR_OTHER,  LOOM_FOR_EXPERT,  LOOM_FOR_EXPERT, LOOM_FOR_DATA};
     if (loom_role_size(self->llm, exchange.role) == 1 || exchange.bytes == 0)
         return LOOM_NO_TASK;
+    /* A tensor-parallel group may span experts whose loads differ. */
+    bool sizes_differ = exchange.role == LOOM_ROLE_TENSOR && self->llm->expert_skew > 1 &&
+                        self->llm->expert_tp > 1 && loom_llm_expert_span(self->llm) > 1;
     return loom_task_writer_add(&self->writer,
                                 (loom_task){.name = exchange.name,
                                             .kind = LOOM_TASK_COMMUNICATION,
                                             .stream = exchange.stream,
                                             .op = exchange.op,
                                             .group = exchange.role,
+                                            .sizes_differ = sizes_differ,
                                             .use = (uint8_t)uses[exchange.role],
                                             .bytes = (uint64_t)ceil(fmin(exchange.bytes, 0x1p50))});
 }

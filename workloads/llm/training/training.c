@@ -1,6 +1,7 @@
 /* Builds a training job. The ranks of a stage share one task graph, or two if their experts'
  * loads differ. */
 #include "topologies/faults/faults.h"
+#include "workloads/collectives/msccl/msccl.h"
 #include "workloads/job/kind.h"
 #include "workloads/llm/training/stage.h"
 
@@ -51,6 +52,9 @@ static loom_folding folding_for(const loom_job *job, const loom_parallel_plan *p
         job->plan.ranks_per_host % llm->tp != 0 || !ranks_compute_alike(job) ||
         uses_nvlink(job, llm, LOOM_ROLE_PIPELINE) || llm->ep_overlap ||
         (llm->schedule == LOOM_DUALPIPE && llm->ep > 1))
+        return LOOM_FOLDS_NOTHING;
+    /* The time of a user's schedule is known only by simulating it. */
+    if (loom_msccl_has_ranks(job->plan.program, llm->tp))
         return LOOM_FOLDS_NOTHING;
     /* The group's ranks must have one graph. */
     if (llm->expert_skew > 1 && loom_llm_expert_span(llm) > 1)
