@@ -232,6 +232,20 @@ def test_a_congested_one_is_put_down_to_the_fabric(sim):
     assert result.time > 7 * wire and wire == approx(6 * hop(4 * MIB), rel=0.1)
 
 
+@pytest.mark.parametrize(
+    ("library", "wait"),
+    [("plain", ", at tb 0, step 1"), ("nccl", " to clear it to send, at tb 0, step 0")],
+)
+def test_a_stalled_rank_says_which_step_waits(sim, library, wait):
+    ranks = [
+        [collective(i, ALL_REDUCE, KIB, pg_name=name, stream=1) for i, name in enumerate(order)]
+        for order in ("ab", "ba")
+    ]
+    scenario = write_trace(sim, ranks, {"a": [0, 1], "b": [0, 1]})
+    result = sim.run(scenario, own(sim, ring(2)), f"workload.library={library}", status=3)
+    assert f"waits for rank 1{wait} of its schedule" in result.stderr
+
+
 def test_a_run_may_stop_in_the_middle_of_one(sim):
     result = sim.run(star(4), own(sim, ring(4)), NCCL, "stop_time=100us")
     assert result.status == "stopped" and result.flows["completed"] < result.flows["count"]
