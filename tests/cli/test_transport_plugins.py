@@ -121,7 +121,8 @@ def test_the_built_in_ones_need_only_the_header(sim, source, key, name):
     kind = {"rccc": "CONTROLS", "mrc": "SPRAYERS", "ugal": "BALANCERS"}[name]
     sim.write(text + f"LOOM_PLUGIN_OF(LOOM_{kind}(&loom_{name}));", "mine.c")
     build_plugin(sim.folder / "mine.c", sim.folder)
-    scenario = """preset = "ultra-ethernet"; plugins = ["mine.so"]; topology = { kind = "dragonfly"; };
+    scenario = """preset = "ultra-ethernet"; plugins = ["mine.so"];
+        topology = { kind = "dragonfly"; };
         workload = { kind = "permutation"; shift = 8; size = "300kB"; };"""
     assert sim.run(scenario, f"{key}=mine").digest == sim.run(scenario, f"{key}={name}").digest
 

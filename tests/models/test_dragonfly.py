@@ -1,4 +1,4 @@
-"""The dragonfly, and UGAL on it. It has 9 groups of 4 switches, each with 2 hosts and 2 global links."""
+"""UGAL on a dragonfly of 9 groups of 4 switches, each with 2 hosts and 2 global links."""
 
 import json
 from collections import Counter
@@ -75,7 +75,8 @@ def test_ugal_keeps_to_minimal_routes_while_they_are_idle(sim):
 def test_lanes_rule_out_the_deadlock_of_detours(sim, seed):
     scenario = f"""preset = "pfc-only"; seed = {seed}; stall_time = "1ms"; {SHAPE}
         routing = {{ kind = "ugal"; ugal = {{ valiant = true; }}; }};
-        switch = {{ pfc = {{ alpha = 0.0005; }}; }}; workload = {{ kind = "permutation"; size = "2MB"; }};"""
+        switch = {{ pfc = {{ alpha = 0.0005; }}; }};
+        workload = {{ kind = "permutation"; size = "2MB"; }};"""
     result = sim.run(scenario)
     assert result.status == "completed" and result.network["drops"] == 0
     assert "deadlock" in sim.run(scenario, "routing.lanes=off", status=3).stderr

@@ -124,7 +124,8 @@ MRC_PLANES = """preset = "mrc"; server = { nic_ports = 2; };
     topology = { kind = "clos"; planes = 2; leaves = 4; hosts_per_leaf = 1; spines = 2; };
     faults = ({ kind = "link_down"; link = "host0"; port = 1; start = "5us"; duration = "30us"; });
     """ + flows((0, 1, "60MB"))
-DRAGONFLY = """topology = { kind = "dragonfly"; switches_per_group = 2; }; routing = { kind = "ugal"; };
+DRAGONFLY = """topology = { kind = "dragonfly"; switches_per_group = 2; };
+    routing = { kind = "ugal"; };
     workload = { kind = "permutation"; shift = 4; size = "200kB"; };"""
 RETRIED = """topology = { kind = "star"; hosts = 2; loss = 0.2; }; link_retry = { enabled = true; };
     nic = { reliability = "selective"; };""" + flows((0, 1, MIB))
