@@ -224,7 +224,7 @@ static bool read_events(loom_recording *out, bool *is_no_trace, GError **error) 
     g_autoptr(json_t) members = loom_parse_trace_events(out->path, take_event, &self, error);
     if (!members)
         return false;
-    *is_no_trace = !self.has_events;
+    *is_no_trace = !self.has_events && !json_object_get(members, "traceEvents");
     if (out->work->len == 0)
         return refuse_without_kernels(&self, members, error);
     const json_t *device = json_array_get(json_object_get(members, "deviceProperties"), 0);
