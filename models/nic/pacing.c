@@ -9,8 +9,9 @@
 #include "models/common/breach.h"
 #include "models/nic/ports.h"
 
-static loom_time next_send(const loom_nic *nic, const loom_qp *qp) {
-    if (qp->limits.rate >= nic->line_rate && qp->limits.rate >= qp->line_rate)
+/* `full_rate` is that of the ports that it uses, at which it needs no pacing. */
+static loom_time next_send(const loom_nic *nic, const loom_qp *qp, int64_t full_rate) {
+    if (qp->limits.rate >= full_rate)
         return 0;
     loom_time gap = qp->last_wire_bytes * LOOM_BYTE_AT_1BPS / qp->limits.rate;
     return qp->paced_from + (G_LIKELY(!nic->port.features) ? gap : loom_wire_round(nic->wire, gap));
@@ -19,12 +20,14 @@ static loom_time next_send(const loom_nic *nic, const loom_qp *qp) {
 /* A window that no awaited ACK will open lets one more packet through, to ask for one. */
 static inline loom_time next_chance(const loom_nic *nic, loom_qp *qp) {
     if (G_LIKELY(!qp->features))
-        return next_send(nic, qp);
+        return next_send(nic, qp, nic->line_rate);
     bool has_timed_out = qp->deadline == LOOM_NEVER && qp->config->has_timeouts;
     bool may_resend = qp->window.resend != LOOM_NO_PSN && (!qp->window.lost || has_timed_out);
     qp->blocked = qp->limits.is_held ||
                   (!loom_qp_has_room(qp) && !may_resend && loom_window_awaits_ack(&qp->window));
-    return qp->blocked ? qp->limits.wake_at : MAX(next_send(nic, qp), qp->fetched_at);
+    return qp->blocked
+               ? qp->limits.wake_at
+               : MAX(next_send(nic, qp, MAX(nic->line_rate, qp->line_rate)), qp->fetched_at);
 }
 
 static void set_timer(loom_nic *nic, const loom_qp *qp, unsigned kind, loom_time *pending,
@@ -126,7 +129,7 @@ loom_time loom_pacing_due(const loom_nic *nic, const loom_qp *qp) {
     bool halted = qp->limits.rate < LOOM_HALTED_RATE;
     return halted || qp->is_in_round_robin || qp->blocked || !loom_qp_has_data(qp)
                ? 0
-               : next_send(nic, qp);
+               : next_send(nic, qp, MAX(nic->line_rate, qp->line_rate));
 }
 
 void loom_pacing_withdraw(loom_qp *qp) {

@@ -125,14 +125,13 @@ ALWAYS_INLINE void receive(loom_node *node, const loom_packet *packet, unsigned 
         return;
     }
     self->received_bytes += packet->wire_bytes;
-    if (supported & LOOM_SWITCH_STEERING) {
-        loom_packet own = *packet;
-        uint32_t out = loom_steer(self, &own);
-        forward(self, &own, out, supported);
-    } else {
+    if (!loom_switch_has(self, supported, LOOM_SWITCH_STEERING)) {
         forward(self, packet, loom_ecmp_port(self->routes, node->id, self->ecmp_seed, packet),
                 supported);
+        return;
     }
+    loom_packet own = *packet;
+    forward(self, &own, loom_steer(self, &own), supported);
 }
 
 ALWAYS_INLINE void depart(loom_switch *self, loom_port *port, unsigned supported) {

@@ -4,7 +4,7 @@
  * leaves the window, and goes again when there is room. */
 #include "models/transport/rc/selective.h"
 
-enum { IN_FLIGHT, ARRIVED, LOST, IN_FLIGHT_AGAIN };
+enum { IN_FLIGHT, ARRIVED, LOST, IN_FLIGHT_AGAIN /* so that it gets no second fast resend */ };
 
 typedef struct {
     loom_selective_config config;
@@ -76,7 +76,8 @@ static loom_recovery resend_fast(scoreboard *board, loom_send_window *window, ui
 static loom_recovery on_reply(void *state, loom_send_window *window, const loom_reply *reply) {
     scoreboard *board = state;
     board->timed = board->cleared < window->acked ? window->next : board->timed;
-    for (; board->capacity > 0 && board->cleared < window->acked; board->cleared++)
+    for (; (window->held + window->lost > 0 || board->lead) && board->cleared < window->acked;
+         board->cleared++)
         set_fate(board, window, board->cleared, IN_FLIGHT);
     board->cleared = window->acked;
     for (uint64_t left = reply->is_nak ? (uint64_t)reply->arrived_before << 1 | 1 : 0; left;
@@ -116,7 +117,8 @@ static loom_recovery on_timeout(void *state, loom_send_window *window,
 }
 
 static void on_resend(void *board, loom_send_window *window) {
-    set_fate(board, window, window->resend, IN_FLIGHT_AGAIN);
+    set_fate(board, window, window->resend,
+             ((scoreboard *)board)->lead ? IN_FLIGHT_AGAIN : IN_FLIGHT);
 }
 
 static loom_time early_timeout(const void *board, const loom_send_window *window) {
