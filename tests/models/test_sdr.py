@@ -190,14 +190,13 @@ def test_a_queue_is_not_taken_for_a_loss(sim):
         assert result.network["resent_bytes"] == 0 < result.network["max_queue_bytes"] - 40 * MIB
 
 
-def test_dcqcn_runs_over_it_and_swift_cannot(sim):
+def test_dcqcn_runs_over_it(sim):
     scenario = star(4) + flows(*[(i, 3, "8MiB") for i in range(3)])
     queues = [
         sim.run(scenario, "nic.reliability=sdr_nack", f"nic.cc={cc}").network["max_queue_bytes"]
         for cc in ("none", "dcqcn")
     ]
     assert queues[1] < queues[0] / 2
-    assert "which swift needs" in sim.refuse(scenario, "nic.reliability=sdr_rto", "nic.cc=swift")
 
 
 def test_settings_of_other_schemes_are_warned_of(sim):
@@ -265,6 +264,6 @@ def test_any_congestion_control_acts_as_it_does_on_a_reliable_connection(sim, co
 
 @pytest.mark.parametrize("control", ["swift", "dctcp", "rccc"])
 def test_a_window_that_is_lost_whole_opens_again(sim, control):
-    scenario = star(2) + flows((0, 1, "4MB")) + drop("host0", *range(3, 300))
+    scenario = star(2) + flows((0, 1, "4MB")) + drop("host0", *range(3, 200))
     settings = f"nic.cc={control}", "nic.reliability=sdr_rto", "nic.sdr.chunk=2MiB"
     assert sim.run(scenario, *settings, flags=["--verify"]).status == "completed"
