@@ -21,7 +21,11 @@ foreach source : [
   'cli/witness.c',
   'answers/big_header.c',
   '../examples/plugin/backlog.c',
+  '../examples/plugin/conga.c',
+  '../examples/plugin/powertcp.c',
+  '../examples/plugin/shortest_first.c',
   '../examples/plugin/two_choices.c',
+  'cli/rogue.c',
 ]
   shared_module(source.split('/')[-1].split('.')[0], source, include_directories: public_headers)
 endforeach
