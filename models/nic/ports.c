@@ -42,8 +42,7 @@ void loom_ports_choose(loom_nic *home, loom_qp *qp, loom_time now) {
 }
 
 loom_nic *loom_ports_bring_home(loom_nic *inlet, loom_packet *packet) {
-    int32_t shift =
-        (int32_t)(packet->qp % loom_nic_port_count(inlet)) - (int32_t)loom_nic_port_number(inlet);
+    int32_t shift = loom_ports_to_home(inlet, packet->qp);
     loom_nic *home = inlet + shift;
     packet->src += (uint32_t)shift;
     packet->dst += (uint32_t)shift;

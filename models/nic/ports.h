@@ -16,6 +16,11 @@ static inline unsigned loom_nic_port_number(const loom_nic *nic) {
     return nic->address % loom_nic_port_count(nic);
 }
 
+/* How many places further on the home of a queue pair is, at either end. */
+static inline int32_t loom_ports_to_home(const loom_nic *nic, uint32_t qp_number) {
+    return (int32_t)(qp_number % loom_nic_port_count(nic)) - (int32_t)loom_nic_port_number(nic);
+}
+
 /* A bit for each port that neither this NIC nor the peer has failed over from; all if none is left.
  * `nic` and `peer`, an address, may be any of their ports. */
 unsigned loom_ports_in_use(const loom_nic *nic, uint32_t peer, loom_time now);

@@ -1,6 +1,8 @@
 /* A tracer observes one port. It keeps that port's pauses, so as to tell them from queueing. */
 #include "models/probes/tracer.h"
 
+#include "models/nic/ports.h"
+
 typedef struct {
     loom_time start;
     loom_time end;
@@ -76,7 +78,7 @@ static loom_time paused_since(const GArray *pauses, loom_time time) {
 
 /* A packet waits in its NIC from when its message is posted, or the one before it has left. */
 static loom_time ready_in_nic(const loom_nic *nic, tally *own, const loom_packet *packet) {
-    const loom_qp *qp = loom_nic_qp(nic, packet->qp);
+    const loom_qp *qp = loom_nic_qp(nic + loom_ports_to_home(nic, packet->qp), packet->qp);
     const loom_transfer *transfer = qp->oldest;
     while (transfer && transfer->next && qp->transport->is_sequenced &&
            (int32_t)(packet->psn - (uint32_t)transfer->end_psn) >= 0)
