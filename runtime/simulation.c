@@ -138,9 +138,11 @@ static void sample_overview(loom_simulation *self) {
     loom_overview_sample(&self->overview, self->fabric, next_event(self), &self->sink);
 }
 
-/* For a plug-in's breach of a rule. Looking ever less often costs little, and wastes little. */
+/* For a plug-in's breach of a rule, and for its timers outliving the jobs. Looking ever less often
+ * costs little, and wastes little. */
 static bool inspect(loom_simulation *self, GError **error) {
     self->next_inspection = MIN(2 * self->kernel->now + 10 * LOOM_US, LOOM_HORIZON + 1);
+    self->fabric->config.is_over = loom_simulation_has_no_more_work(self);
     return loom_breaches_check(&self->fabric->config, error);
 }
 

@@ -38,6 +38,7 @@ typedef struct {
     double oversubscription; /* as in loom_cc_path */
     bool trims;              /* some switch does */
     bool is_verified;        /* --verify: no model may take a shortcut */
+    bool is_over;            /* all jobs have ended, so a transport's timers need not fire */
     bool only_inspected;     /* it will not run, so a buffer that is too small is no error */
 } loom_fabric_config;
 

@@ -161,7 +161,7 @@ void loom_end_on_packet(loom_nic *nic, const loom_packet *packet) {
 
 static void fire(loom_end *end, void (*hook)(void *, const void *, loom_time)) {
     loom_time now = loom_nic_now(end->nic);
-    if (end->due != now)
+    if (end->due != now || end->nic->fabric->is_over)
         return;
     end->due = LOOM_NEVER;
     hook(end->seen.state, end->config->cc_config, now);

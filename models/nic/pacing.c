@@ -182,7 +182,8 @@ void loom_pacing_on_timer(loom_nic *nic, loom_qp *qp, unsigned kind) {
     loom_time now = loom_nic_now(nic);
     if (kind == LOOM_TIMER_PACING && qp->pacing_timer == now) {
         loom_pacing_schedule(nic, qp);
-    } else if (kind == LOOM_TIMER_CC_TICK && qp->limits.wake_at == now) {
+    } else if (kind == LOOM_TIMER_CC_TICK && qp->limits.wake_at == now &&
+               !(nic->fabric->is_over && qp->config->needs.is_transport)) {
         loom_qp_catch_up(qp, now);
         loom_pacing_follow_limits(nic, qp);
         if (qp->pacing_timer != LOOM_NEVER)

@@ -36,6 +36,13 @@ def test_a_transport_times_its_receiver_and_chooses_its_port(sim, rogue):
         assert sim.run(rogue + PLANES, "nic.cc=ticker", flags=flags).digest == result.digest
 
 
+def test_timers_stop_after_the_last_job(sim, rogue):
+    """The receiver of a connection is never released, and this one would tick for ever."""
+    scenario = rogue.split(";")[0] + '; workload = { op = "all_reduce"; size = 12000; };' + LEAVES
+    result = sim.run(scenario, "nic.cc=ticker")
+    assert result.ports().tx_packets["host0->leaf0"] < 3 * result.time / 10e-6 + 20
+
+
 def test_a_sprayer_serves_any_congestion_control(sim, rogue):
     ports = sim.run(rogue + PLANES, "nic.sprayer=pinner", "nic.cc=swift").table("ports")
     assert list(ports[ports.node == 0].tx_data_packets) == [0, 100]
