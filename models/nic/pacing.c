@@ -105,12 +105,14 @@ void loom_pacing_schedule(loom_nic *nic, loom_qp *qp) {
     }
     loom_qp_catch_up(qp, node->now);
     loom_time time = next_chance(nic, qp);
+    loom_nic *last = qp->outlet;
     if (G_UNLIKELY(qp->features & LOOM_QP_STEERED)) {
         choose_class(nic, qp);
         loom_ports_choose(nic, qp, node->now);
     }
     loom_nic *outlet = qp->outlet;
     if (time > MAX(node->now, outlet->port.free_at)) {
+        qp->outlet = last; /* no port loses its turn to a wait */
         loom_pacing_set_throttled(nic, qp, waits_for_control(qp, time));
         wait_until(nic, qp, time);
         return;

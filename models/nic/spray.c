@@ -44,6 +44,15 @@ void loom_spray_free(loom_spray *self) {
     g_free(self);
 }
 
+/* A bit for the port of the packet that is to go again, unless a switch has trimmed that. */
+static unsigned suspect_port(const loom_qp *qp) {
+    const loom_spray *self = qp->spray;
+    if (!qp->transport->is_sequenced || qp->window.resend == LOOM_NO_PSN)
+        return 0;
+    way own = self->ways[qp->window.resend & (self->capacity - 1)];
+    return own.was_trimmed ? 0 : 1U << own.port;
+}
+
 unsigned loom_spray_ports(const loom_nic *nic, const loom_qp *qp) {
     const loom_spray *self = qp->spray;
     unsigned count = loom_nic_port_count(nic), all = (1U << count) - 1;
@@ -55,7 +64,8 @@ unsigned loom_spray_ports(const loom_nic *nic, const loom_qp *qp) {
         loom_breach_note(nic->fabric, loom_nic_node(nic), self->name,
                          "chose port %d, which its NIC does not have: expected 0 to %u",
                          63 - __builtin_clzll(wanted), count - 1);
-    return (unsigned)wanted & all;
+    unsigned ports = (unsigned)wanted & all, others = ports & ~suspect_port(qp);
+    return others ? others : ports;
 }
 
 static uint16_t udp_source_of(const loom_nic *nic, const loom_spray *self, int64_t path) {
@@ -145,7 +155,7 @@ void loom_spray_probe(loom_cc_end *sender, int64_t port, int64_t path) {
     const loom_spray *self = end->qp ? end->qp->spray : NULL;
     if (!self)
         loom_breach_note(nic->fabric, loom_nic_node(nic), end->config->cc->name,
-                         "sent a probe: expected a sender that has a sprayer");
+                         "sent a probe: expected a sender whose sprayer has started");
     else if (port < 0 || port >= loom_nic_port_count(nic))
         loom_breach_note(nic->fabric, loom_nic_node(nic), self->name,
                          "probed port %" PRId64 ", which its NIC does not have: expected 0 to %u",

@@ -6,7 +6,7 @@
 /* After the congestion control has started. Sets qp->spray. */
 void loom_spray_open(loom_nic *nic, loom_qp *qp, const loom_cc_path *path);
 void loom_spray_free(struct loom_spray *self);
-/* A bit for each port that it wants. */
+/* A bit for each port that it wants. A resend avoids the one that lost it, if there is another. */
 unsigned loom_spray_ports(const loom_nic *nic, const loom_qp *qp);
 /* Sets qp->udp_source, for a packet that is about to leave by its outlet. */
 void loom_spray_choose(const loom_nic *nic, loom_qp *qp);
