@@ -267,3 +267,11 @@ def test_a_window_that_is_lost_whole_opens_again(sim, control):
     scenario = star(2) + flows((0, 1, "4MB")) + drop("host0", *range(3, 200))
     settings = f"nic.cc={control}", "nic.reliability=sdr_rto", "nic.sdr.chunk=2MiB"
     assert sim.run(scenario, *settings, flags=["--verify"]).status == "completed"
+
+
+@pytest.mark.parametrize("scheme", ["sdr_rto", "sdr_nack"])
+def test_a_sender_without_credit_asks_for_some_to_resend(sim, scheme):
+    scenario = """nic = { cc = "rccc"; }; overrides = ({ link = "host1"; loss = 0.01; });
+        workload = { kind = "incast"; senders = 1; size = "1kB"; steps = 1000; };"""
+    result = sim.run(star(2) + scenario, f"nic.reliability={scheme}")
+    assert result.status == "completed" and result.network["retransmits"] > 1

@@ -357,6 +357,13 @@ static void prompt(loom_nic *nic, loom_qp *qp, outgoing *message) {
         queue_again(nic, qp, message, last.first);
 }
 
+/* A congestion control learns of losses from receipts. One that holds the sender and has set no
+ * timer would never notice a chunk that is queued again later. */
+static void rouse(loom_nic *nic, loom_qp *qp, void (*hook)(void *, loom_cc_limits *, loom_time)) {
+    if (qp->limits.is_held && qp->limits.wake_at == LOOM_NEVER && state_of(qp)->again.message)
+        loom_pacing_signal(nic, qp, hook);
+}
+
 bool loom_sdr_on_reply(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
     loom_sdr_sender *self = state_of(qp);
     if (packet->kind == LOOM_PACKET_ECHO) {
@@ -372,7 +379,9 @@ bool loom_sdr_on_reply(loom_nic *nic, loom_qp *qp, const loom_packet *packet) {
         measure_rtt(self, nic, packet);
         loom_receipts_on_receipt(&self->receipts, nic, qp, packet);
     } else {
+        bool had_resend = self->again.message;
         on_word(nic, qp, packet);
+        rouse(nic, qp, had_resend ? NULL : qp->config->cc->on_loss);
     }
     follow_timers(nic, qp);
     return true;
@@ -408,6 +417,7 @@ void loom_sdr_on_deadline(loom_nic *nic, loom_qp *qp) {
     if (qp->oldest)
         loom_host_expect_progress(nic->host, now);
     find_resend(qp);
+    rouse(nic, qp, qp->config->cc->on_timeout);
     follow_timers(nic, qp);
     loom_pacing_schedule(nic, qp);
 }
