@@ -162,6 +162,11 @@ typedef struct {
     int64_t link_replays;    /* frames that link-level retry sent again */
 } loom_port_row;
 
+/* Of the frames that it sent, those that the far end found damaged, replayed or not. */
+static inline int64_t loom_port_crc_errors(const loom_port_row *port) {
+    return port->link_drops - port->down_drops + port->link_replays;
+}
+
 static inline double loom_port_busy_time(const loom_port_row *port) {
     return (double)port->tx_bytes * (double)LOOM_BYTE_AT_1BPS / (double)MAX(port->rate_bps, 1);
 }

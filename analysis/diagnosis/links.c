@@ -204,27 +204,43 @@ static double allowance_of(const loom_detection *self, size_t link, norm usual) 
     return mean > 0 ? 2 * mean + 8 * fmax(built->burst, 1) : 0;
 }
 
-/* Returns its errors, if they are no more than its kind of link is expected to have. */
+/* A replay takes the link a round trip and a frame. That counts as far as it made the link slower
+ * than the busiest NIC. */
+static double cost_of_replays(const loom_detection *self, const loom_port_row *port) {
+    double delay = (double)g_array_index(self->links, loom_link_row, port->link).delay_ps,
+           busy = loom_port_busy_time(port);
+    double time =
+        (double)port->link_replays * (2 * delay + busy / (double)MAX(port->tx_packets, 1));
+    return CLAMP(busy + time - self->nic_time, 0, time);
+}
+
+/* Returns its losses, if its errors are no more than its kind of link is expected to have. */
 static int64_t find_errors(loom_detection *self, size_t link, norm usual) {
     const loom_port_row *a = self->ends[2 * link], *b = self->ends[2 * link + 1];
-    int64_t errors = a->link_drops - a->down_drops + b->link_drops - b->down_drops,
+    int64_t errors = loom_port_crc_errors(a) + loom_port_crc_errors(b),
+            replays = a->link_replays + b->link_replays,
             corrected = a->fec_corrected + b->fec_corrected;
     double codewords = (bytes_at_risk(self, a) + bytes_at_risk(self, b)) / CODEWORD_BYTES;
     /* One dirty connector spoils one direction of a real link. */
     int64_t strained =
         loom_has_only_counters(self) ? 2 * MAX(a->fec_corrected, b->fec_corrected) : corrected;
     if ((double)errors <= allowance_of(self, link, usual) && (double)strained <= codewords / 2)
-        return errors;
+        return errors - replays;
     GString *text = loom_add_finding(
         self, a,
-        (loom_finding){"marginal_link", loom_detection_name(self, a), true,
-                       loom_cost_of_drops(self, errors),
-                       .advice = "clean its connectors or replace its optics; until then, shut it, "
-                                 "or use nic.reliability = \"selective\"",
-                       .packets = (double)errors});
+        (loom_finding){
+            "marginal_link", loom_detection_name(self, a), true,
+            loom_cost_of_drops(self, errors - replays) +
+                fmax(cost_of_replays(self, a), cost_of_replays(self, b)),
+            .advice = replays ? "clean its connectors or replace its optics"
+                              : "clean its connectors or replace its optics; until then, shut it, "
+                                "or use nic.reliability = \"selective\"",
+            .packets = (double)errors});
     g_string_printf(text, "%s of its %s frames had CRC errors", COUNT(errors),
                     COUNT(a->tx_packets + b->tx_packets));
     say_when(self, text, a);
+    if (replays)
+        g_string_append_printf(text, "; the link replayed %s", COUNT(replays));
     if (corrected)
         g_string_append_printf(text, "; FEC corrected %s codewords and failed on %s",
                                COUNT(corrected),

@@ -85,7 +85,7 @@ static void read_port(const loom_fabric *fabric, const loom_port *port, loom_tim
         [FLAPS] = own->link_downs,
         [FEC_CORRECTED] = far->fec_corrected,
         [FEC_UNCORRECTABLE] = far->fec_uncorrectable,
-        [CRC_ERRORS] = far->link_drops - far->down_drops,
+        [CRC_ERRORS] = loom_port_crc_errors(far),
         [IN_DISCARDS] = own->headroom_drops + (is_nic ? own->buffer_drops : 0),
         [OUT_DISCARDS] = own->down_drops + own->watchdog_drops + (is_nic ? 0 : own->buffer_drops)};
     memcpy(values, all, sizeof all);

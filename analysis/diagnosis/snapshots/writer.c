@@ -70,10 +70,6 @@ static int64_t share(const loom_port_row *port, int64_t amount, bool has_arrived
     return amount - (int64_t)((double)amount * (double)lost / (double)MAX(port->tx_packets, 1));
 }
 
-static int64_t errors_of(const loom_port_row *sender) {
-    return sender->link_drops - sender->down_drops;
-}
-
 static int64_t queue_drops(const loom_port_row *port) {
     return port->buffer_drops + port->watchdog_drops;
 }
@@ -110,7 +106,8 @@ static void show_interfaces(const session *self) {
         const char *state = port->is_down ? "D" : "U";
         g_string_append_printf(all, "%s|%s", port->name, state);
         add_traffic(self, all, far, true);
-        g_string_append_printf(all, "|%s|%s|0", COUNT(errors_of(far)), COUNT(own->headroom_drops));
+        g_string_append_printf(all, "|%s|%s|0", COUNT(loom_port_crc_errors(far)),
+                               COUNT(own->headroom_drops));
         add_traffic(self, all, own, false);
         g_string_append_printf(all, "|0|%s|0\n", COUNT(queue_drops(own) + own->down_drops));
         g_string_append_printf(fec, "%s|%s|%s|%s|N/A\n", port->name, state,
@@ -173,7 +170,7 @@ static void show_ethtool(const session *self, const shown_port *port) {
     const loom_port_row *own = port->own, *far = port->far;
     const named_count counts[] = {{"tx_packets_phy", share(own, own->tx_packets, false)},
                                   {"rx_packets_phy", share(far, far->tx_packets, true)},
-                                  {"rx_crc_errors_phy", errors_of(far)},
+                                  {"rx_crc_errors_phy", loom_port_crc_errors(far)},
                                   {"tx_bytes_phy", share(own, frame_bytes(own), false)},
                                   {"rx_bytes_phy", share(far, frame_bytes(far), true)},
                                   {"rx_discards_phy", own->buffer_drops + own->headroom_drops},
