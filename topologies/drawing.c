@@ -37,7 +37,9 @@ static uint32_t fill_boxes(const picture *self, coarseness level) {
                             ? loom_graph_edge(graph, node, 0)->peer
                             : node;
         if (level >= BY_POD && tier != LOOM_TIER_BORDER)
-            like = level == BY_TIER || tier == LOOM_TIER_CORE ? 0 : pods[like];
+            like = level == BY_TIER || tier == LOOM_TIER_CORE ? 0
+                   : graph->group_size                        ? loom_graph_group(graph, like)
+                                                              : pods[like];
         void *key = GSIZE_TO_POINTER((gsize)(level == BY_TIER ? 0 : like) * LOOM_TIER_COUNT + tier);
         if (!g_hash_table_contains(firsts, key)) {
             g_hash_table_insert(firsts, key, GUINT_TO_POINTER(node));
@@ -126,8 +128,8 @@ static char *write_out(const picture *self, bool has_names) {
         "graph fabric {\n"
         "  node [shape=box style=filled fontname=\"Helvetica\" fontsize=11 margin=0.14];\n"
         "  edge [color=\"#777777\" fontname=\"Helvetica\" fontsize=9];\n");
-    g_string_append(out, graph->is_direct ? "  layout=neato; overlap=scale;\n"
-                                          : "  ranksep=0.9; nodesep=0.2;\n");
+    g_string_append(out, graph->is_direct || graph->group_size ? "  layout=neato; overlap=scale;\n"
+                                                               : "  ranksep=0.9; nodesep=0.2;\n");
     for (loom_tier tier = LOOM_TIER_COUNT; tier-- > 0;) {
         g_string_append(out, "  { rank=same;\n");
         for (uint32_t node = first_drawn(graph); node < graph->vertices->len; node++)

@@ -39,6 +39,24 @@ static suspect weigh_links(const loom_detection *self, uint32_t node, bool is_le
     return own;
 }
 
+static bool is_global(const loom_detection *self, const loom_port_row *port) {
+    const GArray *nodes = self->layout->nodes;
+    return g_array_index(nodes, loom_node_row, port->node).group !=
+           g_array_index(nodes, loom_node_row, port->peer_node).group;
+}
+
+static void find_busy_global_link(loom_detection *self, suspect own, double nic_time) {
+    g_string_printf(
+        loom_add_finding(
+            self, NULL,
+            (loom_finding){"oversubscribed_tier", loom_detection_name(self, own.port), false,
+                           own.lost,
+                           .advice = "take more detours, with routing.kind = \"ugal\"; or keep the "
+                                     "job's heavy traffic within groups, or add global links"}),
+        "this global link was busy for %s, and no NIC for more than %s", TIME(own.mean),
+        TIME(nic_time));
+}
+
 static void find_narrow_tier(loom_detection *self, suspect own, double nic_time) {
     uint32_t lower = MIN(own.port->node, own.port->peer_node),
              upper = MAX(own.port->node, own.port->peer_node);
@@ -99,16 +117,18 @@ static void find_uneven_links(loom_detection *self, int tier, double nic_time) {
         keep_worse(&uneven, own);
     }
     if (narrow.port && loom_is_notable_excess(self, narrow.lost, narrow.mean) && sees_senders(self))
-        find_narrow_tier(self, narrow, nic_time);
+        (is_global(self, narrow.port) ? find_busy_global_link : find_narrow_tier)(self, narrow,
+                                                                                  nic_time);
     if (uneven.port &&
         loom_is_notable_excess(self, uneven.lost, loom_port_busy_time(uneven.port)) &&
         !has_detours(self))
         g_string_printf(
             loom_add_finding(
                 self, uneven.port,
-                (loom_finding){
-                    "hash_collision", loom_detection_name(self, uneven.port), false, uneven.lost,
-                    .advice = "raise nic.qps, or set routing.kind to te, adaptive or spray"}),
+                (loom_finding){"hash_collision", loom_detection_name(self, uneven.port), false,
+                               uneven.lost,
+                               .advice = "raise nic.qps, or set routing.kind to te, adaptive or "
+                                         "spray; NICs that spray already need more paths"}),
             "it was busy for %s, %.2fx the mean of the %u links that share its traffic; no NIC was "
             "for more than %s",
             TIME(loom_port_busy_time(uneven.port)), loom_port_busy_time(uneven.port) / uneven.mean,

@@ -57,6 +57,22 @@ def test_local_and_global_links_are_reported_apart(sim):
     assert "  local links  " in sim.call("run", EXAMPLE, "--set", "workload.size=9").stdout
 
 
+def test_a_diagnosis_names_the_busy_global_link(sim):
+    result = sim.run(SHAPE + flows(*((host, 8 + host, "2MB") for host in range(8))), "nic.cc=none")
+    finding = json.loads(sim.call("diagnose", result.path, "--json").stdout)["findings"][0]
+    ports = result.ports()
+    assert ports.tx_data_packets[finding["place"]] == ports.tx_data_packets.max()
+    assert "global link" in finding["evidence"] and "ugal" in finding["advice"]
+
+
+def test_pictures_show_the_groups(sim):
+    result = sim.run(SHAPE + flows((0, 9, 1)))
+    sim.call("report", result.path, "-o", "page.html")
+    assert "leaf32–leaf35" in (sim.folder / "page.html").read_text()
+    sim.call("topology", EXAMPLE, "-o", "fabric.dot")
+    assert (sim.folder / "fabric.dot").read_text().count("4 leaf switches") == 9
+
+
 def test_a_minimal_route_has_one_global_link(sim):
     """Two global links in a row would often be fewer links."""
     everyone = 'workload = { op = "all_to_all"; size = 72; };'

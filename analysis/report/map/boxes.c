@@ -34,6 +34,12 @@ static guint count_in(const gatherer *self, loom_tier tier) {
     return count;
 }
 
+/* Of a dragonfly; 0 for any other fabric. */
+static guint groups_in(const gatherer *self) {
+    guint last = self->nodes ? loom_wiring_node(self->map->wiring, self->nodes - 1)->group : 0;
+    return last <= count_in(self, LOOM_TIER_LEAF) ? last : 0;
+}
+
 static guint pod_of(const gatherer *self, guint node) {
     while (self->pod[node] != node)
         node = self->pod[node] = self->pod[self->pod[node]];
@@ -223,7 +229,8 @@ static guint chain_length(GHashTable *pairs, guint first, guint stride) {
     }
 }
 
-/* A box holds a router, or a row or a plane of a torus; or else routers that follow each other. */
+/* A box holds a router, a row or a plane of a torus, or whole groups of a dragonfly; or else
+ * routers that follow each other. */
 static void add_routers(const gatherer *self, GHashTable *pairs) {
     loom_map *map = self->map;
     guint count = count_in(self, LOOM_TIER_LEAF), first = self->nodes - count, each = 1, row = 1;
@@ -233,6 +240,11 @@ static void add_routers(const gatherer *self, GHashTable *pairs) {
     }
     if (each == count || count / each > MOST_BOXES)
         each = (count + MOST_BOXES - 1) / MOST_BOXES;
+    guint groups = groups_in(self);
+    if (groups) {
+        each = count / groups * ((groups - 1) / MOST_BOXES + 1);
+        row = 1;
+    }
     for (guint node = first; node < self->nodes; node++) {
         if ((node - first) % each == 0)
             add_box(map->boxes, LOOM_TIER_LEAF)->rows =
@@ -279,8 +291,8 @@ loom_map *loom_map_new(loom_map_wiring *wiring) {
     loom_wiring_sort(wiring);
     g_autoptr(GHashTable) pairs = joined_switches(&self);
     guint hosts = count_in(&self, LOOM_TIER_HOST);
-    if (g_hash_table_size(pairs) > 0 && count_in(&self, LOOM_TIER_LEAF) == hosts &&
-        nodes == 2 * hosts) {
+    if (groups_in(&self) || (g_hash_table_size(pairs) > 0 &&
+                             count_in(&self, LOOM_TIER_LEAF) == hosts && nodes == 2 * hosts)) {
         add_routers(&self, pairs);
     } else {
         find_pods(&self);

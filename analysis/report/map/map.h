@@ -3,7 +3,7 @@
  * *bundle*. A small fabric has a box for each switch. A larger one has a box for each rail or pod.
  *
  * Tiers are rows of boxes, with the hosts at the bottom. A fabric whose hosts forward, such as a
- * torus, has only routers, and its boxes stand in a ring. */
+ * torus, has only routers, and its boxes stand in a ring. So do a dragonfly's groups. */
 #pragma once
 
 #include "analysis/report/map/wiring.h"

@@ -17,8 +17,8 @@ void loom_wiring_free(loom_map_wiring *self) {
     g_free(self);
 }
 
-static void add_node(loom_map_wiring *self, const char *name, const char *tier) {
-    loom_wired_node node = {.tier = LOOM_TIER_HOST};
+static void add_node(loom_map_wiring *self, const char *name, const char *tier, uint32_t group) {
+    loom_wired_node node = {.tier = LOOM_TIER_HOST, .group = group};
     loom_copy_text(node.name, sizeof node.name, name ? name : "");
     while (node.tier + 1 < LOOM_TIER_COUNT && !g_str_equal(tier, loom_tier_name(node.tier)))
         node.tier++;
@@ -30,7 +30,7 @@ void loom_wiring_take(void *wiring, loom_table_id table, const void *row) {
     const loom_node_row *node = row;
     const loom_link_row *link = row;
     if (table == LOOM_TABLE_NODES)
-        add_node(self, node->name, node->tier);
+        add_node(self, node->name, node->tier, node->group);
     else if (table == LOOM_TABLE_LINKS && MAX(link->a_node, link->b_node) < self->nodes->len)
         g_array_append_vals(self->links, link, 1);
 }
@@ -71,9 +71,13 @@ json_t *loom_wiring_json(loom_map_wiring *self) {
     for (guint node = 0, link = 0; node < self->nodes->len; node++) {
         const char *tier = loom_tier_name(loom_wiring_node(self, node)->tier);
         g_autoptr(json_t) peers = peers_of(self, node, &link, last_seen_by);
+        json_int_t of_dragonfly = loom_wiring_node(self, node)->group;
         if (!g_str_equal(tier, loom_json_text_at(group, "tier")) ||
+            of_dragonfly != json_integer_value(json_object_get(group, "group")) ||
             !json_equal(peers, json_object_get(group, "peers"))) {
             group = json_pack("{ss s[] sO}", "tier", tier, "names", "peers", peers);
+            if (of_dragonfly)
+                json_object_set_new(group, "group", json_integer(of_dragonfly));
             json_array_append_new(groups, group);
         }
         json_array_append_new(json_object_get(group, "names"),
@@ -101,7 +105,8 @@ loom_map_wiring *loom_wiring_from_json(const json_t *groups) {
     const json_t *group, *name;
     json_array_foreach (groups, index, group)
         json_array_foreach (json_object_get(group, "names"), place, name)
-            add_node(self, json_string_value(name), loom_json_text_at(group, "tier"));
+            add_node(self, json_string_value(name), loom_json_text_at(group, "tier"),
+                     (uint32_t)json_integer_value(json_object_get(group, "group")));
     guint node = 0;
     json_array_foreach (groups, index, group)
         for (size_t i = 0; i < json_array_size(json_object_get(group, "names")); i++)

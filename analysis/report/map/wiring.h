@@ -9,6 +9,7 @@
 typedef struct {
     char name[LOOM_NAME_BYTES];
     loom_tier tier;
+    uint32_t group; /* as in loom_node_row */
 } loom_wired_node;
 
 typedef struct {
