@@ -51,7 +51,8 @@ static loom_setting *hush(loom_setting *setting) {
 static loom_setting *load(const loom_setting *named_by, const char *name, GError **error) {
     g_autofree char *text = loom_preset_text(name);
     if (text) {
-        g_autofree char *source = g_strconcat("preset ", name, NULL);
+        g_autofree char *lower = g_ascii_strdown(name, -1);
+        g_autofree char *source = g_strconcat("preset ", lower, NULL);
         return hush(loom_parse_settings(text, source, ".", error));
     }
     g_autofree char *path =
@@ -70,6 +71,23 @@ static loom_setting *load(const loom_setting *named_by, const char *name, GError
     return text ? loom_parse_settings(text, path, folder, error) : NULL;
 }
 
+static bool is_of_transport(const loom_setting *setting) {
+    static const char *const sources[] = {"preset roce", "preset infiniband",
+                                          "preset ultra-ethernet", "preset mrc", NULL};
+    return setting->source && g_strv_contains(sources, setting->source);
+}
+
+/* A fabric has one transport, so a later one's preset takes the place of an earlier one's. */
+static void forget_transport(loom_setting *group) {
+    for (guint i = group->children->len; i-- > 0;) {
+        loom_setting *own = loom_setting_at(group, i);
+        if (own->form == LOOM_GROUP)
+            forget_transport(own);
+        if (is_of_transport(own) && (own->form != LOOM_GROUP || own->children->len == 0))
+            g_ptr_array_remove_index(group->children, i);
+    }
+}
+
 /* Takes ownership of `fragment`. */
 static bool lay_over(loom_setting *base, loom_setting *fragment, int depth, int *loaded,
                      GPtrArray *warnings, GError **error) {
@@ -78,6 +96,8 @@ static bool lay_over(loom_setting *base, loom_setting *fragment, int depth, int 
     if (!own || !loom_read(own, loom_preset_params, &config, error) ||
         !loom_imports_expand(own, false, warnings, error))
         return false;
+    if (is_of_transport(own))
+        forget_transport(base);
     loom_setting *list = loom_setting_find(own, "preset");
     for (const char *const *name = config.preset; name && *name; name++) {
         if (depth == MOST_NESTING || ++*loaded > MOST_PRESETS)
