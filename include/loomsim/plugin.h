@@ -143,8 +143,8 @@ static inline void loom_cc_send(loom_cc_end *end, const void *header) {
     end->calls->send(end, header);
 }
 
-/* Sets the one timer of a receiver or a NIC, in place of any earlier time. LOOM_NEVER cancels it.
- */
+/* Sets the one timer of a receiver or a NIC, in place of any earlier time. LOOM_NEVER cancels it,
+ * and a time that is not in the future means 1 ns from now. */
 static inline void loom_cc_wake(loom_cc_end *end, loom_time time) {
     end->calls->wake(end, time);
 }
@@ -396,7 +396,7 @@ typedef struct {
     int64_t header_wire_bytes; /* added to each data packet and ACK; starts as header_size */
     /* Above 1, it takes detours. Data may then cross this many times as many links between switches
      * as on the longest route. If its path is at most this many routes, end to end, the lanes of a
-     * lossless class rule out a deadlock. */
+     * lossless class rule out a deadlock. At most 16. */
     int64_t stretch;
 } loom_lb_needs;
 

@@ -70,6 +70,8 @@ static char *describe_flow(const loom_fabric *fabric, const loom_nic *nic, loom_
         g_string_append_printf(text, "failed: %s", qp->failure);
     else if (qp->window.next >= qp->admitted_end)
         fabric->config.admission->explain(nic, qp, text);
+    else if (qp->limits.is_held)
+        g_string_append_printf(text, "is held back by %s", qp->config->cc->name);
     else
         g_string_append(text, stuck ? stuck : "is stuck");
     int64_t restarts = transport->livelocked_restarts ? transport->livelocked_restarts(qp, 0) : 0;

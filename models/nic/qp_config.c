@@ -89,7 +89,8 @@ static bool prepare_one(const loom_cc *cc, void *config, loom_cc_needs *needs, l
                    needs->cnp_dscp < LOOM_AUTO || needs->cnp_dscp >= LOOM_DSCP_VALUES ||
                    needs->cnp_interval < LOOM_AUTO || needs->cnp_interval > LOOM_SECOND ||
                    needs->ecn_step < 0 || needs->ecn_step > INT32_MAX))
-        fault = "its prepare hook asks for something out of range";
+        fault = "its prepare hook is out of range: expected header_wire_bytes of 0 to 1024, a "
+                "cnp_dscp of 0 to 63, a cnp_interval of up to 1 s and an ecn_step of 0 to 2^31 - 1";
     return !fault || loom_refuse(error, loom_layers_find(layers, cc->name), "%s", fault);
 }
 

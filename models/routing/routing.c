@@ -69,7 +69,8 @@ static bool prepare(loom_routing *self, loom_setting *group, GError **error) {
         self->balancer->prepare ? self->balancer->prepare(self->config, needs) : NULL;
     if (!fault && (needs->header_wire_bytes < 0 || needs->header_wire_bytes > LOOM_CC_MOST_HEADER ||
                    needs->stretch > MOST_STRETCH))
-        fault = "its prepare hook asks for something out of range";
+        fault = "its prepare hook is out of range: expected header_wire_bytes of 0 to 512, and a "
+                "stretch of at most 16";
     if (!fault && needs->stretch > 1 && self->graph->sites > 1)
         fault =
             "a detour would lead through another site: expected a kind that keeps to the routes";
