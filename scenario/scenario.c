@@ -105,6 +105,8 @@ static void warn_of_unused(loom_scenario *scenario, const loom_setting *setting,
         }
     } else if (is_users_own(scenario, setting) && *budget > 0) {
         g_autofree char *condition = loom_schema_condition(scenario->schema, setting);
+        if (!condition && setting->needs && !loom_scenario_holds(scenario, setting->needs))
+            condition = g_strdup(setting->needs);
         loom_warn(scenario, setting, "has no effect in this scenario%s%s%s",
                   condition ? " (it needs " : "", condition ? condition : "", condition ? ")" : "");
         --*budget;
