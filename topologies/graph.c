@@ -124,16 +124,30 @@ char *loom_graph_describe_names(const loom_graph *graph) {
     return g_string_free(text, FALSE);
 }
 
-bool loom_graph_is_flawless(const loom_graph *graph) {
-    bool has_flaw =
-        graph->has_strays || loom_first_fault(graph, LOOM_LINK_DOWN, LOOM_MARGINAL_LINK);
+static bool damages_frames(const loom_edge *edge) {
+    return edge->cable.loss > 0 || (edge->flaws && edge->flaws->bit_error_rate > 0);
+}
+
+static bool loses_frames(const loom_edge *edge) {
+    return damages_frames(edge) || edge->drops || edge->drop_every;
+}
+
+static bool any_edge(const loom_graph *graph, bool (*test)(const loom_edge *edge)) {
     for (uint32_t node = 0; node < graph->vertices->len; node++)
-        for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++) {
-            const loom_edge *edge = loom_graph_edge(graph, node, port);
-            has_flaw |= edge->cable.loss > 0 || edge->drops || edge->drop_every ||
-                        (edge->flaws && edge->flaws->bit_error_rate > 0);
-        }
-    return !has_flaw;
+        for (uint32_t port = 0; port < loom_graph_ports(graph, node); port++)
+            if (test(loom_graph_edge(graph, node, port)))
+                return true;
+    return false;
+}
+
+bool loom_graph_is_flawless(const loom_graph *graph) {
+    return !graph->has_strays && !loom_first_fault(graph, LOOM_LINK_DOWN, LOOM_MARGINAL_LINK) &&
+           !any_edge(graph, loses_frames);
+}
+
+bool loom_graph_damages_frames(const loom_graph *graph) {
+    return loom_first_fault(graph, LOOM_MARGINAL_LINK, LOOM_MARGINAL_LINK) ||
+           any_edge(graph, damages_frames);
 }
 
 uint32_t *loom_graph_parts(const loom_graph *graph, loom_edge_test *test, const void *context) {

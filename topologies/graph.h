@@ -187,6 +187,8 @@ uint32_t *loom_graph_pods(const loom_graph *graph);
 
 /* Whether no link loses, reorders or repeats a packet. */
 bool loom_graph_is_flawless(const loom_graph *graph);
+/* Whether any link has losses or bit errors, by itself or through a fault. */
+bool loom_graph_damages_frames(const loom_graph *graph);
 
 /* Patterns may use * and ?. An edge matches "FROM->TO", or "FROM" alone. */
 bool loom_graph_node_matches(const loom_graph *graph, uint32_t node, const char *pattern);

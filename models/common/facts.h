@@ -2,6 +2,9 @@
  * Each text completes the sentence "It needs ...". */
 #pragma once
 
+/* Of links. */
+#define LOOM_IF_DAMAGE "a link that damages frames, by loss, ber or a marginal_link"
+
 /* Of switches. */
 #define LOOM_IF_LOSSLESS "a lossless class"
 #define LOOM_IF_LOSSY "a lossy class"

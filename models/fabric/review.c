@@ -27,6 +27,20 @@ static void warn_of_recovery(const loom_fabric *fabric, const GPtrArray *configs
                   ignores_trims->reliability->head.name);
 }
 
+static void warn_of_telemetry(const GPtrArray *configs, loom_scenario *scenario) {
+    for (guint i = 0; i < configs->len; i++) {
+        const loom_qp_config *own = configs->pdata[i];
+        if (!own->is_sprayed || !own->cc->on_switch)
+            continue;
+        loom_warn(scenario, loom_setting_find(scenario->root, "nic.cc"),
+                  "%s reads what switches write into each packet, and sprayed packets cross "
+                  "different ones: if it compares one packet's with the next, as HPCC does, its "
+                  "rate will collapse",
+                  own->cc->name);
+        return;
+    }
+}
+
 static void warn_of_lanes(const loom_fabric *fabric, loom_scenario *scenario) {
     bool lacks_lanes = false;
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++)
@@ -88,9 +102,12 @@ static bool strikes_between_switches(const loom_graph *graph, const loom_fault *
 static bool check_faults(const loom_graph *graph, const GPtrArray *configs, bool is_sprayed,
                          GError **error) {
     const char *without_retries = NULL;
+    bool spans_ports = false;
     for (guint i = 0; i < configs->len; i++) {
-        const loom_reliability *own = ((const loom_qp_config *)configs->pdata[i])->reliability;
-        without_retries = own->transport->plan_retry ? without_retries : own->head.name;
+        const loom_qp_config *own = configs->pdata[i];
+        without_retries =
+            own->reliability->transport->plan_retry ? without_retries : own->reliability->head.name;
+        spans_ports |= own->sprayer && graph->machine.nic_ports > 1;
     }
     for (uint32_t i = 0; i < graph->fault_count; i++) {
         const loom_fault *fault = &graph->faults[i];
@@ -98,7 +115,8 @@ static bool check_faults(const loom_graph *graph, const GPtrArray *configs, bool
         if (fault->kind == LOOM_MARGINAL_LINK)
             return loom_refuse(error, fault->group, "%s loses single packets: " NEEDS_PACKETS,
                                kind);
-        if (is_sprayed && strikes_between_switches(graph, fault))
+        if ((is_sprayed && strikes_between_switches(graph, fault)) ||
+            (spans_ports && loom_fault_is_of_links(fault)))
             return loom_refuse(error, fault->group,
                                "%s strikes only some of a sprayed flow's packets: " NEEDS_PACKETS,
                                kind);
@@ -111,18 +129,20 @@ static bool check_faults(const loom_graph *graph, const GPtrArray *configs, bool
 }
 
 bool loom_fabric_review(const loom_fabric *fabric, loom_scenario *scenario, GError **error) {
+    loom_scenario_establish(scenario, LOOM_IF_DAMAGE,
+                            loom_graph_damages_frames(fabric->config.graph));
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++)
         loom_switch_review(loom_fabric_switch(fabric, node), fabric->dscp_values, scenario);
     for (uint32_t host = 0; host < fabric->host_count; host++)
         loom_scenario_establish(scenario, LOOM_IF_RECEIVE_BUFFER,
                                 loom_fabric_server(fabric, host)->nics->has_receive_buffer);
-    loom_scenario_establish(scenario, LOOM_IF_PORTS_MAY_FAIL, fabric->config.port_out_from != NULL);
     g_autoptr(GPtrArray) configs = loom_fabric_qp_configs(fabric);
     bool nics_spray = false;
     for (guint i = 0; i < configs->len; i++)
         nics_spray |= loom_nic_sprays(configs->pdata[i]);
     if (loom_fabric_has_packets(fabric)) {
         warn_of_recovery(fabric, configs, scenario);
+        warn_of_telemetry(configs, scenario);
         warn_of_lanes(fabric, scenario);
     }
     if (!check_routing(fabric, nics_spray, scenario, error))

@@ -131,12 +131,16 @@ static void plan_slow_receivers(const loom_fabric *fabric, const loom_graph *gra
             fabric->nic_plans[graph->faults[i].components[j].node].may_slow_down = true;
 }
 
-static void plan_ports(loom_fabric *fabric, const loom_graph *graph) {
+static void plan_ports(loom_fabric *fabric, const loom_graph *graph, loom_scenario *scenario) {
     loom_fabric_config *config = &fabric->config;
     bool has_outages = false;
     for (uint32_t i = 0; i < graph->fault_count; i++)
         has_outages |= loom_fault_is_outage(&graph->faults[i]);
-    if (has_outages && graph->machine.nic_ports > 1) {
+    bool may_fail = has_outages && graph->machine.nic_ports > 1, fails_over = false;
+    loom_scenario_establish(scenario, LOOM_IF_PORTS_MAY_FAIL, may_fail);
+    for (uint32_t host = 0; host < graph->host_count; host++)
+        fails_over |= fabric->nic_plans[host].config->failover != LOOM_AUTO;
+    if (may_fail && fails_over) {
         config->port_out_from = g_new(loom_time, loom_graph_addresses(graph));
         g_ptr_array_add(fabric->owned, config->port_out_from);
         for (uint32_t address = 0; address < loom_graph_addresses(graph); address++)
@@ -168,7 +172,7 @@ static bool build(loom_fabric_builder *work, GError **error) {
     if (!loom_configure_fabric(work, error))
         return false;
     plan_slow_receivers(fabric, work->plan->graph);
-    plan_ports(fabric, work->plan->graph);
+    plan_ports(fabric, work->plan->graph, work->plan->scenario);
     if (!allow_for_offloads(work, error))
         return false;
     allow_for_balancer(fabric);

@@ -1,10 +1,12 @@
 /* The settings of link-level retry. impairments.c replays the frames. */
 #include "models/link/retry.h"
 
+#include "models/common/facts.h"
+
 #define ENABLED "enabled = true"
 #define LOOM_CONFIG loom_retry_config
 const loom_param loom_retry_params[] = {
-    {LOOM_KEY(enabled), .type = LOOM_PARAM_FLAG, .fallback = "false",
+    {LOOM_KEY(enabled), .type = LOOM_PARAM_FLAG, .fallback = "false", .needs = LOOM_IF_DAMAGE,
      .help = "Whether links send damaged frames again themselves, as with Ultra Ethernet's LLR."},
     {LOOM_KEY(links), .type = LOOM_PARAM_TEXTS, .fallback = "[\"*\"]", .only_if = ENABLED,
      .help = "Those that do, both ways, such as \"leaf*->spine*\"."},

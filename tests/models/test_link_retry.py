@@ -1,5 +1,7 @@
 """Link-level retry: go-back-N on one link."""
 
+import json
+
 import pytest
 from harness import HEADER, MTU, ROOT, flows, incast, star
 
@@ -56,3 +58,15 @@ def test_only_the_links_that_are_named_have_it(sim):
     ports = sim.run(scenario, "link_retry.links=host0", "nic.reliability=selective").ports()
     assert ports.link_drops["host0->leaf0"] == 0 < ports.link_drops["leaf0->host1"]
     assert "no link matches" in sim.refuse(scenario, "link_retry.links=spine0")
+
+
+def test_a_diagnosis_finds_the_link_and_what_its_replays_cost(sim):
+    sound = RETRY + star(4) + flows((0, 1, 20_000 * MTU))
+    struck = sim.run(sound + lossy("host0", 0.01))
+    finding = json.loads(sim.call("diagnose", struck.path, "--json").stdout)["findings"][0]
+    assert (finding["kind"], finding["place"]) == ("marginal_link", "host0->leaf0")
+    assert finding["lost_s"] == pytest.approx(struck.time - sim.run(sound).time, rel=0.05)
+
+
+def test_it_draws_a_warning_where_no_frame_is_damaged(sim):
+    assert "a link that damages frames" in sim.run(RETRY + star(2) + flows((0, 1, 9))).stderr

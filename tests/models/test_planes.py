@@ -58,6 +58,45 @@ def test_a_port_that_comes_back_is_used_again(sim):
     assert 0.75 * first < second < first
 
 
+def test_a_ring_on_two_planes_does_not_wait_for_its_dead_port(sim):
+    """Its window shrinks to a packet or two, so resends that took that port would each time out."""
+    scenario = """preset = "mrc"; server = { nic_ports = 2; }; nic = { failover = "never"; };
+        topology = { kind = "clos"; planes = 2; leaves = 4; hosts_per_leaf = 4; rate = "200G"; };
+        workload = { op = "all_reduce"; size = "16MiB"; steps = 4; };"""
+    struck = sim.run(scenario + down("host0->leaf0").replace("20us", "300us"))
+    assert 1.5 < struck.time / sim.run(scenario).time < 2.1
+
+
+def test_delays_add_up_over_the_planes(sim):
+    delays = sim.run(planes(4, size=1000 * 4096), "record.delays=*").table("delays")
+    sent = delays[delays.node == 0]
+    assert len(sent) == 4 and sent.packets.sum() == 1000 and delays.packets.sum() == 4000
+
+
+@pytest.mark.parametrize("fault", ['"link_down"', '"slow_link"; rate = "10G"'])
+def test_flow_fidelity_refuses_a_fault_of_one_sprayed_port(sim, fault):
+    scenario = planes(4) + down("host0", "port = 0;").replace('"link_down"', fault)
+    assert "strikes only some of a sprayed flow's" in sim.refuse(scenario, "fidelity=flow")
+
+
+def test_telemetry_from_several_paths_draws_a_warning(sim):
+    assert "hpcc reads what switches write" in sim.run(planes(2, size=9), "nic.cc=hpcc").stderr
+
+
+def test_hybrid_fidelity_takes_on_a_run_that_never_fails_over(sim):
+    ring = 'workload = { op = "all_reduce"; size = "4MiB"; };'
+    scenario = planes(2, "roce").split("workload")[0] + ring
+    scenario += down("host0", 'port = 0; duration = "100us";')
+    assert sim.run(scenario, "fidelity=hybrid", "nic.failover=never").stderr == ""
+
+
+@pytest.mark.parametrize("first", ["MRC", "ultra-ethernet", "infiniband"])
+@pytest.mark.parametrize("last", ["roce", "infiniband", "ultra-ethernet"])
+def test_a_later_transport_takes_the_place_of_an_earlier_one(sim, first, last):
+    scenario = planes(2, last, MIB)
+    assert sim.run(scenario, f'preset=["{first}", "{last}"]').digest == sim.run(scenario).digest
+
+
 def test_a_fast_resend_saves_the_timeout(sim):
     scenario = planes(1) + 'overrides = ({ link = "host0"; drop = [100]; });'
     fast, slow = sim.run(scenario), sim.run(scenario, "nic.selective.fast_resend=never")
