@@ -122,7 +122,8 @@ static GStrv words_of(const char *line) {
     g_autofree char *start =
         g_strchomp(g_strndup(line + strspn(line, " \t*\""), MOST_READ_OF_LINE));
     /* A colon within a path belongs to a PCI address. */
-    return g_regex_split_simple("(?:[\\s=,;|\"]|:(?![^\\s]*/))+(?=.)|[\\s,;\"]+$", start, 0, 0);
+    return g_regex_split_simple("(?:[\\s=,;|\"]|:(?![^\\s]*/))+(?=.)|[\\s,;\"]+$", start,
+                                G_REGEX_RAW, 0);
 }
 
 /* These two say whether DCQCN runs for RoCE's priority. */

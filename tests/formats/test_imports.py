@@ -191,6 +191,12 @@ def test_a_nic_with_dcqcn_off_or_a_bad_value(sim):
     assert re.search(r"nic.txt:4: .*out of range", sim.call("import", "nic.txt", status=2).stderr)
 
 
+def test_a_long_remark_may_be_cut_within_a_letter(sim):
+    clean = sim.call("import", sim.write(MLXCONFIG, "nic.txt")).stdout
+    remark = "# " + "字" * 400 + "\n"
+    assert sim.call("import", sim.write(MLXCONFIG + remark, "nic.txt")).stdout == clean
+
+
 REAL = {
     "qos-arista7060x6.json": [
         "WRED_LOSSLESS_Q3: green 131072 to 262144 B, 5%, on 130 queues",
