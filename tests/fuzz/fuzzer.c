@@ -1,5 +1,6 @@
-/* libFuzzer's entry. It runs in a copy of the folder of samples/ that LOOMSIM_READER names, and each input replaces the file
- * that LOOMSIM_FUZZED names. The case is then set up as for a run. See fuzz.sh. */
+/* libFuzzer's entry. It runs in a copy of the folder of samples/ that LOOMSIM_READER names, and
+ * each input replaces the file that LOOMSIM_FUZZED names. The case is then set up as for a run. See
+ * fuzz.sh. */
 #include "analysis/diagnosis/diagnosis.h"
 #include "analysis/diagnosis/snapshots/snapshots.h"
 #include "runtime/fabric_tables.h"
