@@ -1,5 +1,6 @@
 /* These are the parts of node.h and timers.h that run too seldom to be worth inlining. */
 #include "sim/kernel/event.h"
+#include "sim/kernel/lockstep.h"
 
 void loom_timers_grow(loom_timers *timers) {
     timers->capacity = MAX(8, 2 * timers->capacity);
@@ -33,7 +34,16 @@ void loom_node_notify(loom_node *node, uint32_t to, loom_timer_id id) {
           (loom_event){.time = node->now + worker->notice_delay, .node = to, .order = id});
 }
 
+void loom_node_synchronize(const loom_node *node) {
+    if (node->worker->lockstep)
+        loom_lockstep_synchronize(node->worker->lockstep);
+}
+
 void loom_node_leave(loom_node *other) {
+    if (other->worker->lockstep) {
+        loom_lockstep_admit(other->worker->lockstep, other, NULL, 0);
+        return;
+    }
     while (other->timers.count) {
         loom_timer timer = loom_timers_pop(&other->timers);
         stage(other->worker, other->worker->notices,

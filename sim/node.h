@@ -8,7 +8,7 @@
  *
  * Invariants:
  * - A node owns its state, and reaches another node only by a packet or a notice. The one exception
- *   is loom_node_enter, which flow fidelity uses.
+ *   is loom_node_enter, which flow and hybrid fidelity use.
  * - A node's events run in order of time, and `now` is the time of the one that is running. Only
  *   `run_ahead` may reorder them, where that changes no result.
  * - A timer is never set in a node's past.
@@ -80,8 +80,9 @@ typedef struct {
     loom_batch records;             /* rows of results that its nodes have recorded */
     void *scratch;                  /* see loom_worker_scratch */
     size_t scratch_bytes;
-    loom_pool pool;       /* free chunks for inboxes and queues */
-    loom_pool extensions; /* free blocks for packet extensions */
+    struct loom_lockstep *lockstep; /* or NULL; see kernel/lockstep.h */
+    loom_pool pool;                 /* free chunks for inboxes and queues */
+    loom_pool extensions;           /* free blocks for packet extensions */
 } loom_worker;
 
 struct loom_node {
@@ -105,12 +106,14 @@ static inline void loom_node_set_timer(loom_node *node, loom_time time, loom_tim
 /* A notice is a timer that fires at another node, one notice delay from now. */
 void loom_node_notify(loom_node *node, uint32_t to, loom_timer_id id);
 
-/* On the heap kernel only, a running node may act as another between these two calls. Leaving hands
- * the other's new timers to the kernel. */
+/* On the heap kernel, or if both are in lockstep, a running node may act as another between these
+ * two calls. Leaving hands the other's new timers to the kernel. */
 static inline void loom_node_enter(loom_node *other, loom_time now) {
     other->now = now;
 }
 void loom_node_leave(loom_node *other);
+/* After this, such a node sees every other as it is at this event. */
+void loom_node_synchronize(const loom_node *node);
 
 /* Returns memory that the running node may use until its handler returns. Asking for more keeps the
  * contents, but may move them. */

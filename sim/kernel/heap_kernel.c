@@ -94,6 +94,8 @@ loom_kernel *loom_heap_kernel_new(const loom_kernel_config *config) {
         (heap_kernel){.base = {.advance = advance, .next = next, .book = book, .free = destroy},
                       .config = *config,
                       .heap = g_array_new(FALSE, FALSE, sizeof(loom_event))};
+    if (config->free_nodes.end > 0) /* those in lockstep act on each other at once */
+        kernel->config.lookahead = 0;
     loom_kernel_init(&kernel->base, config, 1);
     for (uint32_t i = 0; i < config->node_count; i++)
         collect(kernel, config->nodes[i]);

@@ -33,6 +33,12 @@ typedef struct {
     /* May be NULL. Appends a loom_reach for each link with a lookahead under `limit`. */
     void (*list_short_links)(const void *context, loom_time limit, GArray *reaches);
     const void *context; /* passed to `list_short_links` */
+    /* Unless this range of ids is empty, all other nodes run in lockstep (lockstep.h). That needs
+     * one thread, and no `list_short_links`. */
+    struct {
+        uint32_t first;
+        uint32_t end;
+    } free_nodes;
 } loom_kernel_config;
 
 typedef struct loom_kernel loom_kernel;

@@ -5,6 +5,7 @@ sources += files(
   'grouping.c',
   'heap_kernel.c',
   'kernel.c',
+  'lockstep.c',
   'sort.c',
   'thread_choice.c',
   'thread_pool.c',

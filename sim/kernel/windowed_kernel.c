@@ -1,7 +1,7 @@
 /* This is the fast kernel. It cuts time into "windows" so short that nothing sent in one takes
  * effect in it. Within a window the nodes are therefore independent: each runs all its events in
  * one "activation", on any thread. Nodes that short links join run together, as a "group"
- * (group.c).
+ * (group.c). Nodes that must act on each other at once run in "lockstep" (lockstep.h).
  *
  * A node is "due" in a window if it may have a packet or a timer there. Each thread has an "inbox"
  * for each node and each of the next few windows, which take the inbox "slots" in rotation. Packets
@@ -22,6 +22,7 @@
 #include "sim/kernel/far_packets.h"
 #include "sim/kernel/group.h"
 #include "sim/kernel/kernel.h"
+#include "sim/kernel/lockstep.h"
 #include "sim/kernel/sort.h"
 #include "sim/kernel/thread_choice.h"
 #include "sim/kernel/thread_pool.h"
@@ -251,6 +252,39 @@ static void run_thread(void *context, uint32_t member) {
         run_due_nodes(kernel, &kernel->threads[member], &kernel->threads[(member + i) % threads]);
 }
 
+static void run_free_nodes(void *context, loom_time cut) {
+    windowed_kernel *kernel = context;
+    thread_state *own = kernel->threads;
+    loom_time whole_cut = kernel->cut;
+    kernel->cut = cut;
+    for (uint32_t i = 0; i < own->due_count; i++)
+        if (!loom_lockstep_has(own->worker->lockstep, own->due[i]))
+            run_node(kernel, own, kernel->config.nodes[own->due[i]]);
+    kernel->cut = whole_cut;
+}
+
+G_GNUC_NO_INLINE static void run_in_lockstep(windowed_kernel *kernel, thread_state *own) {
+    loom_lockstep *lockstep = own->worker->lockstep;
+    loom_node_list *addressed = &own->worker->addressed[kernel->slot];
+    loom_lockstep_open(lockstep, kernel->start, kernel->cut);
+    for (uint32_t i = 0; i < own->due_count; i++) {
+        const loom_node *node = kernel->config.nodes[own->due[i]];
+        if (!loom_lockstep_has(lockstep, node->id))
+            continue;
+        size_t chunks = take_chunks(kernel, own, node->id);
+        size_t count = sort_inbox(kernel, own, node, chunks);
+        loom_lockstep_admit(lockstep, node, own->sorted,
+                            put_back_late_packets(kernel, own, node, count));
+        free_chunks(own, chunks);
+    }
+    uint32_t with_late_packets = addressed->count;
+    own->events += loom_lockstep_run(lockstep);
+    addressed->count = with_late_packets; /* the others are free nodes that have run in part */
+    run_free_nodes(kernel, kernel->cut);
+    for (const loom_node *node; (node = loom_lockstep_dismiss(lockstep));)
+        book_next_timer(kernel, own, node);
+}
+
 static void make_due(windowed_kernel *kernel, uint32_t node) {
     node_slot *place = &kernel->node_slots[node];
     if (place->last_round == kernel->round)
@@ -349,6 +383,8 @@ static void run_window(windowed_kernel *kernel) {
         if (!kernel->thread_pool)
             kernel->thread_pool = loom_thread_pool_new(kernel->config.threads, run_thread, kernel);
         loom_thread_pool_run(kernel->thread_pool);
+    } else if (G_UNLIKELY(kernel->threads->worker->lockstep)) {
+        run_in_lockstep(kernel, kernel->threads);
     } else {
         run_due_nodes(kernel, kernel->threads, kernel->threads);
     }
@@ -408,6 +444,7 @@ static void destroy(loom_kernel *base) {
             g_free(own->worker->addressed[slot].ids);
         }
         g_clear_pointer(&own->group, loom_group_free);
+        g_clear_pointer(&own->worker->lockstep, loom_lockstep_free);
         g_free(own->sleepers.ids);
         g_free(own->due);
         g_free(own->packets);
@@ -427,11 +464,13 @@ static void destroy(loom_kernel *base) {
     g_free(kernel);
 }
 
-static void init_thread(const windowed_kernel *kernel, thread_state *own, loom_worker *worker) {
+static void init_thread(windowed_kernel *kernel, thread_state *own, loom_worker *worker) {
     own->worker = worker;
     own->due = g_new(uint32_t, kernel->config.node_count);
     if (kernel->leaders)
         own->group = loom_group_new(&kernel->config, kernel->leaders, worker);
+    if (kernel->config.free_nodes.end > 0)
+        worker->lockstep = loom_lockstep_new(&kernel->config, run_free_nodes, kernel);
     worker->per_width = (UINT64_C(1) << LOOM_WIDTH_SHIFT) / (uint64_t)kernel->width + 1;
     worker->near_span = (uint64_t)kernel->width * (LOOM_SLOTS - 1);
     for (uint32_t slot = 0; slot < LOOM_SLOTS; slot++)

@@ -11,7 +11,22 @@ typedef struct {
     loom_time last_arrival[NODES]; /* two packets of one link never arrive together */
     uint32_t neighbours;           /* runs of this many nodes are joined by short links */
     bool faulty;
+    bool meddles; /* it is in lockstep, and reads and wakes other nodes */
 } toy;
+
+/* The nodes from here up to there are free, in a run with a lockstep. */
+enum { FIRST_FREE = 9, END_OF_FREE = 21 };
+
+static void meddle(toy *self) {
+    toy *other = self - self->node.id + loom_reduce(loom_mix(self->history), NODES);
+    loom_node_synchronize(&self->node);
+    self->history = loom_hash(self->history, other->history);
+    if (!other->meddles || self->events >= EVENTS_EACH)
+        return;
+    loom_node_enter(&other->node, self->node.now);
+    loom_node_set_timer(&other->node, self->node.now + (loom_time)(self->history % 3 * 750), 3);
+    loom_node_leave(&other->node);
+}
 
 static loom_time lookahead_of(uint32_t from, uint32_t to, uint32_t neighbours) {
     return neighbours && from / neighbours == to / neighbours ? SHORT_LOOKAHEAD : LOOKAHEAD;
@@ -41,6 +56,8 @@ static loom_kernel_config config_for(loom_node **nodes, uint32_t threads,
 static void act(toy *self, uint64_t event) {
     loom_node *node = &self->node;
     uint64_t draw = self->history = loom_hash(loom_hash(self->history, event), (uint64_t)node->now);
+    if (self->meddles && draw % 5 == 0)
+        meddle(self);
     for (int n = ++self->events < EVENTS_EACH ? 1 + (draw % 8 == 0) : 0; n > 0; n--) {
         draw = loom_mix(draw);
         uint32_t to = loom_reduce(draw, NODES);
@@ -73,9 +90,12 @@ static const char *check(const loom_node *node) {
 static void prefetch(const loom_node *node G_GNUC_UNUSED,
                      const loom_packet *const *packets G_GNUC_UNUSED, size_t count G_GNUC_UNUSED) {}
 
+typedef enum { SOUND, FAULTY, MEDDLING } temper;
+
 /* 0 threads: the heap. The run is cut at every multiple of `stride`. */
-static uint64_t run(uint32_t threads, loom_time stride, uint32_t neighbours, bool faulty,
+static uint64_t run(uint32_t threads, loom_time stride, uint32_t neighbours, temper kind,
                     GError **error) {
+    bool faulty = kind == FAULTY;
     static const loom_node_ops ops = {on_packet, on_timer, check, prefetch, NULL};
     g_autofree toy *toys = g_new0(toy, NODES);
     loom_node *nodes[NODES];
@@ -84,9 +104,15 @@ static uint64_t run(uint32_t threads, loom_time stride, uint32_t neighbours, boo
         loom_node_set_timer(nodes[i], 0, i);
         nodes[i]->locality = (float)i / NODES;
         toys[i].neighbours = faulty && threads ? NODES : neighbours;
+        toys[i].meddles = kind == MEDDLING && (i < FIRST_FREE || i >= END_OF_FREE);
     }
     toys[7].faulty = faulty;
     loom_kernel_config config = config_for(nodes, threads, &neighbours);
+    if (kind == MEDDLING) {
+        config.free_nodes.first = FIRST_FREE;
+        config.free_nodes.end = END_OF_FREE;
+        config.list_short_links = NULL;
+    }
     loom_kernel *kernel =
         threads ? loom_windowed_kernel_new(&config) : loom_heap_kernel_new(&config);
     while (kernel->next(kernel) != LOOM_NEVER &&
@@ -105,12 +131,19 @@ static uint64_t run(uint32_t threads, loom_time stride, uint32_t neighbours, boo
 
 static void test_same_order(void) {
     for (uint32_t neighbours = 0; neighbours <= 10; neighbours += 5) {
-        uint64_t expected = run(0, LOOM_SECOND, neighbours, false, NULL);
+        uint64_t expected = run(0, LOOM_SECOND, neighbours, SOUND, NULL);
         for (uint32_t threads = 1; threads <= 8; threads *= 2) {
-            g_assert_cmphex(run(threads, LOOM_SECOND, neighbours, false, NULL), ==, expected);
-            g_assert_cmphex(run(threads, 625, neighbours, false, NULL), ==, expected);
+            g_assert_cmphex(run(threads, LOOM_SECOND, neighbours, SOUND, NULL), ==, expected);
+            g_assert_cmphex(run(threads, 625, neighbours, SOUND, NULL), ==, expected);
         }
     }
+}
+
+static void test_lockstep(void) {
+    uint64_t expected = run(0, LOOM_SECOND, 0, MEDDLING, NULL);
+    g_assert_cmphex(run(0, LOOM_SECOND, 0, SOUND, NULL), !=, expected);
+    g_assert_cmphex(run(1, LOOM_SECOND, 0, MEDDLING, NULL), ==, expected);
+    g_assert_cmphex(run(1, 625, 0, MEDDLING, NULL), ==, expected);
 }
 
 static void test_groups_leave_work_to_share(void) {
@@ -131,7 +164,7 @@ static void test_groups_leave_work_to_share(void) {
 
 static void test_broken_invariant(void) {
     g_autoptr(GError) error = NULL;
-    run(0, LOOM_SECOND, 0, true, &error);
+    run(0, LOOM_SECOND, 0, FAULTY, &error);
     g_assert_error(error, LOOM_ERROR, LOOM_ERROR_CHECK);
 }
 
@@ -148,7 +181,7 @@ static void test_broken_lookahead(void) {
 
 static void test_short_link_between_groups(void) {
     if (g_test_subprocess()) {
-        run(1, LOOM_SECOND, 5, true, NULL);
+        run(1, LOOM_SECOND, 5, FAULTY, NULL);
         return;
     }
     g_test_trap_subprocess(NULL, 0, 0);
@@ -179,6 +212,7 @@ static void test_ties_are_fair(void) {
 int main(int count, char **arguments) {
     g_test_init(&count, &arguments, NULL);
     g_test_add_func("/kernel/same_order", test_same_order);
+    g_test_add_func("/kernel/lockstep", test_lockstep);
     g_test_add_func("/kernel/groups", test_groups_leave_work_to_share);
     g_test_add_func("/kernel/broken_invariant", test_broken_invariant);
     g_test_add_func("/kernel/broken_lookahead", test_broken_lookahead);
