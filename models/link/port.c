@@ -98,7 +98,8 @@ void loom_port_tell_of_sending(const loom_port *port, loom_node *node, const loo
 void loom_port_transmit_generally(loom_port *port, loom_node *node, const loom_packet *packet) {
     loom_port_occupy(port, node, packet->wire_bytes);
     loom_port_tell_of_sending(port, node, packet);
-    if (loom_link_loses(port, node->now, packet)) {
+    /* A sound link draws nothing, or its later losses would depend on the path that frames took. */
+    if (port->features & LOOM_PORT_IMPAIRED && loom_link_loses(port, node->now, packet)) {
         port->detail->totals.link_drops++;
         port->detail->lost_bytes += packet->wire_bytes;
         loom_packet_discard(node, packet);

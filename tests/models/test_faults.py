@@ -238,3 +238,11 @@ def test_one_marginal_link_in_thousands_costs_go_back_n_far_more(sim):
         > 10 * sim.run(path, "nic.reliability=selective").time
         > 15 * healthy.time
     )
+
+
+def test_a_link_that_turns_marginal_loses_the_same_frames_under_verify(sim):
+    scenario = star(2) + flows((0, 1, "64MiB")) + 'nic = { reliability = "selective"; };'
+    scenario += fault("marginal_link", link="host0", start="20us")
+    result = sim.run(scenario)
+    assert result.network["drops"] > 0
+    assert sim.run(scenario, flags=("--verify",)).digest == result.digest
