@@ -7,6 +7,8 @@
 #define COUNT(count) loom_show_measure(count, LOOM_COUNTED).text
 #define SECONDS(seconds) loom_show_measure(seconds, LOOM_SECONDS).text
 
+/* Evidence from a seed that is further from the mean than this share says so. */
+#define LIKE_THE_MEAN 0.1
 /* Above this share of a test spent paused, pauses get the blame for it. */
 #define HEAVY_PAUSING 0.05
 
@@ -239,6 +241,9 @@ static const outcome *judge(loom_audit *audit, loom_check_id check, const series
     loom_audit_finding *finding = &audit->findings[check];
     GString *evidence = g_string_new(NULL);
     describe(evidence, audit, all, shown);
+    double mean = loom_estimate_of(values).mean;
+    if (!is_broken && fabs(g_array_index(values, double, shown) - mean) > LIKE_THE_MEAN * mean)
+        g_string_prepend(evidence, "on one seed, ");
     if (loom_note_is_hybrid(own->note))
         g_string_append(evidence, ", at hybrid fidelity");
     if (is_broken) {

@@ -533,3 +533,16 @@ def test_a_hybrid_audit_confirms_by_packets_what_does_not_clearly_pass(sim):
     assert "at hybrid fidelity" in checks["all_to_all"]["evidence"]
     assert checks["all_reduce"]["verdict"] == "warn"
     assert checks["all_reduce"]["run"] == audit(sim)["all_reduce"]["run"]
+
+
+def test_evidence_from_a_seed_that_is_unlike_the_mean_says_so(sim):
+    sizes = "audit.all_to_all.size=8MiB", "audit.all_reduce.size=8MiB", "audit.warm_up=0"
+    checks = audit(sim, *sizes, "nic.cc=none", "switch.buffer=4MB", "audit.seeds={least=2;most=2;}")
+    told = []
+    for check in checks["all"]["checks"]:
+        if check.get("seeds") and check["seeds"]["count"] == 2:
+            # Each of two seeds is half of their range from the mean.
+            is_far = (check["seeds"]["most"] - check["seeds"]["least"]) / 2 > 0.1 * check["value"]
+            told.append(check["evidence"].startswith("on one seed, "))
+            assert told[-1] == is_far
+    assert any(told) and not all(told)
