@@ -10,14 +10,20 @@
 
 typedef struct loom_admission {
     void (*open)(loom_nic *nic, loom_qp *qp);
-    /* qp->newest has just been queued. */
+    /* Optional: returns whether it keeps a new transfer out of the queue pair (sender.h). */
+    bool (*takes)(loom_nic *nic, loom_qp *qp, loom_transfer *transfer);
+    /* Optional: qp->newest has just been queued. */
     void (*on_post)(loom_nic *nic, loom_qp *qp);
     /* The message is done, perhaps without all of its packets. */
     void (*on_complete)(loom_qp *qp, const loom_transfer *transfer);
     void (*on_qp_timer)(loom_nic *nic, loom_qp *qp); /* LOOM_TIMER_QP_ADMISSION */
-    void (*close)(loom_nic *nic, const loom_qp *qp);
+    void (*close)(loom_nic *nic, const loom_qp *qp); /* optional */
     /* Appends what a queue pair at its limit waits for. */
     void (*explain)(const loom_nic *nic, const loom_qp *qp, GString *text);
+
+    /* Optional: returns whether it keeps a congestion control's timer, of a receiver or a whole
+     * NIC, from firing. It must then set that timer again. */
+    bool (*holds_timer)(loom_nic *nic, loom_timer_id id);
 
     void (*on_packet)(loom_nic *nic, const loom_packet *packet);
     void (*on_nic_timer)(loom_nic *nic); /* LOOM_TIMER_NIC_ADMISSION */

@@ -1,5 +1,6 @@
 /* The ends of a queue pair, and their NIC, as a congestion control sees and calls them. */
 #include "models/common/breach.h"
+#include "models/nic/admission.h"
 #include "models/nic/paths/spray.h"
 #include "models/nic/transport.h"
 
@@ -161,7 +162,9 @@ void loom_end_on_packet(loom_nic *nic, const loom_packet *packet) {
 
 static void fire(loom_end *end, void (*hook)(void *, const void *, loom_time)) {
     loom_time now = loom_nic_now(end->nic);
-    if (end->due != now || end->nic->fabric->is_over)
+    const loom_admission *admission = end->nic->fabric->admission;
+    if (end->due > now || end->nic->fabric->is_over ||
+        (admission && admission->holds_timer && admission->holds_timer(end->nic, timer_of(end))))
         return;
     end->due = LOOM_NEVER;
     hook(end->seen.state, end->config->cc_config, now);

@@ -168,7 +168,7 @@ void loom_qp_close(loom_nic *nic, loom_qp *qp) {
                          loom_timer_id_of(LOOM_TIMER_CLOSE, loom_qp_key(nic->address, qp->number)));
     if (qp->config->cc->stop && qp->transport->has_congestion_control)
         qp->config->cc->stop(qp->cc_state, node->now);
-    if (qp->admission)
+    if (qp->admission && nic->fabric->admission->close)
         nic->fabric->admission->close(nic, qp);
     loom_pacing_withdraw(qp);
     loom_pacing_set_throttled(nic, qp, false);

@@ -22,6 +22,7 @@ typedef struct loom_transfer {
     uint64_t end_psn;       /* past its last packet */
     uint64_t last_payload;  /* bytes in its last packet */
     uint64_t payload_bytes; /* in all its packets, with any parity */
+    loom_time queued_at;    /* after any staging */
     loom_time
         recovery_mark; /* its queue pair's `recovery` at its posting, then at its last packet */
     loom_time throttled_mark; /* its NIC's throttled time at its posting */

@@ -27,6 +27,7 @@ static loom_transfer *new_transfer(loom_nic *nic, loom_qp *qp, const loom_messag
         .end_psn = qp->queued_end + extent.packets,
         .last_payload = message->bytes - (packets - 1) * mtu,
         .payload_bytes = extent.payload_bytes,
+        .queued_at = loom_nic_now(nic),
         .recovery_mark = qp->recovery,
         .throttled_mark = loom_pacing_throttled(nic),
         .message = *message,
@@ -39,11 +40,8 @@ static loom_transfer *new_transfer(loom_nic *nic, loom_qp *qp, const loom_messag
     return transfer;
 }
 
-void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time posted) {
-    loom_qp *qp = loom_qp_for(nic, message);
-    loom_transfer *transfer = new_transfer(nic, qp, message, posted);
+static inline void enqueue(loom_nic *nic, loom_qp *qp, loom_transfer *transfer) {
     qp->queued_end = transfer->end_psn;
-    nic->posted_bytes += (int64_t)message->bytes;
     *(qp->oldest ? &qp->newest->next : &qp->oldest) = transfer;
     qp->newest = transfer;
     qp->oldest_end = qp->oldest->end_psn;
@@ -51,15 +49,43 @@ void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time post
         loom_qp_send_from(qp, transfer);
     if (qp->transport->on_post)
         qp->transport->on_post(nic, qp);
-    if (qp->admission)
+    if (qp->admission && nic->fabric->admission->on_post)
         nic->fabric->admission->on_post(nic, qp);
     loom_qp_update_limit(qp);
     if (G_UNLIKELY(qp->config->cc->on_post) && qp->transport->has_congestion_control) {
-        qp->config->cc->on_post(qp->cc_state, &qp->limits, (int64_t)message->bytes,
+        qp->config->cc->on_post(qp->cc_state, &qp->limits, (int64_t)transfer->message.bytes,
                                 loom_nic_now(nic));
         loom_pacing_follow_limits(nic, qp);
     }
     loom_pacing_schedule(nic, qp);
+}
+
+void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time posted) {
+    loom_qp *qp = loom_qp_for(nic, message);
+    loom_transfer *transfer = new_transfer(nic, qp, message, posted);
+    nic->posted_bytes += (int64_t)message->bytes;
+    const loom_admission *admission = nic->fabric->admission;
+    if (G_LIKELY(!qp->admission) || !admission->takes || !admission->takes(nic, qp, transfer))
+        enqueue(nic, qp, transfer);
+}
+
+void loom_sender_enqueue(loom_nic *nic, loom_qp *qp, loom_transfer *transfer) {
+    transfer->end_psn += qp->queued_end - transfer->first_psn;
+    transfer->first_psn = qp->queued_end;
+    transfer->queued_at = loom_nic_now(nic);
+    enqueue(nic, qp, transfer);
+}
+
+loom_transfer *loom_sender_take_back(loom_qp *qp) {
+    loom_transfer *last = qp->sending;
+    while (last && last->end_psn < qp->window.highest)
+        last = last->next;
+    if (!last)
+        return NULL;
+    qp->newest = last;
+    qp->queued_end = last->end_psn;
+    loom_qp_update_limit(qp);
+    return g_steal_pointer(&last->next);
 }
 
 void loom_sender_count_resend(loom_nic *nic, loom_qp *qp, loom_transfer *transfer) {
@@ -85,23 +111,28 @@ void loom_sender_tally(loom_nic *nic, loom_nic *receiver, const loom_message *me
     loom_tally_note(message->tally, &receiver->delivered_bytes, bytes);
 }
 
-static void record(loom_node *node, const loom_message *message, const loom_flow_row *row) {
+void loom_sender_record(const loom_nic *nic, const loom_message *message,
+                        const loom_flow_row *row) {
     if (message->flags & LOOM_MESSAGE_UNRECORDED)
         return;
     row = message->whole ? loom_part_row(message, row) : row;
     if (row)
-        *(loom_flow_row *)loom_node_record(node, LOOM_TABLE_FLOWS) = *row;
+        *(loom_flow_row *)loom_node_record(loom_nic_node(nic), LOOM_TABLE_FLOWS) = *row;
 }
 
 void loom_sender_complete(loom_nic *nic, loom_qp *qp) {
-    loom_node *node = loom_nic_node(nic);
-    g_autofree loom_transfer *transfer = qp->oldest;
+    loom_transfer *transfer = qp->oldest;
     qp->oldest = transfer->next;
     qp->oldest_end = qp->oldest ? qp->oldest->end_psn : UINT64_MAX;
     if (qp->sending == transfer)
         loom_qp_send_from(qp, transfer->next);
     if (qp->admission)
         nic->fabric->admission->on_complete(qp, transfer);
+    loom_sender_finish(nic, qp, transfer);
+}
+
+void loom_sender_finish(loom_nic *nic, loom_qp *qp, loom_transfer *transfer) {
+    loom_node *node = loom_nic_node(nic);
     loom_flow_row *row = &transfer->row;
     row->cnps = qp->cnps;
     qp->cnps = 0;
@@ -111,7 +142,7 @@ void loom_sender_complete(loom_nic *nic, loom_qp *qp) {
     row->ideal_fct_ps = MIN(row->ideal_fct_ps, MAX(row->fct_ps, 1));
     row->slowdown = (double)MAX(row->fct_ps, 1) / (double)row->ideal_fct_ps;
     loom_message *message = &transfer->message;
-    record(node, message, row);
+    loom_sender_record(nic, message, row);
 
     nic->acknowledged_bytes += row->size_bytes;
     message->lateness = row->fct_ps - row->ideal_fct_ps;
@@ -124,6 +155,7 @@ void loom_sender_complete(loom_nic *nic, loom_qp *qp) {
     if (done)
         client->ops->acknowledged(client, done);
     loom_part_release(message);
+    g_free(transfer);
 }
 
 void loom_sender_note_cnp(loom_nic *nic, loom_qp *qp) {
@@ -214,6 +246,6 @@ void loom_sender_record_unfinished(loom_nic *nic) {
         for (const loom_transfer *transfer = qp->oldest; transfer; transfer = transfer->next) {
             loom_flow_row row = transfer->row;
             row.cnps = transfer == qp->oldest ? qp->cnps : 0;
-            record(loom_nic_node(nic), &transfer->message, &row);
+            loom_sender_record(nic, &transfer->message, &row);
         }
 }

@@ -9,6 +9,14 @@ void loom_sender_post(loom_nic *nic, const loom_message *message, loom_time post
 void loom_sender_on_reply(loom_nic *nic, const loom_packet *packet);
 /* Reports the oldest message as acknowledged. The NIC does this itself after each reply. */
 void loom_sender_complete(loom_nic *nic, loom_qp *qp);
+/* For the admission scheme: takes the transfers behind those that have begun out of a queue pair
+ * whose transport is sequenced. Returns the first of their list, or NULL. */
+loom_transfer *loom_sender_take_back(loom_qp *qp);
+/* For a transfer that the admission scheme has taken: queues it after all, or reports it as
+ * acknowledged and frees it. */
+void loom_sender_enqueue(loom_nic *nic, loom_qp *qp, loom_transfer *transfer);
+void loom_sender_finish(loom_nic *nic, loom_qp *qp, loom_transfer *transfer);
+void loom_sender_record(const loom_nic *nic, const loom_message *message, const loom_flow_row *row);
 /* A CNP has come, or a mark that stands for one. */
 void loom_sender_note_cnp(loom_nic *nic, loom_qp *qp);
 /* How far an ACK has brought the sender, in packets, as in loom_cc_ack. */
