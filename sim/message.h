@@ -57,10 +57,11 @@ typedef struct loom_message {
     uint32_t connection; /* messages of one job, connection and two ends share queue pairs */
     uint32_t sender_rank;
     uint8_t dscp;
-    uint8_t flags;     /* LOOM_MESSAGE_UNRECORDED and the like */
-    bool warm_up;      /* only labels its row */
-    uint16_t dst_port; /* only labels its row */
-    float priority;    /* for admission: seconds that its job must go on for after it */
+    uint8_t flags;      /* LOOM_MESSAGE_UNRECORDED and the like */
+    bool warm_up;       /* only labels its row */
+    uint16_t dst_port;  /* only labels its row */
+    float priority;     /* for admission: seconds that its job must go on for after it */
+    uint32_t operation; /* the same in all of a rank's messages for one collective or send */
     uint64_t bytes;
     loom_time delay;           /* before it sets out */
     loom_stream_limits stream; /* heeded only by a network that takes streams */
@@ -99,8 +100,9 @@ typedef struct {
     bool takes_streams;
     bool follows_slices;                      /* of a stream, by the rules in stream.h */
     bool runs_offloads;                       /* its switches can compute */
-    loom_calm (*calm)(const loom_host *host); /* if it takes streams */
+    loom_calm (*calm)(const loom_host *host); /* if it has replays */
     const struct loom_replay_ops *replays;    /* how it repeats an exchange (tally.h), or NULL */
+    uint32_t transfer_cost; /* unless it is 0, how many transfers one counts as for reuse_above */
 } loom_network_traits;
 
 typedef struct loom_client loom_client;

@@ -70,6 +70,7 @@ static inline loom_message loom_activity_message(const loom_activity *activity, 
     const loom_rank *rank = activity->rank;
     loom_message message = loom_job_message(rank->job, rank->number, to);
     message.tally = activity->tally;
+    message.operation = (uint32_t)rank->row.step * rank->graph->tasks->len + activity->index;
     message.priority =
         activity->task->tail + (float)((double)(rank->job->settings.steps - 1 - rank->row.step) *
                                        rank->job->plan.program->length);
