@@ -1,5 +1,6 @@
-/* A network model is what carries messages between hosts. There are three behind the message seam:
- * packets (fabric/packet_model.c), flows (flow/flow_model.c) and a hybrid (hybrid/hybrid.h).
+/* A network model is what carries messages between hosts. There are four behind the message seam:
+ * packets (fabric/packet_model.c), flows (flow/flow_model.c), a hybrid (hybrid/hybrid.h), and a
+ * sampler of packets (sampling/sampling.h), which takes the runs that the hybrid cannot.
  *
  * All use the same servers, NICs and queue pairs, which split messages, keep their order and
  * write their rows. They differ in the transport that a queue pair is given, so a model may choose
@@ -42,8 +43,8 @@ typedef struct loom_network_model {
 
     /* Once every node is built. It may set config.model_state, and add one node after the rest. */
     void (*open)(struct loom_fabric *fabric);
-    /* Optional, after that: reads its settings and takes the fabric on, or else says why only the
-     * packet model can. */
+    /* Optional, after that: reads its settings and takes the fabric on, or else says why it
+     * cannot. */
     bool (*take_on)(struct loom_fabric *fabric, loom_scenario *scenario, const char **obstacle,
                     GError **error);
     void (*close)(struct loom_fabric *fabric); /* if it has set a model_state */
@@ -72,11 +73,15 @@ typedef struct loom_network_model {
     void (*complete_port_row)(const struct loom_fabric *fabric, loom_time now, loom_port_row *row);
     /* Optional: likewise for a queue pair. */
     loom_qp_view (*view_qp)(const struct loom_qp *qp, loom_time now);
+    /* Optional: writes the rows of messages that are left, and are in no queue pair. */
+    void (*record_unfinished)(const struct loom_fabric *fabric);
     /* Optional: appends a line for each message that has failed or is stuck. */
     void (*explain)(const struct loom_fabric *fabric, loom_time now, GPtrArray *lines);
 } loom_network_model;
 
-extern const loom_network_model loom_packet_model, loom_flow_model, loom_hybrid_model;
+extern const loom_network_model loom_packet_model, loom_flow_model, loom_hybrid_model,
+    loom_sampling_model;
 extern const loom_param loom_hybrid_params[];
-/* Why hybrid fidelity must leave the run to packets, or NULL. */
+/* Why the run cannot be sampled, or cannot have trains; or NULL. */
+const char *loom_sampling_obstacle(const struct loom_fabric *fabric, loom_scenario *scenario);
 const char *loom_hybrid_obstacle(const struct loom_fabric *fabric, loom_scenario *scenario);

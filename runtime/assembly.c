@@ -146,7 +146,7 @@ static bool populate(loom_simulation *self, loom_scenario *scenario, const loom_
         loom_workload_build(scenario, self->graph, self->routes, self->model->traits, seed, error);
     if (!self->jobs || !check_memory(self, error))
         return false;
-    if (self->model->has_trains && !has_ranks(self)) {
+    if (self->model->take_on && !has_ranks(self)) {
         *obstacle = "it has only flows, whose completion times depend on single packets";
         return true;
     }
@@ -172,23 +172,26 @@ static bool populate(loom_simulation *self, loom_scenario *scenario, const loom_
            (!self->model->take_on || self->model->take_on(self->fabric, scenario, obstacle, error));
 }
 
-/* Where another model cannot serve, the run is built again as the packet model's own. */
+/* Where a model cannot serve, the run is built again for the next: after trains for the sampler,
+ * and then for packets alone. */
 static bool populate_for_any_model(loom_simulation *self, loom_scenario *scenario,
                                    const loom_catalog *catalog, GError **error) {
     guint warnings = scenario->warnings->len;
-    const char *obstacle = NULL;
-    if (!populate(self, scenario, catalog, &obstacle, error))
-        return false;
-    if (!obstacle)
-        return true;
-    g_clear_pointer(&self->fabric, loom_fabric_free);
-    g_clear_pointer(&self->jobs, g_ptr_array_unref);
-    g_ptr_array_set_size(scenario->warnings, (gint)warnings);
-    loom_warn(scenario, loom_setting_find(scenario->root, "fidelity"),
-              "this run is simulated packet by packet, because %s", obstacle);
-    self->model = &loom_packet_model;
-    self->planned_bytes = 0;
-    return populate(self, scenario, catalog, &obstacle, error);
+    for (const char *obstacle = NULL; populate(self, scenario, catalog, &obstacle, error);
+         obstacle = NULL) {
+        if (!obstacle)
+            return true;
+        g_clear_pointer(&self->fabric, loom_fabric_free);
+        g_clear_pointer(&self->jobs, g_ptr_array_unref);
+        g_ptr_array_set_size(scenario->warnings, (gint)warnings);
+        self->model = self->model->has_trains ? &loom_sampling_model : &loom_packet_model;
+        self->planned_bytes = 0;
+        self->why_no_trains = self->model == &loom_sampling_model ? obstacle : NULL;
+        if (self->model == &loom_packet_model)
+            loom_warn(scenario, loom_setting_find(scenario->root, "fidelity"),
+                      "this run is simulated packet by packet, because %s", obstacle);
+    }
+    return false;
 }
 
 static bool assemble(loom_simulation *self, loom_scenario *scenario, const loom_catalog *catalog,

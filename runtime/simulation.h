@@ -39,6 +39,7 @@ typedef struct {
     loom_run_options options;
     loom_run_config config;
     const loom_network_model *model;
+    const char *why_no_trains; /* if the sampler has taken their place; or NULL */
     loom_graph *graph;
     GArray *overrides; /* of loom_override */
     loom_routes *routes;

@@ -19,8 +19,9 @@ typedef struct {
     loom_status status;
     loom_time sim_time;
     double wall_seconds;
-    loom_fidelity fidelity;  /* at which it ran */
-    bool hybrid_could_serve; /* it was a long run of packets, which hybrid fidelity can do */
+    loom_fidelity fidelity;    /* at which it ran */
+    bool hybrid_could_serve;   /* it was a long run of packets, which hybrid fidelity can do */
+    const char *why_no_trains; /* at hybrid fidelity; or NULL */
 } loom_outcome;
 
 /* The running sums of one job. */

@@ -75,6 +75,9 @@ static void describe_faults(GString *out, const loom_summary *summary) {
     }
 }
 
+/* A sampled packet costs about half as much again as one at fidelity packet. */
+#define MOST_PACKETS_WORTH_SAMPLING 0.7
+
 /* Whether hybrid fidelity could skip nearly all of it. Small messages are too short to skip. */
 static bool is_calm(const loom_summary *summary) {
     bool is_congested =
@@ -90,6 +93,15 @@ static void advise_hybrid(GString *out, const loom_summary *summary) {
         g_string_append_printf(out,
                                "On one core, --set fidelity=hybrid should be %s times as fast.\n",
                                is_calm(summary) ? "10 to 300" : "2 to 25");
+}
+
+static void explain_sampling(GString *out, const loom_summary *summary) {
+    if (!summary->outcome.why_no_trains)
+        return;
+    g_string_append_printf(out, "Hybrid fidelity sampled packets in place of trains, because %s.\n",
+                           summary->outcome.why_no_trains);
+    if (loom_summary_shares(summary).packets > MOST_PACKETS_WORTH_SAMPLING)
+        g_string_append(out, "Little settled or recurred, so fidelity packet is no slower.\n");
 }
 
 char *loom_summary_text(loom_summary *summary, const char *file) {
@@ -110,6 +122,7 @@ char *loom_summary_text(loom_summary *summary, const char *file) {
 
     g_string_append_c(out, '\n');
     advise_hybrid(out, summary);
+    explain_sampling(out, summary);
     loom_job_result first = loom_job_result_of(&g_array_index(summary->jobs, loom_job_tally, 0));
     if (summary->jobs->len == 1 && first.finished &&
         loom_has_steps(&loom_summary_job(summary, 0)->row))

@@ -72,6 +72,8 @@ void loom_fabric_record_totals(loom_fabric *fabric, loom_time now) {
                 loom_pfc_record_pause(loom_fabric_port(fabric, id, port), fabric->nodes[id], c);
         }
     }
+    if (fabric->config.model->record_unfinished)
+        fabric->config.model->record_unfinished(fabric);
     for (guint i = 0; fabric->cuts->map && i < fabric->cuts->map->cuts->len; i++)
         record_cut(fabric, i, now);
 }

@@ -115,9 +115,10 @@ static void end(loomsim_run *run, loom_status status) {
     *outcome = run->simulation->outcome;
     outcome->status = status;
     const loom_network_model *model = run->simulation->model;
-    outcome->fidelity = model->has_trains    ? LOOM_AT_HYBRID
-                        : model->has_packets ? LOOM_AT_PACKET
-                                             : LOOM_AT_FLOW;
+    outcome->fidelity = !model->has_packets     ? LOOM_AT_FLOW
+                        : model->traits.replays ? LOOM_AT_HYBRID
+                                                : LOOM_AT_PACKET;
+    outcome->why_no_trains = run->simulation->why_no_trains;
     outcome->hybrid_could_serve =
         outcome->fidelity == LOOM_AT_PACKET &&
         run->summary->total.tx_data_packets >= HOPS_OF_A_LONG_RUN &&

@@ -32,7 +32,9 @@ MODELS = {
     "server": ["common", "nic"],
     "fabric": ["common", "link", "routing", "switch", "nic", "transport", "server"],
     "flow": ["nic", "fabric"],
-    "hybrid": ["common", "switch", "nic", "fabric"],
+    "replays": ["nic"],
+    "sampling": ["common", "nic", "fabric", "replays"],
+    "hybrid": ["common", "switch", "nic", "fabric", "replays"],
     "probes": ["link", "nic", "fabric"],
 }
 SOURCES = sorted(

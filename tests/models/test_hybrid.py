@@ -201,14 +201,12 @@ def test_a_run_starts_over_by_packets_if_shared_headroom_fills(sim):
     ("scenario", "reason"),
     [
         (incast(4, "1MiB"), "it has only flows"),
-        (RING.replace("64MiB", "1MiB") + 'nic = { reliability = "sdr_nack"; };', "every packet"),
-        (RING.replace("64MiB", "1MiB") + 'preset = "ultra-ethernet";', "packet"),
-        (RING.replace("64MiB", "1MiB") + 'preset = "lossy";', "no flow control"),
-        (CROWDED + 'nic = { cc = "hpcc"; }; routing = { kind = "spray"; };', "sprayed packet"),
+        (RING.replace("64MiB", "1MiB") + 'record = { packets = "host0"; };', "single packets"),
+        (CROWDED + 'routing = { kind = "te"; };', "controller"),
         (CROWDED + 'nic = { cc = "timely"; qps = 4; };', "single round trips"),
     ],
 )
-def test_what_trains_cannot_stand_for_is_exact_and_says_why(sim, scenario, reason):
+def test_what_only_packets_can_do_is_exact_and_says_why(sim, scenario, reason):
     result = sim.run(scenario, HYBRID)
     assert (result.digest, result.json["fidelity"]) == (sim.run(scenario).digest, "packet")
     assert reason in result.stderr.partition("packet by packet, because")[2]

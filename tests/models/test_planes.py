@@ -83,11 +83,12 @@ def test_telemetry_from_several_paths_draws_a_warning(sim):
     assert "hpcc reads what switches write" in sim.run(planes(2, size=9), "nic.cc=hpcc").stderr
 
 
-def test_hybrid_fidelity_takes_on_a_run_that_never_fails_over(sim):
+def test_trains_carry_a_run_that_never_fails_over(sim):
     ring = 'workload = { op = "all_reduce"; size = "4MiB"; };'
     scenario = planes(2, "roce").split("workload")[0] + ring
     scenario += down("host0", 'port = 0; duration = "100us";')
-    assert sim.run(scenario, "fidelity=hybrid", "nic.failover=never").stderr == ""
+    result = sim.run(scenario, "fidelity=hybrid", "nic.failover=never")
+    assert result.json["hybrid"]["trains"] > 0
 
 
 @pytest.mark.parametrize("first", ["MRC", "ultra-ethernet", "infiniband"])

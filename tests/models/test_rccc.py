@@ -61,7 +61,7 @@ def test_it_backs_off_on_an_oversubscribed_fabric(sim):
     assert trimmed[0] < trimmed[1] / 3
 
 
-def test_hybrid_fidelity_leaves_it_to_packets(sim):
+def test_hybrid_fidelity_leaves_an_incast_to_packets(sim):
     scenario = 'nic = { cc = "rccc"; };' + incast(4, MIB)
     hybrid = sim.run(scenario, "fidelity=hybrid")
     assert "packet by packet" in hybrid.stderr and hybrid.digest == sim.run(scenario).digest

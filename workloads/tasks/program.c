@@ -46,7 +46,7 @@ const loom_param loom_collective_params[] = {
      .fallback = "100000",
      .help = "At flow and hybrid fidelity, a job whose collectives and sends come to more "
              "transfers between two ranks than this reuses those that recur, in place of "
-             "simulating each."},
+             "simulating each. Where hybrid fidelity has no trains, a transfer counts as 100."},
     {LOOM_KEY(compute_speed), LOOM_RANGE(RATIO, "0.001", "1000"), .fallback = "1",
      .help = "Compute tasks run this many times as fast, as on another GPU."},
     {LOOM_KEY(compute_jitter), LOOM_RANGE(RATIO, "0", "1"), .fallback = "0",
@@ -317,7 +317,8 @@ bool loom_program_finish(loom_job *job, GError **error) {
     use.transfers += has_crowd ? use.crowd_transfers : 0;
     mark_used(job, use);
     int64_t most = job->plan.program->collectives.reuse_above;
-    if (most != LOOM_AUTO && use.transfers * (double)job->settings.steps > (double)most)
+    double cost = use.transfers * (double)job->settings.steps * MAX(job->network.transfer_cost, 1);
+    if (most != LOOM_AUTO && cost > (double)most)
         job->plan.program->reuse = loom_reuse_new(has_crowd);
     if (use.reduces)
         offer_sharp(job);

@@ -42,13 +42,13 @@ static bool ranks_compute_alike(const loom_job *job) {
            !loom_first_fault(job->graph, LOOM_SLOW_GPU, LOOM_SLOW_GPU);
 }
 
-/* Where streams may stand for slices, a known time may stand for a tensor-parallel collective.
+/* Where rounds may be replayed, a known time may stand for a tensor-parallel collective.
  * For that each group must lie within a host, and nothing that runs beside the passes may use its
  * ranks' NVLinks. */
 static loom_folding folding_for(const loom_job *job, const loom_parallel_plan *plan) {
     const loom_llm *llm = plan->llm;
-    if (!job->network.takes_streams || !loom_uses_nccl(job->plan.program) ||
-        !job->settings.nvlink || job->settings.gpus.at || llm->tp == 1 || plan->tp_stride != 1 ||
+    if (!job->network.replays || !loom_uses_nccl(job->plan.program) || !job->settings.nvlink ||
+        job->settings.gpus.at || llm->tp == 1 || plan->tp_stride != 1 ||
         job->plan.ranks_per_host % llm->tp != 0 || !ranks_compute_alike(job) ||
         uses_nvlink(job, llm, LOOM_ROLE_PIPELINE) || llm->ep_overlap ||
         (llm->schedule == LOOM_DUALPIPE && llm->ep > 1))
