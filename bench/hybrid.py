@@ -31,12 +31,23 @@ CHANGES = {
     "Swift": ["nic.cc=swift"],
     "no control": ["nic.cc=none"],
 }
+# Jobs for what trains cannot stand for: the transport's preset, and further settings.
+PLANES = ["server.nic_ports=4", "topology.planes=4", "topology.rate=100G"]
+SAMPLED_JOBS = {
+    "fsdp, MRC on 4 planes": ("fsdp", "mrc", PLANES),
+    "dense-3d, MRC on 4 planes": ("dense-3d", "mrc", PLANES),
+    "moe, RCCC": ("moe", "ultra-ethernet", ["nic.cc=rccc"]),
+    "scattered, RCCC": ("scattered", "ultra-ethernet", ["nic.cc=rccc"]),
+    "dlrm, RCCC": ("dlrm", "ultra-ethernet", ["nic.cc=rccc"]),
+    "dragonfly, UGAL": ("dragonfly", "pfc-only", []),
+}
 TREE = 'topology = { kind = "fat_tree"; k = 8; };'
 FLOWS = {
     "incast": TREE + 'workload = { kind = "incast"; size = "64MiB"; };',
     "poisson": TREE + 'workload = { kind = "poisson"; cdf = "web_search"; duration = "5ms"; };',
 }
 RANDOM_BYTES = 16e9  # that a random job sends, which take an exact run a few seconds
+SAMPLED_BYTES = 64e9  # with fewer, its transfers are too short to measure and skip
 
 
 @dataclass(frozen=True)
@@ -182,6 +193,20 @@ def settings(bench: Bench) -> None:
                 row(title, change, step_text(exact, job), step_text(hybrid, job), *effects)
 
 
+def sampled(bench: Bench) -> None:
+    heading("Job", "Exact", "Hybrid", "Speed-up", "Exact step", "Error", "Marks: exact, hybrid")
+    for title, (name, preset, keys) in SAMPLED_JOBS.items():
+        if not bench.chosen(name):
+            continue
+        text = job_text(name).replace('"connectx"', f'"{preset}"')
+        exact, hybrid = bench.exact(text, 1, *keys), bench.hybrid(text, 1, *keys)
+        (job,) = exact[0].steps
+        off = error(exact, hybrid, job)
+        bench.expect(abs(off) <= 0.03, f"{title}: the step to 3%")
+        marks = f"{exact[0].marks:,}, {hybrid[0].marks:,}"
+        row(title, *time_cells(exact, hybrid), step_text(exact, job), f"{off:+.2%}", marks)
+
+
 def large(bench: Bench) -> None:
     heading("Job", "Fidelity", "Time", "Peak memory", "Step", "Exact", "Error")
     limits = {"gpt3": 15, "llama3": 600, "large-overlap": 3, "large-moe": 120}
@@ -216,12 +241,14 @@ def flows(bench: Bench) -> None:
 
 def random_scenario(bench: Bench, seed: int) -> str:
     """Sized by the bytes that it sends, which flow fidelity counts in a moment."""
-    case, size = draw_case(seed), 1.0
+    case, size = draw_case(seed, bench.args.sampled), 1.0
+    wanted = SAMPLED_BYTES if bench.args.sampled else RANDOM_BYTES
+    counting = ["fidelity=flow"] + ["routing.kind=ecmp"] * bench.args.sampled
     for _ in range(4):
-        sent = max(1, bench.cached(case.scenario(size), ["fidelity=flow"]).bytes)
-        if 0.7 < sent / RANDOM_BYTES < 1.4:
+        sent = max(1, bench.cached(case.scenario(size), counting).bytes)
+        if 0.7 < sent / wanted < 1.4:
             break
-        size *= min(16, 2 ** (round(2 * math.log2(RANDOM_BYTES / sent)) / 2))
+        size *= min(16, 2 ** (round(2 * math.log2(wanted / sent)) / 2))
     return case.scenario(size)
 
 
@@ -236,7 +263,7 @@ def random(bench: Bench) -> None:
         errors.append((abs(off), seed, job, text))
         gains.append(cpu(exact) / cpu(hybrid))
         cells = *time_cells(exact, hybrid), step_text(exact, job), f"{off:+.2%}"
-        row(seed, draw_case(seed).title, *cells)
+        row(seed, draw_case(seed, bench.args.sampled).title, *cells)
     sizes = [own[0] for own in errors]
     print(
         f"\nError of the step time, of the worse job where there are two: median "
@@ -254,7 +281,7 @@ def random(bench: Bench) -> None:
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (jobs, settings, large, flows)
+    part.__name__: part for part in (jobs, settings, sampled, large, flows)
 }
 
 
@@ -274,6 +301,7 @@ def parse() -> argparse.Namespace:
         help="nudged runs (default: 5)",
     )
     add("--random", type=int, default=0, metavar="N", help="run N random training jobs")
+    add("--sampled", action="store_true", help="give those what trains cannot stand for")
     add("--first-seed", type=int, default=501, help="of those (default: 501)")
     add("--worst", type=int, default=3, metavar="N", help="nudge the N worst (default: 3)")
     add("--show", type=int, metavar="SEED", help="only print that random job's scenario")

@@ -13,6 +13,17 @@ Settings = dict[str, object]
 Job = Callable[[float], Settings]
 
 CONTROLS = ("dcqcn",) * 4 + ("none", "swift", "hpcc", "timely", "dctcp", "nscc")
+# What trains cannot stand for, so that hybrid fidelity samples packets.
+SAMPLED: dict[str, Settings] = {
+    "NSCC": {"preset": "ultra-ethernet"},
+    "RCCC": {"preset": "ultra-ethernet", "nic": {"cc": "rccc"}},
+    "RCCC and NSCC": {"preset": "ultra-ethernet", "nic": {"cc": "rccc", "rccc": {"nscc": True}}},
+    "MRC": {"preset": "mrc"},
+    "UGAL": {"preset": "pfc-only", "routing": {"kind": "ugal"}},
+    "UGAL and DCQCN": {"routing": {"kind": "ugal"}},
+    "flowlets": {"routing": {"kind": "flowlet"}},
+    "lossy": {"preset": "lossy"},
+}
 
 
 def written(value: object) -> str:
@@ -28,7 +39,7 @@ def rounded(value: float, unit: int) -> int:
     return unit * max(1, round(value / unit))
 
 
-def draw_fabric(draw: Random) -> tuple[Settings, int, int]:
+def draw_fabric(draw: Random) -> tuple[dict[str, Settings], int, int]:
     """Returns the settings, the GPUs, and the GPUs in each host."""
     kind = draw.choice(("rail", "rail", "leaf_spine", "leaf_spine", "fat_tree"))
     topology: Settings = {"kind": kind, "rate": draw.choice(("200Gbps", "400Gbps", "400Gbps"))}
@@ -48,7 +59,7 @@ def draw_fabric(draw: Random) -> tuple[Settings, int, int]:
         if draw.random() < 0.3:
             topology |= {"core_rate": "100Gbps"}
     # These jobs' layers are small, and the time to launch real ones would hide the network.
-    server = {"gpu": "h100", "gpus": per_host, "layer_floor": "0s"}
+    server: Settings = {"gpu": "h100", "gpus": per_host, "layer_floor": "0s"}
     return {"topology": topology, "server": server}, gpus, per_host
 
 
@@ -68,6 +79,13 @@ def draw_transport(draw: Random) -> Settings:
     elif draw.random() < 0.3:
         nic["qps"] = draw.choice((2, 4))
     return settings
+
+
+def describe_transport(transport: Settings) -> list[str]:
+    nic = transport["nic"]
+    assert isinstance(nic, dict)
+    words = [nic["cc"]] + ["sprayed"] * ("routing" in transport or "entropy" in nic)
+    return words + [f"{nic.get('qps')} QPs"] * ("qps" in nic)
 
 
 def draw_llm(draw: Random, kind: str, gpus: int, per_host: int) -> Job:
@@ -130,10 +148,32 @@ class Case:
         return f"# {self.title}\n" + "".join(lines)
 
 
-def draw_case(seed: int) -> Case:
+def suit_fabric(fabric: dict[str, Settings], transport: str, gpus: int) -> None:
+    """MRC gets two planes, and UGAL a dragonfly with room for the job."""
+    topology, server = fabric["topology"], fabric["server"]
+    if transport == "MRC" and topology["kind"] != "fat_tree":
+        topology |= {"planes": 2, "rate": "200Gbps"}
+        server["nic_ports"] = 2
+    elif transport.startswith("UGAL") and server["gpus"] == 1:
+        hosts, switches, ports = (2, 2, 2) if gpus <= 20 else (-(-gpus // 36), 4, 2)
+        fabric["topology"] = {
+            "kind": "dragonfly",
+            "hosts_per_switch": hosts,
+            "switches_per_group": switches,
+            "global_ports": ports,
+        }
+
+
+def draw_case(seed: int, is_sampled: bool = False) -> Case:
     draw = Random(seed)
     fabric, gpus, per_host = draw_fabric(draw)
-    transport = draw_transport(draw)
+    if is_sampled:
+        words = [draw.choice(list(SAMPLED))]
+        transport = SAMPLED[words[0]]
+        suit_fabric(fabric, words[0], gpus)
+    else:
+        transport = draw_transport(draw)
+        words = describe_transport(transport)
     count = 2 if gpus >= 32 and draw.random() < 0.25 else 1
     kinds = [draw.choice(("dense", "fsdp", "moe", "dlrm", "data_parallel")) for _ in range(count)]
     placement = draw.choice(("packed", "random", "random", "spread"))
@@ -141,9 +181,5 @@ def draw_case(seed: int) -> Case:
         ({"name": name, "placement": placement}, draw_job(draw, kind, gpus // count, per_host))
         for name, kind in zip("ab", kinds, strict=False)
     ]
-    topology, nic = fabric["topology"], transport["nic"]
-    assert isinstance(topology, dict) and isinstance(nic, dict)
-    words = [" + ".join(kinds), f"{gpus} GPUs", topology["kind"], placement, nic["cc"]]
-    words += ["sprayed"] * ("routing" in transport or "entropy" in nic)
-    words += [f"{nic.get('qps')} QPs"] * ("qps" in nic)
-    return Case(", ".join(words), {"seed": seed} | fabric | transport, jobs)
+    words = [" + ".join(kinds), f"{gpus} GPUs", str(fabric["topology"]["kind"]), placement, *words]
+    return Case(", ".join(words), {"seed": seed, **fabric, **transport}, jobs)
