@@ -77,7 +77,7 @@ static void go_on(loom_replays *self, uint32_t index, loom_time from, loom_time 
 
 /* `change` is 1 as the replay begins, and -1 as its load ends. */
 static void load_link(const replay_state *own, const loom_tallied_link *noted, int change) {
-    loom_link_load *load = noted->load;
+    loom_replay_load *load = noted->load;
     double rate = change * (double)noted->bytes / (double)MAX(own->tally->alone, 1);
     load->replays += (uint32_t)change;
     load->rate = load->replays ? load->rate + rate : 0;

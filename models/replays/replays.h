@@ -14,17 +14,17 @@ typedef struct {
     uint32_t replays;
     double rate;  /* their wire bytes a picosecond */
     double start; /* what that rate would have carried before they began */
-} loom_link_load;
+} loom_replay_load;
 
 /* The wire bytes that they have carried, and that no counter has yet. */
-static inline int64_t loom_link_load_bytes(const loom_link_load *load, loom_time now) {
+static inline int64_t loom_replay_load_bytes(const loom_replay_load *load, loom_time now) {
     double bytes = load->rate * (double)now - load->start;
     return bytes > 0 ? (int64_t)bytes : 0;
 }
 
 typedef struct {
     void *link; /* the model's own */
-    loom_link_load *load;
+    loom_replay_load *load;
     int64_t bytes;  /* of the tally's own messages, on the wire */
     int64_t before; /* the link's bytes, when the tally first crossed it or its replay began */
 } loom_tallied_link;

@@ -61,7 +61,7 @@ void loom_sampled_link_complete_row(const loom_sampled_link *link, loom_time now
         skipped.at[i] += llround(windows * (double)link->in_window.at[i]);
         *counter_in(row, i) += skipped.at[i] + link->replayed.at[i];
     }
-    row->tx_bytes += loom_link_load_bytes(&link->load, now);
+    row->tx_bytes += loom_replay_load_bytes(&link->load, now);
     if (row->node >= sampler->fabric->host_count)
         return;
     row->skipped_packets = skipped.at[LOOM_DATA_PACKETS];

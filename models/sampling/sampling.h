@@ -54,7 +54,7 @@ typedef struct {
      */
     const void *latest_tally;
     uint32_t place;
-    loom_link_load load;
+    loom_replay_load load;
     loom_link_counts in_window; /* as that window began; and during its skip, their gains */
     loom_link_counts skipped;   /* what past skips have added */
     loom_link_counts replayed;  /* likewise replays */

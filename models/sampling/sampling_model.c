@@ -38,7 +38,7 @@ const char *loom_sampling_obstacle(const loom_fabric *fabric, loom_scenario *sce
 static int64_t bytes_of(const void *link, loom_time now) {
     const loom_sampled_link *own = link;
     return own->port->tx_bytes + own->skipped.at[LOOM_BYTES] + own->replayed.at[LOOM_BYTES] +
-           loom_link_load_bytes(&own->load, now);
+           loom_replay_load_bytes(&own->load, now);
 }
 
 static double byte_time_of(const void *link) {
