@@ -65,6 +65,14 @@ typedef struct {
     int32_t owed[LOOM_MOST_CLASSES]; /* that it has freed, and not yet granted */
 } loom_credits;
 
+/* The chances that a link damages a frame of this length. */
+typedef struct {
+    int64_t length;
+    double damage;
+    double by_signal; /* the part of a marginal link */
+    double hazard;    /* -log(1 - damage) */
+} loom_link_odds;
+
 /* What most frames never need, kept apart so that a switch's ports fit in few cache lines. */
 typedef struct {
     const loom_edge *edge;
@@ -89,6 +97,8 @@ typedef struct {
     const loom_retry_config *retry; /* if the link has it; or NULL */
     loom_time replaying_until;
     loom_time pfc_free_at; /* during a replay, which PFC frames do not wait for */
+    loom_time stalled_for; /* by the replays of loom_link_loses, since a reader last cleared this */
+    loom_link_odds odds[2]; /* of a short and a long frame, as last worked out */
 
     /* Weighted round robin. */
     int64_t deficits[LOOM_MOST_CLASSES]; /* wire bytes that each class may still send */
@@ -271,9 +281,30 @@ loom_port_row loom_port_totals(const loom_port *port, loom_time now);
 /* Between windows. `rate` is in bit/s, and `signal` may be NULL. */
 void loom_port_impair(loom_port *port, loom_time now, bool is_down, int64_t rate,
                       const loom_signal *signal);
-/* Decides the fate of the packet that the port has just begun to send. Replays keep the port busy
- * for longer. */
+typedef struct {
+    loom_time stall; /* that replays add to the time on the link */
+    bool is_lost;
+} loom_link_fate;
+/* Decides the fate of the packet that the port has just begun to send. */
+loom_link_fate loom_link_try(loom_port *port, const loom_packet *packet, loom_time frame_time);
+/* Likewise, and keeps the port busy for the replays. */
 bool loom_link_loses(loom_port *port, loom_time now, const loom_packet *packet);
+static inline bool loom_link_has_bursts(const loom_port *port) {
+    const loom_flaws *flaws = port->detail->edge->flaws;
+    return flaws && flaws->burst != LOOM_AUTO;
+}
+/* The mean share of such frames that it damages. */
+double loom_link_damage(const loom_port *port, int64_t length);
+/* These four are for a link that retries and is up. From a damaged frame's end to its replay: */
+loom_time loom_link_replay_wait(const loom_port *port);
+/* For each frame. With bursts it errs on the high side. */
+double loom_link_give_up_chance(const loom_port *port, int64_t length, loom_time frame_time);
+/* The fate of many like frames together. It is lost if any is. */
+loom_link_fate loom_link_try_many(loom_port *port, int64_t frames, int64_t length,
+                                  loom_time frame_time);
+/* What those would count in the mean, without bursts. Each sum is `rounding` more, rounded down. */
+void loom_link_add_mean_replays(const loom_port *port, double frames, int64_t length,
+                                double rounding, loom_port_row *row);
 /* Over a link that may delay it, or make two of it. */
 void loom_link_propagate_with_strays(loom_port *port, loom_node *node, const loom_packet *packet);
 
