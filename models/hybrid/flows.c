@@ -156,7 +156,7 @@ static void find_way_back(const loom_hybrid *self, loom_hybrid_flow *flow,
 }
 
 loom_time loom_flow_clearance_time(const loom_hybrid *self, const loom_hybrid_flow *flow) {
-    loom_time time = flow->back;
+    loom_time time = loom_flow_return_time(self, flow, false);
     for (uint32_t i = 0; i < flow->way_back.count; i++)
         if (self->has_queued[flow->way_back.links[i]])
             time += loom_link_wait(&self->links[flow->way_back.links[i]]);
@@ -225,6 +225,16 @@ static void send_empty(loom_hybrid *self, loom_stream *stream, loom_time now) {
     loom_stream_land(self, stream, time);
 }
 
+/* The links back count only where its ACKs can stall them. */
+static void tally(const loom_hybrid *self, const loom_stream *stream) {
+    const loom_hybrid_flow *flow = stream->flow;
+    loom_tally_post(self, stream);
+    for (uint32_t i = 0; self->has_stalls && i < flow->back_hops; i++)
+        if (flow->path[flow->hops + i]->stalls)
+            loom_tally_cross(self, stream->transfer->message.tally, flow->path[flow->hops + i], 0,
+                             0);
+}
+
 static void send_as_trains(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     const loom_message *message = &flow->qp->newest->message;
     bool is_empty = !flow->is_active && message->bytes == 0 && !message->stream.slicing;
@@ -236,7 +246,7 @@ static void send_as_trains(loom_hybrid *self, loom_hybrid_flow *flow, loom_time 
     if (message->stream.slicing)
         find_way_back(self, flow, message->stream.slicing);
     if (message->tally)
-        loom_tally_post(self, stream);
+        tally(self, stream);
     if (!is_empty)
         loom_fluid_admit(self, stream, now);
     if (is_empty)

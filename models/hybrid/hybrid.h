@@ -2,8 +2,8 @@
  *
  * A *flow* is a queue pair, with its real congestion control. Each of its messages is a *stream* of
  * one or more slices (streams.c, slices.c). A link is *shared* if more can reach it than it can
- * carry, and a path is *clear* if none of its links is shared, paused or holding a queue (links.c).
- * A flow moves in one of four ways.
+ * carry or it stalls for replays, and a path is *clear* if none of its links is shared, paused or
+ * holding a queue (links.c). A flow moves in one of four ways.
  *
  * - In *trains*. A train is a run of packets that travels as one. It is paced by the congestion
  *   control, waits in queues, is charged to the switches' real buffers, draws their real pauses,
@@ -154,17 +154,43 @@ typedef struct {
 loom_link_traffic loom_link_uncounted(const loom_hybrid_link *link, loom_time now);
 /* All the wire bytes that it has carried. */
 int64_t loom_link_bytes(const loom_hybrid_link *link, loom_time now);
-enum { LOOM_LINK_COUNTERS = 9 };
+enum { LOOM_LINK_COUNTERS = 12 };
 typedef struct {
     int64_t *at[LOOM_LINK_COUNTERS];
 } loom_link_counters;
-/* Of its marks and pauses. */
+/* Of its marks, pauses and replayed frames. */
 loom_link_counters loom_link_counters_of(const loom_hybrid *self, const loom_hybrid_link *link);
 loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count);
+/* What may wait for it, or come by it, without a mark or a pause. */
+double loom_link_harmless_bytes(const loom_hybrid_link *link);
+
+/* trains/stalls.c */
+bool loom_port_damages(const loom_port *port);
+/* Whether it retries, and is all but sure never to give a frame up. */
+bool loom_port_mends(const loom_port *port);
+/* `configs` are those of all queue pairs. */
+void loom_link_find_stalls(loom_hybrid_link *link, const GPtrArray *configs);
+/* Holds it for so much longer. */
+void loom_link_stall(loom_hybrid *self, loom_hybrid_link *link, loom_time stall, loom_time now);
+/* These three draw the damaged frames, and hold their links. This returns for how long. */
+loom_time loom_train_stall(loom_hybrid *self, const loom_train *train, loom_time now);
+void loom_stream_stall_acks(loom_hybrid *self, const loom_stream *stream, uint32_t packets);
+void loom_fluid_stall(loom_hybrid *self, const loom_hybrid_flow *flow, uint32_t packets);
+/* How long the stalls under way hold up a reply. */
+loom_time loom_flow_stalled_back(const loom_hybrid *self, const loom_hybrid_flow *flow);
+/* The most that a leg may have. */
+uint16_t loom_flow_packets_between_stalls(const loom_hybrid_flow *flow);
+/* What stalls leave of its path's rate, in the mean. */
+double loom_flow_unstalled_share(const loom_hybrid_flow *flow);
+/* For the packets of a skip that has ended, and then of those that are under way. */
+void loom_stream_count_replays(const loom_stream *stream, uint64_t packets);
+void loom_link_add_skipped_replays(const loom_hybrid_link *link, loom_time now, loom_port_row *row);
 
 /* From its receiver to its sender, for a reply that does or does not wait in the data's queues. */
-static inline loom_time loom_flow_return_time(const loom_hybrid_flow *flow, bool queues) {
-    return flow->back + (queues ? loom_links_wait(flow->path + flow->hops, flow->back_hops) : 0);
+static inline loom_time loom_flow_return_time(const loom_hybrid *self, const loom_hybrid_flow *flow,
+                                              bool queues) {
+    return flow->back + (queues ? loom_links_wait(flow->path + flow->hops, flow->back_hops) : 0) +
+           (G_UNLIKELY(self->has_stalls) ? loom_flow_stalled_back(self, flow) : 0);
 }
 
 /* trains/queues.c */
@@ -366,7 +392,7 @@ void loom_partition_free(loom_partition *partition);
 /* skips/windows.c */
 void loom_partition_end_window(loom_hybrid *self, loom_partition *partition, loom_time now);
 void loom_partition_end_skip(loom_hybrid *self, loom_partition *partition, loom_time now);
-/* Those of a skip that is under way. */
+/* Those of a skip that is under way, and its replayed frames. */
 void loom_link_add_skipped_marks(const loom_hybrid_link *link, loom_time now, loom_port_row *row);
 bool loom_partition_is_skipping(const loom_partition *partition);
 /* Its congestion control is to hear nothing. */

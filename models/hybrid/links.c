@@ -4,7 +4,7 @@
  * together are no more than its own, no queue can form at it, however the flows burst. Nor can one
  * if all the flows come from one NIC that is no faster than it, unless a deep queue on the way has
  * bunched them up. It is shared only otherwise. Where packets are sprayed, every link between
- * switches counts as shared. */
+ * switches counts as shared. So does any link that stalls much (trains/stalls.c). */
 #include "models/hybrid/hybrid.h"
 
 typedef struct {
@@ -65,8 +65,9 @@ static bool has_one_slow_sender(const loom_hybrid *self, const loom_hybrid_link 
 
 static void find_if_shared(const loom_hybrid *self, loom_hybrid_link *link) {
     link->is_shared =
-        link->owner && (link->sprayed || (self->sprays && !link->is_last) ||
-                        (link->fed_rate > link->rate && !has_one_slow_sender(self, link)));
+        link->stalls_much ||
+        (link->owner && (link->sprayed || (self->sprays && !link->is_last) ||
+                         (link->fed_rate > link->rate && !has_one_slow_sender(self, link))));
 }
 
 static void build_link(loom_hybrid *self, uint32_t node, uint32_t index) {
@@ -119,13 +120,18 @@ void loom_links_free(loom_hybrid *self) {
 }
 
 void loom_links_refresh(loom_hybrid *self) {
-    self->has_losses = self->has_slow_receivers = false;
+    g_autoptr(GPtrArray) configs =
+        self->fabric->link_retry.enabled ? loom_fabric_qp_configs(self->fabric) : NULL;
+    self->has_losses = self->has_stalls = self->has_slow_receivers = false;
     for (loom_hybrid_link *link = self->links; link < loom_links_end(self); link++) {
         link->rate = link->port->detail->rate;
         link->flight = link->port->flight;
         link->byte_time = (double)LOOM_BYTE_AT_1BPS / (double)link->rate;
         link->is_slowed = link->rate != link->totals->rate_bps;
-        self->has_losses |= loom_port_may_lose(link->port);
+        link->may_lose = loom_port_may_lose(link->port);
+        loom_link_find_stalls(link, configs);
+        self->has_losses |= link->may_lose;
+        self->has_stalls |= link->stalls;
         self->has_slow_receivers |= !link->owner && loom_link_nic(self, link)->nic->drain_rate;
         find_if_shared(self, link);
     }
@@ -223,12 +229,23 @@ loom_time loom_links_wait(loom_hybrid_link *const *links, uint32_t count) {
     return wait;
 }
 
+double loom_link_harmless_bytes(const loom_hybrid_link *link) {
+    double bytes = link->ecn && link->ecn->ecn_enabled ? (double)link->ecn->kmin : INFINITY;
+    const loom_account *account = link->account;
+    if (!account)
+        return bytes;
+    double dynamic = account->alpha / (1 + account->alpha) * (double)account->buffer->pool;
+    /* Others may have filled half of the pool. */
+    return fmin(bytes, (double)(account->reserve + account->buffer->fixed_share) + dynamic / 2);
+}
+
 loom_link_counters loom_link_counters_of(const loom_hybrid *self, const loom_hybrid_link *link) {
     const loom_port *port = link->port;
     loom_port_row *near = &port->detail->totals,
                   *far =
                       &loom_fabric_port(self->fabric, port->peer, port->peer_port)->detail->totals;
-    return (loom_link_counters){{&near->ecn_marks, &near->paused_ps, &near->pauses_caused,
-                                 &near->slowed_ps, &near->cnps_handled, &near->throttled_ps,
-                                 &far->pauses_sent, &far->marks_received, &far->cnps_sent}};
+    return (loom_link_counters){
+        {&near->ecn_marks, &near->paused_ps, &near->pauses_caused, &near->slowed_ps,
+         &near->cnps_handled, &near->throttled_ps, &far->pauses_sent, &far->marks_received,
+         &far->cnps_sent, &near->link_replays, &near->fec_corrected, &near->fec_uncorrectable}};
 }

@@ -128,12 +128,10 @@ static const char *obstacle_in_losses(const loom_fabric *fabric) {
     for (const loom_fault *own = graph->faults; own < graph->faults + graph->fault_count; own++) {
         has_faults |= own->kind <= LOOM_SLOW_RECEIVER && own->kind != LOOM_SLOW_LINK &&
                       !loom_fault_is_absence(own);
-        if (is_for_good(own))
+        if (is_for_good(own) && !(own->kind == LOOM_MARGINAL_LINK && fabric->link_retry.enabled))
             *(own->kind == LOOM_SLOW_RECEIVER ? &slow_nics : &lossy_ports) +=
                 (own->kind == LOOM_SLOW_RECEIVER ? 1 : 2) * (uint64_t)own->count;
     }
-    if (fabric->link_retry.enabled && !loom_graph_is_flawless(graph))
-        return "its links replay frames";
     if (graph->has_strays)
         return "a link reorders or duplicates packets";
     if (slow_nics * PARTS_FOR_EACH_LOSSY_ONE > loom_fabric_nic_count(fabric))

@@ -7,8 +7,8 @@
 bool loom_port_may_lose(const loom_port *port) {
     const loom_port_detail *detail = port->detail;
     const loom_edge *edge = detail->edge;
-    return detail->is_down || detail->signal || edge->cable.loss > 0 || edge->flaws ||
-           edge->drops || edge->drop_every;
+    return detail->is_down || edge->drops || edge->drop_every ||
+           ((loom_port_damages(port) || edge->flaws) && !loom_port_mends(port));
 }
 
 /* Whether any link of the shortest paths from a switch to the NIC loses packets. */
@@ -19,8 +19,8 @@ static bool has_lossy_way(const loom_hybrid *self, uint32_t node, uint32_t dst, 
         return false;
     const uint16_t *set = loom_routes_towards(routes, node, target->column);
     for (uint32_t way = 1; way <= set[0]; way++) {
-        const loom_port *port = loom_hybrid_link_at(self, node, set[way])->port;
-        if (loom_port_may_lose(port) || has_lossy_way(self, port->peer, dst, seen))
+        const loom_hybrid_link *link = loom_hybrid_link_at(self, node, set[way]);
+        if (link->may_lose || has_lossy_way(self, link->port->peer, dst, seen))
             return true;
     }
     return false;
@@ -38,7 +38,7 @@ bool loom_flow_is_exposed(const loom_hybrid *self, const loom_hybrid_flow *flow)
     if (!self->has_losses)
         return false;
     for (uint32_t i = 0; i < (uint32_t)flow->hops + flow->back_hops; i++)
-        if (loom_port_may_lose(flow->path[i]->port))
+        if (flow->path[i]->may_lose)
             return true;
     return flow->is_sprayed && (may_spray_into_loss(self, flow->sender, flow->receiver) ||
                                 may_spray_into_loss(self, flow->receiver, flow->sender));
@@ -122,14 +122,20 @@ void loom_flow_admit_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_tim
 
 bool loom_packet_survives(loom_hybrid *self, loom_train *train, loom_time now) {
     loom_packet *packet = train->contents;
-    loom_switch *owner = train->from->owner;
-    loom_port *port = train->from->port;
+    loom_hybrid_link *link = train->from;
+    loom_switch *owner = link->owner;
+    loom_port *port = link->port;
     packet->flags |= train->marks ? LOOM_PACKET_MARKED : 0;
     if (loom_extension_of(packet) && packet->kind == LOOM_PACKET_DATA) {
-        loom_switch_stamp(owner, port, packet, now, train->from->queue->bytes);
+        loom_switch_stamp(owner, port, packet, now, link->queue->bytes);
         train->marks = (packet->flags & LOOM_PACKET_MARKED) != 0;
     }
-    if (!loom_port_may_lose(port) || !loom_link_loses(port, port->free_at, packet))
+    if (!link->may_lose && !link->stalls)
+        return true;
+    loom_link_fate fate = loom_link_try(port, packet, (loom_time)(train->bytes * link->byte_time));
+    loom_link_stall(self, link, fate.stall, now);
+    train->time += MAX(link->stalled_until - now, 0);
+    if (!fate.is_lost)
         return true;
     port->detail->totals.link_drops++;
     loom_packet_discard(&owner->node, packet);
@@ -144,15 +150,19 @@ void loom_packet_land(loom_hybrid *self, loom_train *train) {
     loom_train_free(self, train);
 }
 
-/* The packet has had its NIC's link for a while, which that NIC's trains must make up for. */
+/* The packet has had its NIC's link for a while, which that NIC's trains must make up for. So must
+ * they for its replays, and it is late by theirs. */
 static void take_in(loom_hybrid *self, const loom_switch *owner, const loom_packet *packet) {
     const loom_port *port = &owner->ports[packet->port];
     loom_hybrid_link *from = loom_hybrid_link_at(self, port->peer, port->peer_port);
     from->free_at =
         MAX(from->free_at, packet->time) + (loom_time)(packet->wire_bytes * from->byte_time);
+    loom_time sent_at = packet->time - from->flight, late = MAX(from->stalled_until - sent_at, 0);
+    from->free_at += from->port->detail->stalled_for;
+    from->port->detail->stalled_for = 0;
     loom_train *train = loom_train_new(self);
     *train = (loom_train){.from = from,
-                          .time = packet->time,
+                          .time = packet->time + late,
                           .bytes = packet->wire_bytes,
                           .load = packet->wire_bytes,
                           .first_bytes = packet->wire_bytes,

@@ -40,11 +40,14 @@ struct loom_hybrid_link {
     int32_t lead;                   /* how long fluid takes from its NIC to here */
     bool is_shared : 1;
     bool is_paused : 1;
-    bool was_paused : 1; /* at any time so far */
-    bool is_armed : 1;   /* a departure is pending */
-    bool is_last : 1;    /* it leads to a host */
-    bool is_slowed : 1;  /* by a fault */
-    bool is_frozen : 1;  /* by its partition's skip */
+    bool was_paused : 1;  /* at any time so far */
+    bool is_armed : 1;    /* a departure is pending */
+    bool is_last : 1;     /* it leads to a host */
+    bool is_slowed : 1;   /* by a fault */
+    bool is_frozen : 1;   /* by its partition's skip */
+    bool may_lose : 1;    /* packets */
+    bool stalls : 1;      /* for replays; see trains/stalls.c */
+    bool stalls_much : 1; /* it is not faint */
 
     int64_t packets; /* that its port does not count, as nothing reads them there */
     int64_t bytes;   /* likewise, on the wire */
@@ -55,9 +58,11 @@ struct loom_hybrid_link {
     const loom_queue_config *ecn; /* NULL at a NIC */
     loom_account *account;        /* at the far end, for what this link brings it; or NULL */
 
-    /* The wait of the latest train to leave, if it had a pause in it. At a NIC, half a pause. */
+    /* The wait of the latest train to leave, if it had a pause or stalls in it. At a NIC, half a
+     * pause. */
     loom_time paused_wait;
     loom_time resumed_at;       /* after its last pause */
+    loom_time stalled_until;    /* by replays */
     uint32_t *feeders;          /* by the owner's port: how many active flows come from there */
     int64_t fed_rate;           /* bit/s, summed over the ports that have any */
     int64_t rate;               /* its own, in bit/s */
@@ -263,6 +268,7 @@ typedef struct {
     bool has_credits;       /* in place of PFC */
     bool sprays;            /* the NICs or the switches do */
     bool has_losses;        /* some link loses packets at present */
+    bool has_stalls;        /* likewise replays them */
     bool has_slow_receivers;
     uint32_t epoch;       /* rises whenever links or routes change */
     loom_time changed_at; /* when they last did */

@@ -149,8 +149,9 @@ void loom_stream_count_landed(loom_hybrid *self, loom_stream *stream, uint32_t p
 void loom_stream_land(loom_hybrid *self, loom_stream *stream, loom_time now) {
     loom_hybrid_flow *flow = stream->flow;
     flow->last_received = MAX(flow->last_received + 1, now);
-    flow->last_acked = MAX(flow->last_acked + 1,
-                           flow->last_received + loom_flow_return_time(flow, flow->acks_queue));
+    flow->last_acked =
+        MAX(flow->last_acked + 1,
+            flow->last_received + loom_flow_return_time(self, flow, flow->acks_queue));
     loom_hybrid_appoint(self, flow->last_received, LOOM_STREAM_IS_RECEIVED, stream->index);
     loom_hybrid_appoint(self, flow->last_acked, LOOM_STREAM_IS_ACKED, stream->index);
 }

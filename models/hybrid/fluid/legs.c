@@ -100,6 +100,8 @@ void loom_leg_end(loom_hybrid *self, loom_hybrid_flow *flow) {
     flow->leg.left = flow->leg.poured = 0;
     if (packets == 0)
         return;
+    if (G_UNLIKELY(self->has_stalls))
+        loom_fluid_stall(self, flow, packets);
     stream->sent += packets;
     loom_time sent_at = rate->next - (loom_time)rate->gap;
     if (stream->sent == stream->packets)
@@ -127,12 +129,17 @@ static int64_t packets_to_change(const loom_hybrid_flow *flow) {
 }
 
 /* A report may as well wait for the end of a short slice, and of any if it has much patience. */
-static uint16_t longest_leg(const loom_hybrid_flow *flow) {
+static uint16_t packets_to_report(const loom_hybrid_flow *flow) {
     const loom_leg *leg = &flow->leg;
     if (leg->patience > LITTLE_PATIENCE)
         return leg->patience;
     return flow->sending->size <= SHORT_SLICE ? SHORT_SLICE
                                               : (uint16_t)MAX(leg->patience - leg->unreported, 1);
+}
+
+static uint16_t longest_leg(const loom_hybrid *self, const loom_hybrid_flow *flow) {
+    uint16_t most = packets_to_report(flow);
+    return G_UNLIKELY(self->has_stalls) ? MIN(most, loom_flow_packets_between_stalls(flow)) : most;
 }
 
 /* Once it has reported. Returns false if the flow is then fluid no more. */
@@ -173,11 +180,11 @@ static void set_most_share(loom_hybrid_flow *flow, float share, loom_time now) {
     loom_port_share_out(&flow->sender->fluid, now);
 }
 
-static void begin_leg(loom_hybrid_flow *flow, loom_time now) {
+static void begin_leg(const loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
     loom_fluid_rate *rate = flow->rate;
     const loom_stream *stream = flow->sending;
     if (stream && flow->released_at <= rate->next) {
-        flow->leg.left = (uint16_t)MIN(stream->sending_end - stream->sent, longest_leg(flow));
+        flow->leg.left = (uint16_t)MIN(stream->sending_end - stream->sent, longest_leg(self, flow));
         set_most_share(flow, flow->leg.most_share, now);
         return;
     }
@@ -199,7 +206,7 @@ void loom_leg_go_on(loom_hybrid *self, loom_hybrid_flow *flow) {
     loom_leg_end(self, flow);
     loom_time now = flow->rate->next;
     if (!must_report(flow, now)) {
-        begin_leg(flow, now);
+        begin_leg(self, flow, now);
         return;
     }
     int64_t packets = flow->leg.unreported;
@@ -207,7 +214,7 @@ void loom_leg_go_on(loom_hybrid *self, loom_hybrid_flow *flow) {
     if (!read_limits(self, flow, now))
         return;
     loom_leg_list_links(self, flow);
-    begin_leg(flow, now);
+    begin_leg(self, flow, now);
     if (packets && flow->leg.link_count == 0 && !loom_flow_drifts(flow) &&
         (flow->sender->turns_to_review -= packets / PACKETS_IN_TURN) < 0)
         loom_nic_review(self, flow->sender, MAX(now, self->node.now));
@@ -242,7 +249,7 @@ void loom_leg_send_train(loom_hybrid *self, loom_hybrid_flow *flow) {
         return;
     /* Between slices it must first go on. */
     if (flow->sending && flow->sending->sent % flow->sending->size)
-        begin_leg(flow, now);
+        begin_leg(self, flow, now);
 }
 
 void loom_fluid_heed(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
@@ -251,7 +258,7 @@ void loom_fluid_heed(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now) {
         return;
     loom_fluid_wake(self, &flow->sender->fluid, now);
     if (leg->left)
-        leg->left = MIN(leg->left, longest_leg(flow));
+        leg->left = MIN(leg->left, longest_leg(self, flow));
     set_most_share(flow, leg->most_share, now);
     loom_fluid_advance(self, flow);
 }

@@ -10,22 +10,11 @@
 /* Shorter slices would cost as many legs as they cost trains. */
 enum { SHORTEST_SLICE = 64 };
 
-/* What may wait for a link, or come by it, without a mark or a pause. */
-static double harmless_bytes(const loom_hybrid_link *link) {
-    double bytes = link->ecn && link->ecn->ecn_enabled ? (double)link->ecn->kmin : INFINITY;
-    const loom_account *account = link->account;
-    if (!account)
-        return bytes;
-    double dynamic = account->alpha / (1 + account->alpha) * (double)account->buffer->pool;
-    /* Others may have filled half of the pool. */
-    return fmin(bytes, (double)(account->reserve + account->buffer->fixed_share) + dynamic / 2);
-}
-
 void loom_fluid_open(loom_hybrid *self) {
     loom_fluid *fluid = &self->fluid;
     double step = LOOM_USUAL_TRAIN * STEP_FOR_EACH_PACKET;
     for (const loom_hybrid_link *link = self->links; link < loom_links_end(self); link++)
-        step = fmin(step, harmless_bytes(link) * link->byte_time / 2);
+        step = fmin(step, loom_link_harmless_bytes(link) * link->byte_time / 2);
     step *= (double)self->config.train / LOOM_USUAL_TRAIN;
     fluid->step = step < SHORTEST_STEP || self->has_credits ? 0 : (loom_time)step;
     fluid->leeway = (loom_time)(STEPS_OF_LEEWAY * step);

@@ -42,9 +42,12 @@ static void add_flow(const loom_hybrid *self, const nic_sets *sets, const loom_h
     if (flow->sends_packets || flow->is_draining || flow->qp->gate || loom_flow_drifts(flow))
         unite(sets, address, sets->barred);
     for (uint32_t i = 0; i < (uint32_t)flow->hops + flow->back_hops; i++) {
-        uint32_t *user = &sets->users[flow->path[i] - self->links];
+        const loom_hybrid_link *link = flow->path[i];
+        uint32_t *user = &sets->users[link - self->links];
         *user = *user ? *user : address + 1;
-        unite(sets, address, flow->path[i]->partition ? sets->barred : *user - 1);
+        /* The replays that bursts of errors draw are known only by drawing them. */
+        bool is_barred = link->partition || (link->stalls && loom_link_has_bursts(link->port));
+        unite(sets, address, is_barred ? sets->barred : *user - 1);
     }
     const loom_stream *stream;
     TAILQ_FOREACH (stream, &flow->streams, listing)

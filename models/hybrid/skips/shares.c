@@ -69,13 +69,16 @@ static bool may_wait_for_ring(const loom_stream *stream) {
 }
 
 /* Returns how long they can go on. */
-static double set_rates(const loom_hybrid_flow *flow, const claim *claims) {
+static double set_rates(const loom_hybrid *self, const loom_hybrid_flow *flow,
+                        const claim *claims) {
     double length = LOOM_HORIZON;
     loom_stream *stream;
     TAILQ_FOREACH (stream, &flow->streams, listing) {
         if (!stream->skip_room)
             continue;
         stream->skip_rate = claims++->amount / stride_time(stream);
+        if (G_UNLIKELY(self->has_stalls))
+            stream->skip_rate *= loom_flow_unstalled_share(flow);
         if (may_wait_for_ring(stream))
             return 0;
         length = fmin(length, ((double)stream->skip_room - stream->skip_carry) / stream->skip_rate);
@@ -105,7 +108,7 @@ double loom_nic_share_link(loom_hybrid *self, const loom_hybrid_nic *nic) {
     double length = LOOM_HORIZON;
     TAILQ_FOREACH (flow, &nic->flows, listing) {
         divide(of_streams, list_claims(self, flow, of_streams), of_flows++->amount);
-        length = fmin(length, set_rates(flow, of_streams));
+        length = fmin(length, set_rates(self, flow, of_streams));
     }
     return length;
 }

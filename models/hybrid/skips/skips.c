@@ -163,6 +163,8 @@ static void move_on(loom_hybrid *self, loom_stream *stream, loom_time now) {
         g_ptr_array_remove_fast(flow->path[i]->skippers, stream);
     loom_flow_count_landed(flow, packets, loom_stream_wire_bytes(stream, packets),
                            loom_stream_payload(stream, packets));
+    if (G_UNLIKELY(self->has_stalls))
+        loom_stream_count_replays(stream, packets);
     stream->sent += packets;
     stream->landed += packets;
     flow->sender->skipped_packets += (int64_t)packets;

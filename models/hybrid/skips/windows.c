@@ -52,7 +52,7 @@ static void note_counters(const loom_partition *partition, int sign) {
     }
 }
 
-void loom_link_add_skipped_marks(const loom_hybrid_link *link, loom_time now, loom_port_row *row) {
+static void add_gains(const loom_hybrid_link *link, loom_time now, loom_port_row *row) {
     const loom_partition *partition = link->partition;
     if (!partition || !partition->is_skipping)
         return;
@@ -61,6 +61,11 @@ void loom_link_add_skipped_marks(const loom_hybrid_link *link, loom_time now, lo
                    (double)(first->skip_began - partition->steady_since);
     for (size_t j = 0; j < LOOM_MARK_COUNTERS; j++)
         *counter_in(row, j) += llround(times * (double)partition->gains[link->place][j]);
+}
+
+void loom_link_add_skipped_marks(const loom_hybrid_link *link, loom_time now, loom_port_row *row) {
+    add_gains(link, now, row);
+    loom_link_add_skipped_replays(link, now, row);
 }
 
 static int64_t packets_under_way(const loom_partition *partition) {
@@ -250,7 +255,7 @@ void loom_partition_end_skip(loom_hybrid *self, loom_partition *partition, loom_
     loom_time unused = nics[0]->skip_due - now;
     for (guint i = 0; i < partition->links->len; i++) {
         loom_hybrid_link *link = partition->links->pdata[i];
-        loom_link_add_skipped_marks(link, now, link->totals);
+        add_gains(link, now, link->totals);
         loom_link_thaw(self, link, now - nics[0]->skip_began, now);
     }
     partition->is_skipping = false;

@@ -23,7 +23,7 @@ void loom_flow_send_cnps(loom_hybrid *self, loom_hybrid_flow *flow, uint32_t cou
                          loom_time time) {
     flow->receiver->totals->cnps_sent += count;
     while (count-- > 0)
-        loom_hybrid_at(self, time + loom_flow_return_time(flow, flow->cnps_queue),
+        loom_hybrid_at(self, time + loom_flow_return_time(self, flow, flow->cnps_queue),
                        LOOM_FLOW_GETS_CNP, flow, flow->generation);
 }
 

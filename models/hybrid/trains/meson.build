@@ -4,5 +4,6 @@ sources += files(
   'nics.c',
   'queues.c',
   'replies.c',
+  'stalls.c',
   'turns.c',
 )

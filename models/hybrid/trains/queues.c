@@ -92,7 +92,8 @@ G_GNUC_NO_INLINE static void show_to_control(loom_hybrid_link *link, loom_train 
         mark(link, train, (uint32_t)train->packets - train->marks);
 }
 
-static inline void cross(loom_hybrid_link *link, loom_train *train, loom_time now) {
+static inline void cross(loom_hybrid *self, loom_hybrid_link *link, loom_train *train,
+                         loom_time now) {
     loom_port *port = link->port;
     const loom_hybrid_flow *flow = train->flow;
     if (G_UNLIKELY(flow && flow->visits_switches && link->owner))
@@ -110,6 +111,11 @@ static inline void cross(loom_hybrid_link *link, loom_train *train, loom_time no
     if (G_UNLIKELY(link->is_slowed))
         port->detail->totals.slowed_ps += whole - loom_port_time_for(port, train->load);
     train->time = now + one + link->flight;
+    if (G_UNLIKELY(link->stalls) && flow) {
+        loom_time stall = loom_train_stall(self, train, now);
+        train->time += stall / train->packets;
+        whole += stall;
+    }
     train->tail = MAX(train->tail + one, now + whole) + link->flight;
     train->from = link;
     train->hops++;
@@ -124,13 +130,13 @@ void loom_train_travel(loom_hybrid *self, loom_train *train) {
             loom_hybrid_at(self, train->time, LOOM_TRAIN_ARRIVES, train, 0);
             return;
         }
-        cross(train->link, train, train->time);
+        cross(self, train->link, train, train->time);
     }
     (flow ? loom_train_land : loom_packet_land)(self, train);
 }
 
 static inline void pass(loom_hybrid *self, loom_train *train, loom_time now) {
-    cross(train->link, train, now);
+    cross(self, train->link, train, now);
     if (G_LIKELY(train->flow) || loom_packet_survives(self, train, now))
         loom_train_travel(self, train);
 }
@@ -201,7 +207,8 @@ void loom_train_arrive(loom_hybrid *self, loom_train *train) {
 }
 
 void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
-    for (loom_time end = loom_tick_end(now);
+    loom_time end = loom_tick_end(now);
+    for (now = MAX(now, link->free_at); /* which a stall may have put off */
          link->first && now < end && !link->is_paused && !link->is_frozen; now = link->free_at) {
         loom_train *train = link->first;
         int64_t occupancy = occupancy_of(train);
@@ -209,7 +216,7 @@ void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
         link->first = train->next;
         __builtin_prefetch(link->first);
         link->queue->bytes -= occupancy;
-        link->paused_wait = link->resumed_at > train->time ? now - train->time : 0;
+        link->paused_wait = link->resumed_at > train->time || link->stalls ? now - train->time : 0;
         decide_marks(link, train, LOOM_MARK_ON_DEPARTURE, now);
         /* With less, no one NIC has enough here to be marked further on. */
         if (train->marks && train->flow && link->queue->bytes / 2 > link->ecn->kmin)

@@ -57,11 +57,13 @@ void loom_train_land(loom_hybrid *self, loom_train *train) {
     note_landing(self, train);
     if (train->marks)
         loom_train_answer_marks(self, train);
+    if (G_UNLIKELY(self->has_stalls))
+        loom_stream_stall_acks(self, stream, packets);
     if (G_UNLIKELY(flow->visits_receiver))
         show_to_receiver(self, train);
     loom_time tail = train->tail;
     if (loom_flow_hears_acks(flow)) {
-        loom_time acked_at = train->time + loom_flow_return_time(flow, flow->acks_queue);
+        loom_time acked_at = train->time + loom_flow_return_time(self, flow, flow->acks_queue);
         if (flow->longest_train == 1 && qp->config->needs.timestamps)
             acked_at = MAX(acked_at + ack_jitter(self, flow, train->time), flow->last_acked);
         flow->last_acked = MAX(flow->last_acked, acked_at);
