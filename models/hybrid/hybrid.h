@@ -219,10 +219,15 @@ void loom_flow_wake_at(loom_hybrid *self, loom_hybrid_flow *flow, loom_time time
 static inline loom_time loom_flow_control_time(const loom_hybrid_flow *flow) {
     return flow->clock - flow->lag;
 }
+/* Before its rate may change. */
+void loom_flow_settle_pace(loom_hybrid_flow *flow, loom_time now);
 /* Runs its congestion control's timers. */
 static inline void loom_flow_catch_up(loom_hybrid_flow *flow, loom_time now) {
     flow->clock = MAX(flow->clock, now);
-    loom_qp_catch_up(flow->qp, loom_flow_control_time(flow));
+    for (loom_time due; (due = flow->qp->limits.wake_at) <= loom_flow_control_time(flow);) {
+        loom_flow_settle_pace(flow, due + flow->lag);
+        loom_qp_catch_up(flow->qp, due);
+    }
 }
 /* A flow that has only a rate needs no event for each ACK. */
 static inline bool loom_flow_hears_acks(const loom_hybrid_flow *flow) {

@@ -75,7 +75,7 @@ void loom_flow_turn_to_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_t
     }
     flow->sends_packets = true;
     flow->sending = NULL;
-    flow->released.count = 0;
+    flow->released.count = flow->last_bytes = 0;
     flow->wake_at = LOOM_NEVER;
     flow->paced_from = flow->released_at = flow->lag = 0;
     qp->oldest_end = qp->oldest->end_psn;

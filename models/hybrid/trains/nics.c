@@ -57,6 +57,17 @@ loom_time loom_flow_paced_until(const loom_hybrid_flow *flow) {
                                            : 0;
 }
 
+/* Those packets of its last train that would have left by now have had their time, at the old rate.
+ * Were they all to wait at the new one, a cut would silence the flow, and so spare it the next. */
+void loom_flow_settle_pace(loom_hybrid_flow *flow, loom_time now) {
+    if (flow->last_bytes <= flow->frame || now <= flow->paced_from)
+        return;
+    loom_time gap = MAX(time_at_rate(flow->qp, flow->frame), 1);
+    int64_t packets = MIN((now - flow->paced_from) / gap, (flow->last_bytes - 1) / flow->frame);
+    flow->paced_from += packets * gap;
+    flow->last_bytes -= (uint32_t)packets * flow->frame;
+}
+
 loom_time loom_flow_next_send(const loom_hybrid_flow *flow) {
     const loom_qp *qp = flow->qp;
     loom_time paced = MAX(loom_flow_paced_until(flow), MAX(flow->released_at, flow->held_until));

@@ -94,6 +94,7 @@ void loom_flow_take_cnp(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now
     loom_nic_end_skip(self, flow->sender, now);
     loom_fluid_report(self, flow);
     loom_flow_catch_up(flow, now);
+    loom_flow_settle_pace(flow, now);
     flow->calm = 0;
     flow->wary = WARY_BYTES / flow->mtu;
     signal_congestion(flow);
