@@ -220,11 +220,12 @@ void loom_leg_go_on(loom_hybrid *self, loom_hybrid_flow *flow) {
         loom_nic_review(self, flow->sender, MAX(now, self->node.now));
 }
 
-/* A train may be longer where it is still a small part of the queue. */
+/* A train may be longer where it is still a small part of the queue. But not if its marks cut its
+ * rate, as it has then been sent too far ahead of those cuts. */
 static uint32_t packets_in_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     const loom_leg *leg = &flow->leg;
     bool is_deep = false;
-    for (uint32_t i = 0; i < leg->link_count; i++)
+    for (uint32_t i = 0; i < leg->link_count && !flow->qp->config->wants_cnps; i++)
         is_deep |=
             loom_link_wait(&self->links[leg->links[i]]) >= STEPS_IN_DEEP_QUEUE * self->fluid.step;
     int64_t most =
