@@ -25,7 +25,9 @@ typedef struct loom_train {
     uint16_t marks;      /* packets that ECN has marked */
     uint16_t udp_source; /* of all its packets */
     uint8_t hops;        /* links that it has crossed */
-    void *contents;      /* the real packet, or its congestion control's header, or NULL */
+    bool ends_slice;
+    uint16_t spacing; /* ticks until its flow's next train, as a queue has shown it; or 0 */
+    void *contents;   /* the real packet, or its congestion control's header, or NULL */
 } loom_train;
 
 /* One direction of a cable, in the traffic class of the data. */

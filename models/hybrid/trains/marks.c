@@ -1,5 +1,7 @@
 /* How a receiver answers marked trains with CNPs. A train's packets would have come one by one,
  * among those of other flows, so its marks are spread over the time until its flow's next train.
+ * A deep queue shows that time. Otherwise it is taken from the trains before, which lags where
+ * rates change, and leaves gaps among the marks just when flows are cut most.
  *
  * That matters most where one interval serves the whole port. The first mark after each interval
  * then decides which flow is cut. Taking whole trains in turn would be fairer than packets are.
@@ -112,7 +114,8 @@ void loom_train_answer_marks(loom_hybrid *self, const loom_train *train) {
     flow->receiver->totals->marks_received += train->marks;
     if (!flow->qp->config->wants_cnps)
         return;
-    loom_time span = flow->landing_gap * train->packets;
+    loom_time span = train->spacing ? (loom_time)train->spacing << LOOM_TICK_BITS
+                                    : flow->landing_gap * train->packets;
     span = flow->has_cnps_by_port ? span_among_others(train, span) : span;
     const mark_run run = {flow, train->time, span / train->marks, train->marks, flow->generation};
     (flow->has_cnps_by_port ? answer_by_port : answer_by_flow)(self, run);

@@ -223,6 +223,7 @@ static loom_train *make_train(loom_hybrid *self, loom_hybrid_flow *flow, uint32_
                           .link = flow->sender->link,
                           .tail = now + (packets - 1) * gap,
                           .sent_at = now,
+                          .ends_slice = stream->sent == stream->sending_end,
                           .bytes = bytes,
                           .load = bytes + packets * (loom_flow_load(flow) - flow->frame),
                           .payload = payload,

@@ -206,6 +206,24 @@ void loom_train_arrive(loom_hybrid *self, loom_train *train) {
         enqueue(self, train);
 }
 
+/* Its marks are to be spread until its flow's next train comes (marks.c). A queue that holds that
+ * one too shows when that will be, unless pauses stretch it, or the flow has rested between
+ * slices. Where many flows come to one port, their marks fill each other's gaps, and the search
+ * would be long. */
+static void note_spacing(const loom_hybrid_link *link, loom_train *train) {
+    enum { FEW_FLOWS = 16 };
+    if (train->packets == 1 || train->ends_slice || link->resumed_at > train->time ||
+        train->flow->is_sprayed || train->flow->receiver->incoming > FEW_FLOWS)
+        return;
+    uint64_t load = train->load;
+    const loom_train *next = link->first;
+    for (; next && next->flow != train->flow; next = next->next)
+        load += next->load;
+    loom_time time = (loom_time)((double)load * link->byte_time);
+    if (next)
+        train->spacing = (uint16_t)MIN(time >> LOOM_TICK_BITS, UINT16_MAX);
+}
+
 void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
     loom_time end = loom_tick_end(now);
     for (now = MAX(now, link->free_at); /* which a stall may have put off */
@@ -218,6 +236,8 @@ void loom_link_serve(loom_hybrid *self, loom_hybrid_link *link, loom_time now) {
         link->queue->bytes -= occupancy;
         link->paused_wait = link->resumed_at > train->time || link->stalls ? now - train->time : 0;
         decide_marks(link, train, LOOM_MARK_ON_DEPARTURE, now);
+        if (train->marks)
+            note_spacing(link, train);
         /* With less, no one NIC has enough here to be marked further on. */
         if (train->marks && train->flow && link->queue->bytes / 2 > link->ecn->kmin)
             loom_links_expect_burst(self, train->flow, train->hops + 1U, now);
