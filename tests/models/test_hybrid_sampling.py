@@ -111,10 +111,13 @@ def test_a_fault_ends_a_skip(sim, strike):
 
 
 def test_jobs_that_come_and_go_end_each_others_skips(sim):
-    scenario = star(2) + """preset = "ultra-ethernet"; server = { gpus = 2; nics = 1; }; workload = (
+    scenario = (
+        star(2)
+        + """preset = "ultra-ethernet"; server = { gpus = 2; nics = 1; }; workload = (
         { name = "long"; op = "sendrecv"; size = "512MiB"; library = "nccl"; gpus = [0, 2]; },
         { name = "short"; op = "sendrecv"; size = "128MiB"; library = "nccl"; gpus = [1, 3];
           start = "2ms"; });"""
+    )
     exact, own = both(sim, scenario)
     times = [[job["time_s"] for job in result.json["jobs"]] for result in (exact, own)]
     assert times[0][1] > 1.5 * 128 * MIB / 50e9
