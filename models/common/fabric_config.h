@@ -29,6 +29,12 @@ typedef struct {
     struct loom_breach *breaches; /* by node; each node writes only its own */
     /* By address: when traffic fails over from the port, or LOOM_NEVER. NULL if none ever does. */
     loom_time *port_out_from;
+    /* Load balancers have a clock that stands still while hybrid fidelity skips, or they would take
+     * that for a gap in every flow. It is `lag` behind, and runs until `stop`. */
+    struct {
+        loom_time lag;
+        loom_time stop;
+    } balancer_clock;
     bool shares_ports; /* a queue pair's packets may take any port of its NIC */
     loom_wire wire;
     loom_time longest_rtt;  /* within a site */

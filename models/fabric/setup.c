@@ -257,6 +257,7 @@ loom_fabric *loom_fabric_new(const loom_fabric_plan *plan, GError **error) {
                                           .pcie_rates = fabric->pcie_rates,
                                           .nic_plans = fabric->nic_plans,
                                           .model = plan->model,
+                                          .balancer_clock.stop = LOOM_NEVER,
                                           .breaches = g_new0(loom_breach, count),
                                           .oversubscription = oversubscription_of(plan->graph),
                                           .seed = plan->seed,

@@ -78,6 +78,7 @@ void loom_pacing_set_throttled(loom_nic *nic, loom_qp *qp, bool is_throttled) {
         nic->throttled_since = MAX(loom_nic_now(nic), nic->port.free_at);
     loom_pacing_throttled(nic);
     qp->is_throttled = is_throttled;
+    qp->was_throttled = true;
     nic->throttled_qps += is_throttled ? 1 : UINT32_MAX;
 }
 

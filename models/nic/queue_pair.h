@@ -113,6 +113,7 @@ typedef struct loom_qp {
     loom_time fetched_at;     /* its next packet's payload is not there before this */
     loom_entropy *entropy;    /* if it sprays by nic.entropy */
     struct loom_spray *spray; /* if it has a sprayer */
+    bool was_throttled;       /* at any time since a network model last cleared this */
     loom_qp_sampling sampling;
     loom_end end;
     max_align_t state[]; /* the transport's; the congestion control's follows it */

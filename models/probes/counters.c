@@ -65,9 +65,10 @@ void loom_counters_clear(loom_counters *self) {
 /* The models count a link's errors where a frame sets out, and equipment where it arrives. */
 static void read_port(const loom_fabric *fabric, const loom_port *port, loom_time now,
                       int64_t *values) {
-    const loom_port_row *own = &port->detail->totals,
-                        *far =
-                            &loom_fabric_port(fabric, port->peer, port->peer_port)->detail->totals;
+    const loom_port_row here =
+        loom_fabric_port_totals(fabric, port->detail->totals.node, port->index, now);
+    const loom_port_row there = loom_fabric_port_totals(fabric, port->peer, port->peer_port, now);
+    const loom_port_row *own = &here, *far = &there;
     bool is_nic = own->node < fabric->host_count;
     const int64_t all[COUNTERS] = {
         [OUT_OF_SEQUENCE] = own->out_of_order_packets,
@@ -79,8 +80,7 @@ static void read_port(const loom_fabric *fabric, const loom_port *port, loom_tim
         [CNPS_SENT] = own->cnps_sent,
         [CNPS_HANDLED] = own->cnps_handled,
         [MARKS] = own->ecn_marks,
-        [PAUSED_US] =
-            port->detail->credits.needed_by ? 0 : loom_port_paused_time(port, now) / LOOM_US,
+        [PAUSED_US] = own->paused_ps / LOOM_US,
         [PAUSES_SENT] = own->pauses_sent,
         [FLAPS] = own->link_downs,
         [FEC_CORRECTED] = far->fec_corrected,
@@ -97,7 +97,7 @@ static void sample_port(const loom_counters *self, const loom_port *port, loom_t
     uint32_t node = port->detail->totals.node;
     read_port(self->fabric, port, now, values);
     for (int i = 0; i < COUNTERS; i++) {
-        if (values[i] == before[i])
+        if (values[i] <= before[i]) /* a skip's end may round down */
             continue;
         loom_counter_sample row = {now,         now - self->from, node,
                                    port->index, port->peer,       .value = values[i] - before[i]};

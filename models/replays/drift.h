@@ -17,3 +17,8 @@ typedef struct {
 double loom_drift_of(const loom_control_change *changes, size_t count);
 /* Its rate rises by timers, as DCQCN's does. That can be too slow to measure, and yet go far. */
 bool loom_qp_creeps(const loom_qp *qp);
+
+/* As TIMELY's does. With no window, its rate follows every jitter of the round trip. */
+static inline bool loom_qp_follows_round_trips(const loom_qp *qp) {
+    return qp->config->needs.timestamps && qp->limits.window == LOOM_CC_NO_WINDOW;
+}

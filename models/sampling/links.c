@@ -4,13 +4,16 @@
 
 #include <math.h>
 
+#define NEGLIGIBLE_CHANCE 1e-12 /* that a link which retries gives a frame up */
+enum { LONGEST_FRAME = 9216 };
+
 #define AT(counter) offsetof(loom_port_row, counter)
 /* clang-format off */
 static const size_t places[] = {
     AT(tx_bytes), AT(tx_packets), AT(tx_data_packets),
     AT(resent_packets), AT(ecn_marks), AT(trimmed_packets), AT(paused_ps), AT(credit_wait_ps),
-    AT(marks_received), AT(cnps_sent), AT(cnps_handled), AT(pauses_sent), AT(pauses_caused),
-    AT(throttled_ps), AT(slowed_ps), AT(slow_drain_ps), AT(naks_received), AT(loss_probes),
+    AT(throttled_ps), AT(marks_received), AT(cnps_sent), AT(cnps_handled), AT(pauses_sent),
+    AT(pauses_caused), AT(slowed_ps), AT(slow_drain_ps), AT(naks_received), AT(loss_probes),
     AT(out_of_order_packets), AT(fec_corrected), AT(fec_uncorrectable), AT(link_replays),
     AT(parity_bytes), AT(resent_bytes), AT(wasted_bytes), AT(late_packets), AT(duplicate_packets)};
 /* clang-format on */
@@ -45,8 +48,12 @@ bool loom_sampled_link_is_lossy(const loom_sampled_link *link, const loom_link_c
     const loom_port_detail *detail = link->port->detail;
     const loom_edge *edge = detail->edge;
     bool damages = detail->signal || edge->cable.loss > 0 || edge->flaws;
+    bool mends =
+        detail->retry &&
+        loom_link_give_up_chance(link->port, LONGEST_FRAME,
+                                 loom_port_time_for(link->port, LONGEST_FRAME)) < NEGLIGIBLE_CHANCE;
     bool has_timed_out = detail->totals.ack_timeouts > 0 && !link->sampler->has_had_outage;
-    return has_timed_out || (damages && !detail->retry) || edge->drops || edge->drop_every ||
+    return has_timed_out || (damages && !mends) || edge->drops || edge->drop_every ||
            detail->totals.buffer_drops + detail->totals.headroom_drops > 0 ||
            (after->losses > before->losses &&
             after->at[LOOM_DATA_PACKETS] > before->at[LOOM_DATA_PACKETS]);

@@ -21,6 +21,9 @@
 #include "models/fabric/fabric.h"
 #include "models/replays/replays.h"
 
+/* A NIC that stands idle for its congestion controls for less than this share is not held up. */
+#define LOOM_LITTLE_THROTTLING 0.03
+
 typedef struct loom_sampler loom_sampler;
 
 /* Those of a link's counters that are read by name. links.c has the rest. */
@@ -34,6 +37,7 @@ enum {
     LOOM_TRIMS,
     LOOM_PAUSED_TIME,
     LOOM_CREDIT_WAIT,
+    LOOM_THROTTLED_TIME,
     LOOM_LINK_COUNTS = 27
 };
 

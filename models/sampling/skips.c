@@ -107,6 +107,7 @@ static void begin_skipping(loom_sampler *self, loom_sampled_qp *own) {
 void loom_sampler_begin_skip(loom_sampler *self, loom_time length) {
     loom_time now = self->node.now;
     self->state = LOOM_SKIPPING;
+    self->fabric->config.balancer_clock.stop = now;
     self->window_rate = (double)self->window_packets / (double)(now - self->began);
     self->earlier_length += now - self->began;
     self->began = now;
@@ -225,6 +226,8 @@ void loom_sampler_end_skip(loom_sampler *self) {
             link->skipped.at[j] += llround(windows * (double)link->in_window.at[j]);
     }
     loom_sampler_tally_skip(self, windows);
+    self->fabric->config.balancer_clock.lag += self->node.now - self->began;
+    self->fabric->config.balancer_clock.stop = LOOM_NEVER;
     self->state = LOOM_MEASURING;
     self->began = LOOM_NEVER;
 }

@@ -239,6 +239,28 @@ static double drift_of(packet_tally *tally) {
     return loom_drift_of(changes, tally->changes->len);
 }
 
+/* Its balancer keeps a flow on one path until there is a gap, which a replay would look like. */
+static bool keeps_paths(const loom_routing *routing) {
+    return routing->balancer->choose && !routing->needs.sprays;
+}
+
+/* Its congestion controls have had work to do, or follow every jitter. Beside other rounds, that
+ * depends on how those overlap, which changes at either end of their reuse. */
+static bool was_held_up(const packet_tally *tally, loom_time now) {
+    for (guint i = 0; i < tally->changes->len; i++)
+        if (loom_qp_follows_round_trips(g_array_index(tally->changes, loom_control_change, i).qp))
+            return true;
+    for (guint i = 0; i < tally->notes->len; i++) {
+        const loom_link_counts counts = loom_sampled_link_counts(link_at(tally, i)->link, now);
+        const int64_t *before = notes_at(tally, i)->before.at;
+        if (counts.at[LOOM_TRIMS] > before[LOOM_TRIMS] ||
+            (double)(counts.at[LOOM_THROTTLED_TIME] - before[LOOM_THROTTLED_TIME]) >
+                LOOM_LITTLE_THROTTLING * (double)tally->base.alone)
+            return true;
+    }
+    return false;
+}
+
 /* Every round is worth reusing, contended or not, as each costs all its packets. */
 static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loom_time since) {
     packet_tally *tally = (packet_tally *)base;
@@ -251,7 +273,9 @@ static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loo
     loom_tally_times times =
         loom_link_tally_close(&tally->base, &tally->model->replays, since, now);
     times.is_contended = true;
-    times.drift = drift_of(tally);
+    bool is_unsure = keeps_paths(&tally->model->fabric->routing) ||
+                     (times.is_crowded && was_held_up(tally, now));
+    times.drift = is_unsure ? INFINITY : drift_of(tally);
     for (guint i = 0; i < tally->base.links->len; i++)
         times.is_lossy |= note_gains(tally, i, now);
     leave_links(tally);

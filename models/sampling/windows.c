@@ -16,7 +16,10 @@
 /* Marks and trims may differ by this share of the earlier ones, and by that of all packets. */
 #define SIGNALS_TOLERANCE 0.15
 #define FEW_SIGNALS 0.005
-#define LEAST_RISE 0.005 /* of the mean latency, from one window to the next */
+#define QUEUEING_TOLERANCE 0.25 /* of an idle round trip */
+#define FULL_NIC 0.9
+#define FAIRNESS_TOLERANCE 0.05 /* of which ACKs take a part */
+#define LEAST_RISE 0.005        /* of the mean latency, from one window to the next */
 
 enum {
     NOISES_IN_RISE = 2, /* standard errors */
@@ -51,6 +54,7 @@ static void open_window(loom_sampler *self, loom_time earlier_length, loom_time 
         own->earlier = earlier_length ? own->latest : (loom_window_sums){0};
         own->is_member = is_busy(own) || own->latest.messages > 0;
         own->latest = (loom_window_sums){0};
+        own->qp->was_throttled = own->qp->is_throttled;
         if (own->is_member)
             self->members->pdata[kept++] = own;
     }
@@ -136,7 +140,9 @@ typedef struct {
     int64_t new_packets; /* of data, at the NICs */
     int64_t signals;     /* marks and trims */
     bool has_pauses;     /* or waits for credit */
+    bool has_resends;
     bool is_lossy;
+    loom_time most_throttled; /* of any NIC */
 } link_gains;
 
 /* Turns each link's counts into gains too. */
@@ -151,6 +157,8 @@ static link_gains survey_links(const loom_sampler *self) {
             gains[j] = counts.at[j] - gains[j];
         all.signals += gains[LOOM_MARKS] + gains[LOOM_TRIMS];
         all.has_pauses |= gains[LOOM_PAUSED_TIME] + gains[LOOM_CREDIT_WAIT] > 0;
+        all.has_resends |= gains[LOOM_RESENT_PACKETS] > 0;
+        all.most_throttled = MAX(all.most_throttled, gains[LOOM_THROTTLED_TIME]);
         if (link->port->detail->totals.node < self->fabric->host_count)
             all.new_packets += gains[LOOM_DATA_PACKETS] - gains[LOOM_RESENT_PACKETS];
     }
@@ -163,6 +171,54 @@ static bool links_are_steady(const loom_sampler *self, const link_gains *gains) 
     return packets > 0 && !gains->is_lossy && !gains->has_pauses &&
            fabs((double)gains->signals - expected) <=
                SIGNALS_TOLERANCE * expected + FEW_SIGNALS * packets;
+}
+
+/* The share of the window for which the queue pair's NIC was sending, over the ports that it uses.
+ */
+static double load_of_nic(const loom_sampler *self, const loom_qp *qp, loom_time length) {
+    const loom_nic *home = qp->home;
+    loom_sampled_link *const *links =
+        self->links + self->first_link[loom_nic_node(home)->id] + home->port.index;
+    double bytes = 0;
+    for (int64_t i = 0; i < qp->config->ports; i++)
+        bytes += links[i]->window == self->window ? (double)links[i]->in_window.at[LOOM_BYTES] : 0;
+    return bytes * LOOM_BYTE_AT_1BPS / (double)qp->line_rate / (double)length;
+}
+
+static double time_on_link(const loom_sampled_qp *own) {
+    return (double)own->latest.packets * loom_full_frame(own->qp->config) * LOOM_BYTE_AT_1BPS /
+           (double)own->qp->line_rate;
+}
+
+/* It has had its turns at its NIC. If that is not full, it has not waited for a queue either, which
+ * would make its slices in flight set its rate. */
+static bool is_unhindered(const loom_sampled_qp *own, int64_t flows, double load) {
+    double latency = (double)own->latest.latency / (double)own->latest.messages;
+    return (!own->qp->was_throttled || (double)own->latest.sending <= (1 + FAIRNESS_TOLERANCE) *
+                                                                          (double)flows *
+                                                                          time_on_link(own)) &&
+           (load >= FULL_NIC || latency <= (1 + QUEUEING_TOLERANCE) * 2 * (double)own->qp->flight);
+}
+
+/* Where the fabric and the congestion controls share out a link, the shares keep moving for longer
+ * than any windows, and a skip would disturb them. So it may stand only for the NICs' own turns. */
+static bool nics_set_the_pace(const loom_sampler *self, const link_gains *gains, loom_time length) {
+    loom_id_map flows = {0}; /* by NIC, how many members are not light */
+    for (guint i = 0; i < self->members->len; i++) {
+        const loom_sampled_qp *own = self->members->pdata[i];
+        *(int64_t *)loom_id_map_get_or_zero(&flows, own->qp->home->address, sizeof(int64_t)) +=
+            !loom_sampled_qp_is_light(own, length);
+    }
+    bool all = !gains->has_resends &&
+               (double)gains->most_throttled <= LOOM_LITTLE_THROTTLING * (double)length;
+    for (guint i = 0; i < self->members->len && all; i++) {
+        const loom_sampled_qp *own = self->members->pdata[i];
+        all = loom_sampled_qp_is_light(own, length) ||
+              is_unhindered(own, *(const int64_t *)loom_id_map_get(&flows, own->qp->home->address),
+                            load_of_nic(self, own->qp, length));
+    }
+    loom_id_map_clear(&flows, g_free);
+    return all;
 }
 
 /* A fault is to find the queues as they would be, so a skip ends well before it. */
@@ -182,7 +238,7 @@ static void end_window(loom_sampler *self) {
     bool is_first = self->earlier_length == 0;
     bool agrees = !is_first && !self->skips_mislead && self->unconnected == 0 &&
                   links_are_steady(self, &gains) && windows_agree(self, (double)length) &&
-                  !queues_fill(self);
+                  !queues_fill(self) && nics_set_the_pace(self, &gains, length);
     self->disagreements = agrees ? 0 : self->disagreements + 1;
     if (agrees)
         self->steady_since = MIN(self->steady_since, self->began - self->earlier_length);

@@ -81,7 +81,7 @@ static int64_t distance(const loom_lb_packet *packet, int64_t from, int64_t leaf
 loom_question loom_question_of(loom_switch *self, const loom_packet *packet, const uint16_t *set,
                                uint32_t usual) {
     const loom_routes *routes = self->routes;
-    return (loom_question){{.now = self->node.now,
+    return (loom_question){{.now = loom_balancer_time(self),
                             .src = packet->src,
                             .dst = packet->dst,
                             .qp = packet->qp,

@@ -84,7 +84,7 @@ static bool is_first_hop(const loom_switch *self, const loom_packet *packet) {
 static int64_t ask(loom_switch *self, loom_question *asked) {
     loom_steering *own = self->steering;
     asked->seen.random = loom_random_next(&own->random);
-    asked->seen.flow = flow_state(own, asked->packet, self->node.now);
+    asked->seen.flow = flow_state(own, asked->packet, asked->seen.now);
     return own->routing->balancer->choose(own->state, own->routing->config, &asked->seen);
 }
 

@@ -26,6 +26,11 @@ static inline uint64_t loom_pair_key(uint32_t src, uint32_t dst) {
     return (uint64_t)src << 32 | dst;
 }
 
+static inline loom_time loom_balancer_time(const loom_switch *self) {
+    const loom_fabric_config *fabric = self->steering->fabric;
+    return MIN(self->node.now, fabric->balancer_clock.stop) - fabric->balancer_clock.lag;
+}
+
 loom_steering *loom_steering_new(const loom_fabric_config *fabric, uint32_t node);
 void loom_steering_free(loom_steering *self);
 
