@@ -110,7 +110,7 @@ static void keep_appointment(loom_hybrid *self, loom_timer timer) {
             loom_partition_end_window(self, self->nics[index].partition, timer.time);
         break;
     case LOOM_REPLAY_GOES_ON:
-        loom_replay_go_on(self, (uint32_t)index, timer.time);
+        loom_replays_go_on(&self->replays, (uint32_t)index, timer.time);
         break;
     default:
         loom_flow_wake(self, self->flows->pdata[index], timer.time);

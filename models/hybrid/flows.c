@@ -35,16 +35,11 @@ static loom_time trace(const loom_hybrid *self, loom_flow_key key, int64_t bytes
     return time;
 }
 
-/* As TIMELY's does. With no window, its rate follows every jitter of the round trip. */
-static bool follows_round_trips(const loom_qp *qp) {
-    return qp->config->needs.timestamps && qp->limits.window == LOOM_CC_NO_WINDOW;
-}
-
 static uint16_t longest_train(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     int64_t most = self->config.train / (flow->is_sprayed ? SHORTER_IF_SPRAYED : 1);
     most /= flow->visits_switches ? SHORTER_IF_STAMPED : 1;
     /* The jitter of trains would also mislead a control that holds a queue at a step of ECN. */
-    if (follows_round_trips(flow->qp) || flow->qp->config->needs.ecn_step)
+    if (loom_qp_follows_round_trips(flow->qp) || flow->qp->config->needs.ecn_step)
         return 1;
     for (uint32_t i = 1; i < flow->hops && flow->qp->config->wants_cnps; i++)
         if (flow->path[i]->ecn->ecn_enabled)
@@ -64,7 +59,7 @@ static void find_path(const loom_hybrid *self, loom_hybrid_flow *flow) {
     flow->is_sprayed = self->sprays && flow->hops > 2;
     flow->longest_train = longest_train(self, flow);
     /* Each then has few round trips, and which of them it cuts on depends on single ACKs. */
-    if (follows_round_trips(flow->qp) && flow->qp->config->qps > 1)
+    if (loom_qp_follows_round_trips(flow->qp) && flow->qp->config->qps > 1)
         self->fabric->obstacle = "its rates follow single round trips, over several queue pairs";
     flow->epoch = self->epoch;
     flow->is_exposed = loom_flow_is_exposed(self, flow);

@@ -15,7 +15,7 @@
  * - As *packets* of its real transport, where they may be lost. These cross the same queues as the
  *   trains do, so each kind holds up the other (packets.c).
  *
- * A collective that recurs may instead be *replayed* as a whole (replay.c).
+ * A collective that recurs may instead be *replayed* as a whole (tallies.c).
  *
  * To the NIC the model is an admission scheme, which admits nothing until a flow is to send
  * packets. It is one more node, which acts on the others directly, so it runs on the heap kernel.
@@ -241,11 +241,6 @@ static inline bool loom_flow_reads_packets(const loom_hybrid_flow *flow) {
 static inline bool loom_flow_is_at_rest(const loom_hybrid_flow *flow) {
     return flow->qp->limits.rate >= flow->qp->line_rate && !loom_flow_reads_packets(flow);
 }
-/* Its rate rises by timers, as DCQCN's does. That can be too slow to measure, and yet go far. */
-static inline bool loom_flow_drifts(const loom_hybrid_flow *flow) {
-    return !loom_flow_is_at_rest(flow) && !loom_flow_reads_packets(flow) &&
-           flow->qp->limits.wake_at != LOOM_NEVER;
-}
 /* When its rate next lets it send. */
 loom_time loom_flow_paced_until(const loom_hybrid_flow *flow);
 /* Likewise its rate and its slices. */
@@ -410,12 +405,9 @@ static inline bool loom_flow_stands_still(const loom_hybrid_flow *flow) {
 /* Sets the rates of the streams that have room to skip. Returns how long all can keep them. */
 double loom_nic_share_link(loom_hybrid *self, const loom_hybrid_nic *nic);
 
-/* replay.c */
-extern const struct loom_replay_ops loom_hybrid_replays;
-GArray *loom_replays_new(void);
-/* The payload that those under way have delivered, and that no NIC counts yet. */
-double loom_replays_payload(const loom_hybrid *self, loom_time now);
-void loom_replay_go_on(loom_hybrid *self, uint32_t index, loom_time now);
+/* tallies.c */
+extern const loom_replay_ops loom_hybrid_tallies;
+extern const loom_replays_ops loom_hybrid_replays;
 /* Its message has a tally. A sprayed one's trains note their own ways. */
 void loom_tally_post(const loom_hybrid *self, const loom_stream *stream);
 void loom_tally_cross(const loom_hybrid *self, struct loom_tally *base, loom_hybrid_link *link,

@@ -54,7 +54,7 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     self->spare_flows = g_ptr_array_new();
     self->streams = g_ptr_array_new_with_free_func(loom_stream_free);
     self->spare_streams = g_ptr_array_new();
-    self->replays = loom_replays_new();
+    self->replays = loom_replays_for(&loom_hybrid_replays, self);
     self->train_blocks = loom_train_blocks_new();
     loom_node_init(&self->node, &loom_hybrid_node_ops, fabric->node_count, fabric->config.seed);
     loom_timers_grow(&self->appointments);
@@ -102,7 +102,7 @@ static void close_model(loom_fabric *fabric) {
     g_ptr_array_unref(self->train_blocks);
     g_ptr_array_unref(self->streams);
     g_ptr_array_unref(self->spare_streams);
-    g_array_unref(self->replays);
+    loom_replays_clear(&self->replays);
     g_free(self->appointments.heap);
     for (uint32_t i = 0; i < loom_fabric_nic_count(fabric); i++)
         g_clear_pointer(&self->nics[i].marks, g_array_unref);
@@ -144,7 +144,7 @@ static void links_changed(loom_fabric *fabric, loom_time now) {
 static void survey(const loom_fabric *fabric, loom_time recently, loom_fabric_state *state) {
     const loom_hybrid *self = model_of(fabric);
     loom_packet_model.survey(fabric, recently, state);
-    state->busy_until = MAX(state->busy_until, self->replayed_until);
+    state->busy_until = MAX(state->busy_until, self->replays.sure_until);
     for (guint i = 0; !state->finished && i < self->flows->len; i++) {
         const loom_hybrid_flow *flow = self->flows->pdata[i];
         if (!flow->is_active || flow->sends_packets)
@@ -163,7 +163,7 @@ static void survey(const loom_fabric *fabric, loom_time recently, loom_fabric_st
 
 static int64_t carried_bytes(const loom_fabric *fabric, loom_time now) {
     const loom_hybrid *self = model_of(fabric);
-    double uncounted = loom_replays_payload(self, now);
+    double uncounted = loom_replays_delivered(&self->replays, now);
     for (const loom_hybrid_nic *nic = self->nics; nic < self->nics + loom_fabric_nic_count(fabric);
          nic++)
         if (nic->is_skipping)
@@ -216,7 +216,7 @@ const loom_network_model loom_hybrid_model = {
                .follows_slices = true,
                .runs_offloads = true,
                .calm = calm,
-               .replays = &loom_hybrid_replays},
+               .replays = &loom_hybrid_tallies},
     .has_packets = true,
     .has_trains = true,
     .open = open_model,

@@ -198,9 +198,8 @@ bool loom_flow_is_clear(const loom_hybrid_flow *flow) {
 }
 
 loom_link_traffic loom_link_uncounted(const loom_hybrid_link *link, loom_time now) {
-    loom_link_traffic sum = {
-        link->packets,
-        link->bytes + (int64_t)fmax(link->replay_rate * (double)now - link->replay_start, 0), 0};
+    loom_link_traffic sum = {link->packets, link->bytes + loom_replay_load_bytes(&link->load, now),
+                             0};
     for (guint i = 0; link->skippers && i < link->skippers->len; i++) {
         const loom_stream *stream = link->skippers->pdata[i];
         uint64_t packets = loom_stream_skipped(stream, now);

@@ -6,10 +6,10 @@ sources += files(
   'obstacles.c',
   'packets.c',
   'prefetch.c',
-  'replay.c',
   'sends.c',
   'slices.c',
   'streams.c',
+  'tallies.c',
   'wheel.c',
 )
 

@@ -1,6 +1,5 @@
-/* What trains cannot stand for. A run that has any of this is left to the packet model, whole. Each
- * reason completes "this run is simulated packet by packet, because". */
-#include "models/common/facts.h"
+/* What trains cannot stand for. A run that has any of this is left to the sampler, whole. Each
+ * reason completes "in place of trains, because". */
 #include "models/hybrid/hybrid.h"
 #include "models/switch/headroom.h"
 #include "topologies/faults/faults.h"
@@ -11,18 +10,6 @@
 /* Packets cost more here than in the packet model, so they pay only on a small part of the fabric.
  */
 enum { PARTS_FOR_EACH_LOSSY_ONE = 8 };
-
-static const char *obstacle_in_scenario(loom_scenario *scenario) {
-    static const char *const of_packets[] = {"record.packets", "record.delays"};
-    for (size_t i = 0; i < G_N_ELEMENTS(of_packets); i++) {
-        const loom_setting *setting = loom_setting_find(scenario->root, of_packets[i]);
-        if (setting && (setting->children->len > 0 || (setting->text && *setting->text)))
-            return "record.packets and record.delays follow single packets";
-    }
-    if (loom_scenario_holds(scenario, LOOM_IF_GETS) || loom_scenario_holds(scenario, LOOM_IF_SHARP))
-        return "its switches compute on packets";
-    return NULL;
-}
 
 static const char *obstacle_in_nics(const loom_fabric *fabric) {
     g_autoptr(GPtrArray) configs = loom_fabric_qp_configs(fabric);
@@ -37,12 +24,7 @@ static const char *obstacle_in_nics(const loom_fabric *fabric) {
         if (config->may_reorder && !(config->is_sprayed && config->tolerates_reordering))
             return "its results depend on the order in which packets arrive";
     }
-    for (uint32_t host = 0; host < fabric->host_count; host++)
-        if (fabric->nic_plans[host].config->freeze_start != LOOM_NEVER)
-            return "a NIC freezes";
-    if (fabric->config.port_out_from)
-        return "its NICs may fail over from one port to another";
-    return fabric->config.admission ? "an arbiter grants its transfers" : NULL;
+    return fabric->config.port_out_from ? "its NICs may fail over from one port to another" : NULL;
 }
 
 /* Returns a mask. */
@@ -145,9 +127,7 @@ static const char *obstacle_in_losses(const loom_fabric *fabric) {
 }
 
 const char *loom_hybrid_obstacle(const loom_fabric *fabric, loom_scenario *scenario) {
-    if (fabric->node_count == fabric->host_count)
-        return "it has no switch";
-    const char *obstacle = obstacle_in_scenario(scenario);
+    const char *obstacle = loom_sampling_obstacle(fabric, scenario);
     obstacle = obstacle ? obstacle : obstacle_in_nics(fabric);
     obstacle = obstacle ? obstacle : obstacle_in_switches(fabric);
     return obstacle ? obstacle : obstacle_in_losses(fabric);

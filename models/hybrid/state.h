@@ -4,6 +4,8 @@
 #include "models/fabric/fabric.h"
 #include "models/hybrid/fluid/state.h"
 #include "models/hybrid/wheel.h"
+#include "models/replays/drift.h"
+#include "models/replays/replays.h"
 
 typedef struct loom_hybrid_link loom_hybrid_link;
 typedef struct loom_partition loom_partition;
@@ -76,9 +78,7 @@ struct loom_hybrid_link {
     LIST_HEAD(, loom_crossing) fluid;
     loom_partition *partition; /* or NULL */
     uint32_t place;            /* among that one's links */
-    uint32_t replays;          /* that are under way on it */
-    double replay_rate;        /* their wire bytes a picosecond */
-    double replay_start;       /* what that rate would have carried before they began */
+    loom_replay_load load;
 };
 
 /* Means over the marked trains that have lately come to a port, in picoseconds. */
@@ -285,8 +285,7 @@ typedef struct {
     GPtrArray *spare_streams; /* those without a message */
     GPtrArray *train_blocks;  /* the memory of all trains */
     loom_train *spare_trains; /* a list */
-    GArray *replays;          /* see replay.c */
-    loom_time replayed_until; /* some replay is sure to go on until then */
+    loom_replays replays;
     loom_timers appointments; /* events that must keep their exact time; see loom_appointment */
     uint64_t active_flows;
     uint64_t trains_since_survey;

@@ -8,6 +8,17 @@
 /* A window changes as it is used. After this many, it has forgotten the round before. */
 enum { WINDOWS_TO_SETTLE = 16 };
 
+loom_control_change *loom_control_change_of(GArray *changes, loom_id_map *places,
+                                            const loom_qp *qp) {
+    guint place = GPOINTER_TO_UINT(loom_id_map_get(places, (uintptr_t)qp));
+    if (place == 0) {
+        const loom_control_change change = {.qp = qp, .before = qp->limits, .after = qp->limits};
+        place = g_array_append_val(changes, change)->len;
+        loom_id_map_set(places, (uintptr_t)qp, GUINT_TO_POINTER(place));
+    }
+    return &g_array_index(changes, loom_control_change, place - 1);
+}
+
 static double log_ratio(int64_t from, int64_t to) {
     return from == to ? 0 : log((double)MAX(to, 1) / (double)MAX(from, 1));
 }
@@ -26,15 +37,23 @@ static double window_bytes(const loom_control_change *own) {
     return (double)MAX(own->after.window, 1) * loom_full_frame(own->qp->config);
 }
 
-static double window_change(const loom_control_change *own) {
-    return (double)own->bytes >= WINDOWS_TO_SETTLE * window_bytes(own)
-               ? 0
-               : log_ratio(own->before.window, own->after.window);
+static double window_change(const loom_control_change *own, loom_window_rule rule) {
+    double change = log_ratio(own->before.window, own->after.window);
+    if (rule == LOOM_EVERY_WINDOW_COUNTS)
+        return fabs(change);
+    return (double)own->bytes >= WINDOWS_TO_SETTLE * window_bytes(own) ? 0 : change;
 }
 
-double loom_drift_of(const loom_control_change *changes, size_t count) {
+static double room_of_window(const loom_control_change *own, loom_window_rule rule, double needed) {
+    return rule == LOOM_EVERY_WINDOW_COUNTS
+               ? 0
+               : log(window_bytes(own) * LOOM_BYTE_AT_1BPS / (double)own->qp->base_rtt / needed);
+}
+
+double loom_drift_of(const GArray *changes, loom_window_rule rule) {
     double rates = 0, windows = 0, squared_windows = 0, changed = 0, room = INFINITY;
-    for (const loom_control_change *own = changes; own < changes + count; own++) {
+    for (guint i = 0; i < changes->len; i++) {
+        const loom_control_change *own = &g_array_index(changes, loom_control_change, i);
         double needed = (double)own->qp->line_rate * own->share_of_nic;
         double own_room = log((double)own->after.rate / needed);
         if (own_room < 0 && creeps(own->qp, &own->after))
@@ -43,7 +62,7 @@ double loom_drift_of(const loom_control_change *changes, size_t count) {
         double rate = own->before.rate < own->qp->line_rate
                           ? fabs(log_ratio(own->before.rate, own->after.rate))
                           : 0;
-        double window = window_change(own);
+        double window = window_change(own, rule);
         if (rate == 0 && window == 0)
             continue;
         rates += rate;
@@ -51,11 +70,12 @@ double loom_drift_of(const loom_control_change *changes, size_t count) {
         squared_windows += window * window;
         changed++;
         if (window != 0)
-            own_room = fmin(own_room, log(window_bytes(own) * LOOM_BYTE_AT_1BPS /
-                                          (double)own->qp->base_rtt / needed));
+            own_room = fmin(own_room, room_of_window(own, rule, needed));
         room = fmin(room, own_room);
     }
-    /* Windows swing both ways. Only a sum beyond two standard deviations is a trend. */
-    double trend = fmax(fabs(windows) - 2 * sqrt(squared_windows), 0);
+    /* Only a sum beyond two standard deviations is a trend. */
+    double trend = rule == LOOM_EVERY_WINDOW_COUNTS
+                       ? windows
+                       : fmax(fabs(windows) - 2 * sqrt(squared_windows), 0);
     return changed > 0 ? (rates + trend) / changed / fmax(room, LEAST_ROOM) : 0;
 }

@@ -14,7 +14,15 @@ typedef struct {
     double share_of_nic;   /* of what the round had its NIC send */
 } loom_control_change;
 
-double loom_drift_of(const loom_control_change *changes, size_t count);
+/* The queue pair's among `changes`, which may be new. `places` takes its address to its place
+ * there, plus one. */
+loom_control_change *loom_control_change_of(GArray *changes, loom_id_map *places,
+                                            const loom_qp *qp);
+
+/* Under real packets, windows swing from round to round even where nothing drifts. */
+typedef enum { LOOM_EVERY_WINDOW_COUNTS, LOOM_TREND_OF_WINDOWS_COUNTS } loom_window_rule;
+
+double loom_drift_of(const GArray *changes, loom_window_rule rule);
 /* Its rate rises by timers, as DCQCN's does. That can be too slow to measure, and yet go far. */
 bool loom_qp_creeps(const loom_qp *qp);
 

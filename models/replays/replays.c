@@ -16,10 +16,6 @@ typedef struct {
     bool holds_links;
 } replay_state;
 
-static loom_tallied_link *link_at(const loom_link_tally *tally, guint place) {
-    return &g_array_index(tally->links, loom_tallied_link, place);
-}
-
 static replay_state *state_at(const loom_replays *self, uint32_t index) {
     return &g_array_index(self->states, replay_state, index);
 }
@@ -44,7 +40,7 @@ loom_tally_times loom_link_tally_close(loom_link_tally *self, const loom_replays
     self->alone = MAX(self->last_acked - since, 0);
     loom_tally_times times = {.taken = self->alone, .alone = self->alone};
     for (guint i = 0; i < self->links->len; i++) {
-        const loom_tallied_link *noted = link_at(self, i);
+        const loom_tallied_link *noted = loom_tallied_link_at(self, i);
         int64_t carried = carried_since(replays, noted, now);
         double byte_time = replays->ops->byte_time_of(noted->link);
         times.is_crowded |= noted->load->replays || (double)(carried - noted->bytes) * byte_time >
@@ -104,7 +100,7 @@ void loom_replays_begin(loom_replays *self, const loom_link_tally *tally, loom_r
     replay_state *own = state_at(self, index);
     *own = (replay_state){.listener = listener, .tally = tally, .began = now, .holds_links = true};
     for (guint i = 0; i < tally->links->len; i++) {
-        loom_tallied_link *noted = link_at(tally, i);
+        loom_tallied_link *noted = loom_tallied_link_at(tally, i);
         load_link(own, noted, 1);
         noted->before = self->ops->bytes_of(noted->link, now);
     }
@@ -116,7 +112,7 @@ static loom_time end_load(const loom_replays *self, replay_state *own, loom_time
     const loom_link_tally *tally = own->tally;
     double alone = (double)tally->alone, longest = alone, busiest = 0, most_foreign = 0;
     for (guint i = 0; i < tally->links->len; i++) {
-        const loom_tallied_link *noted = link_at(tally, i);
+        const loom_tallied_link *noted = loom_tallied_link_at(tally, i);
         load_link(own, noted, -1);
         double byte_time = self->ops->byte_time_of(noted->link);
         double foreign = (double)carried_since(self, noted, now) * byte_time;

@@ -39,6 +39,10 @@ typedef struct {
     double busiest;  /* the most time that any of its links was sending, for others too */
 } loom_link_tally;
 
+static inline loom_tallied_link *loom_tallied_link_at(const loom_link_tally *tally, guint place) {
+    return &g_array_index(tally->links, loom_tallied_link, place);
+}
+
 typedef struct {
     /* All the wire bytes that a link has carried, in replays too. */
     int64_t (*bytes_of)(const void *link, loom_time now);

@@ -35,10 +35,6 @@ static uint64_t key_of(const loom_sampler *self, uint32_t address, uint32_t qp) 
     return loom_qp_key(address / self->fabric->config.graph->nics, qp);
 }
 
-static loom_tallied_link *link_at(const packet_tally *tally, guint place) {
-    return &g_array_index(tally->base.links, loom_tallied_link, place);
-}
-
 static link_notes *notes_at(const packet_tally *tally, guint place) {
     return &g_array_index(tally->notes, link_notes, place);
 }
@@ -116,7 +112,7 @@ static void stop_noting(packet_tally *tally) {
 
 static void leave_links(const packet_tally *tally) {
     for (guint i = 0; i < tally->base.links->len; i++) {
-        loom_sampled_link *link = link_at(tally, i)->link;
+        loom_sampled_link *link = loom_tallied_link_at(&tally->base, i)->link;
         link->open_tallies--;
         link->latest_tally = NULL;
     }
@@ -161,16 +157,6 @@ static loom_tally *open_tally(const loom_host *host) {
     return &tally->base.base;
 }
 
-static loom_control_change *change_of(packet_tally *tally, const loom_qp *qp) {
-    guint place = GPOINTER_TO_UINT(loom_id_map_get(&tally->places, (uintptr_t)qp));
-    if (place == 0) {
-        const loom_control_change change = {.qp = qp, .before = qp->limits, .after = qp->limits};
-        place = g_array_append_val(tally->changes, change)->len;
-        loom_id_map_set(&tally->places, (uintptr_t)qp, GUINT_TO_POINTER(place));
-    }
-    return &g_array_index(tally->changes, loom_control_change, place - 1);
-}
-
 static int64_t *bytes_of_nic(packet_tally *tally, const loom_nic *nic) {
     return loom_id_map_get_or_zero(&tally->nic_bytes, nic->address, sizeof(int64_t));
 }
@@ -202,7 +188,7 @@ void loom_sampler_tally_post(loom_sampler *self, loom_qp *qp, const loom_transfe
     *bytes_of_nic(tally, nic) += bytes;
     if (qp->sibling) {
         loom_qp_catch_up(qp, loom_nic_now(nic));
-        change_of(tally, qp)->bytes += bytes;
+        loom_control_change_of(tally->changes, &tally->places, qp)->bytes += bytes;
     }
 }
 
@@ -212,15 +198,16 @@ void loom_sampler_tally_completion(const loom_qp *qp, const loom_transfer *trans
         return;
     tally->base.last_acked = loom_nic_now(qp->home);
     if (qp->sibling)
-        change_of(tally, qp)->after = qp->limits;
+        loom_control_change_of(tally->changes, &tally->places, qp)->after = qp->limits;
 }
 
 /* Returns whether the tally's data could have been lost there. */
 static bool note_gains(packet_tally *tally, guint place, loom_time now) {
     const link_notes *notes = notes_at(tally, place);
-    loom_sampled_link *link = link_at(tally, place)->link;
+    loom_sampled_link *link = loom_tallied_link_at(&tally->base, place)->link;
     const loom_link_counts counts = loom_sampled_link_counts(link, now);
-    double share = loom_tallied_share(link_at(tally, place), &tally->model->replays, now);
+    double share =
+        loom_tallied_share(loom_tallied_link_at(&tally->base, place), &tally->model->replays, now);
     for (size_t i = 0; i < LOOM_LINK_COUNTS; i++) {
         int64_t gain = i < LOOM_FRAME_COUNTS
                            ? notes->own[i]
@@ -236,7 +223,7 @@ static double drift_of(packet_tally *tally) {
     for (guint i = 0; i < tally->changes->len; i++)
         changes[i].share_of_nic =
             (double)changes[i].bytes / (double)*bytes_of_nic(tally, changes[i].qp->home);
-    return loom_drift_of(changes, tally->changes->len);
+    return loom_drift_of(tally->changes, LOOM_TREND_OF_WINDOWS_COUNTS);
 }
 
 /* Its balancer keeps a flow on one path until there is a gap, which a replay would look like. */
@@ -251,7 +238,8 @@ static bool was_held_up(const packet_tally *tally, loom_time now) {
         if (loom_qp_follows_round_trips(g_array_index(tally->changes, loom_control_change, i).qp))
             return true;
     for (guint i = 0; i < tally->notes->len; i++) {
-        const loom_link_counts counts = loom_sampled_link_counts(link_at(tally, i)->link, now);
+        const loom_link_counts counts =
+            loom_sampled_link_counts(loom_tallied_link_at(&tally->base, i)->link, now);
         const int64_t *before = notes_at(tally, i)->before.at;
         if (counts.at[LOOM_TRIMS] > before[LOOM_TRIMS] ||
             (double)(counts.at[LOOM_THROTTLED_TIME] - before[LOOM_THROTTLED_TIME]) >
@@ -269,7 +257,7 @@ static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loo
     loom_node_enter(&tally->model->node, now);
     loom_sampler_upset(tally->model);
     for (guint i = 0; i < tally->notes->len; i++)
-        link_at(tally, i)->bytes = notes_at(tally, i)->own[LOOM_BYTES];
+        loom_tallied_link_at(&tally->base, i)->bytes = notes_at(tally, i)->own[LOOM_BYTES];
     loom_tally_times times =
         loom_link_tally_close(&tally->base, &tally->model->replays, since, now);
     times.is_contended = true;
@@ -289,7 +277,7 @@ static bool has_idle_links(const loom_host *host, const loom_tally *base) {
     loom_time lately = host->node.now - QUIET_ROUND_TRIPS * self->fabric->config.longest_rtt;
     loom_sampler_synchronize(self);
     for (guint i = 0; i < tally->base.links->len; i++) {
-        const loom_sampled_link *link = link_at(tally, i)->link;
+        const loom_sampled_link *link = loom_tallied_link_at(&tally->base, i)->link;
         if (link->load.replays || link->open_tallies || link->stray_at > MAX(lately, 0) ||
             (self->state == LOOM_SKIPPING && link->window == self->window))
             return false;

@@ -215,7 +215,7 @@ void loom_leg_go_on(loom_hybrid *self, loom_hybrid_flow *flow) {
         return;
     loom_leg_list_links(self, flow);
     begin_leg(self, flow, now);
-    if (packets && flow->leg.link_count == 0 && !loom_flow_drifts(flow) &&
+    if (packets && flow->leg.link_count == 0 && !loom_qp_creeps(flow->qp) &&
         (flow->sender->turns_to_review -= packets / PACKETS_IN_TURN) < 0)
         loom_nic_review(self, flow->sender, MAX(now, self->node.now));
 }

@@ -39,7 +39,7 @@ static uint32_t tie_of(const loom_hybrid *self, const nic_sets *sets, const loom
 
 static void add_flow(const loom_hybrid *self, const nic_sets *sets, const loom_hybrid_flow *flow) {
     uint32_t address = address_of(self, flow);
-    if (flow->sends_packets || flow->is_draining || flow->qp->gate || loom_flow_drifts(flow))
+    if (flow->sends_packets || flow->is_draining || flow->qp->gate || loom_qp_creeps(flow->qp))
         unite(sets, address, sets->barred);
     for (uint32_t i = 0; i < (uint32_t)flow->hops + flow->back_hops; i++) {
         const loom_hybrid_link *link = flow->path[i];

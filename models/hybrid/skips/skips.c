@@ -39,7 +39,7 @@ static bool is_settled(loom_hybrid_flow *flow, loom_time now) {
     bool is_calm = flow->calm >= CALM_PACKETS &&
                    (qp->limits.window == LOOM_CC_NO_WINDOW ||
                     flow->calm / CALM_WINDOWS >= (uint64_t)MAX(qp->limits.window, 0));
-    return loom_flow_is_at_rest(flow) || (is_calm && !loom_flow_drifts(flow));
+    return loom_flow_is_at_rest(flow) || (is_calm && !loom_qp_creeps(flow->qp));
 }
 
 static bool is_relay_clear(const loom_hybrid *self, loom_relay *relay) {

@@ -174,7 +174,7 @@ static bool measure_rates(loom_partition *partition, loom_time now) {
     for (guint i = 0; i < partition->streams->len; i++) {
         loom_stream *stream = partition->streams->pdata[i];
         const loom_relay *relay = stream->rules ? stream->rules->relay : NULL;
-        all_agree &= !loom_flow_drifts(stream->flow);
+        all_agree &= !loom_qp_creeps(stream->flow->qp);
         if (!relay)
             all_agree &= note_gain(partition, stream, gain_of(stream, now), now);
         else if (relay->members == stream)
