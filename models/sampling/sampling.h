@@ -133,7 +133,8 @@ struct loom_sampler {
     loom_time traffic_began;  /* after the fabric last stood idle for a window */
     loom_time next_look;      /* the one timer for that which counts */
     loom_time skip_ends;      /* at the latest */
-    double earlier_signals;   /* marks and trims for each packet, in the window before */
+    double signals;           /* marks and trims for each packet, in the latest window to end */
+    bool is_calm;             /* that had none, and no link that may stall */
     int64_t window_packets;   /* of new data, that the NICs sent in the skip's window */
     double window_rate;       /* those, a picosecond */
     bool skips_mislead;       /* one has missed that rate, and no newcomer has come since */
@@ -212,6 +213,10 @@ void loom_sampler_note_newcomer(loom_sampler *self);
 void loom_sampler_look(loom_sampler *self);
 /* During a skip, its node must have been entered and synchronized. */
 void loom_sampler_upset(loom_sampler *self);
+
+/* steadiness.c */
+/* As the window ends. It also turns the links' counts into gains, and notes their sums. */
+bool loom_sampler_judge_window(loom_sampler *self, loom_time length);
 
 /* skips.c */
 void loom_sampler_begin_skip(loom_sampler *self, loom_time length);

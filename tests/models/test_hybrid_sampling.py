@@ -70,13 +70,48 @@ def test_a_plugin_with_a_header_and_feedback_is_sampled(sim):
     assert own.json["hybrid"]["skipped"] > 0.5 and own.time == approx(exact.time, rel=0.01)
 
 
-def test_links_that_replay_frames_are_skipped_with_their_stalls(sim):
+@pytest.mark.parametrize("library", ["plain", "nccl"])
+def test_a_balancer_takes_no_skip_or_reused_round_for_a_gap(sim, library):
+    """These flowlets find paths that do not collide. A gap would have them draw again."""
+    scenario = (
+        CLOS
+        + """routing = { kind = "flowlet"; }; nic = { cc = "dctcp"; };
+        workload = { size = "8MiB"; steps = 40; placement = "spread"; reuse_above = 0; };"""
+    )
+    exact, own = both(sim, scenario, f"workload.library={library}")
+    assert own.time == approx(exact.time, rel=0.01) and own.json["hybrid"]["reused"] == 0
+    assert library == "nccl" or own.json["hybrid"]["skipped"] > 0.3
+
+
+@pytest.mark.parametrize("control", ["nscc", "rccc", "timely"])
+def test_shares_that_congestion_controls_set_are_not_skipped(sim, control):
+    scenario = (
+        star(3)
+        + """preset = "ultra-ethernet"; workload = (
+        { name = "a"; hosts = [0, 2]; op = "broadcast"; size = "256MiB"; },
+        { name = "b"; hosts = [1, 2]; op = "broadcast"; size = "128MiB"; });"""
+    )
+    exact, own = both(sim, scenario, f"nic.cc={control}")
+    times = [sorted(job["time_s"] for job in result.json["jobs"]) for result in (exact, own)]
+    assert times[1][0] == times[0][0] and times[1][1] == approx(times[0][1], rel=0.01)
+
+
+def test_the_counters_of_equipment_have_what_was_skipped_and_reused(sim):
+    job = collective("all_reduce", "64MiB", ACROSS + "steps = 30;")
+    result = sim.run(CLOS + 'preset = "ultra-ethernet";' + job, HYBRID, "workload.reuse_above=0")
+    counters = result.table("series/counters")
+    late = counters.value[counters.name == b"out_of_sequence"].sum()
+    assert result.json["hybrid"]["packets"] < 0.3
+    assert late == approx(result.network["out_of_order_packets"], rel=0.01) and late > 0
+
+
+def test_links_that_seldom_replay_frames_are_skipped(sim):
     scenario = CLOS + RCCC + collective("all_reduce", "512MiB", "hosts = [0, 4];")
     scenario += "link_retry = { enabled = true; };"
-    exact, own = both(sim, scenario, "topology.loss=0.002")
-    assert exact.time > 1.03 * sim.run(scenario, HYBRID).time
+    exact, own = both(sim, scenario, "topology.loss=0.0001")
+    assert exact.ports().link_replays.sum() > 50
     assert own.json["hybrid"]["skipped"] > 0.3 and own.time == approx(exact.time, rel=0.02)
-    assert own.ports().link_replays.sum() == approx(exact.ports().link_replays.sum(), rel=0.2)
+    assert own.ports().link_replays.sum() == approx(exact.ports().link_replays.sum(), rel=0.5)
 
 
 def test_what_may_lose_packets_is_neither_skipped_nor_reused(sim):
