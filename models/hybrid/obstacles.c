@@ -19,8 +19,6 @@ static const char *obstacle_in_nics(const loom_fabric *fabric) {
             return "its nic.reliability needs every packet";
         if (config->needs.is_transport || config->sprayer)
             return "its NICs' transport or sprayer acts on every packet";
-        if (config->is_sprayed && config->cc->on_switch)
-            return "its congestion control reads what switches write into each sprayed packet";
         if (config->may_reorder && !(config->is_sprayed && config->tolerates_reordering))
             return "its results depend on the order in which packets arrive";
     }

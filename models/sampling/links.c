@@ -83,6 +83,7 @@ static void on_send(loom_port_observer *observer, const loom_port *port G_GNUC_U
         return;
     if (G_UNLIKELY(link->window != sampler->window) && sampler->state != LOOM_SKIPPING) {
         link->window = sampler->window;
+        link->queued_before = loom_port_queued_bytes(link->port);
         link->in_window = loom_sampled_link_counts_before(link, frame, node->now);
         g_ptr_array_add(sampler->window_links, link);
     }

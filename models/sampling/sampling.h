@@ -52,6 +52,7 @@ typedef struct {
     loom_sampler *sampler;
     const loom_port *port;
     uint64_t window;       /* the number of the latest in which it has sent */
+    int64_t queued_before; /* bytes, as that window began */
     loom_time stray_at;    /* when it last sent data that was in no tally, or 0 */
     uint32_t open_tallies; /* that have crossed it */
     /* The open tally that it last sent for, or NULL, and its place in that. This saves a look-up.
@@ -79,7 +80,9 @@ typedef struct {
     loom_qp *qp;
     bool is_member;
     bool has_posted;
-    uint32_t operation;       /* of its latest message */
+    uint32_t operation;            /* of its latest message */
+    loom_cc_limits earlier_limits; /* as the window before began */
+    loom_cc_limits latest_limits;
     loom_window_sums earlier; /* of the window before */
     loom_window_sums latest;  /* during a skip, of both */
     loom_time last_sent_at;   /* of its latest message to be completed */
@@ -113,7 +116,8 @@ struct loom_sampler {
     uint32_t *first_link;      /* by node */
     loom_time changed_at;      /* when a fault last acted */
     bool has_had_outage;       /* some link has been down */
-    GArray *failovers;         /* of loom_time: when NICs give up the ports that are down */
+    bool has_cnps; /* some control is sent them, so that a single mark may cut a rate for long */
+    GArray *failovers; /* of loom_time: when NICs give up the ports that are down */
 
     loom_id_map tallies; /* from a host and its queue pair's number to that one's open tally */
     GPtrArray *open_tallies;

@@ -26,6 +26,8 @@ const char *loom_sampling_obstacle(const loom_fabric *fabric, loom_scenario *sce
         const loom_qp_config *config = configs->pdata[i];
         if (config->is_sprayed && !config->tolerates_reordering)
             return "its NICs take sprayed packets that come out of order for losses";
+        if (config->is_sprayed && config->cc->on_switch)
+            return "its congestion control reads what switches write into each sprayed packet";
     }
     if (fabric->routing.balancer == &loom_te)
         return "its controller meters every packet";
@@ -99,6 +101,9 @@ static bool take_on(loom_fabric *fabric, loom_scenario *scenario, const char **o
                            .failovers = g_array_new(FALSE, FALSE, sizeof(loom_time))};
     loom_node_init(&self->node, &node_ops, fabric->node_count, fabric->config.seed);
     loom_sampler_build_links(self);
+    g_autoptr(GPtrArray) configs = loom_fabric_qp_configs(fabric);
+    for (guint i = 0; i < configs->len; i++)
+        self->has_cnps |= ((const loom_qp_config *)configs->pdata[i])->wants_cnps;
     fabric->nodes[self->node.id] = &self->node;
     fabric->config.admission = &loom_sampler_admission;
     return true;

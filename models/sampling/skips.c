@@ -164,6 +164,7 @@ static void acknowledge(loom_sampler *self, uint64_t number) {
     loom_node *node = loom_nic_node(qp->home);
     loom_node_enter(node, self->node.now);
     self->completed_at = self->node.now;
+    loom_qp_catch_up(qp, node->now);
     own->transfer->recovery_mark = qp->recovery;
     loom_sampler_tally_completion(qp, own->transfer);
     loom_sender_finish(qp->home, qp, own->transfer);

@@ -15,16 +15,27 @@
 #define SIGNALS_TOLERANCE 0.15
 #define FEW_SIGNALS 0.005
 #define QUEUEING_TOLERANCE 0.25 /* of an idle round trip */
+#define LIMITS_TOLERANCE 0.002
 #define FULL_NIC 0.9
 #define FAIRNESS_TOLERANCE 0.05 /* of which ACKs take a part */
 #define LEAST_RISE 0.005        /* of the mean latency, from one window to the next */
 
-enum { NOISES_IN_RISE = 2 }; /* standard errors */
+enum {
+    NOISES_IN_RISE = 2, /* standard errors */
+    FRAMES_OF_PLAY = 2, /* by which a queue may grow in a window, where marks draw CNPs */
+};
 
 static bool keeps_its_load(const loom_sampled_qp *own, double lengthening) {
     double packets = (double)own->latest.packets;
     return fabs(packets - lengthening * (double)own->earlier.packets) <=
            PACKETS_TOLERANCE * packets + (1 + lengthening) * packets / (double)own->latest.messages;
+}
+
+/* It may not hold the flow up yet, but would in the end. */
+static bool control_sinks(const loom_sampled_qp *own) {
+    const loom_cc_limits *before = &own->earlier_limits, *now = &own->qp->limits;
+    return (double)now->rate < (1 - LIMITS_TOLERANCE) * (double)before->rate ||
+           (double)now->window < (1 - LIMITS_TOLERANCE) * (double)before->window;
 }
 
 static double rise_of_latency(const loom_sampled_qp *own) {
@@ -52,7 +63,7 @@ static bool windows_agree(const loom_sampler *self, double length) {
         const loom_sampled_qp *own = self->members->pdata[i];
         const loom_window_sums *earlier = &own->earlier, *latest = &own->latest;
         if (earlier->messages == 0 || latest->messages == 0 || loom_qp_creeps(own->qp) ||
-            own->qp->failed || !own->qp->transport->is_sequenced ||
+            control_sinks(own) || own->qp->failed || !own->qp->transport->is_sequenced ||
             !keeps_its_load(own, length / (double)self->earlier_length))
             return false;
         if (loom_sampled_qp_is_light(own, (loom_time)length))
@@ -77,6 +88,7 @@ typedef struct {
     int64_t new_packets; /* of data, at the NICs */
     int64_t signals;     /* marks and trims */
     bool has_pauses;     /* or waits for credit */
+    int64_t most_growth; /* of any queue, in bytes */
     bool has_resends;
     bool may_stall; /* some link retries */
     bool is_lossy;
@@ -96,6 +108,8 @@ static link_gains survey_links(const loom_sampler *self) {
         all.signals += gains[LOOM_MARKS] + gains[LOOM_TRIMS];
         all.has_pauses |= gains[LOOM_PAUSED_TIME] + gains[LOOM_CREDIT_WAIT] > 0;
         all.may_stall |= link->port->detail->retry && link->port->features & LOOM_PORT_IMPAIRED;
+        all.most_growth =
+            MAX(all.most_growth, loom_port_queued_bytes(link->port) - link->queued_before);
         all.has_resends |= gains[LOOM_RESENT_PACKETS] > 0;
         all.most_throttled = MAX(all.most_throttled, gains[LOOM_THROTTLED_TIME]);
         if (link->port->detail->totals.node < self->fabric->host_count)
@@ -107,7 +121,10 @@ static link_gains survey_links(const loom_sampler *self) {
 /* Pauses keep deep queues, which take long to fill again after a skip. */
 static bool links_are_steady(const loom_sampler *self, const link_gains *gains) {
     double packets = (double)gains->new_packets, expected = self->signals * packets;
-    return packets > 0 && !gains->is_lossy && !gains->has_pauses &&
+    bool may_come_to_mark =
+        gains->most_growth > FRAMES_OF_PLAY * self->fabric->config.largest_frame;
+    return packets > 0 && !(self->has_cnps && may_come_to_mark) && !gains->is_lossy &&
+           !gains->has_pauses &&
            fabs((double)gains->signals - expected) <=
                SIGNALS_TOLERANCE * expected + FEW_SIGNALS * packets;
 }

@@ -3,6 +3,7 @@
 #include "models/sampling/sampling.h"
 
 #define SHORTEST_WINDOW (30 * LOOM_US)
+#define SHORTEST_WINDOW_WITH_CNPS (100 * LOOM_US) /* to see a queue fill by a few frames */
 #define WINDOW_GROWTH 1.25 /* after each that does not agree, so that noise averages out */
 
 enum {
@@ -23,7 +24,8 @@ static void look_after(loom_sampler *self, loom_time wait) {
 }
 
 loom_time loom_sampler_shortest_window(const loom_sampler *self) {
-    return MAX(SHORTEST_WINDOW, ROUND_TRIPS_IN_WINDOW * self->fabric->config.longest_rtt);
+    return MAX(self->has_cnps ? SHORTEST_WINDOW_WITH_CNPS : SHORTEST_WINDOW,
+               ROUND_TRIPS_IN_WINDOW * self->fabric->config.longest_rtt);
 }
 
 static bool is_busy(const loom_sampled_qp *own) {
@@ -38,6 +40,8 @@ static void open_window(loom_sampler *self, loom_time earlier_length, loom_time 
         own->earlier = earlier_length ? own->latest : (loom_window_sums){0};
         own->is_member = is_busy(own) || own->latest.messages > 0;
         own->latest = (loom_window_sums){0};
+        own->earlier_limits = own->latest_limits;
+        own->latest_limits = own->qp->limits;
         own->qp->was_throttled = own->qp->is_throttled;
         if (own->is_member)
             self->members->pdata[kept++] = own;
@@ -101,6 +105,8 @@ void loom_sampler_look(loom_sampler *self) {
     if (now != self->next_look)
         return;
     loom_sampler_synchronize(self);
+    for (guint i = 0; i < self->members->len; i++)
+        loom_qp_catch_up(((loom_sampled_qp *)self->members->pdata[i])->qp, now);
     if (self->state == LOOM_SKIPPING) {
         bool holds = loom_sampler_skip_holds(self);
         self->skips_mislead = holds && !loom_sampler_skip_keeps_rate(self);

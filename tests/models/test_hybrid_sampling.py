@@ -96,6 +96,14 @@ def test_shares_that_congestion_controls_set_are_not_skipped(sim, control):
     assert times[1][0] == times[0][0] and times[1][1] == approx(times[0][1], rel=0.01)
 
 
+def test_a_queue_that_creeps_up_to_dcqcns_threshold_is_not_skipped(sim):
+    """The middle of the chain is sent data at line rate, and the ACKs of what it passes on."""
+    scenario = star(3) + 'preset = "ultra-ethernet"; nic = { cc = "dcqcn"; };'
+    scenario += 'workload = { op = "broadcast"; size = "160MB"; slice = "128KiB"; };'
+    exact, own = both(sim, scenario)
+    assert exact.network["ecn_marks"] > 0 and own.time == approx(exact.time, rel=0.01)
+
+
 def test_the_counters_of_equipment_have_what_was_skipped_and_reused(sim):
     job = collective("all_reduce", "64MiB", ACROSS + "steps = 30;")
     result = sim.run(CLOS + 'preset = "ultra-ethernet";' + job, HYBRID, "workload.reuse_above=0")
