@@ -3,8 +3,7 @@
 #include "models/nic/admission.h"
 #include "models/sampling/sampling.h"
 
-/* One that comes back while the traffic has gone on only makes the windows disagree, and so grow.
- */
+/* One that comes back amid other traffic only makes the windows disagree, and so grow. */
 static bool is_newcomer(loom_sampler *self, const loom_sampled_qp *own) {
     bool is_idle = self->hold.transfers == 0 && self->parcels.count == 0;
     if (is_idle && self->node.now - self->completed_at > loom_sampler_shortest_window(self))

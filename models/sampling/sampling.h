@@ -55,8 +55,7 @@ typedef struct {
     int64_t queued_before; /* bytes, as that window began */
     loom_time stray_at;    /* when it last sent data that was in no tally, or 0 */
     uint32_t open_tallies; /* that have crossed it */
-    /* The open tally that it last sent for, or NULL, and its place in that. This saves a look-up.
-     */
+    /* To save a look-up: the open tally that it last sent for, or NULL, and its place in that. */
     const void *latest_tally;
     uint32_t place;
     loom_replay_load load;
