@@ -26,7 +26,10 @@ typedef struct loom_fabric {
     loom_class_use class_uses[LOOM_MOST_CLASSES]; /* if anything was */
     GPtrArray *owned;                             /* blocks of memory that nodes point to */
     int links_down;                               /* at present */
-    loom_time next_fault; /* when one next strikes, mends or moves a route; or LOOM_NEVER */
+    /* When one is next announced, strikes, mends or moves a route; or LOOM_NEVER. */
+    loom_time next_fault;
+    /* Its model needs notice of an outage, by as long as the link takes to send these; or 0. */
+    int64_t notice_bytes;
     const char
         *obstacle; /* that its model has met on the way, so that only packets will do; or NULL */
     size_t extension_bytes;  /* the largest that a packet can have */

@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* In the order in which those of one instant happen. */
-typedef enum { MEND, STRIKE, DETECT, REROUTE } action;
+typedef enum { ANNOUNCE, MEND, STRIKE, DETECT, REROUTE } action;
 
 enum { ACTION_SHIFT = 32 };
 
@@ -27,6 +27,23 @@ static void schedule(loom_injector *self, const target *own, action what, loom_t
         loom_timers_push(
             &self->events,
             (loom_timer){(uint64_t)what << ACTION_SHIFT | (uint64_t)(own - self->targets), time});
+}
+
+static const loom_edge *edge_of(const loom_injector *self, const target *own) {
+    return loom_graph_edge(graph_of(self), own->at.node, own->at.index);
+}
+
+static bool needs_notice(const loom_injector *self, const target *own) {
+    return self->fabric->notice_bytes && loom_fault_is_outage(own->fault);
+}
+
+static void schedule_strike(loom_injector *self, const target *own, loom_time time) {
+    schedule(self, own, STRIKE, time);
+    if (!needs_notice(self, own) || time >= LOOM_HORIZON)
+        return;
+    double notice = (double)self->fabric->notice_bytes * LOOM_BYTE_AT_1BPS /
+                    (double)edge_of(self, own)->cable.rate;
+    schedule(self, own, ANNOUNCE, time - (loom_time)fmin(notice, (double)(time - self->due)));
 }
 
 static loom_time draw_lifetime(target *own) {
@@ -51,7 +68,7 @@ void loom_injector_start(loom_injector *self, loom_fabric *fabric, loom_routes *
             *own = (target){&graph->faults[i], graph->faults[i].components[j],
                             .random = loom_random_for(fabric->config.seed, LOOM_RANDOM_FAULTS,
                                                       (uint64_t)(j + 1) << 32 | i)};
-            schedule(self, own, STRIKE, own->fault->start + draw_lifetime(own));
+            schedule_strike(self, own, own->fault->start + draw_lifetime(own));
         }
     self->due = fabric->next_fault = loom_timers_next(&self->events);
 }
@@ -62,10 +79,6 @@ void loom_injector_clear(loom_injector *self) {
     g_free(self->targets);
     g_free(self->has_struck);
     g_free(self->events.heap);
-}
-
-static const loom_edge *edge_of(const loom_injector *self, const target *own) {
-    return loom_graph_edge(graph_of(self), own->at.node, own->at.index);
 }
 
 static int64_t rate_under(const loom_injector *self, const target *own) {
@@ -182,6 +195,17 @@ static void refresh(loom_injector *self, const target *own) {
         schedule(self, own, DETECT, self->due + own->fault->detection);
 }
 
+/* `change` is 1 or -1. */
+static void count_outage_ahead(const loom_injector *self, const target *own, int change) {
+    for (uint32_t port = own->at.index; port < end_of_ports(self, own); port++) {
+        const loom_edge *edge = loom_graph_edge(graph_of(self), own->at.node, port);
+        loom_fabric_port(self->fabric, own->at.node, port)->detail->outages_ahead +=
+            (uint16_t)change;
+        loom_fabric_port(self->fabric, edge->peer, edge->peer_port)->detail->outages_ahead +=
+            (uint16_t)change;
+    }
+}
+
 static char *name_of(const loom_graph *graph, const target *own) {
     const char *node = loom_graph_name(graph, own->at.node);
     if (loom_fault_is_of_links(own->fault))
@@ -217,6 +241,8 @@ static void strike(loom_injector *self, target *own, const loom_record_sink *sin
         own->signal = loom_signal_of(&fault->optics, edge_of(self, own)->cable.delay);
     self->has_struck[fault - graph_of(self)->faults] = true;
     g_ptr_array_add(self->struck, own);
+    if (needs_notice(self, own))
+        count_outage_ahead(self, own, -1);
     refresh(self, own);
     record(self, own, sink);
     if (fault->duration == LOOM_AUTO)
@@ -226,9 +252,9 @@ static void strike(loom_injector *self, target *own, const loom_record_sink *sin
     if (fault->mtbf == LOOM_AUTO && loom_fault_is_outage(fault))
         self->repaired_by = MAX(self->repaired_by, MIN(end, LOOM_HORIZON));
     if (++own->strikes % fault->times)
-        schedule(self, own, STRIKE, self->due + fault->period);
+        schedule_strike(self, own, self->due + fault->period);
     else if (fault->mtbf != LOOM_AUTO)
-        schedule(self, own, STRIKE, end + draw_lifetime(own));
+        schedule_strike(self, own, end + draw_lifetime(own));
 }
 
 /* Each step passes on what the one before it knows by then, so an outage that is over before it is
@@ -255,7 +281,9 @@ bool loom_injector_act(loom_injector *self, const loom_record_sink *sink) {
         uint64_t id = loom_timers_pop(&self->events).id;
         target *own = &self->targets[(uint32_t)id];
         action what = (action)(id >> ACTION_SHIFT);
-        if (what == STRIKE) {
+        if (what == ANNOUNCE) {
+            count_outage_ahead(self, own, 1);
+        } else if (what == STRIKE) {
             strike(self, own, sink);
         } else if (what == MEND) {
             g_ptr_array_remove(self->struck, own);

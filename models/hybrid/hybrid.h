@@ -416,7 +416,9 @@ void loom_tally_complete(struct loom_tally *base, const loom_hybrid_flow *flow, 
 
 /* packets.c */
 extern const loom_node_ops loom_hybrid_switch_ops;
+/* At present, or in an outage that has been announced. */
 bool loom_port_may_lose(const loom_port *port);
+int64_t loom_outage_notice_bytes(const loom_fabric *fabric);
 /* Whether its packets or their replies can be lost, or wait in a receive buffer. */
 bool loom_flow_is_exposed(const loom_hybrid *self, const loom_hybrid_flow *flow);
 /* Nothing of it may be under way. */

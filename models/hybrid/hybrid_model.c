@@ -65,6 +65,7 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     fabric->nodes[self->node.id] = &self->node;
     fabric->config.run_ahead = 1 << LOOM_BATCH_BITS;
     fabric->config.admission = &loom_hybrid_admission;
+    fabric->notice_bytes = loom_outage_notice_bytes(fabric);
     for (uint32_t node = fabric->host_count; node < fabric->node_count; node++) {
         fabric->nodes[node]->ops = &loom_hybrid_switch_ops;
         loom_fabric_switch(fabric, node)->model_state = self;

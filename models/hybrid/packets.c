@@ -7,8 +7,19 @@
 bool loom_port_may_lose(const loom_port *port) {
     const loom_port_detail *detail = port->detail;
     const loom_edge *edge = detail->edge;
-    return detail->is_down || edge->drops || edge->drop_every ||
+    return detail->is_down || detail->outages_ahead || edge->drops || edge->drop_every ||
            ((loom_port_damages(port) || edge->flaws) && !loom_port_mends(port));
+}
+
+/* No train is lost, so a flow sends nothing until its trains have landed, and only then turns to
+ * packets. Were that to begin with an outage, the link's queue would cross it unharmed, and nothing
+ * would follow the lost packets to show the gap. So it begins early enough for a full buffer to
+ * empty of trains, and to fill again with packets. */
+int64_t loom_outage_notice_bytes(const loom_fabric *fabric) {
+    int64_t largest = 0;
+    for (uint32_t node = fabric->host_count; node < fabric->node_count; node++)
+        largest = MAX(largest, loom_fabric_switch(fabric, node)->buffer_size);
+    return 2 * largest;
 }
 
 /* Whether any link of the shortest paths from a switch to the NIC loses packets. */

@@ -90,6 +90,7 @@ typedef struct {
     guint late_arrivals_kept;  /* its size after it was last pruned */
     bool is_in_bad_spell;      /* of burst loss */
     bool is_down;
+    uint16_t outages_ahead; /* that the network model has been given notice of */
     loom_time down_since;
     const loom_signal *signal;      /* of a marginal link, or NULL */
     int64_t longest_frame;          /* the length that both ends' MTUs allow, or 0 for any */
