@@ -198,7 +198,9 @@ static void enqueue(loom_hybrid *self, loom_train *train) {
 void loom_train_arrive(loom_hybrid *self, loom_train *train) {
     loom_hybrid_link *link = train->link = train->link ? train->link : route(self, train);
     bool is_reply = !train->flow && packet_of(train)->traffic_class != self->traffic_class;
-    if (is_reply || !loom_link_may_queue(link))
+    /* Real packets wait for each other on any link, or a short one would overtake a full one, and
+     * its transport would take that for a loss. */
+    if (is_reply || (train->flow && !loom_link_may_queue(link)))
         pass(self, train, train->time);
     else if (!link->first && link->free_at <= train->time && !link->is_paused)
         loom_train_depart(self, train, train->time);
