@@ -270,6 +270,7 @@ static inline void loom_flow_join_turns(loom_hybrid_flow *flow) {
     flow->next_in_turn = NULL;
     *(nic->first ? &nic->last->next_in_turn : &nic->first) = flow;
     nic->last = flow;
+    nic->turns++;
 }
 void loom_nic_interleave(loom_hybrid *self, loom_hybrid_nic *nic);
 
@@ -427,6 +428,8 @@ void loom_flow_turn_to_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_t
 void loom_flow_post_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
 /* Lets its transport send what is due. */
 void loom_flow_admit_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_time now);
+/* The NIC has begun to send this real packet. */
+void loom_nic_share_turns(loom_hybrid_nic *nic, const loom_packet *packet, loom_time now);
 /* For a train that carries a real packet, and has just left a switch. Frees it if it is lost. */
 bool loom_packet_survives(loom_hybrid *self, loom_train *train, loom_time now);
 void loom_packet_land(loom_hybrid *self, loom_train *train);

@@ -53,6 +53,13 @@ static void on_resume(loom_port_observer *observer, const loom_port *port, loom_
     loom_hybrid_leave(self);
 }
 
+static void on_send(loom_port_observer *observer, const loom_port *port G_GNUC_UNUSED,
+                    loom_node *node, const loom_packet *frame) {
+    const pause_watcher *watcher = (pause_watcher *)observer;
+    if (!watcher->link->owner && frame->kind == LOOM_PACKET_DATA)
+        loom_nic_share_turns(loom_link_nic(watcher->hybrid, watcher->link), frame, node->now);
+}
+
 static void free_watcher(loom_port_observer *observer) {
     g_free(observer);
 }
@@ -88,7 +95,9 @@ static void build_link(loom_hybrid *self, uint32_t node, uint32_t index) {
         link->account = &far->accounts[port->peer_port * far->class_count + self->traffic_class];
     }
     const pause_watcher watcher = {
-        {.on_pause = on_pause, .on_resume = on_resume, .free = free_watcher}, self, link};
+        {.on_send = on_send, .on_pause = on_pause, .on_resume = on_resume, .free = free_watcher},
+        self,
+        link};
     loom_port_observe(port, g_memdup2(&watcher, sizeof watcher));
 }
 

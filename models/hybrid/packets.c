@@ -131,6 +131,21 @@ void loom_flow_admit_packets(loom_hybrid *self, loom_hybrid_flow *flow, loom_tim
     loom_node_leave(loom_nic_node(nic));
 }
 
+/* The real NIC knows nothing of trains, and would give all of its link to the flows that send
+ * packets. So each waits for a whole round: a packet of each flow that waits to send a train, and
+ * as many real ones as its last round had. */
+void loom_nic_share_turns(loom_hybrid_nic *nic, const loom_packet *packet, loom_time now) {
+    loom_qp *qp = loom_nic_qp(nic->nic, packet->qp);
+    loom_hybrid_flow *flow = loom_flow_of(qp);
+    uint32_t real = ++nic->real_packets - flow->real_packets;
+    flow->real_packets = nic->real_packets;
+    if (nic->turns == 0)
+        return;
+    uint32_t round = nic->turns + MIN(real, nic->flow_count - MIN(nic->turns, nic->flow_count - 1));
+    qp->features |= LOOM_QP_TRANSPORT;
+    qp->fetched_at = MAX(qp->fetched_at, now + round * nic->frame_time);
+}
+
 bool loom_packet_survives(loom_hybrid *self, loom_train *train, loom_time now) {
     loom_packet *packet = train->contents;
     loom_hybrid_link *link = train->from;

@@ -106,6 +106,8 @@ typedef struct {
     loom_time throttled_until; /* idle time before this is a congestion control's doing */
     int64_t turns_to_review;   /* until it looks again at whether it may skip */
     uint32_t newcomers;        /* flows that have become active since the turns were put in order */
+    uint32_t turns;            /* flows in the round robin */
+    uint32_t real_packets;     /* of data that it has sent, modulo 2^32 */
     bool is_armed;             /* a turn is pending */
     bool is_clear;             /* all its paths were, at the last review */
     bool is_skipping;
@@ -249,6 +251,7 @@ struct loom_hybrid_flow {
     loom_time last_acked;     /* when the latest ACK so far comes */
     uint32_t index;           /* among all flows */
     uint32_t epoch;           /* the model's, when `path` was found */
+    uint32_t real_packets;    /* its NIC's, as of its own last one */
     void *receiver_state;     /* the congestion control's, or NULL */
     loom_time receiver_clock; /* the latest time that this has been told */
     TAILQ_ENTRY(loom_hybrid_flow) listing;

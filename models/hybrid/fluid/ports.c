@@ -120,6 +120,7 @@ void loom_nic_begin_fluid(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now
     g_ptr_array_add(self->fluid.ports, &nic->fluid);
     for (; nic->first; nic->first = nic->first->next_in_turn)
         nic->first->is_in_turn = false;
+    nic->turns = 0;
     loom_hybrid_flow *flow;
     TAILQ_FOREACH (flow, &nic->flows, listing)
         add_flow(self, flow);

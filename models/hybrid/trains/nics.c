@@ -299,6 +299,7 @@ void loom_nic_take_turn(loom_hybrid *self, loom_hybrid_nic *nic, loom_time now) 
         }
         loom_hybrid_flow *flow = nic->first;
         nic->first = flow->next_in_turn;
+        nic->turns--;
         prefetch_turns(nic);
         flow->is_in_turn = false;
         if (!flow->is_active || flow->sends_packets || !may_send(self, flow, now, now))

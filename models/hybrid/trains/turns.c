@@ -45,6 +45,7 @@ void loom_nic_interleave(loom_hybrid *self, loom_hybrid_nic *nic) {
     spread(turns, count);
     qsort(turns, count, sizeof *turns, by_key);
     nic->first = NULL;
+    nic->turns = 0;
     for (uint32_t i = 0; i < count; i++)
         loom_flow_join_turns(turns[i].flow);
 }
