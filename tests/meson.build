@@ -75,8 +75,8 @@ groups = {
     'models/fabrics', 'models/rail_only', 'models/sites', 'models/sdr', 'models/cut',
   ],
   'answers': ['models/answers', 'models/chips', 'models/connectx', 'models/timeouts', 'models/hybrid',
-              'models/hybrid_contention', 'models/hybrid_cuts', 'models/hybrid_retry',
-              'models/hybrid_sampling', 'models/reuse'],
+              'models/hybrid_contention', 'models/hybrid_cuts', 'models/hybrid_outages',
+              'models/hybrid_retry', 'models/hybrid_sampling', 'models/reuse'],
   'jobs': [
     'models/collectives', 'models/poisson', 'models/servers', 'models/nccl', 'models/placement',
     'models/llm', 'models/llm_shapes', 'models/llm_schedules', 'models/software',
