@@ -116,9 +116,14 @@ void loom_stream_release(loom_hybrid *self, loom_stream *stream, loom_time time)
     loom_flow_schedule(self, flow, self->node.now);
 }
 
+/* A message without slices may have been posted during the skip, and so has not stood still for all
+ * of it. It is ready by the skip's end. */
 void loom_flow_delay_slices(loom_hybrid_flow *flow, loom_time delay) {
-    for (uint32_t place = 0; place < flow->released.count; place++)
-        slice_at(&flow->released, place)->time += delay;
+    loom_time end = flow->sender->skip_began + delay;
+    for (uint32_t place = 0; place < flow->released.count; place++) {
+        loom_released_slice *slice = slice_at(&flow->released, place);
+        slice->time = slice->stream->rules ? slice->time + delay : MIN(slice->time + delay, end);
+    }
     take_first_slice(flow);
 }
 

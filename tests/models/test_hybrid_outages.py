@@ -62,3 +62,11 @@ def test_real_packets_and_trains_share_a_nic_evenly(sim, hosts):
     assert 0 < own.json["hybrid"]["packets"] < 1
     assert own.table("flows").fct_ps.min() == approx(exact.table("flows").fct_ps.min(), rel=0.05)
     assert own.time == approx(exact.time, rel=0.03)
+
+
+def test_a_message_posted_during_a_skip_is_not_held_up_by_it(sim):
+    """Or else a later outage would strike another part of the job."""
+    fabric = "topology = { leaves = 2; hosts_per_leaf = 2; spines = 2; };"
+    exact, own = both(sim, fabric + plain("reduce_scatter", 17000001), NO_CC, "workload.steps=3")
+    assert own.json["hybrid"]["skipped"] > 0
+    assert own.time == approx(exact.time, rel=0.01)
