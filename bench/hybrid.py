@@ -33,7 +33,7 @@ CHANGES = {
 }
 # Jobs for what trains cannot stand for: the transport's preset, and further settings.
 PLANES = ["server.nic_ports=4", "topology.planes=4", "topology.rate=100G"]
-SAMPLED_JOBS = {
+SAMPLED_JOBS: dict[str, tuple[str, str, list[str]]] = {
     "fsdp, MRC on 4 planes": ("fsdp", "mrc", PLANES),
     "dense-3d, MRC on 4 planes": ("dense-3d", "mrc", PLANES),
     "moe, RCCC": ("moe", "ultra-ethernet", ["nic.cc=rccc"]),

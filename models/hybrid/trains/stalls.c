@@ -90,7 +90,8 @@ loom_time loom_train_stall(loom_hybrid *self, const loom_train *train, loom_time
 /* The last of each slice asks for one too. */
 static double acks_for(const loom_stream *stream, uint64_t packets) {
     uint64_t every = (uint64_t)stream->flow->qp->config->ack_every;
-    return (double)packets * (double)((stream->size + every - 1) / every) / (double)stream->size;
+    uint64_t in_slice = (stream->size + every - 1) / every;
+    return (double)packets * (double)in_slice / (double)stream->size;
 }
 
 void loom_stream_stall_acks(loom_hybrid *self, const loom_stream *stream, uint32_t packets) {
