@@ -32,10 +32,10 @@ CHANGES = {
     "no control": ["nic.cc=none"],
 }
 # Jobs for what trains cannot stand for: the transport's preset, and further settings.
-PLANES = ["server.nic_ports=4", "topology.planes=4", "topology.rate=100G"]
+PORTS = ["server.nic_ports=4", "topology.rate=100G"]
 SAMPLED_JOBS: dict[str, tuple[str, str, list[str]]] = {
-    "fsdp, MRC on 4 planes": ("fsdp", "mrc", PLANES),
-    "dense-3d, MRC on 4 planes": ("dense-3d", "mrc", PLANES),
+    "fsdp, MRC on 4 ports": ("fsdp", "mrc", PORTS),
+    "dense-3d, MRC on 4 ports": ("dense-3d", "mrc", PORTS),
     "moe, RCCC": ("moe", "ultra-ethernet", ["nic.cc=rccc"]),
     "scattered, RCCC": ("scattered", "ultra-ethernet", ["nic.cc=rccc"]),
     "dlrm, RCCC": ("dlrm", "ultra-ethernet", ["nic.cc=rccc"]),

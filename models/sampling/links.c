@@ -25,7 +25,8 @@ static int64_t *counter_in(loom_port_row *row, size_t which) {
 
 loom_link_counts loom_sampled_link_counts(const loom_sampled_link *link, loom_time now) {
     loom_port_row row = loom_port_totals(link->port, now);
-    loom_link_counts counts = {.losses = row.link_drops + row.watchdog_drops + row.ack_timeouts};
+    loom_link_counts counts = {.losses = row.link_drops + row.buffer_drops + row.watchdog_drops +
+                                         row.ack_timeouts};
     for (size_t i = 0; i < LOOM_LINK_COUNTS; i++)
         counts.at[i] = *counter_in(&row, i) + link->skipped.at[i];
     return counts;
@@ -40,9 +41,8 @@ loom_link_counts loom_sampled_link_counts_before(const loom_sampled_link *link,
     return counts;
 }
 
-/* A rare loss can cost a long timeout, and a sample would not show it. A queue that has overflowed
- * once may do so again, and so may a NIC that has timed out with no outage to blame. A link that is
- * down may still be sent a sprayer's probes. */
+/* A rare loss can cost a long timeout, and a sample would not show it. A link that is down may
+ * still be sent a sprayer's probes. */
 bool loom_sampled_link_is_lossy(const loom_sampled_link *link, const loom_link_counts *before,
                                 const loom_link_counts *after) {
     const loom_port_detail *detail = link->port->detail;
@@ -52,11 +52,15 @@ bool loom_sampled_link_is_lossy(const loom_sampled_link *link, const loom_link_c
         detail->retry &&
         loom_link_give_up_chance(link->port, LONGEST_FRAME,
                                  loom_port_time_for(link->port, LONGEST_FRAME)) < NEGLIGIBLE_CHANCE;
-    bool has_timed_out = detail->totals.ack_timeouts > 0 && !link->sampler->has_had_outage;
-    return has_timed_out || (damages && !mends) || edge->drops || edge->drop_every ||
-           detail->totals.buffer_drops + detail->totals.headroom_drops > 0 ||
+    return (damages && !mends) || edge->drops || edge->drop_every ||
            (after->losses > before->losses &&
             after->at[LOOM_DATA_PACKETS] > before->at[LOOM_DATA_PACKETS]);
+}
+
+bool loom_sampled_link_has_lost_to_congestion(const loom_sampled_link *link) {
+    const loom_port_row *totals = &link->port->detail->totals;
+    return totals->buffer_drops + totals->headroom_drops > 0 ||
+           (totals->ack_timeouts > 0 && !link->sampler->has_had_outage);
 }
 
 void loom_sampled_link_complete_row(const loom_sampled_link *link, loom_time now,

@@ -189,6 +189,8 @@ loom_link_counts loom_sampled_link_counts_before(const loom_sampled_link *link,
 /* Whether what crosses it may be lost, or has been since its counts were `before`. */
 bool loom_sampled_link_is_lossy(const loom_sampled_link *link, const loom_link_counts *before,
                                 const loom_link_counts *after);
+/* Its queue has overflowed, or its NIC has timed out with no outage to blame. Either may recur. */
+bool loom_sampled_link_has_lost_to_congestion(const loom_sampled_link *link);
 /* Adds what skips and replays have gained it, also those under way. */
 void loom_sampled_link_complete_row(const loom_sampled_link *link, loom_time now,
                                     loom_port_row *row);

@@ -215,7 +215,8 @@ static bool note_gains(packet_tally *tally, guint place, loom_time now) {
         if (gain > 0)
             loom_tally_note(&tally->base.base, &link->replayed.at[i], gain);
     }
-    return loom_sampled_link_is_lossy(link, &notes->before, &counts);
+    return loom_sampled_link_is_lossy(link, &notes->before, &counts) ||
+           loom_sampled_link_has_lost_to_congestion(link);
 }
 
 static double drift_of(packet_tally *tally) {
