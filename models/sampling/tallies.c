@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 
+#define ALONE_AT_NICS 0.95 /* of their bytes, a round has at least this share */
 /* A link is idle once no stray data has crossed it for this many round trips. */
 enum { QUIET_ROUND_TRIPS = 4 };
 
@@ -232,6 +233,21 @@ static bool keeps_paths(const loom_routing *routing) {
     return routing->balancer->choose && !routing->needs.sprays;
 }
 
+/* Other rounds of the same ranks have run beside it. */
+static bool shares_nics(const packet_tally *tally, loom_time now) {
+    const loom_sampler *self = tally->model;
+    double own = 0, all = 0;
+    for (guint i = 0; i < tally->base.links->len; i++) {
+        const loom_tallied_link *noted = loom_tallied_link_at(&tally->base, i);
+        const loom_sampled_link *link = noted->link;
+        if (link->port->detail->totals.node >= self->fabric->host_count)
+            continue;
+        own += (double)noted->bytes;
+        all += (double)noted->bytes / loom_tallied_share(noted, &self->replays, now);
+    }
+    return own < ALONE_AT_NICS * all;
+}
+
 /* Its congestion controls have had work to do, or follow every jitter. Beside other rounds, that
  * depends on how those overlap, which changes at either end of their reuse. */
 static bool was_held_up(const packet_tally *tally, loom_time now) {
@@ -263,7 +279,7 @@ static loom_tally_times close_tally(const loom_host *host, loom_tally *base, loo
         loom_link_tally_close(&tally->base, &tally->model->replays, since, now);
     times.is_contended = true;
     bool is_unsure = keeps_paths(&tally->model->fabric->routing) ||
-                     (times.is_crowded && was_held_up(tally, now));
+                     (shares_nics(tally, now) && was_held_up(tally, now));
     times.drift = is_unsure ? INFINITY : drift_of(tally);
     for (guint i = 0; i < tally->base.links->len; i++)
         times.is_lossy |= note_gains(tally, i, now);
