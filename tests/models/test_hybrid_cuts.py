@@ -26,3 +26,11 @@ def test_rates_fall_as_far_when_the_rings_come_back_together(sim):
         for more in ([], [HYBRID])
     )
     assert own == approx(exact, abs=0.18)
+
+
+def test_a_short_burst_over_long_cables_is_marked_as_by_packets(sim):
+    scenario = """topology = { leaves = 2; hosts_per_leaf = 2; spines = 1; delay = "20us"; };
+        workload = { op = "all_gather"; size = "4MB"; hosts = [2, 1, 3, 0]; };"""
+    exact, own = (sim.run(scenario, f"fidelity={kind}") for kind in ("packet", "hybrid"))
+    assert exact.network["ecn_marks"] > 20
+    assert own.network["ecn_marks"] == approx(exact.network["ecn_marks"], rel=0.3)

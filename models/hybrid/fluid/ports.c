@@ -6,6 +6,9 @@
 #define STEP_FOR_EACH_PACKET (250 * LOOM_NS)
 #define SHORTEST_STEP LOOM_US
 #define STEPS_OF_LEEWAY 1.75 /* just short of that queue */
+/* A link that is overloaded learns of the trains that follow only as they arrive, and meanwhile
+ * seems to have room for fluid again. Over a longer flight, that would hide its queue. */
+#define LONGEST_FLIGHT (16 * LOOM_US)
 
 /* Shorter slices would cost as many legs as they cost trains. */
 enum { SHORTEST_SLICE = 64 };
@@ -36,7 +39,7 @@ void loom_fluid_close(loom_hybrid *self) {
 bool loom_flow_may_be_fluid(const loom_hybrid *self, const loom_hybrid_flow *flow) {
     return self->fluid.step && !loom_flow_hears_acks(flow) && !loom_flow_reads_packets(flow) &&
            !flow->is_sprayed && !flow->sends_packets && !flow->is_draining &&
-           flow->hops <= LOOM_MOST_FLUID_HOPS;
+           flow->hops <= LOOM_MOST_FLUID_HOPS && flow->out <= LONGEST_FLIGHT;
 }
 
 /* A flow that is waiting long for its rate stays with trains, which follow that as it rises. */
