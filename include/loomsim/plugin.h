@@ -383,7 +383,8 @@ typedef struct loom_lb_packet {
     loom_lb_link (*link)(const struct loom_lb_packet *packet, int64_t way);
     /* Returns the leaf_size bytes that this switch keeps about a leaf. */
     void *(*leaf_state)(const struct loom_lb_packet *packet, int64_t leaf);
-    /* For detours: the port that routing.base would take to a leaf; -1 at that leaf, or if none. */
+    /* For detours: the port that routing.base would take to a leaf; -1 at that leaf, or if none.
+     * No detour leads to another site, so there is none to any leaf there but the packet's own. */
     int64_t (*towards)(const struct loom_lb_packet *packet, int64_t leaf);
     /* The links on the route from a switch to a leaf, or -1 if there is none. */
     int64_t (*distance)(const struct loom_lb_packet *packet, int64_t from, int64_t leaf);

@@ -12,6 +12,14 @@ static bool configure_switches(loom_fabric_builder *work, GError **error) {
         const loom_switch_config *first = work->switches[fabric->host_count];
         if (!own)
             return false;
+        if (own->classes.listed == first->classes.listed &&
+            own->classes.count != first->classes.count)
+            return loom_refuse(
+                error, loom_setting_find(work->plan->scenario->root, "routing.kind"),
+                "these routes need virtual lanes, and %s differs from the first switch in its flow "
+                "control: expected the same on all, or routing.lanes = "
+                "\"off\"",
+                loom_graph_name(fabric->config.graph, node));
         if (own->classes.count != first->classes.count ||
             memcmp(own->classes.of_dscp, first->classes.of_dscp, LOOM_DSCP_VALUES) != 0)
             return loom_refuse(error, own->class_list->source ? own->class_list : first->class_list,

@@ -71,9 +71,6 @@ static bool prepare(loom_routing *self, loom_setting *group, GError **error) {
                    needs->stretch > MOST_STRETCH))
         fault = "its prepare hook is out of range: expected header_wire_bytes of 0 to 512, and a "
                 "stretch of at most 16";
-    if (!fault && needs->stretch > 1 && self->graph->sites > 1)
-        fault =
-            "a detour would lead through another site: expected a kind that keeps to the routes";
     const loom_setting *keys = loom_setting_find(group, self->balancer->name);
     return !fault ||
            loom_refuse(error, keys ? keys : loom_setting_find(group, "kind"), "%s", fault);

@@ -56,8 +56,12 @@ static void *leaf_state(const loom_lb_packet *packet, int64_t leaf) {
 static int64_t towards(const loom_lb_packet *packet, int64_t leaf) {
     const loom_question *self = (const loom_question *)packet;
     const loom_switch *at = self->at;
-    const uint16_t *set = loom_routes_towards(
-        at->routes, at->node.id, (uint32_t)checked(packet, "leaf", leaf, packet->at->leaves));
+    const loom_graph *graph = at->steering->routing->graph;
+    uint32_t column = (uint32_t)checked(packet, "leaf", leaf, packet->at->leaves);
+    if (graph->sites > 1 && leaf != packet->dst_leaf &&
+        loom_graph_site(graph, graph->host_count + column) != loom_graph_site(graph, at->node.id))
+        return -1;
+    const uint16_t *set = loom_routes_towards(at->routes, at->node.id, column);
     return set[0] ? set[1 + loom_fixed_way(at->steering->routing, at->node.id, at->ecmp_seed, set,
                                            self->packet)]
                   : -1;

@@ -113,6 +113,10 @@ static void drop_header(loom_switch *self, loom_packet *packet) {
     loom_packet_discard(&self->node, &whole);
 }
 
+static uint32_t site_behind(const loom_switch *self, int64_t port) {
+    return loom_graph_site(self->steering->fabric->graph, self->ports[port].peer);
+}
+
 static int64_t take_detour(loom_switch *self, loom_question *asked, const loom_lb_header *header) {
     const loom_steering *own = self->steering;
     const char *name = own->routing->balancer->name;
@@ -129,6 +133,12 @@ static int64_t take_detour(loom_switch *self, loom_question *asked, const loom_l
     else if (port >= 0 && self->ports[port].peer < self->routes->host_count)
         loom_breach_note(own->fabric, &self->node, name,
                          "chose port %" PRId64 ", which leads to a host: expected one to a switch",
+                         port);
+    else if (port >= 0 && site_behind(self, port) != site_behind(self, asked->seen.usual) &&
+             site_behind(self, port) != loom_graph_site(own->fabric->graph, self->node.id))
+        loom_breach_note(own->fabric, &self->node, name,
+                         "chose port %" PRId64 ", which is a detour to another site: expected one "
+                         "within its own",
                          port);
     else if (port >= 0)
         return port;

@@ -115,6 +115,8 @@ static int64_t choose_port(void *at_switch, const void *config, const loom_lb_pa
     (void)at_switch;
     if (fault == 1 || fault == 2)
         return fault == 1 ? packet->ways : 0;
+    if (fault == 5) /* up to the border, and over it */
+        return packet->ways - 1;
     *has_passed |= packet->at->number == via;
     if (*has_passed)
         return fault == 3 && packet->at->number != via ? packet->towards(packet, via) : -1;

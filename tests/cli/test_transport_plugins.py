@@ -75,6 +75,13 @@ def test_a_breach_stops_the_run_with_the_name_and_the_rule(sim, rogue, key, name
     assert f"the algorithm {name} {rule}" in sim.refuse(rogue + LEAVES, *settings)
 
 
+def test_a_detour_to_another_site_is_a_breach(sim, rogue):
+    scenario = """preset = "lossy"; routing = { kind = "wanderer"; wanderer = { fault = 5; }; };
+        topology = { kind = "sites"; site = { leaves = 2; hosts_per_leaf = 1; spines = 1; }; };
+        workload = { kind = "flows"; flows = ({ src = 0; dst = 1; size = 9; }); };"""
+    assert "a detour to another site" in sim.refuse(rogue.split(";")[0] + ";" + scenario)
+
+
 def test_the_example_transport_serves_the_shortest_message_first(sim):
     scenario = example(sim, "shortest_first")
     result = sim.run(scenario, "record.packets=host1")

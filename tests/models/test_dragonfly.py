@@ -101,4 +101,15 @@ def test_lanes_rule_out_the_deadlock_of_detours(sim, seed):
 def test_what_cannot_be_built_is_refused(sim):
     assert "expected at most 9" in sim.refuse(EXAMPLE, "topology.groups=10")
     assert "less than the 72 ranks" in sim.refuse(EXAMPLE, "workload.shift=72")
-    assert "another site" in sim.refuse(EXAMPLE, "topology.kind=sites")
+    assert "need virtual lanes" in sim.refuse(EXAMPLE, "topology.kind=sites")
+
+
+def test_detours_keep_within_their_sites(sim):
+    scenario = """preset = "ultra-ethernet"; routing = { kind = "ugal"; };
+        topology = { kind = "sites"; site = { leaves = 4; hosts_per_leaf = 2; spines = 2; }; };"""
+    scenario += flows((0, 2, "4MB"), (8, 10, "4MB"))
+    minimal, around = (sim.run(scenario, f"routing.ugal.valiant={on}") for on in ("false", "true"))
+    ports = around.ports()
+    assert ports.tx_data_packets.sum() > 1.1 * minimal.ports().tx_data_packets.sum()
+    assert ports.tx_bytes[ports.index.str.contains("border")].sum() == 0
+    assert sim.run(scenario.replace("dst = 2;", "dst = 9;"), "routing.ugal.valiant=true").time > 0
