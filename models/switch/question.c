@@ -16,7 +16,8 @@ static loom_lb_way look(const loom_lb_packet *packet, int64_t way) {
     const loom_port *port = port_of(packet, way);
     if (!port)
         return (loom_lb_way){0};
-    int64_t bytes = MAX(port->free_at - packet->now, 0) / MAX(port->ps_per_byte, 1);
+    loom_time now = ((const loom_question *)packet)->at->node.now; /* not the balancer's clock */
+    int64_t bytes = MAX(port->free_at - now, 0) / MAX(port->ps_per_byte, 1);
     for (unsigned c = 0; c < self->at->class_count; c++)
         bytes += port->queues[c].bytes;
     return (loom_lb_way){port->detail->rate, port->tx_bytes, bytes,

@@ -96,6 +96,20 @@ def test_shares_that_congestion_controls_set_are_not_skipped(sim, control):
     assert times[1][0] == times[0][0] and times[1][1] == approx(times[0][1], rel=0.01)
 
 
+def test_a_balancer_sees_the_true_queues_after_a_skip(sim):
+    """The late job's detours depend on how much of each leaving packet is left."""
+    scenario = (
+        DRAGONFLY.replace("global_ports = 2", "global_ports = 1")
+        + """workload = (
+        { name = "late"; hosts = [7, 6, 0, 1]; op = "broadcast"; size = "128MiB"; slice = "1MiB";
+          slots = 2; start = "1200us"; },
+        { name = "early"; hosts = [4, 5, 2]; op = "broadcast"; size = "256MiB"; slice = "1MiB"; },
+        { name = "ring"; hosts = [3, 4]; size = "256MiB"; slice = "1MiB"; start = "1ms"; });"""
+    )
+    exact, own = both(sim, scenario)
+    assert own.json["hybrid"]["skipped"] > 0.01 and own.time == approx(exact.time, rel=0.02)
+
+
 def test_a_queue_that_creeps_up_to_dcqcns_threshold_is_not_skipped(sim):
     """The middle of the chain is sent data at line rate, and the ACKs of what it passes on."""
     scenario = star(3) + 'preset = "ultra-ethernet"; nic = { cc = "dcqcn"; };'
