@@ -118,7 +118,7 @@ def draw_job(draw: Random, kind: str, gpus: int, per_host: int) -> Job:
             "kind": "dlrm",
             "ranks": gpus,
             "steps": steps,
-            "global_batch": rounded(256 * gpus * size, gpus),
+            "global_batch": rounded(min(256 * gpus * size, 2**21), gpus),
             "top_mlp": [rounded(256 * min(size, 4), 16), 256, 1],
             "cross_rank": rounded(128 * min(size, 4), 16),
         }
