@@ -103,6 +103,11 @@ GPtrArray *loom_fabric_qp_configs(const loom_fabric *fabric);
 
 /* packet_model.c */
 
+/* The `open` and `transport_for` of every network model that has real transports. */
+void loom_fabric_add_packet_transports(loom_fabric *fabric);
+const loom_transport *loom_packet_transport_for(const loom_qp_config *config,
+                                                const loom_message *message);
+
 /* The first port on the queue pair's way out, or else on its ACKs' way back, that is paused; or
  * NULL. */
 const loom_port *loom_fabric_first_pause(const loom_fabric *fabric, uint32_t src, const loom_qp *qp,

@@ -2,12 +2,12 @@
 #include "models/fabric/fabric.h"
 #include "models/transport/offload/offload.h"
 
-static const loom_transport *transport_for(const loom_qp_config *config,
-                                           const loom_message *message) {
+const loom_transport *loom_packet_transport_for(const loom_qp_config *config,
+                                                const loom_message *message) {
     return message->offload ? &loom_offload_transport : config->reliability->transport;
 }
 
-static void open_model(loom_fabric *fabric) {
+void loom_fabric_add_packet_transports(loom_fabric *fabric) {
     g_autoptr(GPtrArray) configs = loom_fabric_qp_configs(fabric);
     for (guint i = 0; i < configs->len; i++)
         loom_fabric_add_transport(
@@ -123,9 +123,9 @@ const loom_network_model loom_packet_model = {
     .name = "packet",
     .traits = {.runs_offloads = true},
     .has_packets = true,
-    .open = open_model,
+    .open = loom_fabric_add_packet_transports,
     .plan_kernel = plan_kernel,
-    .transport_for = transport_for,
+    .transport_for = loom_packet_transport_for,
     .survey = survey,
     .carried_bytes = carried_bytes,
     .explain = loom_fabric_explain_packets,

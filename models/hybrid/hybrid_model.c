@@ -72,10 +72,6 @@ static void take_charge(loom_fabric *fabric, loom_hybrid_config config) {
     }
 }
 
-static void open_model(loom_fabric *fabric) {
-    loom_packet_model.open(fabric);
-}
-
 static bool take_on(loom_fabric *fabric, loom_scenario *scenario, const char **obstacle,
                     GError **error) {
     loom_hybrid_config config;
@@ -114,11 +110,6 @@ static void close_model(loom_fabric *fabric) {
 static void plan_kernel(const loom_fabric *fabric, loom_kernel_config *kernel) {
     kernel->node_count = fabric->node_count + 1;
     kernel->lookahead = 0;
-}
-
-static const loom_transport *transport_for(const loom_qp_config *config,
-                                           const loom_message *message) {
-    return loom_packet_model.transport_for(config, message);
 }
 
 static void links_changed(loom_fabric *fabric, loom_time now) {
@@ -220,11 +211,11 @@ const loom_network_model loom_hybrid_model = {
                .replays = &loom_hybrid_tallies},
     .has_packets = true,
     .has_trains = true,
-    .open = open_model,
+    .open = loom_fabric_add_packet_transports,
     .take_on = take_on,
     .close = close_model,
     .plan_kernel = plan_kernel,
-    .transport_for = transport_for,
+    .transport_for = loom_packet_transport_for,
     .links_changed = links_changed,
     .survey = survey,
     .carried_bytes = carried_bytes,

@@ -109,10 +109,6 @@ static bool take_on(loom_fabric *fabric, loom_scenario *scenario, const char **o
     return true;
 }
 
-static void open_model(loom_fabric *fabric) {
-    loom_packet_model.open(fabric);
-}
-
 static void close_model(loom_fabric *fabric) {
     loom_sampler *self = model_of(fabric);
     loom_sampler_free_parcels(self);
@@ -138,11 +134,6 @@ static void plan_kernel(const loom_fabric *fabric, loom_kernel_config *kernel) {
     kernel->list_short_links = NULL;
     kernel->free_nodes.first = fabric->host_count;
     kernel->free_nodes.end = fabric->node_count;
-}
-
-static const loom_transport *transport_for(const loom_qp_config *config,
-                                           const loom_message *message) {
-    return loom_packet_model.transport_for(config, message);
 }
 
 static void links_changed(loom_fabric *fabric, loom_time now) {
@@ -201,11 +192,11 @@ const loom_network_model loom_sampling_model = {
                .replays = &loom_sampler_tallies,
                .transfer_cost = COST_OF_PACKETS},
     .has_packets = true,
-    .open = open_model,
+    .open = loom_fabric_add_packet_transports,
     .take_on = take_on,
     .close = close_model,
     .plan_kernel = plan_kernel,
-    .transport_for = transport_for,
+    .transport_for = loom_packet_transport_for,
     .links_changed = links_changed,
     .survey = survey,
     .carried_bytes = carried_bytes,
